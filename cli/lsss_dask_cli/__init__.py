@@ -1,0 +1,1 @@
+"""The `lsss-dask` command: parse, call the library, print."""

@@ -1,0 +1,1 @@
+"""Nonconformity scores, their summaries, p-values and selection rules: pure array maths."""

@@ -1,0 +1,1 @@
+"""Neighbours, the Rényi estimator, clipping and gating: pure array maths."""

@@ -1,0 +1,1 @@
+"""scikit-learn estimators, and the methods that the papers compare with."""

@@ -1,0 +1,1 @@
+"""The only code that builds Dask graphs or talks to a cluster."""

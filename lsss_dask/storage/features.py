@@ -1,0 +1,44 @@
+"""The checks that features pass before any model or compiled code reads them."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from lsss_dask.arrays import Matrix
+from lsss_dask.errors import InputError
+
+LARGEST_VALUE = float(np.finfo(np.float32).max)  # scikit-learn's trees work in float32
+
+
+def checked_features(X: Matrix, name: str, first_row: int) -> Matrix:
+    """`X` as float32 or float64, finite or NaN, and if sparse a well-formed CSR matrix."""
+    if sp.issparse(X):
+        X = _checked_csr(X, name, first_row)
+    if X.dtype not in (np.float32, np.float64):
+        X = X.astype(np.float32 if X.dtype.itemsize <= 2 else np.float64)
+    values = X.data if sp.issparse(X) else X
+    # fmax and fmin skip NaN, and make no temporary array.
+    if values.size and (
+        np.fmax.reduce(values, axis=None) > LARGEST_VALUE
+        or np.fmin.reduce(values, axis=None) < -LARGEST_VALUE
+    ):
+        rows, columns = (abs(X) > LARGEST_VALUE).nonzero()
+        raise InputError(
+            f"{name} has an infinite or too large feature value ({X[rows[0], columns[0]]}) "
+            f"in row {first_row + rows[0]}, column {columns[0]}; use NaN for a missing value"
+        )
+    return X
+
+
+def _checked_csr(X: Matrix, name: str, first_row: int) -> Matrix:
+    try:
+        X.check_format(full_check=True)
+    except ValueError as error:
+        raise InputError(
+            f"{name} is not a valid CSR matrix in the rows from {first_row}: {error}"
+        ) from None
+    # Rebuilding narrows the indices to the int32 that scikit-learn's forests insist on.
+    X = sp.csr_matrix((X.data, X.indices, X.indptr), shape=X.shape)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
