@@ -11,7 +11,11 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Matrix, stack_rows
+from lsss_dask.errors import InputError
 from lsss_dask.storage.features import checked_features
+
+MOST_ROWS = 10**11
+_READ_BYTES = 1 << 23  # stays in the processor's cache between checking and scoring
 
 
 class Rows(NamedTuple):
@@ -115,3 +119,24 @@ class MemoryDataset(Dataset):
         offset, X, y, groups = self.rows
         span = slice(start - offset, stop - offset)
         return Rows(start, X[span], *(None if v is None else v[span] for v in (y, groups)))
+
+
+def read_step(n_rows: int, row_bytes: int, stored_rows: int = 1) -> int:
+    """Rows to read at a time: whole stored chunks, and enough pieces to share among cores."""
+    wanted = min(_READ_BYTES // max(row_bytes, 1), 1 << 16, max(n_rows // 16, 1 << 12))
+    return max(wanted // stored_rows, 1) * stored_rows
+
+
+def check_shapes(name: str, X: tuple[int, ...], *columns: tuple[int, ...] | None) -> None:
+    """Refuse features, labels and groups whose shapes do not make a table."""
+    if len(X) != 2:
+        raise InputError(f"X of {name} must be rows x features; its shape is {X}")
+    if 0 in X:
+        raise InputError(f"{name} is empty: it has {X[0]:,} rows and {X[1]:,} features")
+    if X[0] > MOST_ROWS:
+        raise InputError(f"{name} has {X[0]:,} rows; the limit is {MOST_ROWS:,}")
+    for what, shape in zip(("labels", "groups"), columns, strict=False):
+        if shape is not None and len(shape) != 1:
+            raise InputError(f"the {what} of {name} must be one column; their shape is {shape}")
+        if shape is not None and shape[0] != X[0]:
+            raise InputError(f"{name} has unequal lengths: {X[0]:,} rows, {shape[0]:,} {what}")

@@ -1,0 +1,98 @@
+"""A decision about a whole source, small enough to send to every block."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.compiled import kernel
+from lsss_dask.conformal.summary import Bins, ScoredRow, bin_of
+
+
+@dataclass(frozen=True)
+class Ration:
+    """Cells of a cut that cannot keep all their rows.
+
+    Take a class's rows in these cells in row order. `quota` of the first `span` are kept,
+    evenly spaced; so a span equal to the quota breaks ties by row index.
+    """
+
+    cells: Bools  # by (class, bin)
+    quota: Ints  # by class
+    span: Ints  # by class
+
+
+@dataclass(frozen=True)
+class Cut:
+    weights: Floats  # by (class, bin), for the target's classes; 0 drops the row
+    ration: Ration | None = None
+    extra: ScoredRow | None = None  # Definition 4's one row past the threshold
+    extra_weight: float = 1.0
+
+    def kept(self, counts: Ints, bins: Bins) -> Ints:
+        """The rows kept, by (class, bin), of a source with these `counts`."""
+        kept: Ints = counts * (self.weights > 0)
+        if self.ration:
+            for code, cells in enumerate(self.ration.cells):
+                kept[code, cells] = share_out(kept[code, cells], int(self.ration.quota[code]))
+        if self.extra:
+            kept[self.extra.code, bin_of(self.extra.score, bins)] += 1
+        return kept
+
+    def rationed(self, counts: Ints) -> Ints:
+        """The rows of each class that fall under the ration; `counts` may be stacked."""
+        cells = self.ration.cells if self.ration else False
+        total: Ints = (counts * cells).sum(axis=-1)
+        return total
+
+    def weigh(
+        self, scores: Floats, codes: Ints, start: int, bins: Bins, earlier: Ints | None = None
+    ) -> NDArray[np.float32]:
+        """The weights of the rows from `start` on, after `earlier` rationed rows of each class."""
+        none = np.zeros(len(self.weights), np.int64)
+        ration = self.ration or Ration(np.zeros(self.weights.shape, bool), none, none)
+        earlier = none if earlier is None else earlier
+        # In Python's integers, since the product can pass 2**63.
+        credit = earlier.astype(object) * ration.quota % np.maximum(ration.span, 1)
+        state = np.array([ration.quota, ration.span, ration.span - earlier, credit], np.int64)
+        table = np.where(self.weights > 0, np.maximum(self.weights, 1e-30), 0).astype(np.float32)
+        weights = _weigh(scores, codes, bins, table, ration.cells, state)
+        if self.extra and 0 <= self.extra.row - start < len(weights):
+            weights[self.extra.row - start] = self.extra_weight
+        return weights
+
+
+@kernel
+def _weigh(
+    scores: Floats, codes: Ints, bins: Bins, table: Floats, rationed: Bools, state: Ints
+) -> NDArray[np.float32]:
+    quota, span, left, credit = state[0], state[1], state[2], state[3]
+    weights = np.zeros(len(scores), np.float32)
+    for row in range(len(scores)):
+        code, cell = codes[row], bin_of(scores[row], bins)
+        if code == len(table):  # a class that the target lacks
+            continue
+        if rationed[code, cell]:
+            left[code] -= 1
+            credit[code] += quota[code]
+            if left[code] < 0 or credit[code] < span[code]:
+                continue
+            credit[code] -= span[code]
+        weights[row] = table[code, cell]
+    return weights
+
+
+def share_out(sizes: Ints, total: int) -> Ints:
+    """Whole shares of `total`, in proportion to `sizes` and none above its size."""
+    running = np.cumsum(sizes).astype(object) * total // max(int(sizes.sum()), 1)
+    return np.diff(running.astype(np.int64), prepend=0)
+
+
+def prefix(counts: Ints, sizes: Ints, weights: Floats | float = 1.0) -> Cut:
+    """Keep the `sizes[class]` best rows of each class."""
+    before = np.cumsum(counts, axis=1) - counts
+    reached = before < sizes[:, None]
+    last = reached & (before + counts > sizes[:, None])
+    quota = ((sizes[:, None] - before) * last).sum(axis=1)
+    return Cut(reached * np.asarray(weights, np.float64), Ration(last, quota, quota))

@@ -1,0 +1,109 @@
+"""The paper's nonconformity function: the share of belief that a model gives to other classes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+
+from lsss_dask.arrays import Floats, Ints, Label, Matrix
+from lsss_dask.conformal.forest import CompiledForest, is_compilable
+from lsss_dask.errors import InputError
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Names and text values, for models that were written for a DataFrame."""
+
+    names: tuple[str, ...]
+    categories: Mapping[int, tuple[str, ...]]
+
+    def frame(self, X: Matrix) -> Any:
+        import pandas as pd
+
+        frame = pd.DataFrame(X, columns=list(self.names))
+        for column, values in self.categories.items():
+            codes = np.nan_to_num(X[:, column], nan=-1).astype(np.intp)
+            frame[self.names[column]] = np.array([*values, np.nan], object)[codes]
+        return frame
+
+
+class ScoringModel:
+    """A fitted classifier that scores rows against their own class codes."""
+
+    def __init__(self, model: Any, class_columns: Ints, columns: Columns | None = None) -> None:
+        """`class_columns[code]` is the class's place in `model.classes_`, or one past the end."""
+        self.class_columns = class_columns.astype(np.int32)
+        self.columns = columns
+        self.forest = CompiledForest(model) if is_compilable(model) and not columns else None
+        self.model = None if self.forest else model
+
+    def scores(self, X: Matrix, codes: Ints) -> Floats:
+        own = self.class_columns.take(codes)
+        if self.forest:
+            return self.forest.scores(X, own)[0]
+        with blamed_on_the_scorer("score these rows"):
+            beliefs = _beliefs(self.model, self._as_fitted(X))
+        if np.isnan(beliefs).any():
+            raise InputError("the scorer predicted NaN for some rows")
+        known = own < beliefs.shape[1]
+        belief = beliefs[np.arange(len(own)), own * known] * known
+        return np.clip(1 - belief.astype(np.float64), 0, 1)
+
+    def _as_fitted(self, X: Matrix) -> Any:
+        if self.columns is None:
+            return X
+        return self.columns.frame(X)[list(getattr(self.model, "feature_names_in_", ()))]
+
+
+def _beliefs(model: Any, X: Any) -> Any:
+    """A share for each class, from the most informative method that the model has."""
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(X))
+    if hasattr(model, "decision_function"):
+        margins = np.asarray(model.decision_function(X))
+        return softmax(np.c_[np.zeros(len(margins)), margins] if margins.ndim == 1 else margins, 1)
+    return np.asarray(model.predict(X))[:, None] == model.classes_
+
+
+def fit(
+    model: Any, X: Matrix, codes: Ints, classes: Sequence[Label], columns: Columns | None
+) -> tuple[Any, Ints]:
+    """A fitted copy of `model`, and its `class_columns`."""
+    if len(np.unique(codes)) < 2:  # a fold that holds out the only row of the other class
+        model = DummyClassifier()
+    # Real labels where they share a type, so that class_weight={"mine": 5} means something.
+    uniform = len(set(map(type, classes))) == 1
+    labels = np.array(classes) if uniform else np.arange(len(classes))
+    with blamed_on_the_scorer("be fitted on the target"):
+        fitted = clone(model).fit(columns.frame(X) if columns else X, labels[codes])
+    return fitted, class_columns(list(fitted.classes_), list(labels))
+
+
+def class_columns(known: Sequence[Label], classes: Sequence[Label]) -> Ints:
+    """Each class's place in `known`, then one more entry for classes that the target lacks."""
+    place = {label: column for column, label in enumerate(known)}
+    return np.array([*(place.get(label, len(known)) for label in classes), len(known)])
+
+
+def seeded(model: Any, seed: int) -> Any:
+    """A copy of `model` in which every random state that was left open is `seed`."""
+    open_states = {
+        name: seed
+        for name, value in model.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    }
+    return clone(model).set_params(**open_states)
+
+
+@contextmanager
+def blamed_on_the_scorer(action: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, KeyError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"the scorer could not {action}: {reason}") from error

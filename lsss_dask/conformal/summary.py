@@ -1,0 +1,157 @@
+"""What is kept of a source's scores: small counts that add up over blocks."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lsss_dask.arrays import Floats, Ints, Label
+from lsss_dask.compiled import kernel
+from lsss_dask.conformal.grid import steps_for
+from lsss_dask.conformal.ranksum import RankSummary
+from lsss_dask.errors import InputError
+
+MOST_UNKNOWN_LABELS = 10_000
+
+
+class Bins(NamedTuple):
+    """Score bins: the levels of a grid on [0, 1], split again at each rule's threshold.
+
+    The splits make every rule's row count exact, even for scores that are not on the grid.
+    """
+
+    steps: int
+    above_best: float  # the first score above the best target row's
+    unusual: float  # the first score whose own p-value is below epsilon
+    worst: float  # the worst target row's score
+
+    @classmethod
+    def of(cls, target_scores: Floats, epsilon: float) -> Self:
+        above = np.nextafter(np.unique(target_scores), np.inf)
+        rejected = above[row_p_values(above, target_scores) < epsilon]
+        unusual = float(rejected[0]) if len(rejected) else 2.0
+        return cls(steps_for(target_scores), float(above[0]), unusual, float(target_scores.max()))
+
+    @property
+    def size(self) -> int:
+        return self.steps + 4
+
+    def first_from(self, threshold: float) -> int:
+        """Scores below one of the three thresholds fill exactly the bins below this."""
+        return min(bin_of(threshold, self), self.size)
+
+    def index(self, scores: Floats) -> Ints:
+        """The bin of each score."""
+        return _bins_of(np.ascontiguousarray(scores, np.float64), self)
+
+    @property
+    def levels(self) -> Ints:
+        """The grid level of each bin; its scores round to `level / steps`."""
+        bins = np.arange(self.size)
+        splits = sum(bins >= self.first_from(threshold) for threshold in self[1:])
+        return np.minimum(bins - splits, self.steps)
+
+    def on_grid(self, counts: Ints) -> Ints:
+        """Counts by (class, bin) as counts by (class, level)."""
+        by_level = np.zeros((len(counts), self.steps + 1), np.int64)
+        np.add.at(by_level, (slice(None), self.levels), counts)
+        return by_level
+
+    def count(self, scores: Floats, codes: Ints, n_classes: int) -> Ints:
+        """Counts by (class, bin)."""
+        cells = codes.astype(np.intp) * self.size + self.index(scores)
+        return np.bincount(cells, minlength=n_classes * self.size).reshape(n_classes, -1)
+
+
+@kernel
+def _level_of(score: float, steps: int) -> int:
+    return int(score * steps + 0.5)
+
+
+@kernel
+def bin_of(score: float, bins: Bins) -> int:
+    splits = int(score >= bins.above_best) + int(score >= bins.unusual) + int(score >= bins.worst)
+    return _level_of(score, bins.steps) + splits
+
+
+@kernel
+def _bins_of(scores: Floats, bins: Bins) -> Ints:
+    result = np.empty(len(scores), np.intp)
+    for row in range(len(scores)):
+        result[row] = bin_of(scores[row], bins)
+    return result
+
+
+def row_p_values(scores: Floats, target_scores: Floats) -> Floats:
+    """Each row's own p-value: Equation 1 with n = 1."""
+    n_target = len(target_scores)
+    return (n_target + 1 - np.searchsorted(np.sort(target_scores), scores)) / (n_target + 1)
+
+
+class ScoredRow(NamedTuple):
+    score: float
+    row: int
+    code: int
+
+
+@dataclass(frozen=True)
+class ScoreSummary:
+    counts: Ints  # by (class, bin); the last class is all those that the target lacks
+    matched: Ints  # matched scores, by grid level
+    ranks: RankSummary | None  # of matched scores, if the rank-sum test is wanted
+    unknown: tuple[tuple[Label, int], ...]  # rows of each label that the target lacks
+    next_row: ScoredRow | None  # the best row that is no better than the worst target row
+
+
+def summarise(
+    scores: Floats,
+    matched: Floats,
+    codes: Ints,
+    start: int,
+    bins: Bins,
+    n_classes: int,
+    ranks: RankSummary | None = None,
+    unknown: Counter[Label] | None = None,
+) -> ScoreSummary:
+    counts = np.zeros((n_classes + 1, bins.size), np.int64)
+    matched_counts = np.zeros(bins.steps + 1, np.int64)
+    best = _count(scores, matched, codes, bins, counts, matched_counts)
+    next_row = None if best < 0 else ScoredRow(float(scores[best]), start + best, int(codes[best]))
+    return ScoreSummary(counts, matched_counts, ranks, _listed(unknown or Counter()), next_row)
+
+
+@kernel
+def _count(
+    scores: Floats, matched: Floats, codes: Ints, bins: Bins, counts: Ints, matched_counts: Ints
+) -> int:
+    best, best_score = -1, np.inf
+    for row in range(len(scores)):
+        score = scores[row]
+        counts[codes[row], bin_of(score, bins)] += 1
+        matched_counts[_level_of(matched[row], bins.steps)] += 1
+        if (bins.worst <= score) & (score < best_score) & (codes[row] < len(counts) - 1):
+            best, best_score = row, score
+    return best
+
+
+def merge(parts: Sequence[ScoreSummary]) -> ScoreSummary:
+    ranks = [part.ranks for part in parts if part.ranks]
+    return ScoreSummary(
+        counts=reduce(np.add, (part.counts for part in parts)),
+        matched=reduce(np.add, (part.matched for part in parts)),
+        ranks=reduce(RankSummary.merge, ranks) if ranks else None,
+        unknown=_listed(sum((Counter(dict(part.unknown)) for part in parts), Counter())),
+        next_row=min((part.next_row for part in parts if part.next_row), default=None),
+    )
+
+
+def _listed(unknown: Counter[Label]) -> tuple[tuple[Label, int], ...]:
+    if len(unknown) > MOST_UNKNOWN_LABELS:
+        raise InputError(
+            f"a source has over {MOST_UNKNOWN_LABELS:,} different labels that the target lacks; "
+            "labels must be classes"
+        )
+    return tuple(sorted(unknown.items(), key=lambda item: (-item[1], str(item[0]))))

@@ -1,0 +1,112 @@
+"""Zarr arrays that never read a lost or damaged chunk as data."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import DTypeLike, NDArray
+
+from lsss_dask.errors import InputError
+from lsss_dask.storage import files
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """An array's location. It opens on first use, so it can be sent to workers."""
+
+    location: str
+
+    def __reduce__(self) -> tuple[type["StoredArray"], tuple[str]]:
+        return StoredArray, (self.location,)
+
+    @cached_property
+    def array(self) -> "zarr.Array[Any]":
+        try:
+            return zarr.open_array(self.location, mode="r")
+        except FileNotFoundError:
+            raise InputError(f"there is no Zarr array at {self.location}") from None
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(f"{self.location} has unreadable Zarr metadata: {error}") from None
+
+    @property
+    def file_rows(self) -> int:
+        """The rows in one stored file."""
+        return int((self.array.shards or self.array.chunks)[0])
+
+    def read(self, start: int, stop: int, *, needs: str = "all") -> NDArray[Any]:
+        """The rows from `start` to `stop`.
+
+        Other writers leave out chunks that hold only the fill value, so `needs` says which of
+        the files of a row range must be there: "all", "any" or "none".
+        """
+        try:
+            values = np.asarray(self.array[start:stop])
+        except (InputError, OSError):
+            raise
+        except Exception as error:  # each codec has its own kind
+            raise InputError(
+                f"{self.location} has a corrupt chunk in rows {start:,} to {stop - 1:,}: {error}"
+            ) from None
+        if needs != "none":
+            self._require_files(start, stop, needs)
+        return values
+
+    def stamp(self, start: int, stop: int) -> str:
+        stored = [name for names in self._files(start, stop).values() for name in names]
+        return str([self.array.metadata.to_dict(), *map(files.stamp, stored)])
+
+    def _require_files(self, start: int, stop: int, needs: str) -> None:
+        for first, names in self._files(start, stop).items():
+            lost = [name for name in names if not files.exists(name)]
+            if lost and (needs == "all" or lost == names):
+                last = min(first + self.file_rows, self.array.shape[0]) - 1
+                hint = "" if needs == "all" else "; if they really are empty, allow empty chunks"
+                raise InputError(
+                    f"a chunk is missing: nothing is stored for rows {first:,} to {last:,} "
+                    f"at {lost[0]}{hint}"
+                )
+
+    def _files(self, start: int, stop: int) -> dict[int, list[str]]:
+        """The files that hold a row range, by their first row."""
+        height, *widths = self.array.shards or self.array.chunks
+        across = [
+            range(math.ceil(n / w)) for n, w in zip(self.array.shape[1:], widths, strict=True)
+        ]
+        key = self.array.metadata.encode_chunk_key
+        return {
+            down * height: [
+                f"{self.location}/{key((down, *place))}" for place in itertools.product(*across)
+            ]
+            for down in range(start // height, math.ceil(stop / height) if stop > start else 0)
+        }
+
+
+def create_array(
+    location: str,
+    shape: Sequence[int],
+    dtype: DTypeLike,
+    chunk_rows: int,
+    dimensions: Sequence[str],
+) -> None:
+    """An array of ours: whole rows in each chunk, quick to decompress, with checksums."""
+    zarr.create_array(
+        location,
+        shape=tuple(shape),
+        chunks=tuple(max(size, 1) for size in (chunk_rows, *shape[1:])),
+        dtype=np.dtype(dtype),
+        compressors=[zarr.codecs.BloscCodec(cname="lz4", clevel=3), zarr.codecs.Crc32cCodec()],
+        dimension_names=tuple(dimensions),
+        zarr_format=3,
+        overwrite=True,
+    )
+
+
+def write_rows(location: str, start: int, values: NDArray[Any]) -> None:
+    """Write whole chunks. Empty ones are stored too, so that a lost one can be told from them."""
+    array = zarr.open_array(location, mode="r+", zarr_format=3)
+    array.with_config({"write_empty_chunks": True})[start : start + len(values)] = values
