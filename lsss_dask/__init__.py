@@ -1,1 +1,34 @@
+"""Find the rows of a large source data set that help a small target."""
+
+import importlib
+from typing import Any
+
 __version__ = "0.1.0"
+
+# Loaded on first use, since scikit-learn, Numba and Dask take seconds to import.
+_HOMES = {
+    "InputError": "errors",
+    "Job": "jobs.submission",
+    "JobError": "errors",
+    "Selection": "jobs.selection",
+    "Selections": "jobs.selection",
+    "cancel": "jobs.submission",
+    "open_result": "jobs.results",
+    "p_value": "jobs.p_value",
+    "recut": "jobs.recut",
+    "select": "jobs.select",
+    "status": "jobs.submission",
+    "submit": "jobs.submission",
+}
+
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -57,7 +57,8 @@ class ScoringModel:
     def _as_fitted(self, X: Matrix) -> Any:
         if self.columns is None:
             return X
-        return self.columns.frame(X)[list(getattr(self.model, "feature_names_in_", ()))]
+        frame = self.columns.frame(X)
+        return frame[list(getattr(self.model, "feature_names_in_", frame.columns))]
 
 
 def _beliefs(model: Any, X: Any) -> Any:

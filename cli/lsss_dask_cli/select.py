@@ -1,0 +1,77 @@
+"""lsss-dask select"""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from lsss_dask import settings
+from lsss_dask_cli import options
+from lsss_dask_cli.launch import launch
+from lsss_dask_cli.printing import print_table, say
+from lsss_dask_cli.table_options import table_options
+
+cut_options: Callable[[Any], Any] = options.together(
+    click.option("--max-rows", type=int, metavar="N", help="Keep at most this many rows in all."),
+    click.option(
+        "--balance",
+        type=click.Choice(settings.BALANCES, case_sensitive=False),
+        help="Reweight classes by the scorer's true positive rates, or to equal totals.",
+    ),
+)
+
+
+@click.command()
+@click.option("--target", required=True, metavar="PATH", help="The labelled data you care about.")
+@click.option(
+    "--source", "sources", required=True, multiple=True, metavar="PATH", help="Repeat for several."
+)
+@options.output_options
+@click.option(
+    "--rule",
+    type=click.Choice(settings.RULES, case_sensitive=False),
+    default=settings.DEFAULT_RULE,
+    show_default=True,
+    help="How to choose rows: auto validates on the target, lsss is the paper's.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(settings.METHODS, case_sensitive=False),
+    default=settings.METHODS[0],
+    show_default=True,
+    help="Of the set test.",
+)
+@click.option(
+    "--epsilon", default=settings.DEFAULT_EPSILON, show_default=True, help="The test's level."
+)
+@cut_options
+@click.option("--folds", type=int, metavar="K", help="Score the target by K-fold cross-fitting.")
+@click.option(
+    "--holdout", type=float, metavar="SHARE", help="Test against this unseen share of the target."
+)
+@options.seed_option
+@table_options
+@options.cluster_options
+@options.json_option
+def select(target: str, sources: tuple[str, ...], **rest: Any) -> None:
+    """Test a source and choose which of its rows to train on.
+
+    The target and each source are a Zarr group with arrays X and y, or a table file.
+
+    \b
+    Example:
+      lsss-dask select --target red.csv --source white.csv --label quality --out wine.zarr
+    """
+    source = sources[0] if len(sources) == 1 else list(sources)
+    launch("select", target, source, describe=describe, **rest)
+
+
+def describe(result: Any) -> None:
+    from lsss_dask.jobs.verdict import ranking_table
+
+    say(result.verdict)
+    if hasattr(result, "ranking"):
+        say("")
+        print_table(*ranking_table(result.ranking))
+    if result.out:
+        say(f"\nThe result is in {result.out}; `lsss-dask report` and `export` read it.")

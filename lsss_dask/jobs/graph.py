@@ -1,0 +1,119 @@
+"""A static Dask graph, built from named stages so that progress can be told in words."""
+
+import itertools
+import math
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from dask.core import flatten
+from dask.task_spec import DataNode, List, Task, TaskRef
+
+from lsss_dask.jobs.inputs import DaskDataset
+from lsss_dask.storage.dataset import Block, Dataset, MemoryDataset, Rows
+
+MOST_TASKS = 10_000  # in a stage: a scheduler handles only a few hundred a second
+FAN_IN = 8
+
+_BLOCK_ROWS = 1 << 19
+_BLOCK_BYTES = 1 << 27
+
+
+def block_rows(data: Dataset, most_tasks: int = MOST_TASKS) -> int:
+    """The rows in one task. Workers play no part in it, so any cluster can resume any job."""
+    wanted = min(_BLOCK_ROWS, _BLOCK_BYTES // max(data.row_bytes, 1), data.n_rows // 16)
+    needed = math.ceil(data.n_rows / most_tasks / data.chunk_rows)
+    return max(wanted // data.chunk_rows, needed) * data.chunk_rows
+
+
+def spans(n_rows: int, rows: int) -> list[tuple[int, int]]:
+    return [(start, min(start + rows, n_rows)) for start in range(0, n_rows, rows)]
+
+
+def batches(items: Sequence[Any], size: int = FAN_IN) -> list[list[Any]]:
+    return [list(items[first : first + size]) for first in range(0, len(items), size)]
+
+
+@dataclass(frozen=True)
+class Step:
+    key: tuple[str, int]
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.token = uuid.uuid4().hex
+        self.stages: Counter[str] = Counter()  # tasks in each, in the order that they run
+        self.steps: list[Step] = []
+        self.given: dict[Any, Any] = {}  # constants, and the graphs of Dask inputs
+        self.head_start: TaskRef | None = None
+
+    def group(self, stage: str) -> str:
+        """What Dask calls a stage."""
+        return f"{stage.replace(' ', '_')}-{self.token}"
+
+    def add(self, stage: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
+        """A task. Arguments that are references, or lists of them, arrive as their results."""
+        key = (self.group(stage), self.stages[stage])
+        self.stages[stage] += 1
+        listed = tuple(List(*each) if type(each) is list else each for each in arguments)
+        self.steps.append(Step(key, function, listed))
+        return TaskRef(key)
+
+    def constant(self, value: object) -> TaskRef:
+        """A value that many tasks need, sent to each worker once."""
+        key = (self.group("constant"), len(self.given))
+        self.given[key] = DataNode(key, value)
+        return TaskRef(key)
+
+    def reduce(
+        self, stage: str, merge: Callable[[list[Any]], Any], parts: Sequence[TaskRef]
+    ) -> TaskRef:
+        """Merge the parts in a tree, in order. `merge` takes a list of them."""
+        while len(parts) > 1:
+            parts = [self.add(stage, merge, batch) for batch in batches(parts)]
+        return parts[0]
+
+    def blocks(self, data: Dataset, rows: int, after: TaskRef | None = None) -> list[Any]:
+        """Arguments that arrive as the `Block`s of `data`, each of `rows` rows.
+
+        `after` is the task that their users wait for. Idle workers would compute all of a Dask
+        input in the meantime, so that task is given a head start.
+        """
+        ranges = spans(data.n_rows, rows)
+        if not isinstance(data, DaskDataset):
+            return [Block(data.part(*span), *span) for span in ranges]
+        self.head_start = after
+        described = DataNode(None, {f.name: getattr(data, f.name) for f in fields(Dataset)})
+        columns = [self._chunks(array, rows) for array in (data.X, data.y, data.groups)]
+        return [
+            Task(None, _computed_block, described, *span, *chunks)
+            for span, *chunks in zip(ranges, *columns, strict=False)
+        ]
+
+    def _chunks(self, array: Any, rows: int) -> Iterable[TaskRef | None]:
+        if array is None:
+            return itertools.repeat(None)
+        array = array.rechunk((rows, *[-1] * (array.ndim - 1)), method="tasks")
+        self.given.update(array.__dask_optimize__(array.dask, array.__dask_keys__()))
+        return [TaskRef(key) for key in flatten(array.__dask_keys__())]
+
+    def settle(self, task: Any, value: object) -> None:
+        """Replace a task that has been computed, the last of its stage, by its value."""
+        self.given[task.key] = DataNode(task.key, value)
+        self.steps = [step for step in self.steps if step.key != task.key]
+        self.stages = Counter(
+            {s: n for s, n in self.stages.items() if self.group(s) != task.key[0]}
+        )
+
+    def tasks(self, *through: Any) -> Any:
+        """The graph as Dask takes it. Each step is called `through` these leading arguments."""
+        steps = {s.key: Task(s.key, *through, s.function, *s.arguments) for s in self.steps}
+        return self.given | steps
+
+
+def _computed_block(described: dict[str, Any], start: int, stop: int, *columns: Any) -> Block:
+    return Block(MemoryDataset(**described, rows=Rows(start, *columns)), start, stop)

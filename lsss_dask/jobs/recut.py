@@ -1,0 +1,87 @@
+"""Cut a result again under another rule, from its scores alone."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.conformal.rules import RULES
+from lsss_dask.conformal.scorers import Scorer
+from lsss_dask.errors import InputError, require_choice
+from lsss_dask.jobs import inputs
+from lsss_dask.jobs import select_decision as decision
+from lsss_dask.jobs.graph import Graph
+from lsss_dask.jobs.results import open_result
+from lsss_dask.jobs.running import run
+from lsss_dask.jobs.select_blocks import Scoring
+from lsss_dask.jobs.select_graph import SelectGraph
+from lsss_dask.jobs.select_summary import SourceTest
+from lsss_dask.jobs.selection import Selection, Selections
+from lsss_dask.storage.files import PathLike
+from lsss_dask.storage.options import ReadOptions
+from lsss_dask.storage.output import Output
+
+
+class _AlreadyScored(Scorer):
+    """Scores a "source" whose one feature is its score."""
+
+    def __init__(self, test: SourceTest) -> None:
+        self.target_scores, self.target_codes = test.target_scores, test.target_codes
+
+    def score(self, X: Matrix, codes: Ints, start: int) -> tuple[Floats, Floats]:
+        scores = X.ravel()
+        return scores, scores
+
+
+def recut(
+    result: Selection | Selections | PathLike,
+    rule: str,
+    *,
+    epsilon: float | None = None,
+    max_rows: int | None = None,
+    balance: str | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    progress: bool | None = None,
+) -> Any:
+    """A selection, or the path of one, under another rule. The arguments are those of `select`.
+
+    A stored result's inputs are not read, and need not exist any more.
+    """
+    if rule == "auto":
+        raise InputError("auto validates on the features, which a result lacks; run select for it")
+    require_choice("rule", rule, RULES)
+    old = _selections(result)
+    first = old.sources[0] if isinstance(old, Selections) else old
+    earlier = old.sources if isinstance(old, Selections) else (old,)
+    epsilon = first.epsilon if epsilon is None else epsilon
+    changes = {"rule": rule, "epsilon": epsilon, "max_rows": max_rows, "balance": balance}
+    settings = replace(first.settings, **changes)  # type: ignore[arg-type]
+    places = [old.out, *(each.source_input["location"] for each in earlier)]
+    places.append(first.target_input["location"])
+    output = None if out is None else Output.at(out, filter(None, places), overwrite)
+
+    graph, codes = Graph(), tuple(range(len(first.classes)))
+    counting = replace(settings, method="convolution")  # the set test stands, so ranks are idle
+    scoring = graph.add("counting", Scoring.of, _AlreadyScored(first), codes, counting, "")
+    job = SelectGraph(graph, scoring, settings, output)
+    named = [(each.name, (each.scores[:, None], each.columns("codes"))) for each in earlier]
+    sources = job.score(inputs.open_inputs(named, ReadOptions()), lambda _: None)
+    tests = [_test_at(each, epsilon) for each in earlier]
+    evidence = job.evidence(sources, tests)
+    cuts = graph.add("choosing rows", decision.apply_rule, rule, evidence)
+    datasets = [each.datasets for each in earlier]
+    plan = job.finish(sources, tests, evidence, cuts, isinstance(old, Selections), datasets)
+    return run(plan, client, progress)
+
+
+def _selections(result: Any) -> Selection | Selections:
+    opened = open_result(result) if inputs.is_path(result) else result
+    if not isinstance(opened, Selection | Selections):
+        raise InputError("only the result of select can be cut again")
+    return opened
+
+
+def _test_at(selection: Selection, epsilon: float) -> SourceTest:
+    test = {each.name: getattr(selection, each.name) for each in fields(SourceTest)}
+    return SourceTest(**test | {"relevant": selection.p_value >= epsilon})

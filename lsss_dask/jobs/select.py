@@ -1,0 +1,138 @@
+"""Largest Source Subset Selection, from the user's arguments to a plan."""
+
+from typing import Any
+
+from dask.tokenize import tokenize
+
+from lsss_dask.jobs import select_decision as decision
+from lsss_dask.jobs.graph import Graph
+from lsss_dask.jobs.plan import Plan
+from lsss_dask.jobs.running import run
+from lsss_dask.jobs.select_blocks import Scoring
+from lsss_dask.jobs.select_graph import SelectGraph
+from lsss_dask.jobs.select_inputs import SelectInputs, open_select_inputs
+from lsss_dask.jobs.select_scorer import STAGE, add_scorer
+from lsss_dask.jobs.selection import Selection, Selections
+from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, Settings
+from lsss_dask.storage.dataset import Dataset
+from lsss_dask.storage.files import PathLike
+from lsss_dask.storage.options import ReadOptions
+
+
+def select(
+    target: Any,
+    source: Any,
+    rule: str = DEFAULT_RULE,
+    epsilon: float = DEFAULT_EPSILON,
+    method: str = "convolution",
+    scorer: Any = None,
+    estimator: Any = None,
+    out: PathLike | None = None,
+    client: Any = None,
+    seed: int = 0,
+    *,
+    max_rows: int | None = None,
+    balance: str | None = None,
+    folds: int | None = None,
+    holdout: float | None = None,
+    overwrite: bool = False,
+    progress: bool | None = None,
+    **reading: Any,
+) -> Any:
+    """Test whether a source is relevant to the target, and choose which of its rows to train on.
+
+    Parameters
+    ----------
+    target, source
+        Each an `(X, y)` pair, a DataFrame, or the path or URL of a Zarr group or table file.
+        `source` may be a list or a dict of these.
+    rule
+        "auto" validates choices on the target; "lsss" is the paper's gate and cut; "peak",
+        "half" and "instance" are other cuts of the same scores.
+    epsilon
+        The level of the set test, and of each row's test under "instance".
+    method
+        "convolution" evaluates the paper's Equation 1 exactly; "ranksum" is Mann and Whitney's.
+    scorer
+        The classifier that scores rows; a 100-tree random forest by default. Wrap one that is
+        already fitted, on other rows than the target's, in `sklearn.frozen.FrozenEstimator`.
+    estimator
+        The classifier that you will train afterwards, which "auto" validates with.
+    out, overwrite
+        Where to store the result, and whether it may replace an earlier one. Running an
+        interrupted job again resumes it.
+    client
+        A Dask client, or a scheduler's address or file. By default the current client, or
+        failing that this machine's cores.
+    max_rows
+        Keep at most this many rows in all.
+    balance
+        Reweight the classes: "tpr" by the scorer's true positive rates, "equal" to equal totals.
+    folds, holdout
+        Score the target by cross-fitting on this many folds (its size gives leave-one-out), or
+        fit the scorer without this share of it and test against that share alone.
+    progress
+        Whether to show progress; by default, in a terminal or notebook.
+    **reading
+        How to read the inputs, such as `label="quality"`: the fields of `ReadOptions`.
+
+    Returns
+    -------
+    A `Selection`, or for a list or dict of sources, `Selections`.
+    """
+    plan = plan_select(
+        target, source, rule=rule, epsilon=epsilon, method=method, scorer=scorer,
+        estimator=estimator, out=out, seed=seed, max_rows=max_rows, balance=balance, folds=folds,
+        holdout=holdout, overwrite=overwrite, **reading,
+    )  # fmt: skip
+    return run(plan, client, progress)
+
+
+def plan_select(
+    target: Any,
+    source: Any,
+    *,
+    scorer: Any = None,
+    estimator: Any = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Plan[Selection | Selections]:
+    """Check the inputs and build the graph, reading the target but no row of a stored source."""
+    settings = Settings(**{name: options.pop(name) for name in vars(Settings()) if name in options})
+    given = open_select_inputs(target, source, ReadOptions(**options), out, overwrite)
+    graph = Graph()
+    fitted, how = add_scorer(graph, scorer, given.target, given.target_data.schema, settings)
+    stamp = tokenize(given.target, scorer, how, settings.seed) if given.output else ""
+    scoring = graph.add(STAGE, Scoring.of, fitted, given.target.classes, settings, stamp)
+
+    job = SelectGraph(graph, scoring, settings, given.output)
+    sources = job.score(given.sources, lambda _: None)
+    scorer_text = f"{_model_name(scorer)}, {how}"
+    tests = [
+        graph.add("testing", decision.run_test, scoring, source.merged, settings, known)
+        for source in sources
+        for known in [_known_before_scoring(given, source.data, scorer_text)]
+    ]
+    evidence = job.evidence(sources, tests)
+    cuts = graph.add("choosing rows", decision.apply_rule, settings.rule, evidence)
+    datasets = [(given.target_data, data) for data in given.sources]
+    return job.finish(sources, tests, evidence, cuts, given.several, datasets)
+
+
+def _model_name(scorer: Any) -> str:
+    model = getattr(scorer, "estimator", scorer) if hasattr(scorer, "classes_") else scorer
+    return "RandomForestClassifier" if scorer is None else type(model).__name__
+
+
+def _known_before_scoring(given: SelectInputs, source: Dataset, scorer: str) -> dict[str, Any]:
+    target = given.target_data
+    return {
+        "name": source.name,
+        "n_source": source.n_rows,
+        "n_target": target.n_rows,
+        "scorer": scorer,
+        "notes": tuple(dict.fromkeys([*target.notes, *source.notes])),
+        "target_input": {"location": target.location},
+        "source_input": {"location": source.location},
+    }
