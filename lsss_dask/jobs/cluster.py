@@ -3,9 +3,10 @@
 import json
 import logging
 import os
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -104,11 +105,11 @@ def attached(plan: Plan[Any], client: Any) -> Iterator["_OnCluster"]:
 class _OnCluster:
     def __init__(self, client: Any, future: Any, watch: watcher.Watch) -> None:
         self.client, self.future, self.watch = client, future, watch
+        self.ended = threading.Event()
+        future.add_done_callback(lambda _: self.ended.set())
 
     def wait(self, seconds: float) -> bool:
-        with suppress(TimeoutError, distributed.CancelledError):
-            distributed.wait(self.future, timeout=seconds)
-        return bool(self.future.done())
+        return self.ended.wait(seconds) or bool(self.future.done())
 
     def status(self) -> Status:
         status: Status = ask_scheduler(self.client, watcher.observe, self.watch)

@@ -1,0 +1,66 @@
+"""Inputs and outputs on a real S3 server process."""
+
+import socket
+
+import cloudpickle
+import pytest
+import s3fs
+
+import lsss_dask
+from lsss_dask.jobs.graph import Graph
+
+pytestmark = pytest.mark.slow
+
+SECRET = "not-for-graphs-or-logs"
+
+
+@pytest.fixture
+def bucket(processes, monkeypatch):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    settings = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "testing",
+        "AWS_SECRET_ACCESS_KEY": SECRET,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    processes.start("-m", "moto.server", "--host", "127.0.0.1", "--port", port)
+
+    def listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    processes.until(listening)
+    s3fs.S3FileSystem.clear_instance_cache()
+    fs = s3fs.S3FileSystem(use_listings_cache=False)
+    fs.mkdir("bucket")
+    return fs
+
+
+def test_a_submitted_job_reads_and_writes_s3_and_leaks_no_secret(
+    job, processes, bucket, tmp_path, monkeypatch
+):
+    graphs, tasks = [], Graph.tasks
+    monkeypatch.setattr(Graph, "tasks", lambda *a: graphs.append(tasks(*a)) or graphs[-1])
+    processes.scheduler(), processes.worker()
+    inputs = job.store("s3://bucket/in", *job.arrays)
+    job.check(job.submit("s3://bucket/out", processes.address, inputs).wait())
+    assert lsss_dask.status("s3://bucket/out").state == "done"
+    assert not bucket.find("bucket/out/job/work")
+
+    written = [*bucket.cat("bucket/out", recursive=True).values(), cloudpickle.dumps(graphs)]
+    written += [log.read_bytes() for log in tmp_path.glob("*.log")]
+    assert not any(SECRET.encode() in content for content in written)
+    for out, message in [
+        ("s3://bucket/out", "already holds a result"),
+        ("s3://bucket/in/1", "overlaps"),
+        ("s3://no-such-bucket/out", "cannot be written"),
+        (f"s3://key:{SECRET}@bucket/new", "password"),
+    ]:
+        with pytest.raises(lsss_dask.InputError, match=message) as caught:
+            job.submit(out, processes.address, inputs)
+        assert SECRET not in str(caught.value)
