@@ -30,15 +30,19 @@ class RankSummary:
 
     @classmethod
     def of(cls, sorted_target_scores: Floats, scores: Floats) -> Self:
-        target = np.asarray(sorted_target_scores, np.float64)
-        values, counts = np.unique(np.asarray(scores, np.float64), return_counts=True)
+        return cls.of_counts(sorted_target_scores, *np.unique(scores, return_counts=True))
+
+    @classmethod
+    def of_counts(cls, sorted_target_scores: Floats, values: Floats, counts: Ints) -> Self:
+        """From the distinct source scores, in order, and the rows at each."""
+        target, values = np.asarray(sorted_target_scores, np.float64), values.astype(np.float64)
         below, up_to = (np.searchsorted(target, values, side) for side in ("left", "right"))
         tied = below < up_to
         distinct = np.unique(target)
         tied_counts = np.zeros(len(distinct), np.int64)
         tied_counts[np.searchsorted(distinct, values[tied])] = counts[tied]
         wins = int(counts @ (below + up_to))
-        return cls(len(scores), wins, tied_counts, *_bounded(values[~tied], counts[~tied]))
+        return cls(int(counts.sum()), wins, tied_counts, *_bounded(values[~tied], counts[~tied]))
 
     @property
     def is_hashed(self) -> bool:
@@ -49,8 +53,7 @@ class RankSummary:
             values, counts = np.empty(0), self._buckets() + other._buckets()
         else:
             values, counts = add_up(
-                np.concatenate([self.other_values, other.other_values]),
-                np.concatenate([self.other_counts, other.other_counts]),
+                (self.other_values, self.other_counts), (other.other_values, other.other_counts)
             )
             values, counts = _bounded(values, counts)
         return type(self)(
@@ -89,8 +92,9 @@ class RankSummary:
         return min(max(estimate, rows), (rows - MOST_DISTINCT) ** 3 + MOST_DISTINCT)
 
 
-def add_up(values: Floats, counts: Ints) -> tuple[Floats, Ints]:
-    """The distinct values in order, and the total count of each."""
+def add_up(*tallies: tuple[Floats, Ints]) -> tuple[Floats, Ints]:
+    """From pairs of values and counts: the distinct values in order, and the total for each."""
+    values, counts = map(np.concatenate, zip(*tallies, strict=True))
     distinct, position = np.unique(values, return_inverse=True)
     totals = np.zeros(len(distinct), np.int64)
     np.add.at(totals, position, counts)
