@@ -13,6 +13,7 @@ _HOMES = {
     "Selection": "jobs.selection",
     "Selections": "jobs.selection",
     "cancel": "jobs.submission",
+    "ingest": "jobs.ingest",
     "open_result": "jobs.results",
     "p_value": "jobs.p_value",
     "recut": "jobs.recut",

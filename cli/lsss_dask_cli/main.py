@@ -18,6 +18,8 @@ COMMANDS = {
     "demo": "demo",
     "select": "select",
     "recut": "recut",
+    "export": "export",
+    "ingest": "ingest",
     "submit": "submit",
     "status": "status",
     "cancel": "status",

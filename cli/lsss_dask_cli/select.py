@@ -22,9 +22,14 @@ cut_options: Callable[[Any], Any] = options.together(
 
 
 @click.command()
-@click.option("--target", required=True, metavar="PATH", help="The labelled data you care about.")
+@click.option("--target", metavar="PATH", help="The labelled data you care about.")
 @click.option(
     "--source", "sources", required=True, multiple=True, metavar="PATH", help="Repeat for several."
+)
+@click.option(
+    "--target-group",
+    metavar="NAME",
+    help="Instead of --target: this --group of the source is the target, the others are sources.",
 )
 @options.output_options
 @click.option(
@@ -53,7 +58,7 @@ cut_options: Callable[[Any], Any] = options.together(
 @table_options
 @options.cluster_options
 @options.json_option
-def select(target: str, sources: tuple[str, ...], **rest: Any) -> None:
+def select(target: str | None, sources: tuple[str, ...], **rest: Any) -> None:
     """Test a source and choose which of its rows to train on.
 
     The target and each source are a Zarr group with arrays X and y, or a table file.

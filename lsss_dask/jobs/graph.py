@@ -11,7 +11,7 @@ from typing import Any
 from dask.core import flatten
 from dask.task_spec import DataNode, List, Task, TaskRef
 
-from lsss_dask.jobs.inputs import DaskDataset
+from lsss_dask.jobs.dask_inputs import DaskDataset
 from lsss_dask.storage.dataset import Block, Dataset, MemoryDataset, Rows
 
 MOST_TASKS = 10_000  # in a stage: a scheduler handles only a few hundred a second

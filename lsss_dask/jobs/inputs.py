@@ -1,43 +1,30 @@
 """Whatever the user passed, as data sets with the same columns."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import scipy.sparse as sp
 from dask.base import is_dask_collection
 
 from lsss_dask.errors import InputError
-from lsss_dask.storage import files
-from lsss_dask.storage.dataset import (
-    Dataset,
-    MemoryDataset,
-    Rows,
-    Schema,
-    check_shapes,
-    read_step,
-)
+from lsss_dask.jobs.dask_inputs import DaskDataset as DaskDataset
+from lsss_dask.jobs.dask_inputs import open_dask
+from lsss_dask.jobs.scratch import Scratch
+from lsss_dask.storage import files, formats
+from lsss_dask.storage.alignment import align
+from lsss_dask.storage.dataset import Dataset, Schema, in_memory
+from lsss_dask.storage.matching import match_columns, require_dropped, restricted
+from lsss_dask.storage.matrix_files import open_npz
 from lsss_dask.storage.options import ReadOptions
+from lsss_dask.storage.origin import Origin
 
+if TYPE_CHECKING:
+    from lsss_dask.storage.table_files import TableFile
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class DaskDataset(Dataset):
-    """Dask arrays of known shape. `Graph.blocks` makes their graph part of the job's."""
-
-    X: Any
-    y: Any
-    groups: Any = None
-
-    def read(self, start: int, stop: int) -> Iterator[Rows]:
-        import dask
-
-        arrays = (None if a is None else a[start:stop] for a in (self.X, self.y, self.groups))
-        yield Rows(start, *dask.compute(*arrays))
-
-    def stamp(self, start: int, stop: int) -> str:
-        return str([a.name for a in (self.X, self.y, self.groups) if a is not None])
+Named = Sequence[tuple[str, Any]]
 
 
 def is_path(item: object) -> bool:
@@ -53,7 +40,10 @@ def is_one_dataset(item: Any) -> bool:
     y = item[1]
     if isinstance(y, tuple | list):
         return not y or np.ndim(y[0]) == 0
-    return y is None or (not is_path(y) and (np.ndim(y) == 1 or np.shape(y)[1:] == (1,)))
+    if y is None or is_path(y):
+        return y is None
+    shape = np.shape(y)
+    return len(shape) == 1 or shape[1:] == (1,)
 
 
 def named_sources(sources: Any) -> list[tuple[str, Any]]:
@@ -69,68 +59,130 @@ def name_of(item: Any, otherwise: str) -> str:
     return os.fspath(item) if is_path(item) else otherwise
 
 
-def locations(items: list[tuple[str, Any]]) -> list[str]:
+def locations(items: Named) -> list[str]:
     """Where the stored ones among `items` are; an output must stay clear of these."""
-    return [files.locate(item) for _, item in items if is_path(item)]
+    parts = [part for _, item in items for part in _features_and_labels(item)]
+    found = (files.locate(part) if is_path(part) else _zarr_location(part) for part in parts)
+    return [location for location in found if location]
 
 
 def open_inputs(
-    items: list[tuple[str, Any]], options: ReadOptions, scratch: Callable[[], str] | None = None
+    items: Named,
+    options: ReadOptions,
+    scratch: Callable[[], str] | None = None,
+    *,
+    first: ReadOptions | None = None,
+    like: Schema | None = None,
+    labelled: bool = False,
 ) -> list[Dataset]:
-    """A data set for each (name, item). `scratch()` gives a folder that workers can see."""
-    datasets = [_open(name, item, options) for name, item in items]
-    first = datasets[0]
-    for data in datasets:
-        if data.schema.n_features != first.schema.n_features:
+    """A data set for each (name, item), with the columns of the first, or else those of `like`.
+
+    `scratch()` gives a folder that workers can see. The first item may have options of its own.
+    """
+    begun = begin(items, [first or options, *[options] * (len(items) - 1)])
+    for each in begun:
+        if labelled and not each.schema.labelled:
             raise InputError(
-                f"the feature counts differ: {first.name} has {first.schema.n_features:,} "
-                f"features and {data.name} has {data.schema.n_features:,}"
+                f"{each.name} has no labels: it needs an array y, or a column named with --label"
             )
-    return datasets
+    return finish(begun, scratch, like)
 
 
-def _open(name: str, item: Any, options: ReadOptions) -> Dataset:
-    if is_path(item):
+def begin(items: Named, options: Sequence[ReadOptions]) -> list["Dataset | TableFile"]:
+    """Open every input, reading no more than the first rows of a table file."""
+    begun: list[Any] = [_open(*item, how) for item, how in zip(items, options, strict=True)]
+    if waiting := [i for i, data in enumerate(begun) if data is None]:
+        from lsss_dask.storage.table_files import open_files
+
+        origins = [(items[i][0], _origin(files.locate(items[i][1]), options[i])) for i in waiting]
+        for i, file in zip(waiting, open_files(origins), strict=True):
+            begun[i] = file
+    require_dropped([each.schema for each in begun], options[-1])
+    return begun
+
+
+def begin_again(origin: Origin) -> "Dataset | TableFile":
+    from lsss_dask.storage.table_files import open_files
+
+    data = _open(origin.location, origin.location, origin.options)
+    return data or open_files([(origin.location, origin)])[0]
+
+
+def finish(
+    begun: Sequence["Dataset | TableFile"],
+    scratch: Callable[[], str] | None,
+    like: Schema | None = None,
+) -> list[Dataset]:
+    """Read the files and align everything. Columns that do not match are found before reading."""
+    if like is None:
+        match_columns([(each.name, each.schema) for each in begun])
+    return align([_read(each, Scratch(scratch)) for each in begun], like)
+
+
+def _origin(location: str, options: ReadOptions) -> Origin:
+    return Origin(location, formats.stamp(location), options)
+
+
+def _read(begun: "Dataset | TableFile", scratch: Scratch) -> Dataset:
+    if isinstance(begun, Dataset):
+        return begun
+    spill = scratch.spill(begun.key)
+    earlier = scratch.folder and begun.is_large and begun.ingested_earlier(spill.location())
+    return earlier or begun.ingested(spill)
+
+
+def _open(name: str, item: Any, options: ReadOptions) -> Dataset | None:
+    """None for a file that is still to be read as a stream."""
+    if isinstance(item, Dataset):
+        return item
+    X, y = _features_and_labels(item)
+    if _is(X, "pandas", "DataFrame") or _is(X, "dask.dataframe", "DataFrame"):
+        from lsss_dask.jobs.frames import open_any_frame
+
+        return open_any_frame(name, X, y, options)
+    data = (
+        _open_path(name, files.locate(X), options)
+        if is_path(X)
+        else _open_arrays(name, X, y, options)
+    )
+    return data and replace(data, schema=restricted(data.schema, name, options))
+
+
+def _open_arrays(name: str, X: Any, y: Any, options: ReadOptions) -> Dataset:
+    if location := _zarr_location(X):
+        from lsss_dask.storage.zarr_input import open_arrays, open_zarr
+
+        is_group = _is(X, "zarr", "Group")
+        return open_zarr(location, name, options) if is_group else open_arrays(name, X, y, options)
+    if _is(X, "zarr", "Group"):
+        X, y = X.get("X"), X.get(options.label or "y")
+    return open_dask(name, X, y) if is_dask_collection(X) else in_memory(name, X, y)
+
+
+def _open_path(name: str, location: str, options: ReadOptions) -> Dataset | None:
+    kind = formats.format_of(location, name)
+    if kind == "zarr":
         from lsss_dask.storage.zarr_input import open_zarr
 
-        return open_zarr(files.locate(item), name, options)
-    X, y = item if isinstance(item, tuple | list) and is_one_dataset(item) else (item, None)
-    if is_dask_collection(X):
-        return _open_dask(name, X, y)
-    return _open_memory(name, X, y)
+        return open_zarr(location, name, options)
+    if kind == "npz":
+        return replace(open_npz(location, name, options), origin=_origin(location, options))
+    return None
 
 
-def _open_memory(name: str, X: Any, y: Any) -> Dataset:
-    X = X.tocsr() if sp.issparse(X) else np.asarray(X)
-    y = None if y is None else np.asarray(y)
-    check_shapes(name, X.shape, None if y is None else y.shape)
-    if X.dtype.kind not in "biuf":
-        raise InputError(f"X of {name} holds {X.dtype}; features must be numbers")
-    n_rows, n_features = X.shape
-    row_bytes = 8 + 8 * X.nnz // n_rows if sp.issparse(X) else X.itemsize * n_features
-    return MemoryDataset(
-        name=name,
-        n_rows=n_rows,
-        schema=Schema(n_features, sp.issparse(X), y is not None),
-        chunk_rows=read_step(n_rows, row_bytes),
-        row_bytes=row_bytes,
-        rows=Rows(0, X, y),
-    )
+def _features_and_labels(item: Any) -> tuple[Any, Any]:
+    pair = isinstance(item, tuple | list) and is_one_dataset(item)
+    return (item[0], item[1]) if pair else (item, None)
 
 
-def _open_dask(name: str, X: Any, y: Any) -> Dataset:
-    import dask.array as da
+def _is(item: object, module: str, kind: str) -> bool:
+    """Without importing the module: if nobody has, `item` is not one of its."""
+    return isinstance(item, getattr(sys.modules.get(module), kind, ()))
 
-    y = None if y is None else da.asarray(y)
-    check_shapes(name, X.shape, None if y is None else y.shape)
-    n_rows, n_features = X.shape
-    row_bytes = X.dtype.itemsize * n_features
-    return DaskDataset(
-        name=name,
-        n_rows=n_rows,
-        schema=Schema(n_features, sp.issparse(X._meta), y is not None),
-        chunk_rows=read_step(n_rows, row_bytes),
-        row_bytes=row_bytes,
-        X=X,
-        y=y,
-    )
+
+def _zarr_location(item: object) -> str | None:
+    if not (_is(item, "zarr", "Array") or _is(item, "zarr", "Group")):
+        return None
+    from lsss_dask.storage.zarr_input import location_of
+
+    return location_of(item)

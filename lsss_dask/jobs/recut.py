@@ -57,8 +57,8 @@ def recut(
     epsilon = first.epsilon if epsilon is None else epsilon
     changes = {"rule": rule, "epsilon": epsilon, "max_rows": max_rows, "balance": balance}
     settings = replace(first.settings, **changes)  # type: ignore[arg-type]
-    places = [old.out, *(each.source_input["location"] for each in earlier)]
-    places.append(first.target_input["location"])
+    origins = [first.target_origin, *(each.source_origin for each in earlier)]
+    places = [old.out, *(origin and origin.location for origin in origins)]
     output = None if out is None else Output.at(out, filter(None, places), overwrite)
 
     graph, codes = Graph(), tuple(range(len(first.classes)))

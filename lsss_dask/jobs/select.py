@@ -35,6 +35,7 @@ def select(
     balance: str | None = None,
     folds: int | None = None,
     holdout: float | None = None,
+    target_group: str | int | None = None,
     overwrite: bool = False,
     progress: bool | None = None,
     **reading: Any,
@@ -71,6 +72,9 @@ def select(
     folds, holdout
         Score the target by cross-fitting on this many folds (its size gives leave-one-out), or
         fit the scorer without this share of it and test against that share alone.
+    target_group
+        With `group="column"`, each group of the source is a source of its own. This names the one
+        that is the target instead; `target` is then None.
     progress
         Whether to show progress; by default, in a terminal or notebook.
     **reading
@@ -83,7 +87,7 @@ def select(
     plan = plan_select(
         target, source, rule=rule, epsilon=epsilon, method=method, scorer=scorer,
         estimator=estimator, out=out, seed=seed, max_rows=max_rows, balance=balance, folds=folds,
-        holdout=holdout, overwrite=overwrite, **reading,
+        holdout=holdout, target_group=target_group, overwrite=overwrite, **reading,
     )  # fmt: skip
     return run(plan, client, progress)
 
@@ -96,11 +100,12 @@ def plan_select(
     estimator: Any = None,
     out: PathLike | None = None,
     overwrite: bool = False,
+    target_group: str | int | None = None,
     **options: Any,
 ) -> Plan[Selection | Selections]:
     """Check the inputs and build the graph, reading the target but no row of a stored source."""
     settings = Settings(**{name: options.pop(name) for name in vars(Settings()) if name in options})
-    given = open_select_inputs(target, source, ReadOptions(**options), out, overwrite)
+    given = open_select_inputs(target, source, ReadOptions(**options), out, overwrite, target_group)
     graph = Graph()
     fitted, how = add_scorer(graph, scorer, given.target, given.target_data.schema, settings)
     stamp = tokenize(given.target, scorer, how, settings.seed) if given.output else ""
@@ -133,6 +138,6 @@ def _known_before_scoring(given: SelectInputs, source: Dataset, scorer: str) -> 
         "n_target": target.n_rows,
         "scorer": scorer,
         "notes": tuple(dict.fromkeys([*target.notes, *source.notes])),
-        "target_input": {"location": target.location},
-        "source_input": {"location": source.location},
+        "target_origin": target.origin,
+        "source_origin": source.origin,
     }

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+from lsss_dask.arrays import Label
 from lsss_dask.conformal.scorers import Target
 from lsss_dask.errors import InputError
 from lsss_dask.jobs import inputs
+from lsss_dask.jobs.scratch import Scratch
 from lsss_dask.storage import files, labels
 from lsss_dask.storage.dataset import Dataset
+from lsss_dask.storage.names import Names, listing
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.output import Output
+from lsss_dask.storage.subsets import split_by_group
 
 MOST_TARGET_ROWS = 1_000_000
 MOST_TARGET_BYTES = 1 << 32
@@ -27,18 +31,47 @@ class SelectInputs:
 
 
 def open_select_inputs(
-    target: Any, source: Any, options: ReadOptions, out: files.PathLike | None, overwrite: bool
+    target: Any,
+    source: Any,
+    options: ReadOptions,
+    out: files.PathLike | None,
+    overwrite: bool,
+    target_group: Label | None = None,
 ) -> SelectInputs:
-    named = [(inputs.name_of(target, "the target"), target), *inputs.named_sources(source)]
-    if not 1 <= len(named) - 1 <= MOST_SOURCES:
-        raise InputError(f"give from 1 to {MOST_SOURCES:,} sources; got {len(named) - 1:,}")
+    sources = inputs.named_sources(source)
+    if not 1 <= len(sources) <= MOST_SOURCES:
+        raise InputError(f"give from 1 to {MOST_SOURCES:,} sources; got {len(sources):,}")
+    if (target is None) == (target_group is None) or (target is None and not options.group):
+        raise InputError("give either --target, or --group with --target-group")
+    if options.group and len(sources) > 1:
+        raise InputError("--group splits one source; join several with `lsss-dask ingest` first")
+    named = (
+        sources if target is None else [(inputs.name_of(target, "the target"), target), *sources]
+    )
     output = None if out is None else Output.at(out, inputs.locations(named), overwrite)
-    datasets = inputs.open_inputs(named, options, output.scratch if output else None)
-    for data in datasets:
-        if not data.schema.labelled:
-            raise InputError(f"{data.name} has no labels: it needs an array y or a label column")
-    several = not inputs.is_one_dataset(source)
+    scratch = output.scratch if output else None
+    first = options if target is None else options.without_group()
+    datasets = inputs.open_inputs(named, options, scratch, first=first, labelled=True)
+    if options.group:
+        datasets[-1:] = _groups(datasets[-1], target_group, Scratch(scratch))
+    several = bool(options.group) or not inputs.is_one_dataset(source)
     return SelectInputs(load_target(datasets[0]), datasets[0], datasets[1:], several, output)
+
+
+def _groups(data: Dataset, target: Label | None, scratch: Scratch) -> list[Dataset]:
+    """Each group as a data set; first the target's, if one of them is."""
+    if not data.schema.grouped:
+        raise InputError(f"{data.name} has no group column")
+    groups = split_by_group(data, scratch.location)
+    if target is None:
+        return list(groups.values())
+    by_name = {str(group): rows for group, rows in groups.items()}
+    chosen = Names(list(by_name), data.name).match(str(labels.canonical(target)))
+    if chosen is None:
+        raise InputError(f"{data.name} has no group {target!r}; it has {listing(list(groups))}")
+    if len(groups) == 1:
+        raise InputError(f"{data.name} has no other group than {chosen!r} to be a source")
+    return [by_name.pop(chosen), *by_name.values()]
 
 
 def load_target(data: Dataset) -> Target:

@@ -1,10 +1,10 @@
 """All that a selection says about a source, apart from its per-row arrays. This is stored."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.settings import Settings
+from lsss_dask.storage.origin import Origin
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -28,8 +28,8 @@ class SourceTest:
     target_scores: Floats
     target_codes: Ints
     notes: tuple[str, ...]  # what was done to the inputs
-    target_input: dict[str, Any]  # where the inputs are and how they were read
-    source_input: dict[str, Any]
+    target_origin: Origin | None  # where the inputs are and how they were read
+    source_origin: Origin | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -9,6 +9,7 @@ import numpy as np
 
 from lsss_dask.jobs import verdict
 from lsss_dask.jobs.columns import Columns
+from lsss_dask.jobs.export import Exportable, Part
 from lsss_dask.jobs.results import stored_columns
 from lsss_dask.jobs.select_summary import SelectRecord, SourceSummary
 from lsss_dask.jobs.views import Viewable
@@ -18,7 +19,7 @@ from lsss_dask.storage.output import read_summary
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Selection(SourceSummary, Viewable):
+class Selection(SourceSummary, Viewable, Exportable):
     """The verdict on one source and the rows chosen from it."""
 
     columns: Columns
@@ -61,6 +62,13 @@ class Selection(SourceSummary, Viewable):
         scalars = {key: value for key, value in values.items() if type(value) is not np.ndarray}
         return {**records.for_json(scalars), "verdict": self.verdict, "out": self.out}
 
+    def _parts(self) -> list[Part]:
+        target, source = self.datasets or (None, None)
+        return [
+            Part("the target", self.target_origin, target),
+            Part(self.name, self.source_origin, source, self.mask, self.scores, self.weights),
+        ]
+
     def __repr__(self) -> str:
         return (
             f"<Selection of {self.n_selected:,} of {self.n_source:,} rows from {self.name} by "
@@ -69,7 +77,7 @@ class Selection(SourceSummary, Viewable):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selections(Sequence[Selection], Viewable):
+class Selections(Sequence[Selection], Viewable, Exportable):
     """One `Selection` for each source, in the order given. A name works as an index too."""
 
     sources: tuple[Selection, ...]
@@ -113,6 +121,9 @@ class Selections(Sequence[Selection], Viewable):
             "verdict": self.verdict,
             "out": self.out,
         }
+
+    def _parts(self) -> list[Part]:
+        return [self.sources[0]._parts()[0], *(source._parts()[1] for source in self.sources)]
 
     def __repr__(self) -> str:
         return f"<Selections of {self.n_selected:,} of {self.n_source:,} rows, {len(self)} sources>"

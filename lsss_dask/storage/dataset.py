@@ -2,7 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -10,11 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from lsss_dask.arrays import Matrix, stack_rows
+from lsss_dask.arrays import Ints, Label, Matrix, stack_rows
 from lsss_dask.errors import InputError
-from lsss_dask.storage.features import checked_features
+from lsss_dask.storage.features import as_numbers, checked_features, require_numbers
+from lsss_dask.storage.origin import Origin
 
 MOST_ROWS = 10**11
+UNWANTED = "asked"  # why a column is left out, when the user said so
 _READ_BYTES = 1 << 23  # stays in the processor's cache between checking and scoring
 
 
@@ -39,7 +41,12 @@ class Schema:
     grouped: bool = False
     feature_names: tuple[str, ...] | None = None
     #: For each text column, by position, the values that its codes 0, 1, ... stand for.
+    #: Before inputs are aligned, a column with no value at all is here too, with none.
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    left_out: Mapping[str, str] = field(default_factory=dict)  # columns, and why
+    label_names: tuple[Label, ...] = ()  # the labels and groups that occur, if they are known
+    group_names: tuple[Label, ...] = ()
+    open_width: bool = False  # more columns of zeros may follow, as in svmlight
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,6 +59,7 @@ class Dataset(ABC):
     chunk_rows: int  # reads that start at a multiple of this waste nothing
     row_bytes: int  # of features in memory, on average
     location: str | None = None  # an absolute path or URL, if it is stored
+    origin: Origin | None = None  # the file or store that the user named
     notes: tuple[str, ...] = ()  # what was done to it that the user should be told
     transform: Callable[[Rows], Rows] | None = None  # applied to whatever is read
 
@@ -66,6 +74,14 @@ class Dataset(ABC):
     def part(self, start: int, stop: int) -> Self:
         """The least that a worker needs to read the range."""
         return self
+
+    def labels(self) -> Iterator[Any]:
+        """All of `y`, in pieces."""
+        return (rows.y for rows in self.read(0, self.n_rows))
+
+    def row_numbers(self, start: int, stop: int) -> Ints:
+        """Where the rows are in the file that they came from, counted from 0."""
+        return np.arange(start, stop)
 
     def load(self) -> Rows:
         return Block(self, 0, self.n_rows).load()
@@ -98,27 +114,36 @@ class MemoryDataset(Dataset):
     """Arrays in memory: the whole data set, or the part that starts at `rows.start`."""
 
     rows: Rows
+    numbers: Ints | None = None  # of the rows in their file, if some were left out
+    frame: Any = None  # the table that the rows were made from, if the user passed one
 
     def read(self, start: int, stop: int) -> Iterator[Rows]:
         for first in range(start, stop, self.chunk_rows):
             yield self._between(first, min(first + self.chunk_rows, stop))
 
     def part(self, start: int, stop: int) -> Self:
-        return replace(self, rows=self._between(start, stop))
+        return replace(self, rows=self._between(start, stop), numbers=None, frame=None)
 
     def stamp(self, start: int, stop: int) -> str:
         _, X, *columns = self._between(start, stop)
-        checksum = 0
-        for array in [*((X.data, X.indices, X.indptr) if sp.issparse(X) else [X]), *columns]:
-            if array is not None:
-                plain = array.astype(str) if array.dtype.kind in "OT" else array
-                checksum = zlib.crc32(np.ascontiguousarray(plain).data, checksum)
-        return str(checksum)
+        features = (X.data, X.indices, X.indptr) if sp.issparse(X) else (X,)
+        return str(checksum([*features, *(column for column in columns if column is not None)]))
+
+    def row_numbers(self, start: int, stop: int) -> Ints:
+        return np.arange(start, stop) if self.numbers is None else self.numbers[start:stop]
 
     def _between(self, start: int, stop: int) -> Rows:
         offset, X, y, groups = self.rows
         span = slice(start - offset, stop - offset)
         return Rows(start, X[span], *(None if v is None else v[span] for v in (y, groups)))
+
+
+def checksum(arrays: Iterable[NDArray[Any]]) -> int:
+    total = 0
+    for array in arrays:
+        plain = np.array(array.tolist(), str) if array.dtype.kind in "OT" else array
+        total = zlib.crc32(np.ascontiguousarray(plain).view(np.uint8).data, total)
+    return total
 
 
 def read_step(n_rows: int, row_bytes: int, stored_rows: int = 1) -> int:
@@ -140,3 +165,25 @@ def check_shapes(name: str, X: tuple[int, ...], *columns: tuple[int, ...] | None
             raise InputError(f"the {what} of {name} must be one column; their shape is {shape}")
         if shape is not None and shape[0] != X[0]:
             raise InputError(f"{name} has unequal lengths: {X[0]:,} rows, {shape[0]:,} {what}")
+
+
+def one_column(values: Any) -> Any:
+    """Labels or groups of shape (n, 1) as (n,)."""
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def in_memory(name: str, X: Any, y: Any = None, groups: Any = None) -> MemoryDataset:
+    X = X.tocsr() if sp.issparse(X) else as_numbers(X, name)
+    y, groups = (None if v is None else one_column(np.asarray(v)) for v in (y, groups))
+    check_shapes(name, X.shape, *(None if v is None else v.shape for v in (y, groups)))
+    require_numbers(X.dtype, name)
+    n_rows, n_features = X.shape
+    row_bytes = 8 + 8 * X.nnz // n_rows if sp.issparse(X) else X.itemsize * n_features
+    return MemoryDataset(
+        name=name,
+        n_rows=n_rows,
+        schema=Schema(n_features, sp.issparse(X), y is not None, groups is not None),
+        chunk_rows=read_step(n_rows, row_bytes),
+        row_bytes=row_bytes,
+        rows=Rows(0, X, y, groups),
+    )

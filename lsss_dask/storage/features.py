@@ -1,5 +1,7 @@
 """The checks that features pass before any model or compiled code reads them."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -42,3 +44,28 @@ def _checked_csr(X: Matrix, name: str, first_row: int) -> Matrix:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def widened(X: Matrix, n_features: int) -> Matrix:
+    """A sparse `X` with columns of zeros added."""
+    if X.shape[1] == n_features:
+        return X
+    return sp.csr_matrix((X.data, X.indices, X.indptr), (X.shape[0], n_features))
+
+
+def as_numbers(X: Any, name: str) -> Matrix:
+    """An array of `X`, in which None and masked values are NaN."""
+    try:
+        if np.ma.isMaskedArray(X):
+            return X.astype(np.float64).filled(np.nan)
+        X = np.asarray(X)
+        return X.astype(np.float64) if X.dtype == object else X
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"X of {name} is not a matrix of numbers ({error}); pass text in a DataFrame"
+        ) from None
+
+
+def require_numbers(dtype: np.dtype[Any], name: str) -> None:
+    if dtype.kind not in "biuf":
+        raise InputError(f"X of {name} holds {dtype}; features must be numbers")

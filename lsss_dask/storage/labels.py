@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,3 +76,37 @@ def encode(y: NDArray[Any], classes: Sequence[Label], name: str) -> tuple[Ints, 
             if label not in number:
                 unknown[label] += count
     return codes[places], unknown
+
+
+def as_array(labels: Sequence[Label | None]) -> NDArray[Any]:
+    whole = all(isinstance(label, int) and abs(label) < 1 << 63 for label in labels)
+    return np.array(labels, np.int64 if whole else object)
+
+
+class Coded(NamedTuple):
+    """A column as its distinct values and each row's place among them. None is missing."""
+
+    values: Sequence[Label | None]
+    places: Ints
+
+    @classmethod
+    def of(cls, y: NDArray[Any], name: str) -> "Coded":
+        return cls(*factorise(y, name))
+
+    def take(self, rows: Ints) -> "Coded":
+        used, places = np.unique(self.places[rows], return_inverse=True)
+        return Coded([self.values[place] for place in used], places)
+
+    def decoded(self) -> NDArray[Any]:
+        return as_array(self.values)[self.places]
+
+
+class Vocabulary(dict[Label, int]):
+    """Codes for values, in the order that they are first seen."""
+
+    def codes(self, values: Sequence[Label | None]) -> Ints:
+        found = [-1 if value is None else self.setdefault(value, len(self)) for value in values]
+        return np.array(found, np.int64)
+
+    def encode(self, column: Coded) -> Ints:
+        return self.codes(column.values)[column.places]

@@ -1,8 +1,7 @@
 """How to read the inputs of a job. One set of options serves them all."""
 
 import codecs
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lsss_dask.errors import InputError
 
@@ -13,10 +12,10 @@ class ReadOptions:
 
     label: str | None = None
     group: str | None = None  # says which source a row is from
-    columns: Sequence[str] = ()  # the only features, kept even if they look like identifiers
-    drop: Sequence[str] = ()
-    text: Sequence[str] = ()  # categories, even where a cell looks like a number or like NA
-    missing: Sequence[str] = ()  # more spellings of a missing value, such as -999
+    columns: tuple[str, ...] = ()  # the only features, kept even if they look like identifiers
+    drop: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()  # categories, even where a cell looks like a number or like NA
+    missing: tuple[str, ...] = ()  # more spellings of a missing value, such as -999
     separator: str | None = None  # this and the next two are worked out when they are None
     decimal: str | None = None
     header_line: int | None = None  # counted from 1; 0 when there is no header
@@ -41,3 +40,7 @@ class ReadOptions:
             codecs.lookup(self.encoding)
         except LookupError:
             raise InputError(f"{self.encoding!r} is not a known text encoding") from None
+
+    def without_group(self) -> "ReadOptions":
+        """For an input that is one group. If it has the column, that is still no feature."""
+        return replace(self, group=None, drop=(*self.drop, self.group)) if self.group else self

@@ -2,78 +2,46 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import msgspec
 import numpy as np
-import scipy.sparse as sp
 import zarr
 
-from lsss_dask.arrays import Matrix
 from lsss_dask.errors import InputError
 from lsss_dask.storage import files
-from lsss_dask.storage.dataset import Dataset, Rows, Schema, check_shapes, read_step
+from lsss_dask.storage.dataset import Dataset, Rows, Schema, check_shapes, one_column, read_step
+from lsss_dask.storage.labels import as_array
 from lsss_dask.storage.options import ReadOptions
-from lsss_dask.storage.zarr_array import StoredArray
+from lsss_dask.storage.origin import Origin
+from lsss_dask.storage.row_writer import FORMAT, Description
+from lsss_dask.storage.zarr_parts import (
+    CsrFeatures,
+    HeldColumn,
+    StoredColumn,
+    Values,
+    dimensions,
+    open_column,
+    open_features,
+)
 
 _MOST_CHUNKS_COUNTED = 50_000
+_LABELS_A_READ = 1 << 22
+_STAMPED_RANGES = 16  # asking about every chunk of a huge store would delay each job's start
 
-
-@dataclass(frozen=True)
-class DenseFeatures:
-    values: StoredArray
-    needs: str
-
-    def read(self, start: int, stop: int) -> Matrix:
-        return self.values.read(start, stop, needs=self.needs)
-
-    def stamp(self, start: int, stop: int) -> str:
-        return self.values.stamp(start, stop)
-
-
-@dataclass(frozen=True)
-class CsrFeatures:
-    """AnnData's layout: a group of `data`, `indices` and `indptr`."""
-
-    data: StoredArray
-    indices: StoredArray
-    indptr: StoredArray
-    n_features: int
-    needs: str
-
-    def read(self, start: int, stop: int) -> Matrix:
-        indptr = self._pointers(start, stop)
-        data, indices = (
-            array.read(indptr[0], indptr[-1], needs=self.needs)
-            for array in (self.data, self.indices)
-        )
-        return sp.csr_matrix((data, indices, indptr - indptr[0]), (stop - start, self.n_features))
-
-    def stamp(self, start: int, stop: int) -> str:
-        first, last = self._pointers(start, stop)[[0, -1]]
-        stamps = [array.stamp(first, last) for array in (self.data, self.indices)]
-        return str([*stamps, self.indptr.stamp(start, stop + 1)])
-
-    def _pointers(self, start: int, stop: int) -> Any:
-        indptr = self.indptr.read(start, stop + 1, needs=self.needs).astype(np.int64)
-        n_values = min(self.data.array.shape[0], self.indices.array.shape[0])
-        if indptr[0] < 0 or indptr[-1] > n_values or (np.diff(indptr) < 0).any():
-            raise InputError(f"{self.indptr.location} is not valid in the rows from {start:,}")
-        return indptr
+Column = StoredColumn | HeldColumn
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ZarrDataset(Dataset):
-    X: DenseFeatures | CsrFeatures
-    y: StoredArray | None
-    groups: StoredArray | None
-    labels_need: str
+    X: Values | CsrFeatures
+    y: Column | None
+    groups: Column | None
+    numbers: StoredColumn | None = None  # of the rows in the file that was ingested
 
     def read(self, start: int, stop: int) -> Iterator[Rows]:
-        y, groups = (
-            column and column.read(start, stop, needs=self.labels_need)
-            for column in (self.y, self.groups)
-        )
+        y, groups = (column and column.read(start, stop) for column in (self.y, self.groups))
         for first in range(start, stop, self.chunk_rows):
             last = min(first + self.chunk_rows, stop)
             span = slice(first - start, last - start)
@@ -84,79 +52,158 @@ class ZarrDataset(Dataset):
         stamps = [part.stamp(start, stop) for part in (self.X, self.y, self.groups) if part]
         return hashlib.sha256(str(stamps).encode()).hexdigest()
 
+    def part(self, start: int, stop: int) -> Self:
+        return replace(self, y=self.y and self.y.part(start, stop))
+
+    def labels(self) -> Iterator[Any]:
+        assert self.y
+        for start in range(0, self.n_rows, _LABELS_A_READ):
+            yield self.y.read(start, min(start + _LABELS_A_READ, self.n_rows))
+
+    def row_numbers(self, start: int, stop: int) -> Any:
+        return self.numbers.read(start, stop) if self.numbers else np.arange(start, stop)
+
 
 def open_zarr(location: str, name: str, options: ReadOptions) -> ZarrDataset:
-    group = _open_group(location, name)
-    ours = "lsss_dask" in group.attrs
-    needs = "all" if ours else "none" if options.allow_empty_chunks else "any"
-    if "X" not in group:
-        raise InputError(f"{name} has no array X")
-    X, shape, chunk_rows, row_bytes = _open_features(group["X"], f"{location}/X", needs)
-    label = options.label if options.label and options.label in group else "y"
-    y = _open_column(group, location, label) if label in group else None
-    if options.group and options.group not in group:
-        raise InputError(f"{name} has no array {options.group}")
-    groups = _open_column(group, location, options.group) if options.group else None
-    check_shapes(name, shape, *(column and column.array.shape for column in (y, groups)))
-    return ZarrDataset(
-        name=name,
-        location=location,
-        n_rows=shape[0],
-        schema=Schema(shape[1], isinstance(X, CsrFeatures), bool(y), bool(groups)),
-        chunk_rows=read_step(shape[0], row_bytes, chunk_rows),
-        row_bytes=row_bytes,
-        notes=() if ours or y is None else _absent_labels(y, name),
-        X=X,
-        y=y,
-        groups=groups,
-        labels_need="all" if ours else "none",
-    )
+    try:
+        data = _open_group(_root(location, name), location, name, options)
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{name} has unreadable Zarr metadata: {error}") from None
+    starts = np.unique(np.linspace(0, data.n_rows - 1, _STAMPED_RANGES, dtype=int)).tolist()
+    stamps = str([data.stamp(start, start + 1) for start in starts]).encode()
+    return replace(data, origin=Origin(location, hashlib.sha256(stamps).hexdigest(), options))
 
 
-def _open_group(location: str, name: str) -> zarr.Group:
-    if not files.exists(location):
-        raise InputError(f"{name} does not exist")
+def open_arrays(name: str, X: Any, y: Any, options: ReadOptions) -> ZarrDataset:
+    """Zarr arrays that the user opened. `X` must have a `location_of`; `y` may be anything."""
+    location, labels = str(location_of(X)), location_of(y)
+    features = open_features(X, location, "none" if options.allow_empty_chunks else "any")
+    if labels:
+        return _dataset(name, location, features, open_column(y, labels, "none"), None)
+    held = None if y is None else HeldColumn(one_column(np.asarray(y)))
+    return _dataset(name, location, features, held, None)
+
+
+def location_of(node: Any) -> str | None:
+    """Where a Zarr array or group is, if other processes can open it there."""
+    store = node.store if isinstance(node, zarr.Array | zarr.Group) else None
+    if isinstance(store, zarr.storage.LocalStore):
+        return files.locate(store.root / node.path)
+    if isinstance(store, zarr.storage.FsspecStore):
+        return files.locate(store.fs.unstrip_protocol(f"{store.path}/{node.path}"))
+    return None
+
+
+def _root(location: str, name: str) -> zarr.Group:
     try:
         return zarr.open_group(location, mode="r", use_consolidated=False)
     except (ValueError, TypeError, KeyError, OSError):
-        raise InputError(f"{name} is not a Zarr group with arrays X and y") from None
+        if not files.exists(location):
+            raise InputError(f"{name} does not exist") from None
+        fix = "; unpack it first" if location.lower().endswith(".zip") else ""
+        raise InputError(f"{name} is not a Zarr group with arrays X and y{fix}") from None
 
 
-def _open_features(
-    node: Any, location: str, needs: str
-) -> tuple[DenseFeatures | CsrFeatures, tuple[int, ...], int, int]:
-    """The features, their shape, the rows in a stored chunk and the bytes in a row."""
-    if isinstance(node, zarr.Array):
-        values = _plain(StoredArray(location))
-        if node.dtype.kind not in "biuf":
-            raise InputError(f"{location} holds {node.dtype}; features must be numbers")
-        row_bytes = node.dtype.itemsize * int(np.prod(node.shape[1:]))
-        return DenseFeatures(values, needs), node.shape, (*node.chunks, 1)[0], row_bytes
-    if node.attrs.get("encoding-type") != "csr_matrix":
-        raise InputError(f"{location} is neither an array nor a CSR matrix in AnnData's layout")
-    n_rows, n_features = node.attrs["shape"]
-    data, indices, indptr = (StoredArray(f"{location}/{p}") for p in ("data", "indices", "indptr"))
-    if indptr.array.shape != (n_rows + 1,):
-        raise InputError(f"{indptr.location} does not have one entry more than the {n_rows:,} rows")
-    row_bytes = 8 + 8 * data.array.shape[0] // max(n_rows, 1)
-    return CsrFeatures(data, indices, indptr, n_features, needs), (n_rows, n_features), 1, row_bytes
+def _open_group(group: zarr.Group, location: str, name: str, options: ReadOptions) -> ZarrDataset:
+    if "X" not in group:
+        raise InputError(f"{name} has no array X")
+    if "lsss_dask" in group.attrs:
+        return _open_ours(group, location, name, options)
+    X = open_features(group["X"], f"{location}/X", "none" if options.allow_empty_chunks else "any")
+    y = _find_column(group, location, options.label) or _find_column(group, location, "y")
+    groups = _find_column(group, location, options.group)
+    if options.group and not groups:
+        raise InputError(f"{name} has no array {options.group}")
+    axes = dimensions(X.stored.array) if isinstance(X, Values) else []
+    if (
+        y
+        and len(axes) == 2
+        and axes[0] != axes[1]
+        and dimensions(y.values.stored.array) == axes[1:]
+    ):
+        raise InputError(f"X of {name} has dimensions {axes}, but its rows must come first")
+    data = _dataset(name, location, X, y, groups)
+    names = _feature_names(group, location, axes, data.schema.n_features)
+    return replace(data, schema=replace(data.schema, feature_names=names))
 
 
-def _open_column(group: zarr.Group, location: str, name: str) -> StoredArray:
-    if not isinstance(group[name], zarr.Array):
-        raise InputError(f"{location}/{name} is a group, not an array")
-    return _plain(StoredArray(f"{location}/{name}"))
+def _open_ours(group: zarr.Group, location: str, name: str, options: ReadOptions) -> ZarrDataset:
+    described = msgspec.convert(group.attrs["lsss_dask"], Description, str_keys=True)
+    if described.format > FORMAT:
+        raise InputError(f"{name} was written by a newer lsss-dask; upgrade this one")
+    schema = described.schema
+    if options.group and not schema.grouped:
+        raise InputError(f"{name} has no groups; ingest it with --group")
+
+    def column(array: str, names: Any = ()) -> StoredColumn:
+        decoded = as_array(names)
+        stored = open_column(group[array], f"{location}/{array}", "all")
+        return replace(stored, names=decoded if decoded.dtype == object else None)
+
+    y = column("y", schema.label_names) if schema.labelled else None
+    groups = column("groups", schema.group_names) if options.group else None
+    data = _dataset(name, location, open_features(group["X"], f"{location}/X", "all"), y, groups)
+    schema = schema if groups else replace(schema, grouped=False, group_names=())
+    return replace(data, schema=schema, notes=described.notes, numbers=column("row"))
 
 
-def _plain(stored: StoredArray) -> StoredArray:
-    if packing := sorted({"scale_factor", "add_offset"} & set(stored.array.attrs)):
-        raise InputError(f"{stored.location} is packed with {packing[0]}; store it decoded")
-    return stored
+def _dataset(
+    name: str, location: str, X: Values | CsrFeatures, y: Column | None, groups: Column | None
+) -> ZarrDataset:
+    check_shapes(name, X.shape, *(column and column.shape for column in (y, groups)))
+    n_rows, n_features = X.shape
+    if isinstance(X, Values):
+        stored_rows, row_bytes = (
+            X.stored.array.chunks[0],
+            X.stored.array.dtype.itemsize * n_features,
+        )
+    else:
+        stored_rows, row_bytes = 1, 8 + 8 * X.data.array.shape[0] // n_rows
+    return ZarrDataset(
+        name=name,
+        location=location,
+        n_rows=n_rows,
+        schema=Schema(n_features, isinstance(X, CsrFeatures), bool(y), bool(groups)),
+        chunk_rows=read_step(n_rows, row_bytes, stored_rows),
+        row_bytes=row_bytes,
+        notes=_absent_labels(y.values, name) if isinstance(y, StoredColumn) else (),
+        X=X,
+        y=y,
+        groups=groups,
+    )
 
 
-def _absent_labels(y: StoredArray, name: str) -> tuple[str, ...]:
-    if y.array.shards or y.array.nchunks > _MOST_CHUNKS_COUNTED:
+def _find_column(group: zarr.Group, location: str, name: str | None) -> StoredColumn | None:
+    """An array of the group, or a column of AnnData's `obs`."""
+    for path in (name, f"obs/{name}") if name else ():
+        if path in group:
+            return open_column(group[path], f"{location}/{path}", "none")
+    return None
+
+
+def _feature_names(
+    group: zarr.Group, location: str, axes: list[str | None], n_features: int
+) -> tuple[str, ...] | None:
+    """xarray's coordinate along the features or AnnData's `var_names`, if they are real names."""
+    path = (
+        f"var/{group['var'].attrs.get('_index')}" if "var" in group else "".join(map(str, axes[1:]))
+    )
+    column = _find_column(group, location, path)
+    if column is None or column.shape != (n_features,):
+        return None
+    values = column.read(0, n_features)
+    names = tuple(v.decode() if isinstance(v, bytes) else str(v) for v in values.tolist())
+    real = values.dtype.kind in "OSTU" and names != tuple(map(str, range(n_features)))
+    return names if real and len(set(names)) == n_features else None
+
+
+def _absent_labels(y: Values, name: str) -> tuple[str, ...]:
+    array = y.stored.array
+    countable = not (array.shards or y.stored.location.startswith(("http://", "https://")))
+    if y.needs == "all" or not countable or array.nchunks > _MOST_CHUNKS_COUNTED:
         return ()
-    absent = y.array.nchunks - y.array.nchunks_initialized
-    note = f"{absent:,} label chunks of {name} are not stored, and read as {y.array.fill_value}."
+    absent = array.nchunks - array.nchunks_initialized
+    note = f"{absent:,} label chunks of {name} are not stored, and read as {array.fill_value}."
     return (note,) if absent else ()

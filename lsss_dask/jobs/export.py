@@ -1,0 +1,47 @@
+"""How results give their kept rows. Arrow is loaded only when they are asked for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lsss_dask.storage.dataset import Dataset
+from lsss_dask.storage.files import PathLike
+from lsss_dask.storage.origin import Origin
+
+
+@dataclass(frozen=True)
+class Part:
+    """One input of a job, and what the job said of each of its rows."""
+
+    name: str
+    origin: Origin | None
+    data: Dataset | None  # while the result is the one that the job returned
+    mask: Any = None  # NumPy or Dask, like the next two; None for a target, which is kept whole
+    scores: Any = None
+    weights: Any = None
+    grouped: bool = False  # each row's source is its group, not this input
+
+
+class Exportable(ABC):
+    out: str | None
+
+    @abstractmethod
+    def _parts(self) -> Sequence[Part]:
+        """The target, if there is one, and then each source."""
+
+    def kept(self, *, with_target: bool = False) -> Any:
+        """The kept rows with their original columns, `row`, `score` and `weight`, as a stream.
+
+        It is a `pyarrow.RecordBatchReader`: loop over its batches, query it with DuckDB, or call
+        its `read_pandas()`. `with_target` puts the target's rows first, with weight 1.
+        """
+        from lsss_dask.jobs.kept_rows import kept_rows
+
+        return kept_rows(self._parts(), with_target)
+
+    def export(self, to: PathLike, *, with_target: bool = False, overwrite: bool = False) -> int:
+        """Write the rows of `kept` as `.parquet`, `.csv`, `.tsv` or `.zarr`, and count them."""
+        from lsss_dask.jobs.kept_rows import write_rows
+
+        return write_rows(self._parts(), to, with_target, overwrite, self.out)

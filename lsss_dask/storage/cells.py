@@ -1,0 +1,185 @@
+"""What the cells of a column mean: numbers, text or nothing. Columns are Arrow arrays."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lsss_dask.arrays import Ints
+
+Kind = Literal["empty", "numbers", "text", "dates", "identifiers", "free text", "nested values"]
+
+MISSING_TEXT = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
+#: Among words these can be meant, as in "None, Mild, Severe"; among numbers they cannot.
+MISSING_NUMBER = (*MISSING_TEXT, "None", "none", "na", "Na", "NAN", "Null", "-", "--", ".")
+
+_FEW_NUMBERS = 10  # up to this many can be levels beside words, as in "2, 3, 4, more"
+_LEAST_IDENTIFIERS = 20  # fewer values can all differ by chance
+_PROBE_CELLS = 256
+
+TRUTH = {"true": "1", "false": "0"}
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = (
+    r"(?i)^(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d?/){2}\d\d|\d{4}-[01]\d|\d\d?:\d\d"
+    rf"|([a-z]{{3}},? )?(\d\d?[-. ]+{_MONTH}[-., ]+|{_MONTH}\.? \d\d?,? )\d\d(\d\d)?)"
+    r"([ T:,].*)?$"
+)
+#: A number, with any currency, unit or grouping of digits that people add.
+_AMOUNT = r"^[-+(−]?[$€£¥]? ?-?[.,]?\d[\d.,'\x{a0} ]*([eE][-+]?\d+)?\)? ?[%$€£a-zµ°/]{0,5}$"  # noqa: RUF001
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|rownames?)\W*$|^unnamed|^__.*index)|[a-z]I[dD]$"
+)
+_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)([\W_]|$)|_at$")
+
+
+class NotANumberError(ValueError):
+    def __init__(self, row: int, value: str) -> None:
+        super().__init__(row, value)
+        self.row, self.value = row, value
+
+
+def is_text(kind: Any) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def is_number(kind: Any) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    return any(test(kind) for test in tests)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """How one table spells its cells."""
+
+    decimal: str = "."
+    missing: Sequence[str] = ()
+
+    def numbers(self, column: Any) -> Any:
+        """The column as float64, with null for missing cells."""
+        if pa.types.is_duration(column.type):
+            column = pc.divide(column, pa.scalar(1, pa.duration("s")))
+        values = self._parsed(column) if is_text(column.type) else column.cast("f8", safe=False)
+        for spelling in self.missing:
+            if re.fullmatch(r"-?\d+(\.\d+)?", spelling):
+                values = pc.if_else(pc.equal(values, float(spelling)), None, values)
+        return values
+
+    def are_numbers(self, column: Any) -> bool:
+        try:
+            self.numbers(column)
+        except (NotANumberError, pa.ArrowException):
+            return False
+        return True
+
+    def _parsed(self, column: Any) -> Any:
+        """Tries the cheapest reading first. Each bad cell slows a cast, so a few are probed."""
+        steps = [self._without_missing, self._tidied]
+        if self.decimal == ",":
+            steps[0] = lambda cells: self._with_points(self._without_missing(cells))
+        else:
+            steps.insert(0, lambda cells: cells)
+        for step in steps:
+            if _as_floats(step(column[:_PROBE_CELLS])) is not None:
+                values = _as_floats(step(column))
+                if values is not None:
+                    return values
+        tidy, first, last = self._tidied(column), 0, len(column)
+        while last - first > 1:
+            middle = (first + last) // 2
+            good = _as_floats(tidy[first:middle]) is not None
+            first, last = (middle, last) if good else (first, middle)
+        raise NotANumberError(first, column[first].as_py())
+
+    def _without_missing(self, column: Any) -> Any:
+        missing = pa.array([*MISSING_NUMBER, *self.missing], column.type)
+        return pc.if_else(pc.is_in(column, missing), None, column)
+
+    def _with_points(self, column: Any) -> Any:
+        # A point beside decimal commas groups thousands, and must not pass for a decimal one.
+        return pc.replace_substring(pc.replace_substring(column, ".", "_"), ",", ".")
+
+    def _tidied(self, column: Any) -> Any:
+        column = pc.utf8_lower(self._without_missing(pc.utf8_trim_whitespace(column)))
+        for word, digit in TRUTH.items():
+            column = pc.if_else(pc.equal(column, word), digit, column)
+        return self._with_points(column) if self.decimal == "," else column
+
+    def words(self, column: Any, literal: bool = False) -> tuple[list[str | None], Ints]:
+        """The column's distinct values, with None for missing ones, and each cell's place there."""
+        encoded = pc.dictionary_encode(column, null_encoding="encode")
+        missing = self.missing_words(literal)
+        spelled = (self._spelled(value) for value in encoded.dictionary.to_pylist())
+        return [None if word in missing else word for word in spelled], encoded.indices.to_numpy()
+
+    def missing_words(self, literal: bool) -> set[str]:
+        return {"", *self.missing, *(() if literal else MISSING_TEXT)}
+
+    def _spelled(self, value: object) -> str:
+        if value is None or value != value:
+            return ""
+        word = unicodedata.normalize("NFC", str(value)).strip().strip("\0")
+        return re.sub(rf"^(-?\d+)[.{self.decimal}]0+$", r"\1", word)  # 4.0 is 4
+
+    def kind(self, name: str, column: Any) -> Kind:
+        """What a column holds, judged by some of its cells."""
+        if column.null_count == len(column):
+            return "empty"
+        if pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type):
+            return "dates"
+        if pa.types.is_nested(column.type):
+            return "nested values"
+        if not (
+            is_text(column.type) or is_number(column.type) or pa.types.is_temporal(column.type)
+        ):
+            return "free text"
+        try:
+            values = self.numbers(column).to_numpy(zero_copy_only=False)
+        except NotANumberError:
+            return self._kind_of_text(name, column)
+        return _kind_of_numbers(name, values[~np.isnan(values)])
+
+    def _kind_of_text(self, name: str, column: Any) -> Kind:
+        cells = pc.drop_null(self._without_missing(pc.utf8_trim_whitespace(column)))
+        distinct = pc.unique(cells)
+        all_differ = len(distinct) > 0.9 * len(cells)
+        if 2 * _count(distinct, _DATE) > len(distinct):
+            return "dates"
+        if all_differ and _IDENTIFIER_NAME.search(name):
+            return "identifiers"
+        amounts = _count(distinct, _AMOUNT)
+        if 2 * amounts > len(distinct) and (
+            amounts > _FEW_NUMBERS or _count(distinct, r"[.,]\d") > 1
+        ):
+            return (
+                "numbers"  # so the stray cell is refused, rather than each amount made a category
+            )
+        return "identifiers" if all_differ and len(cells) >= _LEAST_IDENTIFIERS else "text"
+
+
+def _kind_of_numbers(name: str, values: Any) -> Kind:
+    if not len(values):
+        return "empty"
+    if _DATE_NAME.search(name) and values.min() > 10_000:  # day numbers, 20240131, Unix time
+        return "dates"
+    if len(values) > 1 and np.array_equal(values, np.floor(values)):
+        if _IDENTIFIER_NAME.search(name) and len(np.unique(values)) > 0.9 * len(values):
+            return "identifiers"
+        if len(values) >= _LEAST_IDENTIFIERS and (np.diff(values) == 1).all():
+            return "identifiers"
+    return "numbers"
+
+
+def _as_floats(column: Any) -> Any:
+    try:
+        return column.cast("f8")
+    except pa.ArrowInvalid:
+        return None
+
+
+def _count(column: Any, pattern: str) -> int:
+    return int(pc.match_substring_regex(column, pattern).true_count)

@@ -1,0 +1,93 @@
+"""Streams of rows become data sets: in memory while they are small, or else in a Zarr store."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import scipy.sparse as sp
+
+from lsss_dask.arrays import Label, stack_rows
+from lsss_dask.storage import files
+from lsss_dask.storage.dataset import Dataset, Schema, in_memory
+from lsss_dask.storage.features import widened
+from lsss_dask.storage.labels import Coded, Vocabulary
+from lsss_dask.storage.options import ReadOptions
+from lsss_dask.storage.origin import Origin
+from lsss_dask.storage.row_writer import CHUNK_BYTES, Piece, RowWriter, StartAgain
+
+
+class Stream(Protocol):
+    """Its schema and notes are complete once it has been read."""
+
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+    def __iter__(self) -> Iterator[Piece]: ...
+
+
+@dataclass(frozen=True)
+class Spill:
+    """Where rows go once there are more than `after` bytes of them."""
+
+    location: Callable[[], str]
+    after: int = 0
+    chunk_bytes: int = CHUNK_BYTES
+
+
+class Collector(ExitStack):
+    def __init__(self, spill: Spill) -> None:
+        super().__init__()
+        self._spill = spill
+        self._held: list[Piece] = []
+        self._n_bytes = 0
+        self._writer: RowWriter | None = None
+
+    def append(self, piece: Piece) -> None:
+        self._held.append(piece)
+        self._n_bytes += 12 * piece.X.nnz + 1 if sp.issparse(piece.X) else piece.X.nbytes
+        if self._n_bytes > self._spill.after:
+            if self._writer is None:
+                location = self._spill.location()
+                files.remove(location)
+                self._writer = self.enter_context(RowWriter(location, self._spill.chunk_bytes))
+            while self._held:
+                self._writer.append(self._held.pop(0))
+
+    def finish(
+        self, name: str, schema: Schema, notes: Sequence[str], origin: Origin | None
+    ) -> Dataset:
+        if self._writer:
+            self._writer.finish(schema, notes, origin)
+            return open_ingested(self._writer.location, name, schema.grouped, origin)
+        Xs, ys, groups, more = zip(*self._held, strict=True)
+        X = stack_rows([widened(X, schema.n_features) for X in Xs])
+        (y, label_names), (group, group_names) = _joined(ys), _joined(groups)
+        schema = replace(schema, label_names=label_names, group_names=group_names)
+        numbers = np.concatenate([each["row"] for each in more])
+        data = replace(in_memory(name, X, y, group), numbers=numbers)
+        return replace(data, schema=schema, notes=tuple(notes), origin=origin)
+
+
+def ingest(stream: Stream, name: str, spill: Spill, origin: Origin | None = None) -> Dataset:
+    while True:
+        with suppress(StartAgain), Collector(spill) as collector:
+            for piece in stream:
+                collector.append(piece)
+            return collector.finish(name, stream.schema, stream.notes, origin)
+
+
+def open_ingested(location: str, name: str, grouped: bool, origin: Origin | None) -> Dataset:
+    from lsss_dask.storage.zarr_input import open_zarr
+
+    data = open_zarr(location, name, ReadOptions(group="groups" if grouped else None))
+    return replace(data, origin=origin)
+
+
+def _joined(parts: Sequence[Coded | None]) -> tuple[Any, tuple[Label, ...]]:
+    vocabulary = Vocabulary()
+    codes = [vocabulary.encode(part) for part in parts if part]
+    whole = Coded(list(vocabulary), np.concatenate(codes)).decoded() if codes else None
+    return whole, tuple(vocabulary)

@@ -1,0 +1,65 @@
+"""Column names as people type them: letter case, spaces and underscores do not count."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from lsss_dask.errors import InputError
+
+_LISTED = 12
+
+
+def key(name: str) -> str:
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def numbered(width: int) -> tuple[str, ...]:
+    """The names of columns that have none."""
+    return tuple(f"column_{position}" for position in range(1, width + 1))
+
+
+def is_numbered(name: str) -> bool:
+    return re.fullmatch(r"column_\d+", name) is not None
+
+
+def listing(names: Sequence[object]) -> str:
+    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+    return ", ".join(repr(name) for name in names[:_LISTED]) + more
+
+
+class Names:
+    """The columns of one input, to look up by name."""
+
+    def __init__(self, names: Sequence[str], owner: str) -> None:
+        self.names, self.owner = names, owner
+        self._alike: dict[str, list[str]] = {}
+        for name in names:
+            self._alike.setdefault(key(name), []).append(name)
+
+    def match(self, wanted: str) -> str | None:
+        alike = self._alike.get(key(wanted), [])
+        if wanted in alike:
+            return wanted
+        if len(alike) > 1:
+            raise InputError(f"in {self.owner}, {wanted!r} could mean any of {listing(alike)}")
+        return alike[0] if alike else None
+
+    def find(self, wanted: str) -> str | None:
+        """As `match`, or else by position: 1 is the first column and -1 the last."""
+        found = self.match(wanted)
+        if found is None and re.fullmatch(r"-?[1-9]\d*", wanted):
+            position = int(wanted)
+            if abs(position) <= len(self.names):
+                return self.names[position - (position > 0)]
+        return found
+
+    def require(self, wanted: str) -> str:
+        found = self.find(wanted)
+        if found is not None:
+            return found
+        if all(map(is_numbered, self.names)):
+            raise InputError(
+                f"{self.owner} has no header, so no column {wanted!r}; give a position from 1 to "
+                f"{len(self.names)}, or the header's line with --header-line"
+            )
+        raise InputError(f"{self.owner} has no column {wanted!r}; it has {listing(self.names)}")
