@@ -28,7 +28,7 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """A function that only kernels call. It compiles sooner without an entry point for Python."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
@@ -37,7 +37,7 @@ def on_first_compilation(announce: Callable[[], object]) -> Iterator[None]:
     """Call `announce` once if any thread starts compiling. Loading from the cache is silent."""
     first = threading.Lock()
 
-    class Announcer(event.Listener):  # type: ignore[misc]
+    class Announcer(event.Listener):
         def on_start(self, _: event.Event) -> None:
             if first.acquire(blocking=False):
                 announce()

@@ -1,24 +1,22 @@
-"""The edge of the kernel: any input becomes the one array layout that is compiled."""
+"""A fitted forest, ready to score rows by the quicker of two methods."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from numpy.typing import DTypeLike, NDArray
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from lsss_dask.arrays import Bools, Floats, Ints, Matrix
-from lsss_dask.conformal.forest.program import (
-    EVERY_ROW,
-    FEATURE,
-    MOST_THRESHOLDS,
-    Program,
-    compile_trees,
-)
-from lsss_dask.conformal.forest.ranks import FAN_OUT, TILE, WORDS
-from lsss_dask.conformal.forest.tiles import LINE, Rows, Scratch, score_dense, score_sparse
+from lsss_dask.conformal.forest.batch import BATCH_VALUES, Batch
+from lsss_dask.conformal.forest.nodes import Nodes, flatten
+from lsss_dask.conformal.forest.program import compile_program
+from lsss_dask.conformal.forest.tables import TILE
+from lsss_dask.conformal.forest.tiles import run_program
+from lsss_dask.conformal.forest.walk import compile_walk, run_walk
 
-SLAB_VALUES = 1 << 21  # converted at a time, which bounds the copies made of the input
+STEPS_PER_VISIT = 220  # measured: this many steps cost a row as much as walking past one node
+STEPS_PER_IMPURE_LEAF = 4  # for finding out which leaf it is
 
 
 def is_compilable(model: object) -> bool:
@@ -33,7 +31,8 @@ class CompiledForest:
     def __init__(self, model: Any) -> None:
         self.n_features: int = model.n_features_in_
         self.n_classes: int = model.n_classes_
-        self._program = compile_trees([tree.tree_ for tree in model.estimators_])
+        self.n_trees = len(model.estimators_)
+        self._fill_in = _quicker_method(flatten([tree.tree_ for tree in model.estimators_]))
 
     @staticmethod
     def pack(tree_sets: Bools) -> Ints:
@@ -47,22 +46,19 @@ class CompiledForest:
         """`1 - predict_proba(X)[row, codes[row]]`, and the same by the trees `tree_sets[chosen]`.
 
         The code `n_classes` stands for a class that the forest lacks, and scores 1.
+        A row's scores do not depend on the rows that come with it, to the bit.
         """
-        every_tree = self.pack(np.ones((1, self._program.n_trees), bool))
         if tree_sets is None or chosen is None:
+            every_tree = self.pack(np.ones((1, self.n_trees), bool))
             return self.scores(X, codes, every_tree, np.zeros(len(codes), np.intp))[0], None
         self._check(X, codes, tree_sets, chosen)
-        # Unpickled arrays may be read-only, which Numba would compile for separately.
-        program = Program(*(_read_only(p) if np.ndim(p) else p for p in self._program))
-        scratch = _scratch(program)
         scores, matched = np.empty(len(codes)), np.empty(len(codes))
-        for slab in _slabs(X):
-            row_sets = tree_sets.take(chosen[slab], axis=0)
-            rows = Rows(codes[slab].astype(np.uint32), row_sets, scores[slab], matched[slab])
-            if sp.issparse(X):
-                score_sparse(*_by_column(X[slab], program), program, rows, scratch)
-            else:
-                score_dense(_read_only(X[slab], np.float32), program, rows, scratch)
+
+        def batch(rows: slice) -> tuple[Matrix, Batch]:
+            sets = tree_sets.take(chosen[rows], axis=0)
+            return X[rows], Batch(codes[rows].astype(np.uint32), sets, scores[rows], matched[rows])
+
+        self._fill_in(map(batch, _batch_rows(X)))
         return scores, matched
 
     def _check(self, X: Matrix, codes: Ints, tree_sets: Ints, chosen: Ints) -> None:
@@ -71,45 +67,21 @@ class CompiledForest:
             raise ValueError(f"expected {len(codes)} rows of {self.n_features} features")
         if len(codes) and not 0 <= codes.min() <= codes.max() <= self.n_classes:
             raise ValueError(f"codes must be between 0 and {self.n_classes}")
-        if tree_sets.shape[1] != -(-self._program.n_trees // 64):
-            raise ValueError(f"tree_sets must be packed from {self._program.n_trees} trees")
+        if tree_sets.shape[1] != -(-self.n_trees // 64):
+            raise ValueError(f"tree_sets must be packed from {self.n_trees} trees")
 
 
-def _slabs(X: Matrix) -> list[slice]:
-    """Runs of whole tiles that hold about `SLAB_VALUES` stored values each."""
+def _quicker_method(nodes: Nodes) -> Callable[[Iterable[tuple[Matrix, Batch]]], None]:
+    """Masks cost in proportion to the size of the trees, and a walk to their depth."""
+    n_steps = len(nodes.feature) // 2 + STEPS_PER_IMPURE_LEAF * nodes.impure.sum()
+    n_features = len(np.unique(nodes.feature))  # wide rows drive a walk out of the cache
+    if n_steps < (STEPS_PER_VISIT + n_features) * nodes.visits:
+        return partial(run_program, compile_program(nodes))
+    return partial(run_walk, compile_walk(nodes))
+
+
+def _batch_rows(X: Matrix) -> list[slice]:
+    """Runs of whole tiles that hold about `BATCH_VALUES` stored values each."""
     n_rows = X.shape[0]
-    size = TILE * max(1, SLAB_VALUES * n_rows // (TILE * max(X.size, n_rows, 1)))
+    size = TILE * max(1, BATCH_VALUES * n_rows // (TILE * max(X.size, n_rows, 1)))
     return [slice(start, start + size) for start in range(0, n_rows, size)]
-
-
-def _by_column(X: Matrix, program: Program) -> tuple[Floats, Ints, Ints]:
-    """The values and row numbers of `X` in column order, and the span of each column in use."""
-    X, features = X.tocsc(), program.columns[:, FEATURE]
-    X.sum_duplicates()
-    spans = np.column_stack([X.indptr[features], X.indptr[features + 1]]).astype(np.int64)
-    return np.asarray(X.data, np.float32), np.asarray(X.indices, np.int32), spans
-
-
-def _read_only(array: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    view = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()
-    view.flags.writeable = False
-    return view
-
-
-def _scratch(program: Program) -> Scratch:
-    masks = _aligned_zeros(program.n_masks, WORDS, np.int64)
-    masks[EVERY_ROW] = -1
-    # The extra line keeps the columns from competing for the same few places in the cache.
-    values = _aligned_zeros(LINE, TILE + LINE, np.float32)
-    n_keys = min(len(program.thresholds), MOST_THRESHOLDS) + FAN_OUT
-    (keys,) = _aligned_zeros(1, n_keys, np.float32)
-    ranks, stored_ranks = _aligned_zeros(2, TILE, np.uint16)
-    return Scratch(masks, values, keys, ranks, stored_ranks)
-
-
-def _aligned_zeros(n_rows: int, n_columns: int, dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = n_rows * n_columns * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(n_rows, n_columns)

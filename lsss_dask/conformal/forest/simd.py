@@ -10,11 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# Loosely typed, since an intrinsic's first argument comes from Numba and not from its caller.
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
 
 
-class Vector(types.Type):  # type: ignore[misc]
+class Vector(types.Type):
     """`lanes` values of one type, held in registers."""
 
     def __init__(self, dtype: Any, lanes: int) -> None:
@@ -23,36 +26,35 @@ class Vector(types.Type):  # type: ignore[misc]
 
 
 @register_model(Vector)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+        layout = ir.VectorType(lane, vector.lanes)
+        super().__init__(manager, vector, layout)  # type: ignore[no-untyped-call]
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector) -> Any:
-    """Where vector number `args[1]` of the array `args[0]` starts."""
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    first = builder.bitcast(array.data, context.get_value_type(vector).as_pointer())
-    return builder.gep(first, [args[1]])
+def _address(context: Any, builder: Any, array: Any, value: Any, start: Any, vector: Any) -> Any:
+    first = context.make_array(array)(context, builder, value).data
+    return builder.bitcast(builder.gep(first, [start]), context.get_value_type(vector).as_pointer())
 
 
 @intrinsic(prefer_literal=True)
-def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """`array[index * lanes : (index + 1) * lanes]`, for a constant `lanes` that is a power of 2."""
+def load_from(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """`array.flat[start : start + lanes]`, for a constant number of `lanes`."""
     vector = Vector(array.dtype, lanes.literal_value)
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, vector), align=1)
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args[0], args[1], vector), align=1)
 
     return vector(array, types.intp, lanes), generate
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """The reverse of `load`."""
+def store_at(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    """`array.flat[start : start + lanes] = vector`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, vector), align=1)
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, args[0], args[1], vector), align=1)
 
     return types.void(array, types.intp, vector), generate
 
@@ -99,5 +101,6 @@ _define(operator.or_, ir.IRBuilder.or_)
 _define(operator.xor, ir.IRBuilder.xor)
 _define(operator.lshift, ir.IRBuilder.shl)
 _define(operator.rshift, ir.IRBuilder.lshr)
+# Only what the kernels need: `<` is for floats, and `>=` for unsigned integers.
 _define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), compares=True)
 _define(operator.ge, lambda builder, a, b: builder.icmp_unsigned(">=", a, b), compares=True)

@@ -1,89 +1,83 @@
-"""Run a forest's program over the rows, one tile at a time."""
+"""Run a forest's program over dense or sparse rows, one tile at a time."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
+from numpy.typing import DTypeLike, NDArray
 
-from lsss_dask.arrays import Floats, Ints
+from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.compiled import kernel, subroutine
-from lsss_dask.conformal.forest.program import (
-    FEATURE,
-    FIRST_BIT,
-    FIRST_LABEL,
-    FIRST_SHARE,
-    HIGH,
-    LEFT,
-    LOW,
-    MISSING,
-    N_BITS,
-    NO_ROW,
-    RESULT,
-    RIGHT,
-    START,
-    STOP,
-    TREE,
-    Program,
-)
-from lsss_dask.conformal.forest.ranks import TILE, WORDS, rank, tabulate
-from lsss_dask.conformal.forest.simd import load, popcount, store
+from lsss_dask.conformal.forest.batch import Batch, frozen, read_only
+from lsss_dask.conformal.forest.program import EVERY_ROW, FEATURE, RANK_BITS, Program
+from lsss_dask.conformal.forest.search import MISSING_BIT, rank
+from lsss_dask.conformal.forest.tables import TILE, WORDS, slice_dense, slice_sparse, tabulate
+from lsss_dask.conformal.forest.votes import score_tile
 
 LINE = 16  # float32 values in a cache line
 
 
 class Scratch(NamedTuple):
-    masks: Ints  # n_masks x WORDS
-    values: Floats  # LINE columns x a tile
-    keys: Floats
+    masks: Ints
+    counts: Ints  # one for each value of a column
     ranks: Ints
-    stored_ranks: Ints
+    planes: Ints  # a mask for each bit of a rank
 
 
-class Rows(NamedTuple):
-    codes: Ints
-    tree_sets: Ints  # rows x words: the trees that count towards `matched`
-    scores: Floats
-    matched: Floats
+def run_program(program: Program, batches: Iterable[tuple[Matrix, Batch]]) -> None:
+    """Fill in the scores of each batch."""
+    program = frozen(program)
+    masks = _aligned_zeros(np.int64, program.n_masks, WORDS)
+    masks[EVERY_ROW] = -1
+    for X, batch in batches:
+        (_run_sparse if sp.issparse(X) else _run_dense)(X, program, batch, masks)
+
+
+def _run_dense(X: Matrix, program: Program, batch: Batch, masks: Ints) -> None:
+    # The extra line keeps the columns from competing for the same few places in the cache.
+    gathered = _aligned_zeros(np.float32, LINE, TILE + LINE)
+    _score_dense(read_only(X, np.float32), gathered, program, batch, _scratch(masks, TILE, TILE))
+
+
+def _run_sparse(X: Matrix, program: Program, batch: Batch, masks: Ints) -> None:
+    X = X.tocsc()[:, program.columns[:, FEATURE]]
+    X.sum_duplicates()  # the kernel has room for one entry per row
+    values, rows = np.asarray(X.data, np.float32), np.asarray(X.indices, np.int32)
+    spans = np.column_stack([X.indptr[:-1], X.indptr[1:]]).astype(np.int64)
+    _score_sparse(values, rows, spans, program, batch, _scratch(masks, X.shape[0], X.nnz))
+
+
+def _scratch(masks: Ints, n_counts: int, n_ranks: int) -> Scratch:
+    return Scratch(
+        masks,
+        _aligned_zeros(np.uint32, n_counts),
+        _aligned_zeros(np.uint16, n_ranks),
+        _aligned_zeros(np.int64, MISSING_BIT + 1, WORDS),
+    )
+
+
+def _aligned_zeros(dtype: DTypeLike, *shape: int) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % 64)
 
 
 @kernel
-def score_dense(X: Floats, program: Program, rows: Rows, scratch: Scratch) -> None:
-    """Fill `rows.scores` and `rows.matched` for a C-ordered float32 matrix."""
+def _score_dense(
+    X: Floats, gathered: Floats, program: Program, batch: Batch, scratch: Scratch
+) -> None:
+    masks, counts, ranks, planes = scratch
     for first in range(0, len(X), TILE):
-        tile, any_missing = X[first : first + TILE], np.bool_(False)
+        tile = X[first : first + TILE]
         for index in range(len(program.columns)):
             if index % LINE == 0:
-                _gather(tile, program.columns[index : index + LINE], scratch.values)
-            column, values = program.columns[index], scratch.values[index % LINE, : len(tile)]
-            thresholds = program.thresholds[column[START] : column[STOP]]
-            rank(values, thresholds, scratch.keys, scratch.ranks)
-            any_missing |= tabulate(scratch.ranks, column, scratch.masks)
-        _score_tile(program, rows, first, scratch.masks, any_missing)
-
-
-@kernel
-def score_sparse(
-    data: Floats, indices: Ints, spans: Ints, program: Program, rows: Rows, scratch: Scratch
-) -> None:
-    """The same for a CSC matrix. `spans[c]` bounds column c's entries, and is used up."""
-    for first in range(0, len(rows.codes), TILE):
-        any_missing = np.bool_(False)
-        for index in range(len(program.columns)):
-            column, span = program.columns[index], spans[index]
-            start = stop = span[0]
-            while stop < span[1] and indices[stop] < first + TILE:
-                stop += 1
-            span[0] = stop
-            thresholds = program.thresholds[column[START] : column[STOP]]
-            rank(data[start:stop], thresholds, scratch.keys, scratch.stored_ranks)
-            rank_of_zero = 0
-            for threshold in thresholds:
-                rank_of_zero += threshold < 0
-            for row in range(TILE):
-                scratch.ranks[row] = rank_of_zero
-            for entry in range(stop - start):
-                scratch.ranks[indices[start + entry] - first] = scratch.stored_ranks[entry]
-            any_missing |= tabulate(scratch.ranks, column, scratch.masks)
-        _score_tile(program, rows, first, scratch.masks, any_missing)
+                _gather(tile, program.columns[index : index + LINE], gathered)
+            rank(gathered[index % LINE, : len(tile)], program.search, index, counts, ranks)
+            slice_dense(ranks, program.columns[index, RANK_BITS], planes)
+            tabulate(planes, program.columns[index], masks)
+        score_tile(program, masks, batch, first)
 
 
 @subroutine
@@ -97,80 +91,19 @@ def _gather(tile: Floats, columns: Ints, values: Floats) -> None:
                 into[row] = block[row, feature]
 
 
-@subroutine
-def _score_tile(program: Program, rows: Rows, first: int, masks: Ints, any_missing: bool) -> None:
-    codes, tree_sets = rows.codes[first : first + TILE], rows.tree_sets[first:]
-    scores, matched = rows.scores[first:], rows.matched[first:]
-    _mark_labels(codes, masks[FIRST_LABEL : FIRST_LABEL + program.shares.shape[1]])
-    _run(program.steps, masks, any_missing)
-    outputs = masks[program.first_output :]
-    for no_tree in range(program.n_trees, 64 * tree_sets.shape[1]):
-        store(outputs, no_tree, load(masks, NO_ROW, WORDS))
-    for word in range(program.n_output_words):
-        _transpose(outputs[64 * word :])
-
-    for row in range(len(codes)):
-        scores[row] = matched[row] = 0
-    for tree in program.impure_trees:
-        word, shift, digits = tree[FIRST_BIT] >> 6, tree[FIRST_BIT] & 63, (1 << tree[N_BITS]) - 1
-        shares, set_word, set_bit = (
-            program.shares[tree[FIRST_SHARE] :],
-            tree[TREE] >> 6,
-            tree[TREE] & 63,
-        )
-        for row in range(len(codes)):
-            leaf = outputs[np.uint64(64 * word + (row & 63)), row >> 6] >> shift & digits
-            share = shares[np.uint64(leaf), codes[row]]
-            scores[row] += share
-            matched[row] += share * (tree_sets[row, np.uint64(set_word)] >> set_bit & 1)
-    for row in range(len(codes)):
-        votes = matched_votes = set_size = 0
-        for word in range(tree_sets.shape[1]):
-            voters, tree_set = outputs[64 * word + (row & 63), row >> 6], tree_sets[row, word]
-            votes += popcount(voters)
-            matched_votes += popcount(voters & tree_set)
-            set_size += popcount(tree_set)
-        scores[row] = (program.n_trees - votes - scores[row]) / program.n_trees
-        matched[row] = (set_size - matched_votes - matched[row]) / set_size
-
-
-@subroutine
-def _mark_labels(codes: Ints, labels: Ints) -> None:
-    for label in range(len(labels)):
-        for word in range(WORDS):
-            labels[label, word] = 0
-    for row in range(len(codes)):
-        labels[codes[row], row >> 6] |= 1 << (row & 63)
-
-
-@subroutine
-def _run(steps: Ints, masks: Ints, any_missing: bool) -> None:
-    """Decide every split of every tree for the whole tile."""
-    for index in range(len(steps)):
-        high = steps[index, HIGH]
-        goes_right = load(masks, high + 1, WORDS) | (
-            load(masks, high, WORDS) & load(masks, steps[index, LOW], WORDS)
-        )
-        if any_missing:
-            goes_right = goes_right | load(masks, steps[index, MISSING], WORDS)
-        left = load(masks, steps[index, LEFT], WORDS)
-        right = load(masks, steps[index, RIGHT], WORDS)
-        store(masks, steps[index, RESULT], left ^ (goes_right & (left ^ right)))
-
-
-@subroutine
-def _transpose(masks: Ints) -> None:
-    """Transpose 64 masks, so that `masks[row % 64, row // 64]` holds one row's 64 bits.
-
-    Swaps the off-diagonal quarters of each 64 x 64 square, then those of its quarters, and so on.
-    """
-    width, low_halves = 32, (1 << 32) - 1
-    while width:
-        for index in range(64):
-            if not index & width:
-                upper, lower = load(masks, index, WORDS), load(masks, index + width, WORDS)
-                difference = ((upper >> width) ^ lower) & low_halves
-                store(masks, index, upper ^ (difference << width))
-                store(masks, index + width, lower ^ difference)
-        width >>= 1
-        low_halves ^= low_halves << width
+@kernel
+def _score_sparse(
+    values: Floats, rows: Ints, spans: Ints, program: Program, batch: Batch, scratch: Scratch
+) -> None:
+    """Column c's entries are `spans[c]`. Each tile takes its own off the front of every span."""
+    masks, counts, ranks, planes = scratch
+    for index in range(len(spans)):
+        start, stop = spans[index, 0], spans[index, 1]
+        rank(values[start:stop], program.search, index, counts, ranks[start:stop])
+    for first in range(0, len(batch.codes), TILE):
+        for index in range(len(spans)):
+            column, start, stop = program.columns[index], spans[index, 0], spans[index, 1]
+            taken = slice_sparse(ranks[start:stop], rows[start:stop], first, column, planes)
+            spans[index, 0] += taken
+            tabulate(planes, column, masks)
+        score_tile(program, masks, batch, first)
