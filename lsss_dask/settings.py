@@ -9,7 +9,7 @@ RULES = ("auto", "lsss", "peak", "half", "instance")
 METHODS = ("convolution", "ranksum")
 BALANCES = ("tpr", "equal")
 
-DEFAULT_RULE = "lsss"
+DEFAULT_RULE = "auto"
 DEFAULT_EPSILON = 0.2
 
 

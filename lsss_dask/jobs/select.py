@@ -8,6 +8,7 @@ from lsss_dask.jobs import select_decision as decision
 from lsss_dask.jobs.graph import Graph
 from lsss_dask.jobs.plan import Plan
 from lsss_dask.jobs.running import run
+from lsss_dask.jobs.select_auto import AutoStage
 from lsss_dask.jobs.select_blocks import Scoring
 from lsss_dask.jobs.select_graph import SelectGraph
 from lsss_dask.jobs.select_inputs import SelectInputs, open_select_inputs
@@ -112,7 +113,10 @@ def plan_select(
     scoring = graph.add(STAGE, Scoring.of, fitted, given.target.classes, settings, stamp)
 
     job = SelectGraph(graph, scoring, settings, given.output)
-    sources = job.score(given.sources, lambda _: None)
+    auto = (
+        AutoStage.of(given, scorer, estimator, settings.seed) if settings.rule == "auto" else None
+    )
+    sources = job.score(given.sources, auto.sampler if auto else lambda _: None)
     scorer_text = f"{_model_name(scorer)}, {how}"
     tests = [
         graph.add("testing", decision.run_test, scoring, source.merged, settings, known)
@@ -120,9 +124,15 @@ def plan_select(
         for known in [_known_before_scoring(given, source.data, scorer_text)]
     ]
     evidence = job.evidence(sources, tests)
-    cuts = graph.add("choosing rows", decision.apply_rule, settings.rule, evidence)
+    if auto:
+        cuts, outcomes = auto.add_to(graph, scoring, [s.merged for s in sources], tests, evidence)
+    else:
+        cuts, outcomes = (
+            graph.add("choosing rows", decision.apply_rule, settings.rule, evidence),
+            None,
+        )
     datasets = [(given.target_data, data) for data in given.sources]
-    return job.finish(sources, tests, evidence, cuts, given.several, datasets)
+    return job.finish(sources, tests, evidence, cuts, given.several, datasets, outcomes)
 
 
 def _model_name(scorer: Any) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from lsss_dask.arrays import Ints
 from lsss_dask.conformal import rules
+from lsss_dask.conformal.auto_outcome import AutoOutcome
 from lsss_dask.conformal.convolution import log_p_convolution
 from lsss_dask.conformal.cut import Cut
 from lsss_dask.conformal.rules import Evidence
@@ -67,6 +68,7 @@ def sum_up(
     scored: Scored,
     test: SourceTest,
     cuts: Sequence[Cut],
+    outcomes: Sequence[AutoOutcome] | None,
     source: int,
     settings: Settings,
 ) -> SourceSummary:
@@ -86,6 +88,7 @@ def sum_up(
         class_weights=tuple(rules.class_weights(cut, evidence).tolist()),
         counts=bins.on_grid(scored.summary.counts),
         kept_counts=kept,
+        auto=outcomes[source] if outcomes else None,
     )
 
 

@@ -80,12 +80,13 @@ class SelectGraph:
         cuts: TaskRef,
         several: bool,
         datasets: Sequence[tuple[Dataset, Dataset] | None],
+        outcomes: TaskRef | None = None,
     ) -> Plan[Selection | Selections]:
         add, settings = partial(self.graph.add, "choosing rows"), self.settings
         cuts = add(decision.adjust, cuts, evidence, settings)
         summaries = [
-            add(decision.sum_up, self.scoring, source.merged, test, cuts, source.number, settings)
-            for source, test in zip(sources, tests, strict=True)
+            add(decision.sum_up, self.scoring, s.merged, test, cuts, outcomes, s.number, settings)
+            for s, test in zip(sources, tests, strict=True)
         ]
         record = add(_record, summaries, several)
         cuttings = [self._cutting(source, cuts) for source in sources]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lsss_dask.arrays import Floats, Ints, Label
+from lsss_dask.conformal.auto_outcome import AutoOutcome
 from lsss_dask.settings import Settings
 from lsss_dask.storage.origin import Origin
 
@@ -48,11 +49,15 @@ class SourceSummary(SourceTest):
     class_weights: tuple[float, ...]  # in all
     counts: Ints  # source rows by (class, grid level), then a row for unknown classes
     kept_counts: Ints  # by (class, grid level)
+    auto: AutoOutcome | None  # what that rule chose, and what it expects of the choice
 
     @property
     def merit(self) -> tuple[float, ...]:
-        """Sorts sources. The p-value also reflects a source's size, so the effect comes first."""
-        return (-self.effect_size, self.log_p_value)
+        """Sorts sources: by validated gain, then effect, then p-value, which reflects size too."""
+        likeness = (-self.effect_size, self.log_p_value)
+        if self.auto and self.auto.estimates:
+            return (self.n_selected > 0, self.auto.estimates.chosen.gain, *likeness)
+        return likeness
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from lsss_dask.jobs import verdict_auto
 from lsss_dask.jobs.select_summary import SourceSummary
 
 _MOST_NAMED = 5
@@ -19,7 +20,9 @@ def p_text(log_p: float) -> str:
 
 def sentences(summary: SourceSummary) -> Iterator[str]:
     yield _rows_kept(summary)
+    yield from verdict_auto.choice(summary)
     yield _set_test(summary)
+    yield from verdict_auto.disagreement(summary)
     yield from _unknown_classes(summary)
     yield from summary.notes
 
@@ -34,6 +37,7 @@ def sentences_for_several(ranking: Sequence[SourceSummary]) -> Iterator[str]:
         )
     else:
         yield f"Train on the target alone: rule {ranking[0].rule} keeps no row of any source."
+    yield from verdict_auto.joint_choice(ranking)
     passed = sum(source.relevant for source in ranking)
     yield f"{passed} of {len(ranking)} sources pass the set test at level {ranking[0].epsilon:g}."
     for source in ranking:
@@ -75,7 +79,7 @@ def _unknown_classes(summary: SourceSummary) -> Iterator[str]:
 def ranking_table(ranking: Sequence[SourceSummary]) -> tuple[list[str], list[list[str]]]:
     """A header, and a row of text for each source."""
     header = ["source", "rows", "kept", "weight", "p-value", "stranger"]
-    return header, [
+    rows = [
         [
             source.name,
             f"{source.n_source:,}",
@@ -86,3 +90,7 @@ def ranking_table(ranking: Sequence[SourceSummary]) -> tuple[list[str], list[lis
         ]
         for source in ranking
     ]
+    validated = [source.auto.estimates for source in ranking if source.auto]
+    for row, estimates in zip(rows, filter(None, validated), strict=False):
+        row.append(verdict_auto.gain_text(estimates.chosen))
+    return header + ["AUC gain by itself"] * any(validated), rows

@@ -1,0 +1,206 @@
+"""The stage of a selection in which `auto` validates its candidates.
+
+    fit a scorer per fold ─► try each source in each fold ─► decide ─► try them together ─► cuts
+
+It works on the samples that the scoring pass collected, so no source is read again.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from dask.task_spec import TaskRef
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from lsss_dask.arrays import Floats
+from lsss_dask.conformal import auto, auto_trials, models, scorers
+from lsss_dask.conformal.auto import Decision
+from lsss_dask.conformal.auto_candidates import ALONE, CANDIDATES, Candidate, Offer
+from lsss_dask.conformal.auto_outcome import AutoOutcome, describe
+from lsss_dask.conformal.auto_trials import Trials
+from lsss_dask.conformal.cut import Cut
+from lsss_dask.conformal.learner import default_estimator
+from lsss_dask.conformal.models import ScoringModel
+from lsss_dask.conformal.rules import Evidence
+from lsss_dask.errors import InputError
+from lsss_dask.jobs.graph import Graph
+from lsss_dask.jobs.select_blocks import Scored, Scoring
+from lsss_dask.jobs.select_inputs import SelectInputs
+from lsss_dask.jobs.select_scorer import _columns
+from lsss_dask.jobs.select_summary import SourceTest
+from lsss_dask.sampling import Sampler
+from lsss_dask.storage.dataset import Dataset
+
+STAGE = "validating"
+
+_FOLD_TREES = 30  # they only order the sample; how much of it to keep comes from the full forest
+_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS = 4_000, 500
+_SAMPLE_BYTES = 1 << 26
+_FULLY_SAMPLED_SOURCES = 4  # more sources share this many samples' worth of rows
+
+
+@dataclass(frozen=True)
+class AutoStage:
+    given: SelectInputs
+    trials: Trials
+    scorer: Any
+    seed: int
+
+    @classmethod
+    def of(cls, given: SelectInputs, scorer: Any, estimator: Any, seed: int) -> Self:
+        schema = given.target_data.schema
+        if estimator is None:
+            estimator = default_estimator(sorted(schema.categories))
+        estimator = _one_column_per_class(models.seeded(_trainable(estimator), seed))
+        trials = Trials.of(estimator, _columns(estimator, schema), given.target, seed)
+        return cls(given, trials, scorer, seed)
+
+    def sampler(self, source: Dataset) -> Sampler:
+        size = max(_SAMPLE_ROWS, 2 * len(self.trials.target.codes))
+        size = min(size, _SAMPLE_BYTES // max(source.row_bytes, 1))
+        size = min(size, size * _FULLY_SAMPLED_SOURCES // len(self.given.sources))
+        size, n_classes = max(size, _FEWEST_SAMPLE_ROWS), len(self.given.target.classes)
+        return auto_trials.sampler(source.n_rows, size, n_classes, self.seed)
+
+    def add_to(
+        self,
+        graph: Graph,
+        scoring: TaskRef,
+        scored: list[TaskRef],
+        tests: list[TaskRef],
+        evidence: list[TaskRef],
+    ) -> tuple[TaskRef, TaskRef]:
+        """The tasks that give each source's `Cut`, and each one's `AutoOutcome`."""
+        add, trials = partial(graph.add, STAGE), graph.constant(self.trials)
+        offers = [add(_offer, trials, *each) for each in zip(evidence, scored, strict=True)]
+        decisions: list[TaskRef] = []
+        final = None
+        if self.trials.held_out:
+            folds = list(enumerate(self._fold_scorers(graph, trials, scoring)))
+            alone = [add(Trials.run, trials, fold, (), (), ((),)) for fold, _ in folds]
+            for offer, test in zip(offers, tests, strict=True):
+                tried = [add(_try_source, trials, *fold, offer) for fold in folds]
+                shortfall = add(Trials.shortfall, trials, offer)
+                decisions.append(add(_decide, trials, alone, tried, test, shortfall, self.seed))
+            final = decisions[0]
+            if len(offers) > 1:
+                plans = add(auto.joint_plans, decisions, offers)
+                tried = [add(_try_plans, trials, *fold, offers, plans) for fold in folds]
+                final = add(_decide_jointly, trials, plans, tried, decisions, self.seed)
+        return add(_cuts, trials, offers, final), add(_outcomes, trials, offers, decisions, final)
+
+    def _fold_scorers(self, graph: Graph, trials: TaskRef, scoring: TaskRef) -> list[TaskRef]:
+        n_folds, model = len(self.trials.held_out), self.scorer
+        if isinstance(model, FrozenEstimator):  # it has seen no target row
+            return [graph.add(STAGE, _prefit_model, scoring)] * n_folds
+        if model is None:
+            model = scorers.default_forest(self.seed).set_params(n_estimators=_FOLD_TREES)
+        seeded, columns = models.seeded(model, self.seed), _columns(model, self._schema)
+        return [graph.add(STAGE, _fit_scorer, trials, k, seeded, columns) for k in range(n_folds)]
+
+    @property
+    def _schema(self) -> Any:
+        return self.given.target_data.schema
+
+
+def _trainable(estimator: Any) -> Any:
+    if isinstance(estimator, FrozenEstimator):
+        raise InputError("the estimator is trained on each candidate, so it cannot be frozen")
+    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    if not (is_estimator and is_classifier(estimator)):
+        raise InputError(f"estimator must be a scikit-learn classifier; got {estimator!r:.80}")
+    return estimator
+
+
+def _one_column_per_class(estimator: Any) -> Any:
+    shapes = [name for name in estimator.get_params() if name.endswith("decision_function_shape")]
+    return estimator.set_params(**dict.fromkeys(shapes, "ovr"))
+
+
+def _prefit_model(scoring: Scoring) -> ScoringModel:
+    assert isinstance(scoring.scorer, scorers.HeldOut)
+    return scoring.scorer.model
+
+
+def _fit_scorer(trials: Trials, fold: int, model: Any, columns: Any) -> ScoringModel:
+    return scorers.fit_rows(model, trials.target, trials.training_rows(fold), columns)
+
+
+def _offer(trials: Trials, evidence: Evidence, scored: Scored) -> Offer:
+    assert scored.sample is not None
+    return Offer.of(evidence, scored.sample, len(trials.target.codes))
+
+
+def _try_source(trials: Trials, fold: int, scorer: ScoringModel, offer: Offer) -> Floats:
+    """Every candidate but the first, the target alone, which all sources share."""
+    return _try_plans(trials, fold, scorer, [offer], [(each,) for each in CANDIDATES[1:]])
+
+
+def _try_plans(
+    trials: Trials,
+    fold: int,
+    scorer: ScoringModel,
+    offers: Sequence[Offer],
+    plans: Sequence[Sequence[Candidate]],
+) -> Floats:
+    places = [
+        offer.places(scorer.scores(offer.X, offer.codes)) if len(offer.codes) else np.empty(0)
+        for offer in offers
+    ]
+    return trials.run(fold, offers, places, plans)
+
+
+def _decide(
+    trials: Trials,
+    alone: Sequence[Floats],
+    tried: Sequence[Floats],
+    test: SourceTest,
+    shortfall: float,
+    seed: int,
+) -> Decision:
+    beliefs = np.concatenate([np.hstack(alone), np.hstack(tried)])
+    return auto.decide(beliefs, trials.held_out_codes, auto.is_alike(test.p_value, shortfall), seed)
+
+
+def _decide_jointly(
+    trials: Trials,
+    plans: Sequence[tuple[Candidate, ...]],
+    tried: Sequence[Floats],
+    decisions: Sequence[Decision],
+    seed: int,
+) -> Decision:
+    return auto.decide_jointly(plans, np.hstack(tried), trials.held_out_codes, decisions, seed)
+
+
+def _chosen(offers: Sequence[Offer], final: Decision | None) -> list[tuple[Offer, Candidate]]:
+    return list(zip(offers, final.plan if final else [ALONE] * len(offers), strict=True))
+
+
+def _cuts(trials: Trials, offers: Sequence[Offer], final: Decision | None) -> list[Cut]:
+    return [offer.cut(candidate, trials.weighted) for offer, candidate in _chosen(offers, final)]
+
+
+def _outcomes(
+    trials: Trials, offers: Sequence[Offer], decisions: Sequence[Decision], final: Decision | None
+) -> list[AutoOutcome]:
+    model = trials.estimator
+    name = type(model[-1] if isinstance(model, Pipeline) else model).__name__
+    outcomes = []
+    for number, (offer, candidate) in enumerate(_chosen(offers, final)):
+        own, weight = decisions[number] if final else None, offer.row_weight(candidate)
+        rows = candidate.rows if weight else ALONE.rows
+        outcomes.append(
+            AutoOutcome(
+                choice=describe(rows, weight, trials.weighted),
+                rows=rows,
+                estimator=name,
+                alike=bool(own and own.alike),
+                estimates=own.estimates if own else None,
+                together=final.estimates if final and len(offers) > 1 else None,
+            )
+        )
+    return outcomes
