@@ -7,16 +7,21 @@ __version__ = "0.1.0"
 
 # Loaded on first use, since scikit-learn, Numba and Dask take seconds to import.
 _HOMES = {
+    "Clipping": "jobs.clip_result",
+    "GatedClassifier": "estimators.gated",
     "InputError": "errors",
     "Job": "jobs.submission",
     "JobError": "errors",
     "Selection": "jobs.selection",
     "Selections": "jobs.selection",
     "cancel": "jobs.submission",
+    "clip": "jobs.clip",
     "ingest": "jobs.ingest",
+    "gate": "jobs.gate",
     "open_result": "jobs.results",
     "p_value": "jobs.p_value",
     "recut": "jobs.recut",
+    "renyi_divergence": "divergence.renyi",
     "select": "jobs.select",
     "status": "jobs.submission",
     "submit": "jobs.submission",

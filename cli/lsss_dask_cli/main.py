@@ -20,6 +20,8 @@ COMMANDS = {
     "recut": "recut",
     "export": "export",
     "ingest": "ingest",
+    "clip": "clip",
+    "gate": "gate",
     "submit": "submit",
     "status": "status",
     "cancel": "status",

@@ -3,11 +3,12 @@
 import click
 
 from lsss_dask_cli import options
+from lsss_dask_cli.clip import clip
 from lsss_dask_cli.launch import Submission
 from lsss_dask_cli.select import select
 
 
-@click.group(commands=[select])
+@click.group(commands=[select, clip])
 @click.option(
     "--scheduler",
     "--scheduler-file",

@@ -1,0 +1,62 @@
+"""lsss-dask clip"""
+
+from typing import Any
+
+import click
+
+from lsss_dask import clip_settings
+from lsss_dask_cli import options
+from lsss_dask_cli.launch import launch
+from lsss_dask_cli.printing import print_table, say
+from lsss_dask_cli.table_options import table_options
+
+
+@click.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@options.output_options
+@click.option(
+    "--max-share",
+    default=clip_settings.DEFAULT_MAX_SHARE,
+    show_default=True,
+    metavar="SHARE",
+    help="The most that any source may lose.",
+)
+@click.option(
+    "--count", type=int, metavar="N", help="Remove this many rows.  [default: those that stand out]"
+)
+@click.option(
+    "--protect", multiple=True, metavar="SOURCE", help="A source or group that loses no rows."
+)
+@click.option("--one-by-one", is_flag=True, help="Remove one row per step, as in the paper. Slow.")
+@click.option("--ignore-labels", is_flag=True, help="Compare rows whatever their class.")
+@click.option(
+    "--reference-rows",
+    default=clip_settings.DEFAULT_REFERENCE_ROWS,
+    show_default=True,
+    metavar="N",
+    help="Sampled from each class of each source. More find smaller quirks, and take longer.",
+)
+@options.seed_option
+@table_options
+@options.cluster_options
+@options.json_option
+def clip(sources: tuple[str, ...], **rest: Any) -> None:
+    """Remove the rows that are one source's quirks.
+
+    Give two or more sources, or one with --group. Each is a Zarr group or a table file.
+
+    \b
+    Example:
+      lsss-dask clip patients.csv --group hospital --label outcome --out clipped.zarr
+    """
+    launch("clip", list(sources), describe=describe, **rest)
+
+
+def describe(result: Any) -> None:
+    say(f"{result.verdict}\n")
+    counts = zip(result.names, result.source_rows, result.source_removed, strict=True)
+    print_table(
+        ["source", "rows", "removed", "share"],
+        [(name, f"{rows:,}", f"{gone:,}", f"{gone / rows:.1%}") for name, rows, gone in counts],
+    )
+    say(f"\nThe result is in {result.out}; `lsss-dask report`, `export` and `gate` read it.")

@@ -1,0 +1,65 @@
+"""The paper's gate: is new data closer to all of the training data, or to what clipping kept?"""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from lsss_dask.arrays import Bools, Floats, Matrix
+from lsss_dask.divergence import renyi
+from lsss_dask.divergence.space import Space
+
+GATE_ROWS = 2048  # of the new data and of each reference, at most
+FEWEST_GATE_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which model to predict with: "all" is the paper's M0, and "clipped" its M1."""
+
+    model: str
+    divergence_all: float  # D(new data || all training rows); NaN if there were too few rows
+    divergence_clipped: float
+    n_rows: int  # of the new data that were compared
+
+    @property
+    def verdict(self) -> str:
+        rows = "all rows (M0)" if self.model == "all" else "the clipped rows (M1)"
+        if math.isnan(self.divergence_all):
+            return f"Use the model trained on {rows}: {self.n_rows} rows are too few to compare."
+        return (
+            f"Use the model trained on {rows}. The new data's divergence is "
+            f"{self.divergence_all:.3f} from all rows and {self.divergence_clipped:.3f} from "
+            "the clipped rows."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """As strict JSON values."""
+        values = {key: None if value != value else value for key, value in asdict(self).items()}
+        return {**values, "verdict": self.verdict}
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Two samples of equal size, which share every row that they can so that noise cancels."""
+
+    space: Space
+    all_points: Floats
+    clipped_points: Floats
+
+    @classmethod
+    def of(cls, space: Space, points: Floats, kept: Bools) -> Self:
+        """`points` are a uniform sample of the training data, in random order."""
+        clipped = points[kept][:GATE_ROWS]
+        return cls(space, points[: len(clipped)], clipped)
+
+    def choose(self, X: Matrix) -> Choice:
+        """For a uniform sample of the new data. Labels play no part."""
+        if min(X.shape[0], len(self.all_points)) < FEWEST_GATE_ROWS:
+            return Choice("clipped", math.nan, math.nan, X.shape[0])
+        points = self.space(X)
+        from_all, from_clipped = (
+            float(renyi.from_mean_summand(renyi.summands(points, training).mean()))
+            for training in (self.all_points, self.clipped_points)
+        )
+        model = "all" if from_all < from_clipped else "clipped"
+        return Choice(model, from_all, from_clipped, len(points))

@@ -1,0 +1,104 @@
+"""The paper's procedure, run on the references: remove the most spurious rows, update, repeat."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.divergence.references import References
+from lsss_dask.divergence.spuriousness import KEPT, STANDS_OUT, Comparison
+
+
+@dataclass(frozen=True)
+class Limits:
+    quotas: Ints  # the most rows that each source may lose
+    count: int | None = None  # rows to remove in all; None stops when no row stands out
+
+    @classmethod
+    def of(
+        cls, rows: Ints, max_share: float, protected: Collection[int], count: int | None
+    ) -> Self:
+        quotas = np.floor(rows * max_share + 1e-9).astype(np.int64)
+        quotas[list(protected)] = 0
+        return cls(quotas, count)
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What became of the references."""
+
+    order: Ints  # the removed ones, first to last
+    spuriousness: Floats  # of each, when it was removed or else at the end
+    depth: Floats
+    thresholds: Floats  # by source: the spuriousness above which a row may be removed
+
+    @property
+    def kept(self) -> Bools:
+        return np.equal(self.depth, KEPT)
+
+
+def remove_greedily(
+    references: References, comparisons: Mapping[int, Comparison], limits: Limits, one_by_one: bool
+) -> Removal:
+    sources, weights = references.sources, references.weights
+    depth, excess, spuriousness = np.full(len(sources), KEPT), *np.zeros((2, len(sources)))
+    judged = np.isin(references.strata, list(comparisons))
+
+    def update(stale: Bools) -> None:
+        for stratum, comparison in comparisons.items():
+            rows = references.members[stratum]
+            if len(rows := rows[stale[rows]]):
+                is_own = references.ranks[rows] < len(comparison.own)
+                excess[rows], spuriousness[rows] = comparison.judge(
+                    references.points[rows], is_own, references.points, depth
+                )
+
+    update(judged)
+    thresholds = _thresholds(references, judged, excess, limits)
+    order: list[int] = []
+    room, wanted = limits.quotas + 1e-6, np.inf if limits.count is None else limits.count - 1e-6
+    fresh = True
+    while True:
+        free = judged & (depth == KEPT) & (weights <= room[sources]) & (wanted > 0)
+        batch = _batch(spuriousness, free & (spuriousness > thresholds[sources]), one_by_one)
+        if not len(batch) and fresh:
+            return Removal(np.array(order, np.intp), spuriousness, depth, thresholds)
+        for row in batch:
+            if weights[row] <= room[sources[row]] and wanted > 0:
+                room[sources[row]] -= weights[row]
+                wanted -= weights[row]
+                depth[row] = excess[row]
+                order.append(row)
+        # Between batches only the rows in contention are updated; before stopping, all are.
+        fresh = one_by_one or not len(batch)
+        contending = free & (spuriousness > thresholds[sources] / 2)
+        update((depth == KEPT) & (judged if fresh else contending))
+
+
+def _thresholds(references: References, judged: Bools, excess: Floats, limits: Limits) -> Floats:
+    """A row must stand out from chance, and as far again from its source's typical row.
+
+    Real sources differ a little everywhere. The paper's premise is that most rows are common
+    structure all the same, so the median row sets the baseline.
+    """
+    if limits.count is not None:
+        return np.full(len(limits.quotas), -np.inf)
+    thresholds = np.full(len(limits.quotas), STANDS_OUT)
+    for source in np.unique(references.sources[judged]):
+        rows = judged & (references.sources == source)
+        weights = references.weights[rows]
+        typical = np.quantile(excess[rows], 0.5, weights=weights, method="inverted_cdf")
+        thresholds[source] += max(typical, 0)
+    return thresholds
+
+
+def _batch(spuriousness: Floats, eligible: Bools, one_by_one: bool) -> Ints:
+    """The most spurious row, and unless `one_by_one` those that come close to it."""
+    rows = np.flatnonzero(eligible)
+    rows = rows[np.argsort(-spuriousness[rows], kind="stable")]
+    if one_by_one or not len(rows):
+        return rows[:1]
+    top = spuriousness[rows[0]]
+    return rows[spuriousness[rows] >= min(0.7 * top, top - 1)]

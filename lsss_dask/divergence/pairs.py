@@ -1,0 +1,89 @@
+"""Equation 3: the divergence between every ordered pair of sources, at stages of the removal.
+
+Each is the divergence of features given the class, averaged over the classes that both sources
+have as the first one has them. A piece of work is one block of one pair's references.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from lsss_dask.arrays import Floats, Ints
+from lsss_dask.divergence import renyi
+from lsss_dask.divergence.references import References
+from lsss_dask.divergence.spuriousness import FEWEST_ROWS
+
+_BLOCK_ROWS = 256  # of each class
+_ROWS_IN_ALL = 3_000_000  # over pairs, classes and stages: many sources use fewer rows each
+
+
+@dataclass(frozen=True)
+class Pairs:
+    references: References
+    order: Ints
+    stages: Ints  # how much of `order` has been removed at each
+    most_rows: int  # of a stratum
+
+    @classmethod
+    def of(cls, references: References, order: Ints) -> Self:
+        n_sources = len(references.sizes)
+        n_stages = min(max(200 // n_sources, 2), 11)
+        stages = np.unique(np.linspace(0, len(order), n_stages).round().astype(int))
+        affordable = _ROWS_IN_ALL // (len(references.members) * (n_sources - 1) * len(stages))
+        return cls(references, order, stages, min(max(affordable, 32), references.ranks.max() + 1))
+
+    def measure(self, share: int, n_shares: int) -> Floats:
+        """Every `n_shares`-th piece's weighted sum of summands, and weight: (pieces, 2, stages)."""
+        pieces = itertools.product(*map(range, self._shape))
+        sums = [self._piece(*piece) for piece in itertools.islice(pieces, share, None, n_shares)]
+        return np.reshape(sums, (-1, 2, len(self.stages)))
+
+    def matrices(self, shares: Sequence[Floats]) -> Floats:
+        """D(row || column) by (stage, source, source); NaN where two sources share no class."""
+        sums = np.empty((sum(map(len, shares)), 2, len(self.stages)))
+        for share, part in enumerate(shares):
+            sums[share :: len(shares)] = part
+        total, weight = sums.reshape(*self._shape, 2, -1).sum(axis=0).transpose(2, 3, 0, 1)
+        with np.errstate(invalid="ignore"):
+            matrices = renyi.from_mean_summand(total / weight)
+        return np.where(np.eye(len(self.references.sizes), dtype=bool), 0.0, matrices)
+
+    def share_removed(self) -> Floats:
+        """At each stage, of all the rows that are removed in the end."""
+        removed = np.cumsum([0.0, *self.references.weights[self.order]])
+        shares: Floats = removed[self.stages] / max(removed[-1], 1)
+        return shares
+
+    @property
+    def _shape(self) -> tuple[int, int, int]:
+        n_sources = len(self.references.sizes)
+        return -(-self.most_rows // _BLOCK_ROWS), n_sources, n_sources
+
+    @cached_property
+    def _place(self) -> Ints:
+        place = np.full(len(self.references.strata), len(self.order))
+        place[self.order] = np.arange(len(self.order))
+        return place
+
+    def _piece(self, block: int, first: int, second: int) -> Floats:
+        sums = np.zeros((2, len(self.stages)))
+        sizes, points = self.references.sizes, self.references.points
+        shared = (sizes[[first, second]] >= FEWEST_ROWS).all(axis=0) & (first != second)
+        span = slice(block * _BLOCK_ROWS, (block + 1) * _BLOCK_ROWS)
+        for label, stage in itertools.product(np.flatnonzero(shared), range(len(self.stages))):
+            ours, theirs = (self._left(source, label, stage) for source in (first, second))
+            n = min(len(ours), len(theirs), self.most_rows)  # equal sizes cancel much of the bias
+            if n >= FEWEST_ROWS and n > span.start:
+                terms = renyi.summands(points[ours[:n]], points[theirs[:n]], span)
+                weight = self.references.weights[ours[0]] * len(ours) / n
+                sums[:, stage] += weight * terms.sum(), weight * len(terms)
+        return sums
+
+    def _left(self, source: int, label: int, stage: int) -> Ints:
+        rows = self.references.members[source * self.references.sizes.shape[1] + label]
+        left: Ints = rows[self._place[rows] >= self.stages[stage]]
+        return left

@@ -1,0 +1,85 @@
+"""An exact removal order and exact limits over any number of rows, without sorting the rows.
+
+The references, in their order of removal and then by falling spuriousness, form a ladder. Every
+other row takes the rung at its own spuriousness. Rows go by rung, then stratum, then position, so
+counting each block's rows by (rung, stratum) is enough to give every row its place.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lsss_dask.arrays import Floats, Ints
+from lsss_dask.divergence.greedy import Limits, Removal
+from lsss_dask.divergence.references import earlier_alike
+
+STAYS = -1  # the slot of a row that may not be removed, and the place of one that is not
+
+
+@dataclass(frozen=True)
+class Ladder:
+    levels: Floats  # never rising
+    rungs: Ints  # of the references
+
+    @classmethod
+    def of(cls, removal: Removal) -> Self:
+        kept = np.flatnonzero(removal.kept)
+        kept = kept[np.argsort(-removal.spuriousness[kept], kind="stable")]
+        order = np.concatenate([removal.order, kept])
+        return cls(np.minimum.accumulate(removal.spuriousness[order]), np.argsort(order))
+
+    def rungs_at(self, spuriousness: Floats) -> Ints:
+        return np.searchsorted(-self.levels, -spuriousness)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many rows of a block have each slot, which is rung * n_strata + stratum."""
+
+    slots: Ints
+    counts: Ints
+
+    @classmethod
+    def of(cls, slots: Ints) -> Self:
+        return cls(*np.unique(slots[slots != STAYS], return_counts=True))
+
+
+@dataclass(frozen=True)
+class Allotment:
+    """For each slot of a block's tally: how many of its rows go, and the place of the first."""
+
+    counts: Ints
+    firsts: Ints
+
+    def places(self, slots: Ints) -> Ints:
+        """Each row's place in the removal order, or STAYS."""
+        places, rows = np.full(len(slots), STAYS, np.int64), np.flatnonzero(slots != STAYS)
+        entry = np.unique(slots[rows], return_inverse=True)[1]
+        earlier = earlier_alike(entry)
+        places[rows] = np.where(earlier < self.counts[entry], self.firsts[entry] + earlier, STAYS)
+        return places
+
+
+def allot(tallies: Sequence[Tally], limits: Limits, sizes: Ints) -> tuple[list[Allotment], Ints]:
+    """Each block's allotment, and the rows removed by (source, class)."""
+    slots = np.concatenate([tally.slots for tally in tallies])
+    order = np.argsort(slots, kind="stable")
+    strata = slots[order] % sizes.size
+    counts = np.concatenate([tally.counts for tally in tallies])[order]
+    sources = strata // sizes.shape[1]
+    for source, quota in enumerate(limits.quotas):
+        counts[sources == source] = _up_to(quota, counts[sources == source])
+    if limits.count is not None:
+        counts = _up_to(limits.count, counts)
+    removed = np.bincount(strata, counts, sizes.size).astype(np.int64).reshape(sizes.shape)
+    by_block = np.empty((2, len(slots)), np.int64)
+    by_block[:, order] = counts, np.cumsum(counts) - counts
+    ends = np.cumsum([len(tally.slots) for tally in tallies[:-1]], dtype=np.intp)
+    return [Allotment(*part) for part in np.split(by_block, ends, axis=1)], removed
+
+
+def _up_to(total: int, counts: Ints) -> Ints:
+    """The counts, cut off where their sum reaches `total`."""
+    return np.diff(np.minimum(np.cumsum(counts), total), prepend=0)

@@ -1,0 +1,53 @@
+"""The sampled rows that stand for the sources. A stratum is one class of one source."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lsss_dask.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class References:
+    """Points in random order, so that the first few of any stratum are a fair sample of it."""
+
+    points: Floats
+    strata: Ints  # source * n_classes + class
+    sizes: Ints  # the rows in the data, sampled or not, by (source, class)
+
+    @cached_property
+    def sources(self) -> Ints:
+        return self.strata // self.sizes.shape[1]
+
+    @cached_property
+    def classes(self) -> Ints:
+        return self.strata % self.sizes.shape[1]
+
+    @cached_property
+    def members(self) -> dict[int, Ints]:
+        return rows_by_value(self.strata)
+
+    @cached_property
+    def ranks(self) -> Ints:
+        return earlier_alike(self.strata)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """How many rows each point stands for."""
+        return self.sizes.ravel()[self.strata] / np.bincount(self.strata)[self.strata]
+
+
+def rows_by_value(values: Ints) -> dict[int, Ints]:
+    """The places of each distinct value, ascending."""
+    order = np.argsort(values, kind="stable")
+    distinct, firsts = np.unique(values[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False))
+
+
+def earlier_alike(values: Ints) -> Ints:
+    """For each entry, how many before it have the same value."""
+    order = np.argsort(values, kind="stable")
+    ordered, counts = values[order], np.empty(len(values), np.intp)
+    counts[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
+    return counts

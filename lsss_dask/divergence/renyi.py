@@ -1,0 +1,139 @@
+"""Rényi divergence from samples, by the k-nearest-neighbour estimator.
+
+Póczos and Schneider, "On the estimation of alpha-divergences", 2011. With L the log of the
+density ratio p(x) / q(x), the divergence is log(mean(exp((alpha - 1) L))) / (alpha - 1), where the
+mean is over the sample from P. The estimator supplies L.
+"""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+from lsss_dask.arrays import Floats, Ints
+from lsss_dask.errors import InputError
+from lsss_dask.settings import require_whole
+
+ALPHA, K = 0.8, 8
+
+#: (queries, references, k) -> each query's distance to its k-th nearest reference
+Search: TypeAlias = Callable[[Floats, Floats, int], Floats]
+
+_WIDEST_FOR_A_TREE = 8  # benchmarks/neighbours.py
+
+
+def renyi_divergence(X: Any, Y: Any, alpha: float = ALPHA, k: int = K) -> float:
+    """Estimate D_alpha(P || Q) in nats, from rows `X` drawn from P and rows `Y` drawn from Q.
+
+    `alpha` is positive and within `k` of 1, where it gives the Kullback-Leibler divergence.
+    Distances are Euclidean, so columns should have comparable scales. Constant columns are
+    ignored, and rows that repeat are counted. The estimate can be negative, and falls short of
+    the truth as the number of columns grows.
+    """
+    require_whole("k", k, 1)
+    if not (isinstance(alpha, Real) and alpha > 0 and abs(1 - alpha) < k):
+        raise InputError(f"alpha must be positive and less than k + 1 = {k + 1}; got {alpha!r}")
+    X, Y = _checked(X, "X", k + 1), _checked(Y, "Y", k)
+    if X.shape[1] != Y.shape[1]:
+        raise InputError(f"X has {X.shape[1]:,} features and Y has {Y.shape[1]:,}")
+    pooled = np.concatenate([X, Y])
+    pooled = pooled[:, np.ptp(pooled, axis=0) > 0]
+    if not pooled.size:
+        return 0.0
+    n, smooth = len(X), _dequantised(pooled - pooled.mean(axis=0))
+    ratios = _by_distance(smooth[:n], smooth[n:], slice(None), alpha, k, _library_search)
+    ratios = _count_repeats(ratios, pooled[:n], pooled[n:], slice(None), alpha, k)
+    if abs(alpha - 1) < 1e-8:
+        return float(ratios.mean())
+    return float((np.logaddexp.reduce((alpha - 1) * ratios) - math.log(n)) / (alpha - 1))
+
+
+def summands(X: Floats, Y: Floats, rows: slice = slice(None)) -> Floats:
+    """The terms of the mean for `X[rows]`, at the default order, for samples of a few thousand."""
+    from lsss_dask.divergence.kernels import nearest_distances
+
+    k = min(K, len(X) // 2, len(Y))
+    ratios = _by_distance(X, Y, rows, ALPHA, k, lambda *given: nearest_distances(*given)[:, -1])
+    if not np.isfinite(ratios).all():
+        ratios = _count_repeats(np.nan_to_num(ratios), X, Y, rows, ALPHA, k)
+    # Under P, q / p exceeds n less than once in n rows; one such row must not swamp the mean.
+    return np.exp((ALPHA - 1) * np.maximum(ratios, -math.log(len(X))))
+
+
+def from_mean_summand(mean: Any) -> Any:
+    return np.log(np.maximum(mean, np.finfo(float).tiny)) / (ALPHA - 1)
+
+
+def _by_distance(X: Floats, Y: Floats, rows: slice, alpha: float, k: int, search: Search) -> Floats:
+    """L from the volumes of the balls that hold k neighbours, with the estimator's correction."""
+    within, across = search(X[rows], X, k + 1), search(X[rows], Y, k)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios: Floats = X.shape[1] * np.log(across / within, dtype=float)
+    log_b = 2 * math.lgamma(k) - math.lgamma(k - alpha + 1) - math.lgamma(k + alpha - 1)
+    correction = log_b / (alpha - 1) if abs(alpha - 1) > 1e-5 else 0
+    return ratios + math.log(len(Y) / (len(X) - 1)) + correction
+
+
+def _count_repeats(
+    ratios: Floats, X: Floats, Y: Floats, rows: slice, alpha: float, k: int
+) -> Floats:
+    """Where k neighbours are copies of the row there is no ball, and frequencies give L."""
+    value = _distinct_rows(np.concatenate([X, Y]))
+    of_x, of_y = value[: len(X)], value[len(X) :]
+    in_x, in_y = (np.bincount(each, minlength=len(value))[of_x[rows]] for each in (of_x, of_y))
+    log_p = np.log(np.maximum(in_x - 1, 0.5) / (len(X) - 1))
+    log_q = np.log(np.maximum(in_y, 0.5) / len(Y))
+    if alpha < 1 - 1e-5:  # a value that Q lacks adds next to nothing to the mean
+        log_q[in_y == 0] /= 1 - alpha
+    return np.where((in_x > k) | (in_y >= k), log_p - log_q, ratios)
+
+
+def _distinct_rows(X: Floats) -> Ints:
+    """A number for each row, which only its copies share."""
+    X = np.ascontiguousarray(X + 0)  # -0.0 becomes 0.0
+    return np.unique(X.view(f"V{X.strides[0]}").ravel(), return_inverse=True)[1]
+
+
+def _dequantised(X: Floats) -> Floats:
+    """Spread the values of discrete columns evenly over their cells, so that distances never tie.
+
+    Cells do not overlap, so the divergence stays what it was.
+    """
+    rng = np.random.default_rng(0)
+    for column in X.T:
+        values = np.unique(column)
+        if 1 < len(values) <= len(column) // 2:
+            column += np.diff(values).min() * rng.random(len(column))
+    return X
+
+
+def _library_search(queries: Floats, references: Floats, k: int) -> Floats:
+    distances: Floats
+    if references.shape[1] <= _WIDEST_FOR_A_TREE:
+        from scipy.spatial import KDTree
+
+        distances = KDTree(references).query(queries, [k], workers=-1)[0]
+    else:
+        from sklearn.neighbors import NearestNeighbors
+
+        search = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(references)
+        distances = search.kneighbors(queries)[0]
+    return np.maximum(distances[:, -1], 1e-150)
+
+
+def _checked(rows: Any, name: str, least: int) -> Floats:
+    try:
+        X = np.asarray(rows.toarray() if sp.issparse(rows) else rows, float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers") from None
+    X = X[:, None] if X.ndim == 1 else X
+    if X.ndim != 2:
+        raise InputError(f"{name} must be rows x features; its shape is {X.shape}")
+    if len(X) < least:
+        raise InputError(f"{name} has {len(X):,} rows; with this k it needs at least {least}")
+    if not np.isfinite(X).all():
+        raise InputError(f"{name} has NaN or infinite values; fill them in or drop those rows")
+    return X

@@ -1,0 +1,159 @@
+"""How much denser a row's own source is around it than the other sources are, within its class.
+
+That log density ratio is the row's contribution to the global divergence. It is measured as the
+log of a ratio of distances, each the mean distance to the nearest `mass` share of a sample. Equal
+shares make the ratio 1 for equal densities, whatever the samples' sizes and the data's dimension.
+Its unit is its own spread when the same rows are dealt to the sources at random.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.divergence.kernels import nearest_distances
+from lsss_dask.divergence.references import References
+
+FEWEST_ROWS = 5  # of a class in a source, and in the others together, for a comparison
+STANDS_OUT = 4.0  # an excess that chance does not explain
+KEPT = -np.inf  # the depth of a reference that has not been removed
+
+_NEIGHBOURS = 10
+_MOST_PANELS = 3
+_MOST_UNEVEN = 3  # times as many rows on one side of a comparison as on the other
+_SHUFFLED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One stratum against the same class elsewhere. Index arrays point into the references."""
+
+    own: Ints
+    panels: tuple[Ints, ...]  # the other sources, pooled into a few so that the cost is bounded
+    rivals: Ints  # rows of other classes in other sources
+    mass: float
+    floor: float = 0.0  # added to distances, since those between duplicates are 0
+    centre: float = 0.0
+    spread: float = 1.0
+
+    def judge(
+        self, queries: Floats, is_own: Bools, points: Floats, depth: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each query's excess, and its spuriousness, now that some references are removed.
+
+        `is_own` marks the queries that are among `own`. A removed reference's `depth` is the
+        excess that it had.
+        """
+        own, own_depth = points[self.own], depth[self.own]
+        panels = [points[kept] for p in self.panels if len(kept := p[depth[p] == KEPT])]
+        n_kept = np.count_nonzero(own_depth == KEPT)
+        if n_kept < 2 or not panels:
+            return np.zeros(len(queries)), np.zeros(len(queries))
+        k = self.mass * (n_kept - 1)
+        elsewhere = self._log_reach(queries, panels)
+        excess = self._units(elsewhere - self._log(_mean_distance(queries, own, k, is_own)))
+        if n_kept < len(own):
+            # Removed rows stop counting against an ordinary row that merely lies near them. They
+            # still count against one of their kind, or the last of a cluster would be left behind.
+            near = np.flatnonzero(excess > 1)
+            within = _mean_distance(
+                queries[near], own, k, is_own[near], own_depth, 2 * excess[near]
+            )
+            excess[near] = self._units(elsewhere[near] - self._log(within))
+        rivals = points[self.rivals[depth[self.rivals] == KEPT]]
+        return excess, excess + self._conflict(queries, excess > STANDS_OUT, elsewhere, rivals)
+
+    def _conflict(self, queries: Floats, odd: Bools, elsewhere: Floats, rivals: Floats) -> Floats:
+        """For `odd` rows, by how much the other sources favour another class in that place."""
+        conflict = np.zeros(len(queries))
+        if len(rivals) >= FEWEST_ROWS and odd.any():
+            conflict[odd] = elsewhere[odd] - self._log_reach(queries[odd], [rivals])
+        return np.maximum(conflict, 0) / self.spread
+
+    def calibrated(self, points: Floats, rng: np.random.Generator) -> "Comparison":
+        """With the floor, centre and spread that shuffling the rows among the sources gives."""
+        pool = np.concatenate([self.own, *self.panels])
+        ends = np.cumsum([len(self.own), *map(len, self.panels[:-1])])
+        trials = []
+        for _ in range(min(max(_SHUFFLED_ROWS // len(self.own), 1), 16)):
+            own, *panels = np.split(points[rng.permutation(pool)], ends)
+            within = _mean_distance(own, own, self.mass * (len(own) - 1), np.ones(len(own), bool))
+            trials.append([within, *(_mean_distance(own, p, self.mass * len(p)) for p in panels)])
+        distances = np.concatenate(trials, axis=1)
+        floor = 0.1 * float(distances[distances > 0].mean()) if distances.any() else 0.1
+        logs = np.log(distances + floor)
+        ratios = logs[1:].mean(axis=0) - logs[0]
+        centre = float(ratios.mean())
+        # Discrete features give heavier tails than the deviation suggests.
+        spread = max(ratios.std(), (np.quantile(ratios, 0.998) - centre) / 3.5, 1e-3)
+        return replace(self, floor=floor, centre=centre, spread=float(spread))
+
+    def _log_reach(self, queries: Floats, samples: list[Floats]) -> Floats:
+        logs = [self._log(_mean_distance(queries, s, self.mass * len(s))) for s in samples]
+        return sum(logs[1:], logs[0]) / len(logs)
+
+    def _log(self, distances: Floats) -> Floats:
+        return np.log(distances + self.floor)
+
+    def _units(self, log_ratios: Floats) -> Floats:
+        return (log_ratios - self.centre) / self.spread
+
+
+def compare(references: References, seed: int) -> dict[int, Comparison]:
+    """A comparison for each stratum that has enough rows, in itself and elsewhere."""
+    # Taking rows in turns from each stratum keeps a large source from speaking for all.
+    in_turns = np.argsort(references.ranks, kind="stable")
+    sources, classes = references.sources[in_turns], references.classes[in_turns]
+    most_rows, comparisons = int(references.ranks.max()) + 1, {}
+    for stratum, rows in references.members.items():
+        source, label = divmod(stratum, references.sizes.shape[1])
+        others = in_turns[(sources != source) & (classes == label)]
+        if min(len(rows), len(others)) < FEWEST_ROWS:
+            continue
+        own = rows[: _MOST_UNEVEN * len(others)]
+        n_others = min(_MOST_UNEVEN * len(own), most_rows, len(others))
+        panels = _panels(others, references.sources[others], n_others)
+        rivals = in_turns[(sources != source) & (classes != label)][:n_others]
+        fewer = min(len(own), sum(map(len, panels)))
+        mass = min(max(math.sqrt(fewer) / 1.5, 2), _NEIGHBOURS) / fewer
+        comparison = Comparison(own, panels, rivals.copy(), mass)
+        rng = np.random.default_rng([seed, stratum])
+        comparisons[stratum] = comparison.calibrated(references.points, rng)
+    return comparisons
+
+
+def _panels(rows: Ints, sources: Ints, n_rows: int) -> tuple[Ints, ...]:
+    """About `n_rows` of `rows`, in as many panels of whole sources as can be filled fairly.
+
+    In one pool, two sources with a similar quirk would vouch for each other.
+    """
+    sizes = np.bincount(sources)
+    for n_panels in range(_MOST_PANELS, 0, -1):
+        filled, panel_of = np.zeros(n_panels), np.zeros(len(sizes), int)
+        for source in np.argsort(-sizes, kind="stable"):
+            panel_of[source] = filled.argmin()
+            filled[panel_of[source]] += sizes[source]
+        if filled.min() >= max(n_rows / n_panels / 2, FEWEST_ROWS):
+            break
+    each = math.ceil(n_rows / n_panels)
+    return tuple(rows[panel_of[sources] == panel][:each].copy() for panel in range(n_panels))
+
+
+def _mean_distance(
+    queries: Floats,
+    sample: Floats,
+    k: float,
+    is_member: Bools | None = None,
+    depth: Floats | None = None,
+    sight: Floats | None = None,
+) -> Floats:
+    """To the `k` nearest rows of `sample` other than the query itself; `k` may have a fraction."""
+    shares = np.minimum(k - np.arange(math.ceil(k)), 1) / k
+    if is_member is None or not is_member.any():
+        distances = nearest_distances(queries, sample, len(shares), depth, sight)
+    else:
+        found = nearest_distances(queries, sample, len(shares) + 1, depth, sight)
+        distances = np.where(is_member[:, None], found[:, 1:], found[:, :-1])
+    means: Floats = (distances * shares).sum(axis=1)
+    return means

@@ -1,0 +1,93 @@
+"""What clipping does with one block of an input: draw from it, assess it, and later cut it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lsss_dask.arrays import Floats, Ints
+from lsss_dask.divergence import ranking
+from lsss_dask.divergence.ranking import STAYS, Allotment, Tally
+from lsss_dask.jobs.clip_inputs import Part
+from lsss_dask.jobs.clip_judge import Judge
+from lsss_dask.jobs.clip_sample import Draw, Drawing
+from lsss_dask.jobs.plan import block_stamp, checkpointed, saved
+from lsss_dask.storage.dataset import Block
+from lsss_dask.storage.output import Output
+
+COLUMNS = {"mask": "bool", "spuriousness": "float32", "order": "int64", "source": "int16"}
+
+
+@dataclass(frozen=True)
+class AssessedRows:
+    start: int
+    spuriousness: Floats
+    slots: Ints
+    sources: Ints
+
+
+@dataclass(frozen=True)
+class Assessed:
+    """The rows are left out wherever they can be had again."""
+
+    tally: Tally
+    rows: AssessedRows | None
+
+
+@dataclass(frozen=True)
+class Allotted:
+    blocks: list[Allotment]  # through all inputs
+    removed: Ints  # by (source, class)
+
+
+def draw_and_save(drawing: Drawing, part: Part, block: Block, output: Output, name: str) -> Draw:
+    stamp = block_stamp(block, drawing, part)
+    return checkpointed(output, name, stamp, Draw, lambda: drawing.draw(part, block))
+
+
+def assess(judge: Judge, part: Part, block: Block) -> Assessed:
+    n = block.stop - block.start
+    spuriousness, slots, sources = (np.empty(n, dtype) for dtype in ("f4", "i8", "i2"))
+    for rows in block:
+        span = slice(rows.start - block.start, rows.stop - block.start)
+        strata = judge.strata_of(part, rows)
+        spuriousness[span], slots[span] = judge.assess(part, rows, strata)
+        sources[span] = strata // len(judge.classes)
+    return Assessed(Tally.of(slots), AssessedRows(block.start, spuriousness, slots, sources))
+
+
+def assess_and_forget(judge: Judge, part: Part, block: Block) -> Assessed:
+    return replace(assess(judge, part, block), rows=None)
+
+
+def assess_and_save(judge: Judge, part: Part, block: Block, output: Output, name: str) -> Assessed:
+    stamp = block_stamp(block, judge.stamp, part)
+    assessed = checkpointed(output, name, stamp, Assessed, lambda: assess(judge, part, block))
+    return replace(assessed, rows=None)
+
+
+def allot(judge: Judge, blocks: Sequence[Assessed]) -> Allotted:
+    tallies = [block.tally for block in blocks]
+    return Allotted(*ranking.allot(tallies, judge.limits, judge.references.sizes))
+
+
+def cut(allotted: Allotted, number: int, assessed: Assessed) -> dict[str, NDArray[Any]]:
+    """The `COLUMNS` of the block with this number."""
+    rows = assessed.rows
+    assert rows is not None
+    order = allotted.blocks[number].places(rows.slots)
+    return dict(zip(COLUMNS, (order == STAYS, rows.spuriousness, order, rows.sources), strict=True))
+
+
+def assess_and_cut(
+    judge: Judge, allotted: Allotted, number: int, part: Part, block: Block
+) -> dict[str, NDArray[Any]]:
+    return cut(allotted, number, assess(judge, part, block))
+
+
+def cut_and_write(allotted: Allotted, number: int, output: Output, name: str, folder: str) -> None:
+    assessed = saved(output, name, Assessed)
+    assert assessed.rows is not None
+    output.write(folder, assessed.rows.start, cut(allotted, number, assessed))

@@ -1,0 +1,56 @@
+"""Choose, for new data, between the model trained on all rows and the one trained on clipped."""
+
+from typing import Any
+
+from lsss_dask.arrays import Label
+from lsss_dask.divergence.gating import GATE_ROWS, Choice, Gate
+from lsss_dask.errors import InputError
+from lsss_dask.jobs import inputs
+from lsss_dask.jobs.clip_inputs import Part, with_groups
+from lsss_dask.jobs.clip_result import Clipping
+from lsss_dask.jobs.clip_sample import Draw, Drawing
+from lsss_dask.jobs.graph import Graph, block_rows
+from lsss_dask.jobs.plan import Plan
+from lsss_dask.jobs.results import open_result
+from lsss_dask.jobs.running import run
+from lsss_dask.storage.options import ReadOptions
+
+
+def gate(
+    clipped: Any,
+    data: Any,
+    client: Any = None,
+    *,
+    groups: Any = None,
+    progress: bool | None = None,
+    **reading: Any,
+) -> Any:
+    """Say whether `data` is closer to all of the training rows or to those that clipping kept.
+
+    `clipped` is a result of `clip`, or its path. `data` is a data set or bare features, of any
+    size; its labels are not used. The answer is a `Choice`. With `groups` or `group=COLUMN` each
+    group is a data set of its own, and the answer is a dict of them.
+    """
+    result = open_result(clipped) if inputs.is_path(clipped) else clipped
+    if not isinstance(result, Clipping):
+        raise InputError("gating needs a result of clip; this is not one")
+    named = [(inputs.name_of(data, "the new data"), data)]
+    datasets = inputs.open_inputs(named, ReadOptions(**reading), like=result.schema)
+    new = datasets[0] if groups is None else with_groups(datasets, groups)
+
+    graph, part = Graph(), Part(0, new.name, 0, by_class=False)
+    drawing = Drawing(GATE_ROWS, new.row_bytes, 1, result.settings.seed)
+    blocks = graph.blocks(new, block_rows(new))
+    draws = [graph.add("sampling", drawing.draw, part, block) for block in blocks]
+    draw = graph.reduce("merging", drawing.merge, draws)
+    last = graph.add("comparing", _choices, graph.constant(result.gate), draw)
+    stored = (new.location,) if new.location else ()
+    choices = run(Plan(graph, last, dict, inputs=stored), client, progress)
+    return choices if new.schema.grouped else choices[0]
+
+
+def _choices(references: Gate, draw: Draw) -> dict[Label, Choice]:
+    return {
+        group: references.choose(draw.X[draw.strata == number])
+        for number, group in enumerate(draw.sources)
+    }
