@@ -10,6 +10,9 @@ x-member: &member
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  env_file:
+    - path: ${LSSS_CERTS:-./certs}/storage.env
+      required: false
   volumes:
     - type: bind
       source: ${LSSS_CERTS:-./certs}

@@ -52,9 +52,7 @@ def main(jobs: int, scheduler_file: str, **resources: Any) -> None:
     from dask_jobqueue import SLURMCluster
 
     options = secure_options(scheduler_file)
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # cancel the Slurm jobs on the way out
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the jobs are cancelled
     with (
         suppress(KeyboardInterrupt),
         dask.config.set({"distributed.scheduler.http.routes": []}),

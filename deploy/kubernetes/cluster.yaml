@@ -24,6 +24,8 @@ spec:
           image: &image IMAGE
           # Dask's HTTP servers ask for no certificate, and start even with --no-dashboard.
           args: [dask, scheduler, "--host=tls://0.0.0.0:8786", "--dashboard-address=127.0.0.1:8787"]
+          envFrom: &storage
+            - secretRef: {name: lsss-dask-storage, optional: true}
           ports:
             - {name: tcp-comm, containerPort: 8786, protocol: TCP}
           resources:
@@ -55,6 +57,7 @@ spec:
           image: *image
           # Dask takes its threads and its memory limit from the container's limits.
           args: [dask, worker, "--dashboard-address=127.0.0.1:0"]
+          envFrom: *storage
           env:
             # Left to itself, the operator sets a tcp:// address here.
             - {name: DASK_SCHEDULER_ADDRESS, value: "tls://lsss-dask-scheduler:8786"}
