@@ -48,6 +48,11 @@ def informative_rows(codes: Ints) -> int:
     return len(codes) - int(np.bincount(codes).max())
 
 
+def least_error(codes: Ints) -> float:
+    """Half of one row's effect on an AUC. DeLong's error is 0 when no row happens to be wrong."""
+    return 0.5 / informative_rows(codes)
+
+
 def _one_against_rest(
     beliefs: Floats, codes: Ints, share_below: Callable[[Floats, Floats], Floats]
 ) -> Measured:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -18,8 +18,11 @@ class Candidate(NamedTuple):
     weight: float  # of them together, in whole targets; no row outweighs a target row
 
 
+Plan: TypeAlias = tuple[Candidate, ...]  # one for each source concerned
+
 ALONE = Candidate("none", 0)
 POOLED = Candidate("all", math.inf)
+TIMID = Candidate("typical", 1 / 16)
 CAUTIOUS = Candidate("typical", 1 / 4)
 BOLD = Candidate("all", 16)
 CANDIDATES = (

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from lsss_dask.arrays import Floats, Ints, Matrix, stack_rows
-from lsss_dask.conformal import learner
-from lsss_dask.conformal.auto_auc import auc, informative_rows
-from lsss_dask.conformal.auto_candidates import Candidate, Offer
+from lsss_dask.conformal import learner, models
+from lsss_dask.conformal.auto_auc import auc, informative_rows, least_error
+from lsss_dask.conformal.auto_candidates import Offer, Plan
 from lsss_dask.conformal.learner import Estimator
 from lsss_dask.conformal.models import Columns
 from lsss_dask.conformal.scorers import Target, deal_folds
@@ -59,9 +59,9 @@ class Trials:
         fold: int,
         offers: Sequence[Offer],
         places: Sequence[Floats],
-        plans: Sequence[Sequence[Candidate]],
+        plans: Sequence[Plan],
     ) -> Floats:
-        """Beliefs by (plan, held-out row, class). A plan has a candidate for each offer."""
+        """Beliefs by (plan, held-out row, class)."""
         rows, held_out = self.training_rows(fold), self.target.X[self.held_out[fold]]
         X = stack_rows([self.target.X[rows], *(offer.X for offer in offers)])
         codes = np.concatenate([self.target.codes[rows], *(offer.codes for offer in offers)])
@@ -89,7 +89,7 @@ class Trials:
     def shortfall(self, offer: Offer) -> float:
         """How much worse a model of the source does on the target than on more of the source.
 
-        In standard errors of AUC; infinite if the source's sample is too poor to tell.
+        In standard errors of AUC; infinite if no useful model of the source can be had.
         """
         unseen, codes = np.arange(len(offer.codes)) % 4 == 0, offer.codes
         if min(len(np.unique(codes[part])) for part in (unseen, ~unseen)) < 2:
@@ -101,29 +101,20 @@ class Trials:
             return math.inf
         at_home = auc(beliefs[None, : unseen.sum()], codes[unseen])
         abroad = auc(beliefs[None, unseen.sum() :], self.target.codes)
+        if at_home.values[0] - 2 * at_home.errors[0] <= 0.5:
+            return math.inf
         error = math.hypot(at_home.errors[0], abroad.errors[0], least_error(self.target.codes))
         return float(at_home.values[0] - abroad.values[0]) / error
 
     def _beliefs(self, X: Matrix, codes: Ints, weights: Floats | None, tests: Matrix) -> Floats:
         """By (test row, class), from the estimator trained on these rows."""
-        classes = self.target.classes
-        # Real labels where they share a type, so that class_weight={"mine": 5} means something.
-        labels = np.array(classes if len(set(map(type, classes))) == 1 else range(len(classes)))
-        X, tests = (self.columns.frame(part) if self.columns else part for part in (X, tests))
-        try:
-            model = learner.fit(self.estimator, X, labels[codes], weights)
-            known = _by_class(model, tests)
-        except (ValueError, TypeError, KeyError) as error:
-            reason = str(error).partition("\n")[0]
-            raise InputError(f"the estimator could not be validated: {reason}") from error
-        beliefs = np.zeros((len(known), len(classes)))
-        beliefs[:, np.unique(codes)] = np.nan_to_num(known, posinf=1e30, neginf=-1e30)
+        classes, columns = self.target.classes, self.columns
+        with models.blamed_on("estimator", "be validated"):
+            model, places = models.fit(self.estimator, X, codes, classes, columns, weights)
+            known = _by_class(model, columns.frame(tests) if columns else tests)
+        padded = np.c_[known, np.zeros(len(known))]  # for classes that the rows lack
+        beliefs: Floats = np.nan_to_num(padded[:, places[:-1]], posinf=1e30, neginf=-1e30)
         return beliefs
-
-
-def least_error(codes: Ints) -> float:
-    """Half of one row's effect on an AUC. DeLong's error is 0 when no row happens to be wrong."""
-    return 0.5 / informative_rows(codes)
 
 
 def _by_class(model: Estimator, X: Matrix) -> Any:

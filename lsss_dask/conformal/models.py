@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 
 from lsss_dask.arrays import Floats, Ints, Label, Matrix
+from lsss_dask.conformal import learner
 from lsss_dask.conformal.forest import CompiledForest, is_compilable
 from lsss_dask.errors import InputError
 
@@ -46,7 +47,7 @@ class ScoringModel:
         own = self.class_columns.take(codes)
         if self.forest:
             return self.forest.scores(X, own)[0]
-        with blamed_on_the_scorer("score these rows"):
+        with blamed_on("scorer", "score these rows"):
             beliefs = _beliefs(self.model, self._as_fitted(X))
         if np.isnan(beliefs).any():
             raise InputError("the scorer predicted NaN for some rows")
@@ -72,7 +73,12 @@ def _beliefs(model: Any, X: Any) -> Any:
 
 
 def fit(
-    model: Any, X: Matrix, codes: Ints, classes: Sequence[Label], columns: Columns | None
+    model: Any,
+    X: Matrix,
+    codes: Ints,
+    classes: Sequence[Label],
+    columns: Columns | None,
+    weights: Floats | None = None,
 ) -> tuple[Any, Ints]:
     """A fitted copy of `model`, and its `class_columns`."""
     if len(np.unique(codes)) < 2:  # a fold that holds out the only row of the other class
@@ -80,8 +86,7 @@ def fit(
     # Real labels where they share a type, so that class_weight={"mine": 5} means something.
     uniform = len(set(map(type, classes))) == 1
     labels = np.array(classes) if uniform else np.arange(len(classes))
-    with blamed_on_the_scorer("be fitted on the target"):
-        fitted = clone(model).fit(columns.frame(X) if columns else X, labels[codes])
+    fitted = learner.fit(model, columns.frame(X) if columns else X, labels[codes], weights)
     return fitted, class_columns(list(fitted.classes_), list(labels))
 
 
@@ -89,6 +94,12 @@ def class_columns(known: Sequence[Label], classes: Sequence[Label]) -> Ints:
     """Each class's place in `known`, then one more entry for classes that the target lacks."""
     place = {label: column for column, label in enumerate(known)}
     return np.array([*(place.get(label, len(known)) for label in classes), len(known)])
+
+
+def require_classifier(role: str, model: Any) -> None:
+    is_estimator = hasattr(model, "__sklearn_tags__") and not isinstance(model, type)
+    if not (is_estimator and is_classifier(model)):
+        raise InputError(f"{role} must be a scikit-learn classifier; got {model!r:.80}")
 
 
 def seeded(model: Any, seed: int) -> Any:
@@ -102,9 +113,9 @@ def seeded(model: Any, seed: int) -> Any:
 
 
 @contextmanager
-def blamed_on_the_scorer(action: str) -> Iterator[None]:
+def blamed_on(role: str, action: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, KeyError) as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(f"the scorer could not {action}: {reason}") from error
+        raise InputError(f"the {role} could not {action}: {reason}") from error

@@ -37,7 +37,8 @@ def default_forest(seed: int) -> Any:
 
 
 def fit_rows(model: Any, target: Target, rows: Ints, columns: Columns | None) -> ScoringModel:
-    fitted = models.fit(model, target.X[rows], target.codes[rows], target.classes, columns)
+    with models.blamed_on("scorer", "be fitted on the target"):
+        fitted = models.fit(model, target.X[rows], target.codes[rows], target.classes, columns)
     return ScoringModel(*fitted, columns)
 
 
@@ -73,7 +74,7 @@ class OutOfBag(Scorer):
         # Every other task waits for this one, so it may have the machine.
         threads = -1 if n_rows * np.sqrt(n_features) > _CELLS_WORTH_THREADS else 1
         model = models.seeded(model, seed).set_params(n_jobs=threads)
-        with models.blamed_on_the_scorer("be fitted on the target"):
+        with models.blamed_on("scorer", "be fitted on the target"):
             model.fit(target.X, target.codes)
         out_of_bag = np.ones((n_rows, model.n_estimators), bool)
         for tree, bag in enumerate(model.estimators_samples_):

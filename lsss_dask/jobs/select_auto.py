@@ -12,25 +12,24 @@ from typing import Any, Self
 
 import numpy as np
 from dask.task_spec import TaskRef
-from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from lsss_dask.arrays import Floats
 from lsss_dask.conformal import auto, auto_trials, models, scorers
 from lsss_dask.conformal.auto import Decision
-from lsss_dask.conformal.auto_candidates import ALONE, CANDIDATES, Candidate, Offer
+from lsss_dask.conformal.auto_candidates import ALONE, CANDIDATES, Candidate, Offer, Plan
 from lsss_dask.conformal.auto_outcome import AutoOutcome, describe
 from lsss_dask.conformal.auto_trials import Trials
 from lsss_dask.conformal.cut import Cut
 from lsss_dask.conformal.learner import default_estimator
-from lsss_dask.conformal.models import ScoringModel
+from lsss_dask.conformal.models import Columns, ScoringModel
 from lsss_dask.conformal.rules import Evidence
 from lsss_dask.errors import InputError
 from lsss_dask.jobs.graph import Graph
 from lsss_dask.jobs.select_blocks import Scored, Scoring
 from lsss_dask.jobs.select_inputs import SelectInputs
-from lsss_dask.jobs.select_scorer import _columns
+from lsss_dask.jobs.select_scorer import columns_for
 from lsss_dask.jobs.select_summary import SourceTest
 from lsss_dask.sampling import Sampler
 from lsss_dask.storage.dataset import Dataset
@@ -55,8 +54,8 @@ class AutoStage:
         schema = given.target_data.schema
         if estimator is None:
             estimator = default_estimator(sorted(schema.categories))
-        estimator = _one_column_per_class(models.seeded(_trainable(estimator), seed))
-        trials = Trials.of(estimator, _columns(estimator, schema), given.target, seed)
+        estimator = _ready_to_validate(estimator, seed)
+        trials = Trials.of(estimator, columns_for(estimator, schema), given.target, seed)
         return cls(given, trials, scorer, seed)
 
     def sampler(self, source: Dataset) -> Sampler:
@@ -99,26 +98,18 @@ class AutoStage:
             return [graph.add(STAGE, _prefit_model, scoring)] * n_folds
         if model is None:
             model = scorers.default_forest(self.seed).set_params(n_estimators=_FOLD_TREES)
-        seeded, columns = models.seeded(model, self.seed), _columns(model, self._schema)
+        columns = columns_for(model, self.given.target_data.schema)
+        seeded = models.seeded(model, self.seed)
         return [graph.add(STAGE, _fit_scorer, trials, k, seeded, columns) for k in range(n_folds)]
 
-    @property
-    def _schema(self) -> Any:
-        return self.given.target_data.schema
 
-
-def _trainable(estimator: Any) -> Any:
+def _ready_to_validate(estimator: Any, seed: int) -> Any:
+    models.require_classifier("estimator", estimator)
     if isinstance(estimator, FrozenEstimator):
         raise InputError("the estimator is trained on each candidate, so it cannot be frozen")
-    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
-    if not (is_estimator and is_classifier(estimator)):
-        raise InputError(f"estimator must be a scikit-learn classifier; got {estimator!r:.80}")
-    return estimator
-
-
-def _one_column_per_class(estimator: Any) -> Any:
+    # AUC needs a column for each class, where an SVC may give one for each pair.
     shapes = [name for name in estimator.get_params() if name.endswith("decision_function_shape")]
-    return estimator.set_params(**dict.fromkeys(shapes, "ovr"))
+    return models.seeded(estimator, seed).set_params(**dict.fromkeys(shapes, "ovr"))
 
 
 def _prefit_model(scoring: Scoring) -> ScoringModel:
@@ -126,7 +117,7 @@ def _prefit_model(scoring: Scoring) -> ScoringModel:
     return scoring.scorer.model
 
 
-def _fit_scorer(trials: Trials, fold: int, model: Any, columns: Any) -> ScoringModel:
+def _fit_scorer(trials: Trials, fold: int, model: Any, columns: Columns | None) -> ScoringModel:
     return scorers.fit_rows(model, trials.target, trials.training_rows(fold), columns)
 
 
@@ -145,7 +136,7 @@ def _try_plans(
     fold: int,
     scorer: ScoringModel,
     offers: Sequence[Offer],
-    plans: Sequence[Sequence[Candidate]],
+    plans: Sequence[Plan],
 ) -> Floats:
     places = [
         offer.places(scorer.scores(offer.X, offer.codes)) if len(offer.codes) else np.empty(0)
@@ -168,7 +159,7 @@ def _decide(
 
 def _decide_jointly(
     trials: Trials,
-    plans: Sequence[tuple[Candidate, ...]],
+    plans: Sequence[Plan],
     tried: Sequence[Floats],
     decisions: Sequence[Decision],
     seed: int,

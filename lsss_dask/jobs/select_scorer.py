@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from dask.task_spec import TaskRef
-from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 
 from lsss_dask.arrays import Ints
@@ -27,12 +26,7 @@ def add_scorer(
 ) -> tuple[TaskRef, str]:
     """The task that gives the `Scorer`, and how it scores the target, in words."""
     model = scorers.default_forest(settings.seed) if model is None else model
-    if (
-        isinstance(model, type)
-        or not hasattr(model, "__sklearn_tags__")
-        or not is_classifier(model)
-    ):
-        raise InputError(f"scorer must be a scikit-learn classifier; got {model!r:.80}")
+    models.require_classifier("scorer", model)
     data, n_rows = graph.constant(target), len(target.codes)
     if isinstance(model, FrozenEstimator):
         if settings.folds or settings.holdout:
@@ -41,7 +35,7 @@ def add_scorer(
         return graph.add(STAGE, HeldOut, prefit, data, np.arange(n_rows)), "prefit"
 
     def fit(rows: Ints) -> TaskRef:
-        return graph.add(STAGE, scorers.fit_rows, seeded, data, rows, _columns(model, schema))
+        return graph.add(STAGE, scorers.fit_rows, seeded, data, rows, columns_for(model, schema))
 
     seeded = models.seeded(model, settings.seed)
     if settings.holdout:
@@ -71,7 +65,7 @@ def _held_out(target: Target, share: float, seed: int) -> tuple[Ints, Ints]:
 def _prefit(model: Any, target: Target, schema: Schema) -> ScoringModel:
     if not hasattr(model, "classes_"):
         raise InputError("the scorer inside FrozenEstimator has not been fitted")
-    columns = _columns(model, schema)
+    columns = columns_for(model, schema)
     if not columns and getattr(model, "n_features_in_", schema.n_features) != schema.n_features:
         raise InputError(
             f"the prefit scorer takes {model.n_features_in_:,} features, and the data has "
@@ -83,7 +77,7 @@ def _prefit(model: Any, target: Target, schema: Schema) -> ScoringModel:
     return ScoringModel(model, models.class_columns(known, target.classes), columns)
 
 
-def _columns(model: Any, schema: Schema) -> Columns | None:
+def columns_for(model: Any, schema: Schema) -> Columns | None:
     """The column names, if the model picks its columns by name."""
     names = schema.feature_names
     if names is None or schema.sparse:
