@@ -9,6 +9,7 @@ import numpy as np
 
 from lsss_dask.jobs.clip_summary import ClipSummary
 from lsss_dask.jobs.columns import Columns
+from lsss_dask.jobs.export import Exportable, Part
 from lsss_dask.jobs.results import stored_columns
 from lsss_dask.jobs.views import Viewable
 from lsss_dask.storage import records
@@ -25,7 +26,7 @@ _IN_JSON = (
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Clipping(ClipSummary, Viewable):
+class Clipping(ClipSummary, Viewable, Exportable):
     """The rows that clipping keeps of each source. Per-row arrays are lazy when large."""
 
     #: For each input, its arrays in its own row order: mask, spuriousness, order and source.
@@ -108,6 +109,16 @@ class Clipping(ClipSummary, Viewable):
             f"<Clipping of {self.n_removed:,} of {self.n_rows:,} rows "
             f"from {len(self.names)} sources>"
         )
+
+    def _parts(self) -> list[Part]:
+        parts = []
+        for i, (columns, origin) in enumerate(zip(self.columns, self.origins, strict=True)):
+            name = "the input" if self.grouped else self.names[i]
+            data, mask = self.datasets[i] if self.datasets else None, columns("mask")
+            parts.append(
+                Part(name, origin, data, mask, columns("spuriousness"), mask, self.grouped)
+            )
+        return parts
 
     def _by_source(self, name: str) -> list[Any]:
         if not self.grouped:
