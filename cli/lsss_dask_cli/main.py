@@ -18,6 +18,8 @@ COMMANDS = {
     "demo": "demo",
     "select": "select",
     "recut": "recut",
+    "compare": "compare",
+    "report": "report",
     "export": "export",
     "ingest": "ingest",
     "clip": "clip",

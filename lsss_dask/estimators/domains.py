@@ -1,0 +1,97 @@
+"""Telling the target's rows from the source's, in `fit` and in cross-validation."""
+
+import inspect
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
+from sklearn.utils import _safe_indexing, indexable
+
+from lsss_dask.arrays import Ints
+from lsss_dask.errors import InputError
+
+Pair = tuple[Any, Any]
+
+
+class TargetKFold(BaseCrossValidator):  # type: ignore[misc]
+    """Stratified folds of the target's rows. Every source row is in every training set.
+
+    Pass `sample_domain` as `groups`. With scikit-learn's metadata routing it arrives by itself.
+    """
+
+    __metadata_request__split: ClassVar = {"groups": "sample_domain"}
+
+    def __init__(self, n_splits: int = 5, *, random_state: int | None = 0) -> None:
+        self.n_splits = n_splits
+        self.random_state = random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def _iter_test_indices(self, X: Any, y: Any, groups: Any) -> Iterator[Ints]:
+        if groups is None:
+            raise InputError("TargetKFold needs to know the target's rows: groups=sample_domain")
+        target = np.flatnonzero(_checked_domains(groups, len(y)) < 0)
+        folds = StratifiedKFold(self.n_splits, shuffle=True, random_state=self.random_state)
+        for _, test in folds.split(target, np.asarray(y)[target]):
+            yield target[test]
+
+
+def by_domain(X: Any, y: Any, Xt: Any, yt: Any, sample_domain: Any) -> tuple[Pair, dict[str, Pair]]:
+    """The target and the named sources, from any of the ways to call `fit`."""
+    if (Xt is None) != (yt is None):
+        raise InputError("give both Xt and yt: selection needs the target's labels")
+    if Xt is not None and sample_domain is not None:
+        raise InputError("give either Xt and yt, or sample_domain, not both")
+    if Xt is not None:
+        return (Xt, yt), {"the source": (X, y)}
+    if sample_domain is None:
+        return (X, y), {}
+    X, y = indexable(X.tocsr() if sp.issparse(X) else X, y)
+    domains = _checked_domains(sample_domain, len(y))
+
+    def rows(chosen: Any) -> Pair:
+        return _safe_indexing(X, chosen), _safe_indexing(y, chosen)
+
+    sources = np.unique(domains[domains >= 0])
+    return rows(domains < 0), {f"source {each:g}": rows(domains == each) for each in sources}
+
+
+def _checked_domains(sample_domain: Any, n_rows: int) -> Any:
+    domains = np.asarray(sample_domain)
+    if domains.shape != (n_rows,) or domains.dtype.kind not in "iuf" or np.isnan(domains).any():
+        raise InputError(f"sample_domain must be a number for each of the {n_rows:,} rows")
+    if not (domains < 0).any():
+        raise InputError("sample_domain marks no target row; the target's are the negative ones")
+    return domains
+
+
+def refuse_misuse(Xt: Any) -> None:
+    """Stop the two uses of `fit` inside scikit-learn that would go wrong in silence.
+
+    An estimator is told nothing about what surrounds it, so this looks at who is calling.
+    """
+    callers = list(_scikit_learn_callers())
+    if callers and Xt is not None:
+        raise InputError(
+            "inside a Pipeline or a search, Xt would skip the transformers and the folds; stack "
+            "it on X and pass sample_domain (negative for target rows), with cv=TargetKFold()"
+        )
+    for caller in callers:
+        fold = caller.f_locals.get("kwargs", {})  # of a job that fits and scores one fold
+        for name, domains in (fold.get("fit_params") or {}).items():
+            if name.endswith("sample_domain") and np.any(np.take(domains, fold["test"]) >= 0):
+                raise InputError("these folds test on source rows; use cv=TargetKFold()")
+
+
+def _scikit_learn_callers() -> Iterator[FrameType]:
+    """The unbroken run of scikit-learn's frames that led to our `fit`."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    while frame and frame.f_globals.get("__name__", "").startswith("sklearn."):
+        yield frame
+        frame = frame.f_back
