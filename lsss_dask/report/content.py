@@ -1,0 +1,48 @@
+"""What there is to say about a result, whether it goes to a page, a notebook or a figure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+
+
+class Chart(NamedTuple):
+    title: str
+    caption: str  # how to read it
+    draw: Callable[[Axes], None]
+
+
+class Section(NamedTuple):
+    heading: str
+    charts: Sequence[Chart]
+    text: Sequence[str] = ()
+
+
+class Headline(NamedTuple):
+    """One of the few numbers that are set in large type."""
+
+    label: str
+    value: str
+    detail: str
+
+
+class Table(NamedTuple):
+    """Its rows are numbered when shown, and charts refer to them by these numbers."""
+
+    heading: str
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Content:
+    kind: str
+    title: str
+    verdict: Sequence[str]  # the first sentence is the answer
+    headlines: Sequence[Headline]
+    charts: Sequence[Chart]
+    table: Table | None = None
+    sections: Sequence[Section] = ()  # only the page has room for these
+    settings: str
