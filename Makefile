@@ -21,7 +21,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 
 benchmark: $(VENV)/.installed-benchmark
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/speed
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -23,12 +23,12 @@ _CONNECT_SECONDS = 10
 
 
 @contextmanager
-def local_cluster(n_workers: int) -> Iterator[Any]:
+def local_cluster(n_workers: int, threads: int | None = None) -> Iterator[Any]:
     """A client of worker processes on this machine, reachable from this machine only."""
     with (
         distributed.LocalCluster(
             n_workers=n_workers,
-            threads_per_worker=max(CPU_COUNT // n_workers, 1),
+            threads_per_worker=threads or max(CPU_COUNT // n_workers, 1),
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             silence_logs=logging.CRITICAL,  # errors reach the user through the job
@@ -45,6 +45,11 @@ def connected(client: Any) -> Iterator[Any]:
         yield client
         return
     address = _address(os.fspath(client))
+    if address.startswith("tls://") and not distributed.Security().tls_ca_file:
+        raise InputError(
+            f"{address} needs certificates, and Dask's configuration has none; set DASK_CONFIG to "
+            "the cluster's dask.yaml"
+        )
     try:
         with warnings.catch_warnings(action="ignore"):  # of versions, which we check ourselves
             opened = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -72,10 +77,9 @@ def send(plan: Plan[Any], client: Any) -> tuple[Any, watcher.Watch]:
     versions, graph = compatibility.own_versions(), plan.graph
     found = client.sync(client.scheduler.versions, packages=compatibility.PACKAGES)
     compatibility.require_versions("the scheduler", found["packages"], versions)
-    output = plan.output and (plan.output.location, plan.output.journal.job)
-    key = graph.group("check workers")
-    first = Task(key, compatibility.first_step(), versions, plan.inputs, output)
-    tasks = graph.tasks(compatibility.guarded, first.ref()) | {key: first}
+    journal = plan.output and plan.output.journal
+    first = Task(graph.group("check workers"), compatibility.require_view, plan.inputs, journal)
+    tasks = graph.borrowed | compatibility.sealed(graph.own.values(), first)
     if plan.output:
         plan.output.claim()
     (future,) = client.get(tasks, [plan.last.key], sync=False)

@@ -1,10 +1,13 @@
 """Checks that every process of a cluster runs the same code and sees the same paths."""
 
+import pickle
 import socket
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import cloudpickle
+from dask.task_spec import Task, TaskRef
 from distributed.versions import get_package_info
 
 from lsss_dask import __version__
@@ -33,11 +36,30 @@ def require_versions(who: str, found: Mapping[str, Any], wanted: Mapping[str, An
             raise JobError(f"{who} has {name} version {theirs}, and the client has {ours}")
 
 
-def first_step() -> Callable[..., Any]:
-    """The task that all others wait for. Being a closure it travels by value, so it also runs,
-    and can say what is wrong, on a worker that lacks this package."""
+def require_view(inputs: Sequence[str], journal: Journal | None) -> None:
+    """A job's first step."""
+    for location in inputs:
+        if not files.exists(location):
+            raise InputError(
+                f"{this_worker()} cannot see {location}; every worker needs it at the same path "
+                "or URL"
+            )
+    if journal:
+        journal.require_ownership()
 
-    def check_worker(wanted: dict[str, Any], inputs: Sequence[str], output: Any) -> Any:
+
+def this_worker() -> str:
+    return f"a worker on {socket.gethostname()}"
+
+
+def sealed(nodes: Iterable[Any], first: Any) -> dict[Any, Task]:
+    """Tasks that run after `first`, and check the worker before they unpickle anything of ours.
+
+    Workers may join at any time, and one that is sent a task that it cannot unpickle dies without
+    a word. `unseal` is a closure so that it travels by value, and needs nothing installed.
+    """
+
+    def unseal(wanted: dict[str, Any], seal: bytes, *values: Any) -> Any:
         try:
             import lsss_dask
         except ImportError as error:
@@ -47,29 +69,15 @@ def first_step() -> Callable[..., Any]:
                 f"a worker has lsss-dask version {lsss_dask.__version__}, "
                 f"and the client has {wanted['running']}"
             )
-        from lsss_dask.jobs.compatibility import require_view
+        from lsss_dask.jobs import compatibility as checks
 
-        require_view(wanted, inputs, output)
-        return wanted
+        checks.require_versions(checks.this_worker(), checks.own_versions(), wanted)
+        node, keys = pickle.loads(seal)
+        return node(dict(zip(keys, values, strict=True)))
 
-    return check_worker
+    def seal(node: Any, *waits_for: Any) -> Task:
+        keys = [*node.dependencies, *waits_for]
+        content = cloudpickle.dumps((node, keys))
+        return Task(node.key, unseal, own_versions(), content, *map(TaskRef, keys))
 
-
-def require_view(
-    wanted: Mapping[str, Any], inputs: Sequence[str], output: tuple[str, str] | None
-) -> None:
-    worker = f"a worker on {socket.gethostname()}"
-    require_versions(worker, own_versions(), wanted)
-    for location in inputs:
-        if not files.exists(location):
-            raise InputError(
-                f"{worker} cannot see {location}; every worker needs it at the same path or URL"
-            )
-    if output:
-        Journal(*output).require_ownership()
-
-
-def guarded(wanted: Mapping[str, Any], function: Callable[..., Any], *arguments: Any) -> Any:
-    """Workers may join at any time, so each task checks the one that it lands on."""
-    require_versions(f"a worker on {socket.gethostname()}", own_versions(), wanted)
-    return function(*arguments)
+    return {first.key: seal(first)} | {node.key: seal(node, first.key) for node in nodes}

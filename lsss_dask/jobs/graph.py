@@ -5,7 +5,7 @@ import math
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 from dask.core import flatten
@@ -36,19 +36,12 @@ def batches(items: Sequence[Any], size: int = FAN_IN) -> list[list[Any]]:
     return [list(items[first : first + size]) for first in range(0, len(items), size)]
 
 
-@dataclass(frozen=True)
-class Step:
-    key: tuple[str, int]
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-
-
 class Graph:
     def __init__(self) -> None:
         self.token = uuid.uuid4().hex
         self.stages: Counter[str] = Counter()  # tasks in each, in the order that they run
-        self.steps: list[Step] = []
-        self.given: dict[Any, Any] = {}  # constants, and the graphs of Dask inputs
+        self.own: dict[Any, Any] = {}
+        self.borrowed: dict[Any, Any] = {}  # the graphs of Dask inputs
         self.head_start: TaskRef | None = None
 
     def group(self, stage: str) -> str:
@@ -59,14 +52,14 @@ class Graph:
         """A task. Arguments that are references, or lists of them, arrive as their results."""
         key = (self.group(stage), self.stages[stage])
         self.stages[stage] += 1
-        listed = tuple(List(*each) if type(each) is list else each for each in arguments)
-        self.steps.append(Step(key, function, listed))
+        listed = (List(*each) if type(each) is list else each for each in arguments)
+        self.own[key] = Task(key, function, *listed)
         return TaskRef(key)
 
     def constant(self, value: object) -> TaskRef:
         """A value that many tasks need, sent to each worker once."""
-        key = (self.group("constant"), len(self.given))
-        self.given[key] = DataNode(key, value)
+        key = (self.group("constant"), len(self.own))
+        self.own[key] = DataNode(key, value)
         return TaskRef(key)
 
     def reduce(
@@ -98,21 +91,16 @@ class Graph:
         if array is None:
             return itertools.repeat(None)
         array = array.rechunk((rows, *[-1] * (array.ndim - 1)), method="tasks")
-        self.given.update(array.__dask_optimize__(array.dask, array.__dask_keys__()))
+        self.borrowed.update(array.__dask_optimize__(array.dask, array.__dask_keys__()))
         return [TaskRef(key) for key in flatten(array.__dask_keys__())]
 
     def settle(self, task: Any, value: object) -> None:
         """Replace a task that has been computed, the last of its stage, by its value."""
-        self.given[task.key] = DataNode(task.key, value)
-        self.steps = [step for step in self.steps if step.key != task.key]
-        self.stages = Counter(
-            {s: n for s, n in self.stages.items() if self.group(s) != task.key[0]}
-        )
+        self.own[task.key] = DataNode(task.key, value)
+        del self.stages[next(stage for stage in self.stages if self.group(stage) == task.key[0])]
 
-    def tasks(self, *through: Any) -> Any:
-        """The graph as Dask takes it. Each step is called `through` these leading arguments."""
-        steps = {s.key: Task(s.key, *through, s.function, *s.arguments) for s in self.steps}
-        return self.given | steps
+    def tasks(self) -> Any:
+        return self.borrowed | self.own
 
 
 def _computed_block(described: dict[str, Any], start: int, stop: int, *columns: Any) -> Block:

@@ -113,7 +113,7 @@ def _summarise(
         ranges = spans(source.shape[0], _BLOCK_ROWS) or [(0, 0)]
         return reduce(merge, (_of_checked(of_block, shared, source[a:b]) for a, b in ranges))
     graph, keys = Graph(), source.__dask_keys__()
-    graph.given.update(source.__dask_optimize__(source.dask, keys))
+    graph.borrowed.update(source.__dask_optimize__(source.dask, keys))
     constant = graph.constant(shared)
     parts = [
         graph.add("counting scores", _of_checked, of_block, constant, TaskRef(key))

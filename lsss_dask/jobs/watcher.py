@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from distributed.core import clean_exception
+from distributed.protocol import Serialized, deserialize
 
 from lsss_dask.errors import InputError, JobError
 from lsss_dask.jobs.compatibility import PACKAGES, own_versions, require_versions
@@ -43,7 +44,7 @@ async def observe(watch: Watch, dask_scheduler: Any) -> Status:
     if last.state == "memory":
         return FINISHED
     if last.state == "erred":
-        raise _as_ours(clean_exception(last.exception_blame.exception)[1])
+        raise _error_of(last.exception_blame)
     done = {}
     for stage, total in watch.stages.items():
         group = dask_scheduler.task_groups.get(watch.groups[stage])
@@ -67,7 +68,10 @@ def _check_workers(scheduler: Any, wanted: Mapping[str, Any]) -> None:
                 require_versions(f"the worker {address}", answer["packages"], wanted)
 
 
-def _as_ours(error: BaseException | None) -> BaseException:
+def _error_of(task: Any) -> BaseException:
+    sent = task.exception
+    opened = deserialize(sent.header, sent.frames) if isinstance(sent, Serialized) else sent
+    error = clean_exception(opened)[1]
     return JobError(str(error)) if error is None or isinstance(error, ImportError) else error
 
 

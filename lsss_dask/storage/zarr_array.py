@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from lsss_dask.errors import InputError
 from lsss_dask.storage import files
+from lsss_dask.storage.plain_chunks import PlainChunks
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class StoredArray:
         the files of a row range must be there: "all", "any" or "none".
         """
         try:
-            values = np.asarray(self.array[start:stop])
+            values = self._decode(start, stop)
         except (InputError, OSError):
             raise
         except Exception as error:  # each codec has its own kind
@@ -55,6 +56,22 @@ class StoredArray:
         if needs != "none":
             self._require_files(start, stop, needs)
         return values
+
+    @cached_property
+    def _plain(self) -> PlainChunks | None:
+        return PlainChunks.of(self.array) if files.is_local(self.location) else None
+
+    def _decode(self, start: int, stop: int) -> NDArray[Any]:
+        chunks, height = self._files(start, stop), self.file_rows
+        if not (self._plain and chunks):
+            return np.asarray(self.array[start:stop])
+        values = np.empty((len(chunks), *self.array.chunks), self.array.dtype)
+        for rows, (name,) in zip(values, chunks.values(), strict=True):
+            try:
+                self._plain.decode(np.fromfile(name, np.uint8), rows)
+            except FileNotFoundError:
+                rows[:] = self.array.fill_value or 0
+        return values.reshape(-1, *self.array.shape[1:])[start % height :][: stop - start]
 
     def stamp(self, start: int, stop: int) -> str:
         stored = [name for names in self._files(start, stop).values() for name in names]

@@ -44,7 +44,9 @@ def test_a_worker_without_the_package_or_with_another_version(job, processes, ou
 
 @pytest.mark.parametrize("job", ["select"], indirect=True)
 @pytest.mark.parametrize(
-    ("preload", "message"), [(NOT_INSTALLED, "not have the package"), (OTHER_VERSION, "0.0.1")]
+    ("preload", "message"),
+    [(NOT_INSTALLED, "lsss.dask"), (OTHER_VERSION, "0.0.1")],
+    ids=["without", "other"],
 )
 def test_such_a_worker_joining_late(job, processes, out, preload, message):
     processes.brake.touch()

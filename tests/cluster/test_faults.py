@@ -5,7 +5,6 @@ import signal
 import subprocess
 from pathlib import Path
 
-import dask
 import pytest
 
 import lsss_dask
@@ -92,12 +91,11 @@ def test_cancelling_from_another_process_and_resuming_attached(job, processes, o
 def test_over_mutual_tls(job, processes, out, tmp_path):
     script = Path(__file__).parents[2] / "deploy" / "make-certs.sh"
     subprocess.run([script, tmp_path / "certs"], check=True, capture_output=True)
-    processes.environment["DASK_CONFIG"] = configuration = str(tmp_path / "certs" / "dask.yaml")
+    processes.environment["DASK_CONFIG"] = str(tmp_path / "certs" / "dask.yaml")
     processes.scheduler("--protocol", "tls"), processes.worker()
     assert processes.address.startswith("tls://")
     words = ["submit", "--scheduler", processes.address, "--wait", *job.words(out)]
     assert processes.command(*words)[0] == 0
     job.check(lsss_dask.open_result(out))
-    assert dask.config.get("distributed.comm.tls.ca-file", None) is None, configuration
-    with pytest.raises(lsss_dask.JobError, match="cannot reach the scheduler"):
+    with pytest.raises(lsss_dask.InputError, match="needs certificates"):
         job.submit(f"{out}2", processes.address)

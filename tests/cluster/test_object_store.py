@@ -7,7 +7,7 @@ import pytest
 import s3fs
 
 import lsss_dask
-from lsss_dask.jobs.graph import Graph
+from lsss_dask.jobs import compatibility
 
 pytestmark = pytest.mark.slow
 
@@ -44,15 +44,15 @@ def bucket(processes, monkeypatch):
 def test_a_submitted_job_reads_and_writes_s3_and_leaks_no_secret(
     job, processes, bucket, tmp_path, monkeypatch
 ):
-    graphs, tasks = [], Graph.tasks
-    monkeypatch.setattr(Graph, "tasks", lambda *a: graphs.append(tasks(*a)) or graphs[-1])
+    graphs, sealed = [], compatibility.sealed
+    monkeypatch.setattr(compatibility, "sealed", lambda *a: graphs.append(sealed(*a)) or graphs[-1])
     processes.scheduler(), processes.worker()
     inputs = job.store("s3://bucket/in", *job.arrays)
     job.check(job.submit("s3://bucket/out", processes.address, inputs).wait())
     assert lsss_dask.status("s3://bucket/out").state == "done"
     assert not bucket.find("bucket/out/job/work")
 
-    written = [*bucket.cat("bucket/out", recursive=True).values(), cloudpickle.dumps(graphs)]
+    written = [*map(bucket.cat_file, bucket.find("bucket/out")), cloudpickle.dumps(graphs[0])]
     written += [log.read_bytes() for log in tmp_path.glob("*.log")]
     assert not any(SECRET.encode() in content for content in written)
     for out, message in [

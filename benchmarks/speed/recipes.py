@@ -1,0 +1,61 @@
+"""What people run today, each as a process of its own: python recipes.py NAME ARGUMENT..."""
+
+import sys
+
+
+def parallel_post_fit(target: str, source: str, out: str) -> None:
+    """The usual Dask recipe. It only scores."""
+    import dask.array as da
+    import zarr
+    from dask_ml.wrappers import ParallelPostFit
+    from sklearn.ensemble import RandomForestClassifier
+
+    rows = zarr.open_group(target, mode="r")
+    forest = RandomForestClassifier(100, n_jobs=-1).fit(rows["X"][:], rows["y"][:])
+    beliefs = ParallelPostFit(forest.set_params(n_jobs=1)).predict_proba(da.from_zarr(source, "X"))
+    scores = da.where(da.from_zarr(source, "y") == 1, beliefs[:, 0], beliefs[:, 1])
+    scores.to_zarr(
+        zarr.create_array(
+            out, shape=scores.shape, chunks=scores.chunksize, dtype="f8", overwrite=True
+        )
+    )
+
+
+def read_zarr(*stores: str) -> None:
+    import dask.array as da
+
+    da.compute([da.from_zarr(store, name)[:].max() for store in stores for name in "Xy"])
+
+
+def read_csv(path: str) -> None:
+    import duckdb
+
+    for _ in duckdb.read_csv(path).to_arrow_reader():
+        pass
+
+
+def filter_to_parquet(source: str, result: str, out: str) -> None:
+    import dask.array as da
+    import dask.dataframe as dd
+
+    X = da.from_zarr(source, "X")
+    kept = X[da.from_zarr(result, "mask").rechunk(X.chunks[:1])]
+    columns = [f"x{i}" for i in range(X.shape[1])]
+    dd.from_dask_array(kept, columns).to_parquet(out, overwrite=True, write_index=False)
+
+
+def plan(target: str, source: str, out: str) -> None:
+    """Everything that `submit` does on the client, short of connecting."""
+    from dask.task_spec import Task
+
+    from lsss_dask.jobs.compatibility import sealed
+    from lsss_dask.jobs.select import plan_select
+
+    graph = plan_select(target, source, out=out).graph
+    sealed(graph.own.values(), Task("first", int))
+    with open(f"{out}.txt", "w") as counts:
+        print(max(graph.stages.values()), len(graph.own), file=counts)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
