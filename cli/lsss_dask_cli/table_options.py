@@ -1,11 +1,11 @@
 """The options that say how to read input files. Their names are the fields of `ReadOptions`."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+from lsss_dask_cli.options import together
 
 
 def _split(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
@@ -18,11 +18,11 @@ def _character(context: click.Context, option: click.Parameter, given: str | Non
     return {"tab": "\t", r"\t": "\t", "space": " "}.get(given or "", given)
 
 
-def _columns(name: str, help: str) -> Callable[[Command], Command]:
+def _columns(name: str, help: str) -> Callable[[Any], Any]:
     return click.option(name, metavar="A,B", multiple=True, callback=_split, help=help)
 
 
-_OPTIONS = (
+table_options: Callable[[Any], Any] = together(
     click.option(
         "--label",
         metavar="COLUMN",
@@ -62,9 +62,3 @@ _OPTIONS = (
         help="Read rows for which a Zarr store has no chunk as its fill value.",
     ),
 )
-
-
-def table_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command

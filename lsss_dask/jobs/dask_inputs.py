@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import dask
 import numpy as np
 import scipy.sparse as sp
+from dask.base import compute, is_dask_collection
 
 from lsss_dask.storage.dataset import Dataset, Rows, Schema, check_shapes, one_column, read_step
 from lsss_dask.storage.features import require_numbers
@@ -24,7 +24,7 @@ class DaskDataset(Dataset):
 
     def read(self, start: int, stop: int) -> Iterator[Rows]:
         arrays = (None if a is None else a[start:stop] for a in (self.X, self.y, self.groups))
-        yield Rows(start, *dask.compute(*arrays))
+        yield Rows(start, *compute(*arrays))
 
     def stamp(self, start: int, stop: int) -> str:
         return str([a.name for a in (self.X, self.y, self.groups) if a is not None])
@@ -53,7 +53,7 @@ def _of_known_shape(values: Any) -> Any:
     """A Dask array. Chunks of unknown size cost a pass over it."""
     import dask.array as da
 
-    if not dask.is_dask_collection(values):
+    if not is_dask_collection(values):
         return da.from_array(np.asarray(values), chunks=_LABELS_A_CHUNK)
     if hasattr(values, "to_dask_array"):
         plain = values.ndim > 1 or isinstance(values.dtype, np.dtype)

@@ -3,29 +3,30 @@
 from dataclasses import replace
 from typing import Any
 
-import dask
 import numpy as np
 import pyarrow as pa
+from dask.base import compute, is_dask_collection
+from dask.delayed import delayed
 
 from lsss_dask.errors import InputError
 from lsss_dask.jobs.dask_inputs import open_dask
 from lsss_dask.storage.cells import is_number
 from lsss_dask.storage.columns import Columns
-from lsss_dask.storage.dataset import Dataset, in_memory
+from lsss_dask.storage.dataset import Dataset, Schema, in_memory
 from lsss_dask.storage.encoding import MOST_CATEGORIES, fill_codes, schema_of, without_free_text
 from lsss_dask.storage.labels import Vocabulary
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.tables import Table, open_frame
 
 
-def open_any_frame(name: str, frame: Any, y: Any, options: ReadOptions) -> Dataset:
-    lazy = dask.is_dask_collection(frame)
+def open_any_frame(
+    name: str, frame: Any, y: Any, options: ReadOptions, like: Schema | None
+) -> Dataset:
+    lazy = is_dask_collection(frame)
     parts = frame.to_delayed() if lazy else [frame]
     table = open_frame(_first_with_rows(parts, name), name, _for_frame(options, frame, y))
-    columns = _settled(table)
-    surveys = dask.compute(
-        *((dask.delayed(_survey) if lazy else _survey)(p, columns) for p in parts)
-    )
+    columns = _settled(table, like, whole=len(parts) == 1)
+    surveys = compute(*((delayed(_survey) if lazy else _survey)(p, columns) for p in parts))
     vocabularies: dict[str, Vocabulary] = {}
     for _, words in surveys:
         for column, found in words.items():
@@ -57,19 +58,21 @@ def _for_frame(options: ReadOptions, frame: Any, y: Any) -> ReadOptions:
 
 def _first_with_rows(parts: list[Any], name: str) -> Any:
     for part in parts:
-        [rows] = dask.compute(part)
+        [rows] = compute(part)
         if len(rows):
             return rows
     raise InputError(f"{name} is empty: it has no rows")
 
 
-def _settled(table: Table) -> Columns:
+def _settled(table: Table, like: Schema | None, whole: bool) -> Columns:
     """Where a column has no value in `table`, its type says what later partitions will hold."""
-    columns = Columns.of(table)
+    columns = Columns.of(table, like)
     for cells in table.batches():
         columns = columns.settled(cells)
         if "empty" not in columns.kinds.values():
             return columns
+    if whole:
+        return columns
     kinds = dict(columns.kinds)
     for name in (name for name, kind in columns.kinds.items() if kind == "empty"):
         held = cells[name].type
@@ -104,8 +107,8 @@ def _lazy_features(
 ) -> Any:
     import dask.array as da
 
-    convert = dask.delayed(_partition_features, pure=True)
-    plan = dask.delayed((columns, vocabularies), pure=True, traverse=False)
+    convert = delayed(_partition_features, pure=True)
+    plan = delayed((columns, vocabularies), pure=True, traverse=False)
     return da.concatenate(
         [
             da.from_delayed(convert(part, plan), (n_rows, len(columns.features)), np.float64)

@@ -79,7 +79,7 @@ def open_inputs(
 
     `scratch()` gives a folder that workers can see. The first item may have options of its own.
     """
-    begun = begin(items, [first or options, *[options] * (len(items) - 1)])
+    begun = begin(items, [first or options, *[options] * (len(items) - 1)], like)
     for each in begun:
         if labelled and not each.schema.labelled:
             raise InputError(
@@ -88,14 +88,16 @@ def open_inputs(
     return finish(begun, scratch, like)
 
 
-def begin(items: Named, options: Sequence[ReadOptions]) -> list["Dataset | TableFile"]:
+def begin(
+    items: Named, options: Sequence[ReadOptions], like: Schema | None = None
+) -> list["Dataset | TableFile"]:
     """Open every input, reading no more than the first rows of a table file."""
-    begun: list[Any] = [_open(*item, how) for item, how in zip(items, options, strict=True)]
+    begun: list[Any] = [_open(*item, how, like) for item, how in zip(items, options, strict=True)]
     if waiting := [i for i, data in enumerate(begun) if data is None]:
         from lsss_dask.storage.table_files import open_files
 
         origins = [(items[i][0], _origin(files.locate(items[i][1]), options[i])) for i in waiting]
-        for i, file in zip(waiting, open_files(origins), strict=True):
+        for i, file in zip(waiting, open_files(origins, like), strict=True):
             begun[i] = file
     require_dropped([each.schema for each in begun], options[-1])
     return begun
@@ -131,7 +133,7 @@ def _read(begun: "Dataset | TableFile", scratch: Scratch) -> Dataset:
     return earlier or begun.ingested(spill)
 
 
-def _open(name: str, item: Any, options: ReadOptions) -> Dataset | None:
+def _open(name: str, item: Any, options: ReadOptions, like: Schema | None = None) -> Dataset | None:
     """None for a file that is still to be read as a stream."""
     if isinstance(item, Dataset):
         return item
@@ -139,7 +141,7 @@ def _open(name: str, item: Any, options: ReadOptions) -> Dataset | None:
     if _is(X, "pandas", "DataFrame") or _is(X, "dask.dataframe", "DataFrame"):
         from lsss_dask.jobs.frames import open_any_frame
 
-        return open_any_frame(name, X, y, options)
+        return open_any_frame(name, X, y, options, like)
     data = (
         _open_path(name, files.locate(X), options)
         if is_path(X)

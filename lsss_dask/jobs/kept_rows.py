@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import dask
 import numpy as np
+from dask.base import compute
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Ints, Label
@@ -13,6 +13,7 @@ from lsss_dask.errors import InputError
 from lsss_dask.jobs import inputs
 from lsss_dask.jobs.export import Part
 from lsss_dask.storage import export, files, formats
+from lsss_dask.storage.alignment import folded
 from lsss_dask.storage.dataset import Dataset, MemoryDataset
 from lsss_dask.storage.labels import Coded
 from lsss_dask.storage.origin import Origin
@@ -44,7 +45,7 @@ class _Cursor:
         if self.stop >= len(arrays[0]):
             raise InputError(f"{self.part.name} has more rows than the job saw; run the job again")
         step = _CHUNKS_AT_ONCE * getattr(arrays[0], "chunksize", arrays[0].shape)[0]
-        fetched = dask.compute(*(array[self.stop : self.stop + step] for array in arrays))
+        fetched = compute(*(array[self.stop : self.stop + step] for array in arrays))
         self.held = [np.concatenate(pair) for pair in zip(self.held, fetched, strict=True)]
         self.stop += step
 
@@ -56,7 +57,7 @@ class _Chooser:
         self.cursors = [_Cursor(part) for part in parts]
         self.names = ["target" if part.mask is None else part.name for part in parts]
         groups = [part.origin and part.origin.group for part in parts]
-        self.places = {str(g).casefold(): i for i, g in enumerate(groups) if g is not None}
+        self.places = {folded(g): i for i, g in enumerate(groups) if g is not None}
         self.places |= {str(g): i for i, g in enumerate(groups) if g is not None}
 
     def __call__(self, n_rows: int, groups: Coded | None) -> tuple[Ints, dict[str, Any], Coded]:
@@ -74,7 +75,7 @@ class _Chooser:
         return kept, values, Coded(self.names, owners[kept])
 
     def _place(self, group: Label | None) -> int:
-        return self.places.get(str(group), self.places.get(str(group).casefold(), -1))
+        return self.places.get(str(group), self.places.get(folded(group), -1))
 
 
 def kept_rows(parts: Sequence[Part], with_target: bool) -> Any:
@@ -97,7 +98,7 @@ def write_rows(
         suffix in (".csv", ".tsv") or location.lower().endswith(suffix)
     ):
         raise InputError(f"the name {to} must end in one of {', '.join(_SUFFIXES)}")
-    places = [out, *(p.origin and p.origin.location for p in parts)]
+    places = [out, *(p.origin.location for p in parts if p.origin)]
     places += [part.data.location for part in parts if part.data and not part.origin]
     with replacing(location, filter(None, places), overwrite, store=suffix == ".zarr") as draft:
         if suffix == ".parquet":
@@ -147,13 +148,13 @@ def _stamp_now(origin: Origin) -> str | None:
     from lsss_dask.storage.zarr_input import open_zarr
 
     now = open_zarr(origin.location, origin.location, origin.options).origin
-    return now and now.stamp
+    return now.stamp if now else None
 
 
 def _as_table(part: Part) -> Original | None:
     if part.origin:
         table = open_table(part.origin, part.origin.location)
-        return table and TableRows(table)
+        return TableRows(table) if table else None
     if isinstance(part.data, MemoryDataset) and part.data.frame:
         return TableRows(part.data.frame, part.data.rows.y, part.data.rows.groups)
     return None

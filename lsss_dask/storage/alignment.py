@@ -1,5 +1,6 @@
 """Inputs are made to mean the same: columns by name, one code for a category, one spelling."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -62,6 +63,9 @@ def align(datasets: Sequence[Dataset], like: Schema | None = None) -> list[Datas
     if like:
         named.insert(0, ("the job's data", replace(like, open_width=False)))
     matching = match_columns(named)
+    if like and matching.n_features < like.n_features:
+        lost = [name for name in matching.left_out if name not in like.left_out]
+        raise InputError(f"the job used columns that are left out here: {listing(lost)}")
     codes, notes = _shared_codes(named, matching, fixed=like is not None)
     schemas = [data.schema for data in datasets]
     labels = spellings([schema.label_names for schema in schemas])
@@ -116,25 +120,25 @@ def _aligned(
 
 
 def spellings(inputs: Sequence[Iterable[Any]]) -> dict[Any, Any]:
-    """For each value, the one that stands for all that differ from it only in letter case.
+    """For each value, the one spelling of all that differ only in case or a final period.
 
     Short codes such as `a` and `A`, or `Aa` and `AA`, stay apart if one input has both.
     """
     ordered = [sorted(values, key=str) for values in inputs]
     short = all(len(str(value)) <= 2 for values in ordered for value in values)
-    if short and any(len(set(map(_folded, values))) < len(values) for values in ordered):
+    if short and any(len(set(map(folded, values))) < len(values) for values in ordered):
         return {value: value for values in ordered for value in values}
     first: dict[str, Any] = {}
-    return {v: first.setdefault(_folded(v), v) for values in ordered for v in values}
+    return {v: first.setdefault(folded(v), v) for values in ordered for v in values}
 
 
-def _folded(value: object) -> str:
-    return str(value).casefold()
+def folded(value: object) -> str:
+    return unicodedata.normalize("NFKC", str(value)).casefold().removesuffix(".")
 
 
 def _merged(what: str, spelling: Mapping[Any, Any]) -> list[str]:
     changed = [value for value, shared in spelling.items() if value != shared]
-    return [f"Letter case was ignored in {what}: {listing(changed)}."] if changed else []
+    return [f"Taken for other spellings, in {what}: {listing(changed)}."] if changed else []
 
 
 def _shared_codes(

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -30,7 +30,10 @@ _DATE = (
     r"([ T:,].*)?$"
 )
 #: A number, with any currency, unit or grouping of digits that people add.
-_AMOUNT = r"^[-+(−]?[$€£¥]? ?-?[.,]?\d[\d.,'\x{a0} ]*([eE][-+]?\d+)?\)? ?[%$€£a-zµ°/]{0,5}$"  # noqa: RUF001
+_AMOUNT = (
+    r"^[-+(\x{2212}]?[$€£¥]? ?-?[.,]?\d[\d.,'\x{a0} ]*([eE][-+]?\d+)?\)?"
+    r"( ?[%$€£a-zµ°/]{1,5}| [°A-Za-z/]{1,5})?$"
+)
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|rownames?)\W*$|^unnamed|^__.*index)|[a-z]I[dD]$"
 )
@@ -78,11 +81,8 @@ class Cells:
 
     def _parsed(self, column: Any) -> Any:
         """Tries the cheapest reading first. Each bad cell slows a cast, so a few are probed."""
-        steps = [self._without_missing, self._tidied]
-        if self.decimal == ",":
-            steps[0] = lambda cells: self._with_points(self._without_missing(cells))
-        else:
-            steps.insert(0, lambda cells: cells)
+        as_they_are = [lambda cells: cells] if self.decimal == "." else []
+        steps: list[Callable[[Any], Any]] = [*as_they_are, self._respelt, self._tidied]
         for step in steps:
             if _as_floats(step(column[:_PROBE_CELLS])) is not None:
                 values = _as_floats(step(column))
@@ -99,15 +99,18 @@ class Cells:
         missing = pa.array([*MISSING_NUMBER, *self.missing], column.type)
         return pc.if_else(pc.is_in(column, missing), None, column)
 
-    def _with_points(self, column: Any) -> Any:
+    def _respelt(self, column: Any) -> Any:
+        column = self._without_missing(column)
+        if self.decimal == ".":
+            return column
         # A point beside decimal commas groups thousands, and must not pass for a decimal one.
         return pc.replace_substring(pc.replace_substring(column, ".", "_"), ",", ".")
 
     def _tidied(self, column: Any) -> Any:
-        column = pc.utf8_lower(self._without_missing(pc.utf8_trim_whitespace(column)))
+        column = pc.utf8_lower(self._respelt(pc.utf8_trim_whitespace(column)))
         for word, digit in TRUTH.items():
             column = pc.if_else(pc.equal(column, word), digit, column)
-        return self._with_points(column) if self.decimal == "," else column
+        return column
 
     def words(self, column: Any, literal: bool = False) -> tuple[list[str | None], Ints]:
         """The column's distinct values, with None for missing ones, and each cell's place there."""

@@ -1,6 +1,7 @@
 """What is done with each column of a table, and the numbers that a batch of its rows becomes."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ import pyarrow as pa
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.errors import InputError
 from lsss_dask.storage.cells import TRUTH, Cells, Kind, NotANumberError, is_number
-from lsss_dask.storage.dataset import UNWANTED
+from lsss_dask.storage.dataset import UNWANTED, Schema
 from lsss_dask.storage.features import LARGEST_VALUE
 from lsss_dask.storage.labels import Coded, canonical
 from lsss_dask.storage.names import Names, is_numbered
@@ -47,8 +48,8 @@ class Columns:
     chosen: bool  # the user named the features, so none is left out
 
     @classmethod
-    def of(cls, table: Table) -> Self:
-        """Every kind is "empty" until `settled` has seen a value."""
+    def of(cls, table: Table, like: Schema | None = None) -> Self:
+        """A kind is that in an earlier job, `like`; or "empty" until `settled` sees a value."""
         names, options = Names(table.names, table.name), table.options
         label, group = (name and names.require(name) for name in (options.label, options.group))
         if label and label == group:
@@ -56,6 +57,9 @@ class Columns:
         dropped = {label, group, *map(names.find, options.drop)}
         wanted = [names.require(name) for name in options.columns] or table.names
         kinds: dict[str, Kind] = {name: "empty" for name in wanted if name not in dropped}
+        for earlier, kind in (_kinds_in(like) if like else {}).items():
+            if (name := names.match(earlier)) and name in kinds:
+                kinds[name] = kind
         literal = frozenset(filter(None, map(names.find, options.text)))
         unwanted = tuple(n for n in table.names if n not in kinds and n not in (label, group))
         chosen = bool(options.columns)
@@ -133,10 +137,11 @@ class Columns:
     def convert(self, cells: Any, row: Ints) -> Features:
         blank, columns, words = pa.nulls(len(cells), "f8"), [], {}
         for name in self.features:
-            if self.kinds[name] == "text":
+            if self.kinds[name] == "numbers":
+                columns.append(self._numbers(name, cells[name], row))
+            else:
+                columns.append(blank)
                 words[name] = self.cells.words(cells[name], name in self.literal)
-            numbers = self.kinds[name] == "numbers"
-            columns.append(self._numbers(name, cells[name], row) if numbers else blank)
         X = np.asarray(pa.record_batch(columns, self.features).to_tensor(null_to_nan=True))
         if max(np.fmax.reduce(X, axis=None), -np.fmin.reduce(X, axis=None)) > LARGEST_VALUE:
             i, j = np.argwhere(abs(X) > LARGEST_VALUE)[0]
@@ -151,7 +156,10 @@ class Columns:
         try:
             return self.cells.numbers(column)
         except NotANumberError as error:
-            fix = "name the decimal mark with --decimal" if "," in error.value else "use --missing"
+            marks = re.fullmatch(r"[-+\d., ]+", error.value)
+            fix = (
+                "use one decimal mark (--decimal) and no digit groups" if marks else "use --missing"
+            )
             raise InputError(
                 f"{self._place(name, row[error.row])} has {error.value[:40]!r} where numbers are "
                 f"expected; mend it, {fix}, or give the column to --text or --drop"
@@ -163,3 +171,10 @@ class Columns:
 
 def _fits_float32(kind: Any) -> bool:
     return kind == pa.float32() or (is_number(kind) and kind.bit_width <= 16)
+
+
+def _kinds_in(schema: Schema) -> dict[str, Kind]:
+    names = enumerate(schema.feature_names or ())
+    return {
+        name: "text" if position in schema.categories else "numbers" for position, name in names
+    }

@@ -22,9 +22,9 @@ _THREADS = min(os.cpu_count() or 1, 4)  # one thread splits cells, and cannot fe
 
 
 class TableStream:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, like: Schema | None = None) -> None:
         self.table = table
-        self.columns = Columns.of(table)
+        self.columns = Columns.of(table, like)
         self.vocabularies: dict[str, Vocabulary] = {}
         self.n_unlabelled = 0
         with closing(self._batches()) as batches:
@@ -69,6 +69,10 @@ class TableStream:
 
     def _finish(self, batch: Batch, features: Future[Features]) -> Piece:
         X = fill_codes(features.result(), self.columns, self.vocabularies)
+        if any(
+            words and self.columns.kinds[n] == "numbers" for n, words in self.vocabularies.items()
+        ):
+            raise StartAgain  # what came before the first number, such as "-", was not a word
         self._revise(without_free_text(self.columns, self.vocabularies), started=True)
         return Piece(X, batch.y, batch.groups, {"row": batch.row})
 

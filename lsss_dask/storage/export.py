@@ -69,7 +69,7 @@ def _common_type(kinds: Sequence[Any]) -> Any:
 
 
 def kept_table(inputs: Sequence[tuple[Original, Choose]], name_sources: bool) -> Any:
-    """A `pyarrow.RecordBatchReader`. Added columns give way to the user's: `score`, `lsss_score`."""
+    """A `pyarrow.RecordBatchReader`. If the user has a `score`, ours is `lsss_score`."""
     joined = _Joined.of([original for original, _ in inputs])
     taken = {name.casefold() for name in joined.types}
     added = {name: name for name in _ADDED if name_sources or name != "source"}
@@ -144,8 +144,8 @@ def write_text(reader: Any, location: str, named: str) -> int:
         csv.CSVWriter(stream, schema, write_options=options) as writer,
     ):
         for batch in reader:
-            columns = map(as_type, batch.columns, kinds)
-            columns = [_defused(column) if is_text(column.type) else column for column in columns]
+            plain = map(as_type, batch.columns, kinds)
+            columns = [_defused(column) if is_text(column.type) else column for column in plain]
             writer.write_batch(pa.record_batch(columns, schema=schema))
             n_rows += len(batch)
     return n_rows

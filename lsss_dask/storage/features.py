@@ -57,7 +57,7 @@ def as_numbers(X: Any, name: str) -> Matrix:
     """An array of `X`, in which None and masked values are NaN."""
     try:
         if np.ma.isMaskedArray(X):
-            return X.astype(np.float64).filled(np.nan)
+            return np.ma.filled(X.astype(np.float64), np.nan)
         X = np.asarray(X)
         return X.astype(np.float64) if X.dtype == object else X
     except (ValueError, TypeError) as error:

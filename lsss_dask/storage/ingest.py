@@ -1,5 +1,7 @@
 """Streams of rows become data sets: in memory while they are small, or else in a Zarr store."""
 
+import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -16,6 +18,8 @@ from lsss_dask.storage.labels import Coded, Vocabulary
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.origin import Origin
 from lsss_dask.storage.row_writer import CHUNK_BYTES, Piece, RowWriter, StartAgain
+
+_SECONDS_BETWEEN_LINES = 5
 
 
 class Stream(Protocol):
@@ -74,9 +78,19 @@ class Collector(ExitStack):
 def ingest(stream: Stream, name: str, spill: Spill, origin: Origin | None = None) -> Dataset:
     while True:
         with suppress(StartAgain), Collector(spill) as collector:
-            for piece in stream:
+            for piece in _logged(stream, name):
                 collector.append(piece)
             return collector.finish(name, stream.schema, stream.notes, origin)
+
+
+def _logged(stream: Stream, name: str) -> Iterator[Piece]:
+    n_rows, last = 0, time.monotonic()
+    for piece in stream:
+        yield piece
+        n_rows += piece.X.shape[0]
+        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            logging.getLogger(__name__).info("reading %r: %s rows", name, f"{n_rows:,}")
 
 
 def open_ingested(location: str, name: str, grouped: bool, origin: Origin | None) -> Dataset:

@@ -115,6 +115,9 @@ def _find_dialect(lines: list[str], location: str, options: ReadOptions) -> tupl
         )
     except duckdb.Error:
         raise InputError(f"{location} has no clear separator; name it with --separator") from None
+    if not given and not any(separator in line for line in filled):
+        # A stray quote makes the sniffer give up, and the reader will have a better message.
+        separator = max(",;\t", key=filled[-1].count)
     if separator == "," and not given:
         # With decimal commas and no header, commas too give each line the same number of cells.
         rivals = [r for r in ";\t" if r in filled[0] and len({s.count(r) for s in filled}) == 1]

@@ -114,8 +114,11 @@ def _names_of(
         both = (schema, reference[1])
         if len({len({*_names(each), *each.left_out}) for each in both}) == 1:
             return schema.feature_names
-    if schema.n_features == len(wanted):
-        return wanted
+    own = schema.feature_names or numbered(schema.n_features)
+    used = [column for column in own if column not in schema.left_out]
+    if len(used) == len(wanted):
+        renamed = dict(zip(used, wanted, strict=True))
+        return tuple(renamed.get(column, column) for column in own)
     _require_width(name, schema, reference)
     return _names(reference[1])
 

@@ -87,7 +87,7 @@ class TableRows:
         if kind == "numbers":  # the job has read them all
             return pa.float64()
         if kind == "empty":
-            return known
+            return pa.string() if any(columns.cells.words(column)[0]) else known
         textual = kind == "text" or name in columns.literal or not isinstance(self.table, TextTable)
         if textual or known == pa.string() or not columns.cells.are_numbers(column):
             return pa.string()

@@ -52,7 +52,7 @@ class TableFile:
         return open_ingested(location, self.name, self.schema.grouped, self.origin)
 
 
-def open_files(named: Sequence[tuple[str, Origin]]) -> list[TableFile]:
+def open_files(named: Sequence[tuple[str, Origin]], like: Schema | None = None) -> list[TableFile]:
     """A table with no header takes that of another as wide."""
     opened = [open_table(origin, name) for name, origin in named]
     headers = {len(t.names): t.names for t in reversed(opened) if t and t.has_header}
@@ -61,7 +61,7 @@ def open_files(named: Sequence[tuple[str, Origin]]) -> list[TableFile]:
         if table and not table.has_header and len(table.names) in headers:
             table = replace(table, names=headers[len(table.names)])
             origin = replace(origin, names=table.names)
-        stream = TableStream(table) if table else SvmlightStream(name, origin)
+        stream = TableStream(table, like) if table else SvmlightStream(name, origin)
         found.append(TableFile(name, origin, stream))
     return found
 

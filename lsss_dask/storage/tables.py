@@ -79,12 +79,17 @@ class TextTable(Table):
             invalid_row_handler=self._skip_if_blank,
         )
         convert = csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string()))
+        last = ""
         with formats.open_bytes(self.location) as stream:
             try:
                 with csv.open_csv(stream, read, parse, convert) as reader:
-                    yield from filter(len, map(_without_empty_rows, reader))
+                    for batch in filter(len, map(_without_empty_rows, reader)):
+                        last = batch.columns[-1][-1].as_py()
+                        yield batch
             except (pa.ArrowInvalid, UnicodeError) as error:
                 raise self._explained(error) from None
+        if last.endswith("\n"):  # Arrow takes all that follows an open quote for one cell
+            raise InputError(f"{self.name} has a quote that is never closed, at {last[:40]!r}")
 
     def _skip_if_blank(self, row: Any) -> str:
         return "error" if row.text.replace(self.layout.separator, "").strip() else "skip"

@@ -41,7 +41,7 @@ class ZarrDataset(Dataset):
     numbers: StoredColumn | None = None  # of the rows in the file that was ingested
 
     def read(self, start: int, stop: int) -> Iterator[Rows]:
-        y, groups = (column and column.read(start, stop) for column in (self.y, self.groups))
+        y, groups = (c.read(start, stop) if c else None for c in (self.y, self.groups))
         for first in range(start, stop, self.chunk_rows):
             last = min(first + self.chunk_rows, stop)
             span = slice(first - start, last - start)
@@ -152,7 +152,7 @@ def _open_ours(group: zarr.Group, location: str, name: str, options: ReadOptions
 def _dataset(
     name: str, location: str, X: Values | CsrFeatures, y: Column | None, groups: Column | None
 ) -> ZarrDataset:
-    check_shapes(name, X.shape, *(column and column.shape for column in (y, groups)))
+    check_shapes(name, X.shape, *(column.shape if column else None for column in (y, groups)))
     n_rows, n_features = X.shape
     if isinstance(X, Values):
         stored_rows, row_bytes = (

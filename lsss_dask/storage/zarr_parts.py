@@ -35,12 +35,12 @@ class Values:
         values = self.stored.read(start, stop, needs=self.needs)
         if values.dtype.kind not in "iuf":
             return values
-        attributes = self.stored.array.attrs
+        attributes: Any = self.stored.array.attrs
         for marker in _missing_markers(self.stored.array):
             if (missing := values == marker).any():
                 values = np.where(missing, np.nan, values)
         if "scale_factor" in attributes or "add_offset" in attributes:
-            values = values * np.float64(attributes.get("scale_factor", 1))  # type: ignore[arg-type]
+            values = values * np.float64(attributes.get("scale_factor", 1))
             values += attributes.get("add_offset", 0)
         return values
 
