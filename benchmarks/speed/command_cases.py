@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import timing
 import zarr
+
+import timing
+from lsss_dask.jobs.cluster import local_cluster
 from timing import Cost
 from workloads import Workshop
-
-from lsss_dask.jobs.cluster import local_cluster
 
 LARGE = 30_000_000
 

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
-import timing
 from sklearn.ensemble import RandomForestClassifier
-from workloads import Pair, Workshop, dense, split, text, with_nan
 
+import timing
 from lsss_dask.conformal.forest import CompiledForest
+from workloads import Pair, Workshop, dense, split, text, with_nan
 
 N_ROWS = 65_536
 

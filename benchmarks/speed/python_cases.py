@@ -5,16 +5,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import timing
 from scipy import stats
 from scipy.spatial import KDTree
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import LocalOutlierFactor
-from workloads import Pair, Workshop, dense, quirky, split, text, with_nan
 
 import lsss_dask
+import timing
+from workloads import Pair, Workshop, dense, quirky, split, text, with_nan
 
 Case = tuple[str, Callable[[], object], dict[str, Callable[[], object]]]
 

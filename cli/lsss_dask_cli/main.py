@@ -1,9 +1,9 @@
 """The entry point: finds commands, and turns errors into one line and an exit status."""
 
+import gc
 import importlib
 import os
 import signal
-import sys
 from typing import Any
 
 import click
@@ -81,4 +81,10 @@ def cli() -> None:
 def main() -> None:
     # A batch system stops a job with SIGTERM; that is an interruption like any other.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(cli(prog_name="lsss-dask"))
+    # Imports make a million objects that are never garbage. Sweeping them again and again, and
+    # once more at exit, would be a fifth of a small job's time.
+    gc.set_threshold(100_000)
+    try:
+        cli(prog_name="lsss-dask")
+    finally:
+        gc.freeze()

@@ -2,6 +2,7 @@
 
 import pickle
 import socket
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -17,6 +18,8 @@ from lsss_dask.storage.journal import Journal
 
 #: Tasks and models travel as pickles, which these must read exactly as they were written.
 PACKAGES = ("lsss-dask", "scikit-learn", "dask", "distributed")
+
+_UNPICKLING = threading.Lock()  # it imports, and threads that import at once can trip each other
 
 
 @cache
@@ -41,14 +44,14 @@ def require_view(inputs: Sequence[str], journal: Journal | None) -> None:
     for location in inputs:
         if not files.exists(location):
             raise InputError(
-                f"{this_worker()} cannot see {location}; every worker needs it at the same path "
+                f"{_this_worker()} cannot see {location}; every worker needs it at the same path "
                 "or URL"
             )
     if journal:
         journal.require_ownership()
 
 
-def this_worker() -> str:
+def _this_worker() -> str:
     return f"a worker on {socket.gethostname()}"
 
 
@@ -69,11 +72,9 @@ def sealed(nodes: Iterable[Any], first: Any) -> dict[Any, Task]:
                 f"a worker has lsss-dask version {lsss_dask.__version__}, "
                 f"and the client has {wanted['running']}"
             )
-        from lsss_dask.jobs import compatibility as checks
+        from lsss_dask.jobs.compatibility import run_sealed
 
-        checks.require_versions(checks.this_worker(), checks.own_versions(), wanted)
-        node, keys = pickle.loads(seal)
-        return node(dict(zip(keys, values, strict=True)))
+        return run_sealed(wanted, seal, values)
 
     def seal(node: Any, *waits_for: Any) -> Task:
         keys = [*node.dependencies, *waits_for]
@@ -81,3 +82,10 @@ def sealed(nodes: Iterable[Any], first: Any) -> dict[Any, Task]:
         return Task(node.key, unseal, own_versions(), content, *map(TaskRef, keys))
 
     return {first.key: seal(first)} | {node.key: seal(node, first.key) for node in nodes}
+
+
+def run_sealed(wanted: Mapping[str, Any], seal: bytes, values: Sequence[Any]) -> Any:
+    require_versions(_this_worker(), own_versions(), wanted)
+    with _UNPICKLING:
+        node, keys = pickle.loads(seal)
+    return node(dict(zip(keys, values, strict=True)))

@@ -126,7 +126,7 @@ def read_status(location: str) -> Status:
     marker = require_marker(location)
     if journal := current_journal(location):
         return journal.status()
-    return FINISHED if marker.complete else Status("failed", error="no job was started here")
+    return FINISHED if marker.complete else Status("lost", error="no job has started here yet")
 
 
 def wait_until_free(location: str) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toys import assert_same_selection, blobs, store
 
 import lsss_dask
+from toys import assert_same_selection, blobs, store
 
 HERE = Path(__file__).parent
 
