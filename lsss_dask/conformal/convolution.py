@@ -41,7 +41,7 @@ def _first_rows(counts: Ints, n_rows: int) -> Ints:
 def _tail(coins: Coins, room: tuple[int, int]) -> float:
     usual = coins.usual_tail
     tail = tail_by_inversion(coins, room, negligible=1e-13 * usual)
-    if tail > 1e-3 * usual:
+    if tail > 1e-2 * usual:
         return tail
     # The target's sum lies in a wide gap between likely sums, where inversion loses digits.
     exact = tail_by_recurrence(coins)

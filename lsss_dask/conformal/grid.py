@@ -129,7 +129,8 @@ def _first_fitting(steps: Floats, values: Floats, tolerance: Floats | float) -> 
     """The first step of which every value is a multiple."""
 
     def misses(value: Floats, step: Floats) -> Floats:
-        return np.abs(value - np.rint(value / step) * step)
+        distance: Floats = np.abs(value - np.rint(value / step) * step)
+        return distance
 
     allowed = np.broadcast_to(tolerance, values.shape)
     while len(steps):

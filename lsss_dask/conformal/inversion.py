@@ -42,7 +42,7 @@ def tail_by_inversion(coins: Coins, room: tuple[int, int], negligible: float) ->
     count_period = max(most - coins.count, coins.count - fewest) + 1
     low, high = _likely_range(coins, coins.sign * coins.offset, cutoff)
     low, high = max(low, coins.total - room[0]), min(high, coins.total + room[1])
-    period = next_fast_len(high - low + 1, real=True)
+    period: int = next_fast_len(high - low + 1, real=True)
 
     frequencies, first, lengths = _arcs_that_matter(coins, count_period, period, cutoff)
     weights = _tail_weights(coins, low, min(high, coins.total), frequencies, period)
@@ -51,8 +51,8 @@ def tail_by_inversion(coins: Coins, room: tuple[int, int], negligible: float) ->
     tail = 0.0
     for arcs in np.split(np.arange(len(batch)), np.flatnonzero(np.diff(batch)) + 1):
         column = np.repeat(np.arange(len(arcs)), lengths[arcs])
-        row = np.arange(len(column)) + (first[arcs] - np.cumsum(lengths[arcs]))[column]
-        row += lengths[arcs][column]
+        starts = np.cumsum(lengths[arcs]) - lengths[arcs]
+        row = np.arange(len(column)) + (first[arcs] - starts)[column]
         points = _Points(circle[row % count_period], column, frequencies[arcs], period)
         terms = _characteristic(coins, points) * circle[-row * coins.count % count_period]
         tail += float((terms * weights[arcs][column]).real.sum())
@@ -67,7 +67,7 @@ def _likely_range(coins: Coins, values: Ints, cutoff: float) -> tuple[int, int]:
     def upper_bound(values: Ints) -> int:
         with np.errstate(over="ignore", invalid="ignore"):
             cumulants = np.log1p(coins.chance * np.expm1(np.outer(rates, values))) @ coins.rows
-        return math.ceil(np.nanmin((cumulants + cutoff) / rates))
+        return math.ceil(float(np.nanmin((cumulants + cutoff) / rates)))
 
     return -upper_bound(-values), upper_bound(values)
 
@@ -155,4 +155,5 @@ def _angle(steps: Ints, period: int) -> Floats:
 
 
 def _turn(steps: Ints, period: int) -> Complexes:
-    return np.exp(1j * _angle(steps, period))
+    turns: Complexes = np.exp(1j * _angle(steps, period))
+    return turns

@@ -48,7 +48,7 @@ class ScoringModel:
         if self.forest:
             return self.forest.scores(X, own)[0]
         with blamed_on("scorer", "score these rows"):
-            beliefs = _beliefs(self.model, self._as_fitted(X))
+            beliefs = beliefs_of(self.model, self._as_fitted(X))
         if np.isnan(beliefs).any():
             raise InputError("the scorer predicted NaN for some rows")
         known = own < beliefs.shape[1]
@@ -62,7 +62,7 @@ class ScoringModel:
         return frame[list(getattr(self.model, "feature_names_in_", frame.columns))]
 
 
-def _beliefs(model: Any, X: Any) -> Any:
+def beliefs_of(model: Any, X: Any) -> Any:
     """A share for each class, from the most informative method that the model has."""
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(X))

@@ -49,6 +49,8 @@ class RankSummary:
         return len(self.other_values) < len(self.other_counts)
 
     def merge(self, other: Self) -> Self:
+        values: Floats
+        counts: Ints
         if self.is_hashed or other.is_hashed:
             values, counts = np.empty(0), self._buckets() + other._buckets()
         else:

@@ -5,51 +5,67 @@ transform would bury. It is much slower than the transform.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from lsss_dask.arrays import Floats
+from lsss_dask.arrays import Floats, Ints
 from lsss_dask.conformal.tilting import Coins
 
 NEGLIGIBLE = 1e-32
 MOST_CELLS = 10_000_000
-MOST_ADDITIONS = 1_000_000_000
+MOST_ADDITIONS = 500_000_000
 
 
 def tail_by_recurrence(coins: Coins) -> float | None:
     """The tail, or None if that would take more than about a second."""
-    *others, last = np.argsort(coins.variance)
-    # Measured from the widest level, that level adds nothing to T and only has to complete K.
-    offset = coins.offset - coins.offset[last]
-    total = coins.total - coins.count * int(coins.offset[last])
+    # The two widest levels, which would make the table huge, stay out of it. Measured from the
+    # widest, that level adds nothing to T and only has to complete K.
+    *others, second, widest = np.argsort(coins.variance).tolist()
+    moves = (coins.sign * [np.ones_like(coins.offset), coins.offset - coins.offset[widest]]).T
+    goal = np.array([coins.count, coins.total - coins.count * coins.offset[widest]])
+    convolved = _convolve(coins, others, moves)
+    if convolved is None:
+        return None
+    table, corner = convolved
+    (fewest, completing), (first, chances) = _binomial(coins, widest), _binomial(coins, second)
+    if table.size * len(chances) > MOST_ADDITIONS:
+        return None
 
-    table, corner, additions = np.ones((1, 1)), np.zeros(2, np.int64), 0
-    for level in others:
-        fewest, chances = _binomial(int(coins.rows[level]), float(coins.chance[level]))
-        move = coins.sign[level] * np.array([1, offset[level]])
-        reach = (len(chances) - 1) * move
+    tail = 0.0
+    for heads, chance in enumerate(chances, first):
+        count, total = goal - corner - heads * moves[second]
+        needed = coins.sign[widest] * (count - np.arange(len(table))) - fewest
+        possible = (needed >= 0) & (needed < len(completing))
+        by_total = completing[needed[possible]] @ table[possible, : max(total + 1, 0)]
+        tail += chance * by_total @ np.exp(coins.slope * (total - np.arange(len(by_total))))
+    return float(tail)
+
+
+def _convolve(coins: Coins, levels: Sequence[int], moves: Ints) -> tuple[Floats, Ints] | None:
+    """The joint distribution of K and T over these levels, and the (K, T) of its first cell."""
+    table: Floats = np.ones((1, 1))
+    corner, additions = np.zeros(2, np.int64), 0
+    for level in levels:
+        fewest, chances = _binomial(coins, level)
+        reach = (len(chances) - 1) * moves[level]
         shape = table.shape + np.abs(reach)
         additions += table.size * len(chances) + shape.prod()
         if shape.prod() > MOST_CELLS or additions > MOST_ADDITIONS:
             return None
         grown = np.zeros(shape)
         for heads, chance in enumerate(chances):
-            row, column = heads * move - np.minimum(reach, 0)
+            row, column = heads * moves[level] - np.minimum(reach, 0)
             grown[row : row + table.shape[0], column : column + table.shape[1]] += chance * table
         rows, columns = (np.flatnonzero(grown.max(axis) > NEGLIGIBLE) for axis in (1, 0))
         table = grown[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        corner += fewest * move + np.minimum(reach, 0) + (rows[0], columns[0])
-
-    fewest, chances = _binomial(int(coins.rows[last]), float(coins.chance[last]))
-    needed = coins.sign[last] * (coins.count - corner[0] - np.arange(len(table))) - fewest
-    possible = (needed >= 0) & (needed < len(chances))
-    slack = total - corner[1] - np.arange(table.shape[1])
-    by_total = chances[needed[possible]] @ table[possible]
-    return float(by_total[slack >= 0] @ np.exp(coins.slope * slack[slack >= 0]))
+        corner += fewest * moves[level] + np.minimum(reach, 0) + (rows[0], columns[0])
+    return table, corner
 
 
-def _binomial(rows: int, chance: float) -> tuple[int, Floats]:
-    """The smallest count that is not negligible, and the chances from there on."""
+def _binomial(coins: Coins, level: int) -> tuple[int, Floats]:
+    """A level's smallest count that is not negligible, and the chances from there on."""
+    rows, chance = int(coins.rows[level]), float(coins.chance[level])
     mode = int((rows + 1) * chance)
     reach = int(12 * math.sqrt(rows * chance)) + 30
     odds = chance / (1 - chance)

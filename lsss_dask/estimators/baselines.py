@@ -13,7 +13,7 @@ from sklearn.dummy import DummyClassifier
 from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.conformal import learner
 from lsss_dask.conformal.learner import Estimator
-from lsss_dask.conformal.models import _beliefs
+from lsss_dask.conformal.models import beliefs_of
 from lsss_dask.estimators.base import Problem, TransferClassifier
 from lsss_dask.jobs.training_rows import draw, joined, share_that_fits
 from lsss_dask.settings import require_whole
@@ -63,7 +63,7 @@ class _Pool:
 
 def _ballots(model: Estimator, X: Matrix, labels: NDArray[Any]) -> Floats:
     """By (row, class): a model's vote, also when its training rows lacked a class."""
-    beliefs = _beliefs(model, X)
+    beliefs = beliefs_of(model, X)
     votes = beliefs.argmax(axis=1)[:, None] == np.arange(beliefs.shape[1])
     ballots = np.zeros((len(beliefs), len(labels)))
     ballots[:, np.searchsorted(labels, model.classes_)] = votes + _TIE_BREAK * (beliefs - votes)

@@ -18,7 +18,7 @@ from lsss_dask.conformal import learner
 from lsss_dask.conformal.auto_auc import auc
 from lsss_dask.conformal.cut import share_out
 from lsss_dask.conformal.learner import Estimator
-from lsss_dask.conformal.models import _beliefs
+from lsss_dask.conformal.models import beliefs_of
 from lsss_dask.conformal.scorers import Target
 from lsss_dask.errors import InputError, require_choice
 from lsss_dask.estimators.base import for_matrices
@@ -205,5 +205,5 @@ class _Experiment:
 
 
 def _both_aucs(model: Estimator, X: Matrix, codes: Ints) -> Floats:
-    beliefs = [_beliefs(model, X), model.predict(X)[:, None] == model.classes_]
+    beliefs = [beliefs_of(model, X), model.predict(X)[:, None] == model.classes_]
     return auc(np.array(beliefs, np.float64), codes).values

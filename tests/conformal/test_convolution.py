@@ -103,6 +103,14 @@ def test_the_two_tails_add_up_on_a_full_grid(size, n_source):
     assert math.exp(lower) + math.exp(upper) == pytest.approx(1, abs=1e-10)
 
 
+def test_a_large_target_whose_sum_falls_in_a_gap():
+    """One row lies between two heavy levels, so draws can be counted by the rows on top."""
+    target, source = histogram({0: 500, 999: 1, 1000: 500}), histogram({0: 500, 1000: 10**12})
+    draws = sum(math.comb(10**12 + 500, k) * math.comb(1001, 1001 - k) for k in range(501))
+    expected = math.log(draws) - math.log(math.comb(10**12 + 1501, 1001))
+    assert log_p_convolution(target, source) == pytest.approx(expected, abs=1e-10)
+
+
 def test_batches_of_frequencies_change_nothing(monkeypatch):
     target, source = [3, 80, 200, 450], {0: 9, 17: 400, 333: 70, 1000: 5}
     whole = p(target, source)
