@@ -1,4 +1,4 @@
-"""Small data sets for trying things out, made from those that scikit-learn ships."""
+"""Small data sets for trying things out, with nothing to download."""
 
 from typing import Any, NamedTuple
 
@@ -15,6 +15,12 @@ class Example(NamedTuple):
     test: Pair  # more of the target's kind, for measuring a model
 
 
+class Labs(NamedTuple):
+    sources: dict[str, Pair]
+    faulty: dict[str, Any]  # for each source, True for the rows that clipping should find
+    test: Pair  # from a lab with no fault
+
+
 def digits(seed: int = 0) -> Example:
     """Forty handwritten digits as the target, a source that helps and one that misleads.
 
@@ -29,3 +35,23 @@ def digits(seed: int = 0) -> Example:
         "mistyped": (X[misleading], (y[misleading] + 1) % 10),
     }
     return Example((X_target, y_target), sources, (X[test], y[test]))
+
+
+def labs(seed: int = 0) -> Labs:
+    """Simulated measurements of two classes from three labs, two of which have a faulty batch.
+
+    A faulty batch is all of one class and reads far off, in a way of its own in each lab.
+    """
+    rng = np.random.default_rng(seed)
+
+    def measure(n_rows: int) -> Pair:
+        y = rng.integers(0, 2, n_rows)
+        return rng.normal(size=(n_rows, 4)) + np.outer(2 * y - 1, [1, 0.5, 0, 0]), y
+
+    sources = {name: measure(600) for name in ("north", "south", "harbour")}
+    faulty = {name: np.zeros(600, bool) for name in sources}
+    for name, label, error in (("north", 1, [-6, 3, 0, 0]), ("south", 0, [6, -3, 2, 0])):
+        X, y = sources[name]
+        faulty[name][np.flatnonzero(y == label)[:70]] = True
+        X[faulty[name]] += error
+    return Labs(sources, faulty, measure(2000))

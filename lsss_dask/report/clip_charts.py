@@ -1,8 +1,8 @@
 """The pictures of a clipping. `order` lists the sources as the table numbers them."""
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 
 from lsss_dask.arrays import Floats, Ints
 from lsss_dask.jobs.clip_result import Clipping
@@ -12,6 +12,8 @@ from lsss_dask.report.style import BLUE, FAINT, GREEN, GREY, MOST_ROWS, ORANGE, 
 from lsss_dask.report.words import shortened
 
 _MARKS = ((VERMILION, "x"), (BLUE, "+"), (GREEN, "1"), (ORANGE, "2"), (PINK, "3"))
+# From nearly clear to solid, so that little is faint on a dark page too.
+_SHADES = LinearSegmentedColormap.from_list("shades", ["#1268b314", "#1268b3ff"])
 _MOST_WITH_VALUES = 5  # sources, for a matrix to have room for a number in each cell
 
 
@@ -64,7 +66,7 @@ def pairs(result: Clipping, order: Ints) -> list[Chart]:
     names = [result.names[source] for source in order]
     how = (
         "How far the source of each row is from that of each column, numbered as in the table. "
-        "Darker is farther."
+        "Bluer is farther."
     )
     if np.isnan(before).any():
         how += " A blank pair shares no class."
@@ -81,22 +83,18 @@ def pairs(result: Clipping, order: Ints) -> list[Chart]:
 
 def _matrix(ax: Axes, values: Floats, names: list[str], top: float) -> None:
     values = np.where(np.eye(len(names), dtype=bool), np.nan, values)
-    image = ax.imshow(values, colormaps["Blues"], vmin=0, vmax=top, interpolation="none")
+    image = ax.imshow(values, _SHADES, vmin=0, vmax=top, interpolation="none")
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.05, 0, 0.05, 1)), label="divergence")
     bar.ax.spines[:].set_visible(False)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
-    if len(names) > MOST_ROWS:
-        ticks = np.linspace(0, len(names) - 1, 7).round().astype(int)
-        ax.set(xticks=ticks, yticks=ticks, xticklabels=ticks + 1, yticklabels=ticks + 1)
-        ax.set(xlabel="source", ylabel="source")
-        return
-    ax.set_xticks(range(len(names)), [str(row + 1) for row in range(len(names))])
-    ax.set_yticks(range(len(names)), [f"{shortened(n, 14)}  {i}" for i, n in enumerate(names, 1)])
+    ticks = range(0, len(names), 1 if len(names) <= MOST_ROWS else -(-len(names) // 6))
+    ax.set_xticks(ticks, [str(row + 1) for row in ticks])
+    ax.set_yticks(ticks, [f"{shortened(names[row], 14)} · {row + 1}" for row in ticks])
     if len(names) <= _MOST_WITH_VALUES:
         for row, column in np.argwhere(np.isfinite(values)):
             value = values[row, column]
-            colour = "white" if value > 0.6 * top else "black"
+            colour = "white" if value > 0.6 * top else style.INK
             ax.text(column, row, f"{value:z.2f}", color=colour, ha="center", va="center", size=9)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from lsss_dask.report.content import Chart
 from lsss_dask.report.style import CHART_INCHES, INK, RC
@@ -27,10 +28,11 @@ def sheet(charts: Sequence[Chart]) -> Sheet:
     """The charts two abreast, each under its title."""
     n_rows, (width, height) = -(-len(charts) // 2), CHART_INCHES
     with rc_context(RC):
-        figure = Sheet((2.1 * width, n_rows * (height + 0.4)), layout="constrained")
-        panels = figure.subfigures(n_rows, 2, squeeze=False, wspace=0.05, hspace=0.05)
+        layout = ConstrainedLayoutEngine(w_pad=0.2, h_pad=0.1)
+        figure = Sheet((2 * (width + 0.4), n_rows * (height + 0.6)), layout=layout)
+        panels = figure.subfigures(n_rows, 2, squeeze=False)
         for chart, panel in zip(charts, panels.flat, strict=False):
-            panel.suptitle(chart.title, x=0.01, ha="left", size=11, weight="bold")
+            panel.suptitle(chart.title, x=0.04, ha="left", size=11, weight="bold")
             chart.draw(panel.add_subplot())
     return figure
 

@@ -18,10 +18,10 @@ _BARS = 20
 _SCORE = "score (0 is typical of the target, 1 is strange)"
 
 
-def validation(estimates: Estimates, estimator: str) -> Chart:
+def validation(estimates: Estimates, estimator: str, choice: str) -> Chart:
     def draw(ax: Axes) -> None:
         rows = [estimates.alone, estimates.pooled, estimates.chosen]
-        names = ["target alone", "with all rows", "with this choice"]
+        names = ["target alone", "with all rows", f"with {choice}"]
         _gains(ax, rows, [ORANGE, GREY, BLUE])
         style.label_rows(ax, names, [f"AUC {row.auc:.3f}" for row in rows])
 

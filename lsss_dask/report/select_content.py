@@ -23,6 +23,8 @@ def of_one(source: SourceSummary) -> Content:
         f"{outcome} at level {source.epsilon:g}",
     )
     estimates = source.auto.estimates if source.auto else None
+    # One of several was also validated by itself, which need not be how it is used among them.
+    among_others = bool(source.auto and source.auto.together)
     return Content(
         kind=_KIND,
         title=f"{source.name} as a source for {_target_name(source)}",
@@ -30,7 +32,7 @@ def of_one(source: SourceSummary) -> Content:
         headlines=[*_headlines([source], estimates), test],
         charts=[
             charts.scores(source),
-            *_validation(source, estimates),
+            *_validation(source, estimates, "its best rows" if among_others else "this choice"),
             charts.p_values(source),
             charts.classes([source]),
         ],
@@ -55,7 +57,7 @@ def of_several(ranking: Sequence[SourceSummary]) -> Content:
         charts=[
             *_gain_by_source(ranking),
             charts.scores_by_source(ranking),
-            *_validation(best, estimates),
+            *_validation(best, estimates, "this choice"),
             charts.classes(ranking),
         ],
         table=_ranking(ranking),
@@ -85,9 +87,9 @@ def _headlines(sources: Sequence[SourceSummary], estimates: Estimates | None) ->
         yield Headline("Validated gain", f"{chosen.gain:+.3f}", detail)
 
 
-def _validation(source: SourceSummary, estimates: Estimates | None) -> Iterator[Chart]:
+def _validation(source: SourceSummary, estimates: Estimates | None, choice: str) -> Iterator[Chart]:
     if source.auto and estimates:
-        yield charts.validation(estimates, source.auto.estimator)
+        yield charts.validation(estimates, source.auto.estimator, choice)
 
 
 def _gain_by_source(ranking: Sequence[SourceSummary]) -> Iterator[Chart]:
