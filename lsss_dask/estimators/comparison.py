@@ -4,7 +4,6 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
 from scipy.special import stdtrit
 
 from lsss_dask.arrays import Floats
@@ -71,7 +70,10 @@ class Comparison:
             f"Significantly worse (-): {', '.join(worse) or 'none'}.",
         ]
         if self.n_source_used < self.n_source:
-            sentences.append(f"Used {self.n_source_used:,} of the {self.n_source:,} source rows.")
+            sentences.append(
+                f"Used {self.n_source_used:,} of the {self.n_source:,} source rows: classes that "
+                "the target lacks are left out, and a large source is sampled."
+            )
         return "\n".join([*sentences, *self.notes])
 
     def table(self) -> tuple[list[str], list[list[str]]]:
@@ -89,7 +91,7 @@ class Comparison:
             **{name: getattr(self, name) for name in sizes},
             "results": [asdict(result) for result in self.results],
             "aucs": {method: values.tolist() for method, values in self.aucs.items()},
-            "p_values": np.asarray(self.p_values).tolist(),
+            "p_values": self.p_values.tolist(),
             "verdict": self.verdict,
         }
 

@@ -18,7 +18,7 @@ from lsss_dask.conformal import learner
 from lsss_dask.conformal.auto_auc import auc
 from lsss_dask.conformal.cut import share_out
 from lsss_dask.conformal.learner import Estimator
-from lsss_dask.conformal.models import beliefs_of
+from lsss_dask.conformal.models import beliefs_of, blamed_on
 from lsss_dask.conformal.scorers import Target
 from lsss_dask.errors import InputError, require_choice
 from lsss_dask.estimators.base import for_matrices
@@ -116,7 +116,10 @@ def _training_quotas(codes: Ints, train_size: float) -> Ints:
             f"train_size must be a share between 0 and 1, or from 2 to {len(codes) - 1:,} rows; "
             f"got {train_size!r}"
         )
-    return np.maximum(np.minimum(share_out(sizes, total), sizes - 1), 1)
+    quotas: Ints = np.maximum(np.minimum(share_out(sizes, total), sizes - 1), 1)
+    largest = sizes.argmax()  # makes up for the classes that were rounded up or down
+    quotas[largest] = np.clip(quotas[largest] + total - quotas.sum(), 1, sizes[largest] - 1)
+    return quotas
 
 
 def _source_sample(given: SelectInputs, most_rows: int, seed: int, client: Any) -> TrainingRows:
@@ -152,7 +155,8 @@ class _Experiment:
         selections = self._selections(known, seed)
         weights = {rule: selection.weights for rule, selection in selections.items()}
         weights |= {BASELINE: 0 * self.source.weights, "pool": self.source.weights}
-        models = {name: self._train(name, known, weights.get(name), seed) for name in self.methods}
+        with blamed_on("estimator", "be trained"):
+            models = {m: self._train(m, known, weights.get(m), seed) for m in self.methods}
         test = self.target.X[~train], codes[~train]
         return _Outcome(
             {name: _both_aucs(model, *test) for name, model in models.items()},

@@ -68,7 +68,9 @@ def test_a_class_of_one_row_is_only_trained_on():
     labels = np.array(["b", "c"])[TARGET[1]]
     labels[0] = "a"
     source = SOURCE[0], np.array(["b", "c"])[SOURCE[1]]
-    assert compare((TARGET[0], labels), source, methods="pool", repeats=2)["pool"].auc > 0.9
+    result = compare((TARGET[0], labels), source, methods="pool", repeats=2, train_size=50)
+    assert result.n_train == 50
+    assert result["pool"].auc > 0.9
 
 
 @pytest.mark.parametrize(
