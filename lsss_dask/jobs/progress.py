@@ -54,18 +54,21 @@ def _in_terminal() -> Iterator[Show]:
 
 @contextmanager
 def _in_notebook() -> Iterator[Show]:
-    from IPython.display import display
+    from IPython.display import DisplayHandle
 
-    handle = display({"text/plain": ""}, raw=True, display_id=True)
+    handle, shown = DisplayHandle(), False
 
     def show(status: Status) -> None:
+        nonlocal shown
         bar = f'<progress value="{status.progress:.3f}"></progress> {describe(status)}'
-        handle.update({"text/html": bar, "text/plain": describe(status)}, raw=True)
+        draw, shown = handle.update if shown else handle.display, True
+        draw({"text/html": bar, "text/plain": describe(status)}, raw=True)
 
     try:
         yield show
     finally:
-        handle.update({"text/plain": ""}, raw=True)
+        if shown:
+            handle.update({"text/plain": ""}, raw=True)
 
 
 @contextmanager
