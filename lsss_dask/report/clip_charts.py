@@ -22,22 +22,25 @@ def overview(result: Clipping) -> Chart:
     losers = np.unique(view.sources[view.removed])
     groups = [("removed", view.removed)] if len(losers) else []
     if len(losers) <= len(_MARKS):
-        names = (f"removed from {shortened(result.names[source], 12)}" for source in losers)
+        names = (f"from {shortened(result.names[source], 16)}" for source in losers)
         rows = (view.removed & (view.sources == source) for source in losers)
         groups = list(zip(names, rows, strict=True))
 
     def draw(ax: Axes) -> None:
-        kept = view.points[~view.removed]
-        ax.scatter(*kept.T, s=7, color=FAINT, linewidths=0, label="kept", rasterized=True)
+        x, y = view.points[~view.removed].T
+        ax.scatter(x, y, 7, color=FAINT, linewidths=0, label="kept", rasterized=True)
         for (name, rows), (colour, mark) in zip(groups, _MARKS, strict=False):
-            marks = {"color": colour, "marker": mark, "linewidths": 0.9, "rasterized": True}
-            ax.scatter(*view.points[rows].T, s=16, label=name, **marks)
+            x, y = view.points[rows].T
+            ax.scatter(x, y, 16, colour, marker=mark, linewidths=0.9, label=name, rasterized=True)
         ax.set(xticks=[], yticks=[], xlabel="first axis", ylabel="second axis")
-        style.legend(ax, 2)
+        style.legend(ax, 3 if all(len(name) < 14 for name, _ in groups) else 2)
 
+    flat = f"{len(view.points):,} rows, laid flat"
+    if not result.n_removed:
+        return Chart("Where do the rows lie?", f"{flat}. None was removed.", draw)
     caption = (
-        f"{len(view.points):,} of the rows, laid flat so that the removed ones show. One that "
-        "lies among kept rows stood out in another direction, or within its class."
+        f"{flat} so that the removed ones (in colour) show. One "
+        "that lies among kept rows stood out in another direction, or within its class."
     )
     return Chart("Where are the removed rows?", caption, draw)
 
@@ -83,7 +86,7 @@ def pairs(result: Clipping, order: Ints) -> list[Chart]:
 
 def _matrix(ax: Axes, values: Floats, names: list[str], top: float) -> None:
     values = np.where(np.eye(len(names), dtype=bool), np.nan, values)
-    image = ax.imshow(values, _SHADES, vmin=0, vmax=top, interpolation="none")
+    image = ax.imshow(values, _SHADES, vmin=0, vmax=top, aspect="auto", interpolation="none")
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.05, 0, 0.05, 1)), label="divergence")
     bar.ax.spines[:].set_visible(False)
     ax.spines[:].set_visible(False)
@@ -95,7 +98,8 @@ def _matrix(ax: Axes, values: Floats, names: list[str], top: float) -> None:
         for row, column in np.argwhere(np.isfinite(values)):
             value = values[row, column]
             colour = "white" if value > 0.6 * top else style.INK
-            ax.text(column, row, f"{value:z.2f}", color=colour, ha="center", va="center", size=9)
+            text = f"{value:z.2f}" if value < 10 else f"{value:.0f}"
+            ax.text(column, row, text, color=colour, ha="center", va="center", size=9)
 
 
 def removed_by_source(result: Clipping) -> Chart:

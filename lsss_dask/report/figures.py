@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from lsss_dask.report.content import Chart
 from lsss_dask.report.style import CHART_INCHES, INK, RC
 
 # Text stays text, so the browser sets it, in whichever of its fonts has the letters.
-_SVG_RC = {"svg.fonttype": "none", "svg.image_inline": True, "savefig.bbox": None}
+_SVG_RC: dict[Any, Any] = {"svg.fonttype": "none", "svg.image_inline": True, "savefig.bbox": None}
 _RASTER_DPI = 160
 
 

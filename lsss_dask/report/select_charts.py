@@ -35,13 +35,14 @@ def validation(estimates: Estimates, estimator: str, choice: str) -> Chart:
 def scores(source: SourceSummary) -> Chart:
     def draw(ax: Axes) -> None:
         edges = np.linspace(0, 1, _BARS + 1)
-        rows, kept = (_coarse(c.sum(axis=0)) for c in (source.counts, source.kept_counts))
-        kept, rows = kept / source.n_source, rows / source.n_source
+        rows = _coarse(source.counts.sum(axis=0)) / source.n_source
+        kept = _coarse(source.kept_counts.sum(axis=0)) / source.n_source
         target = _coarse(_target_counts(source)) / len(source.target_scores)
         ax.stairs(target, edges, color=ORANGE, linewidth=2, zorder=3, label="target")
         ax.stairs(kept, edges, fill=True, color=BLUE, label="source, kept")
         ax.stairs(rows, edges, baseline=kept, fill=True, color=FAINT, label="source, left out")
         ax.set(xlim=(-0.005, 1.005), ylim=(0, None), xlabel=_SCORE, ylabel="share of rows")
+        ax.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
         ax.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
         style.legend(ax)
 

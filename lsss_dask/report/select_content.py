@@ -27,7 +27,7 @@ def of_one(source: SourceSummary) -> Content:
     among_others = bool(source.auto and source.auto.together)
     return Content(
         kind=_KIND,
-        title=f"{source.name} as a source for {_target_name(source)}",
+        title=f"Rows from {source.name} for {_target_name(source)}",
         verdict=list(verdict.sentences(source)),
         headlines=[*_headlines([source], estimates), test],
         charts=[
@@ -51,7 +51,7 @@ def of_several(ranking: Sequence[SourceSummary]) -> Content:
     detailed = ranking if len(ranking) <= _MOST_SECTIONS else [best]
     return Content(
         kind=_KIND,
-        title=f"{len(ranking):,} sources for {_target_name(best)}",
+        title=f"Rows from {len(ranking):,} sources for {_target_name(best)}",
         verdict=list(verdict.sentences_for_several(ranking)),
         headlines=[*_headlines(ranking, estimates), test],
         charts=[

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from lsss_dask.report.words import compact
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, on light or dark.
+# After Okabe and Ito's colours, which colour-blind readers can tell apart, on light or dark.
 BLUE, ORANGE, GREEN, VERMILION, PINK = "#2b87c8", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
 GREY = "#8a94a0"
 FAINT = f"{GREY}66"

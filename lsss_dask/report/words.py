@@ -29,14 +29,20 @@ def _is_control(character: str) -> bool:
 
 
 def shortened(name: object, width: int = 20) -> str:
-    """At most about `width` letters wide. Both ends stay, since either may tell names apart."""
+    """About `width` letters wide. Both ends stay, since either may tell names apart."""
     text = visible(str(name))
-    if any(unicodedata.east_asian_width(c) in "WF" for c in text):
-        width = width * 5 // 9
-    if len(text) <= width:
+    breadth = sum(map(_breadth, text))
+    if breadth <= width + 1:
         return text
+    width = int(width * len(text) / breadth)
     head = (width - 1) // 2
     return f"{text[:head]}…{text[head + 1 - width :]}"
+
+
+def _breadth(character: str) -> float:
+    if unicodedata.east_asian_width(character) in ("W", "F"):
+        return 1.8
+    return 1.3 if character.isupper() else 1
 
 
 def compact(count: float, full_below: int = 100_000) -> str:

@@ -38,7 +38,7 @@ def test_another_file_is_replaced_only_on_request(selection, tmp_path):
 def test_one_of_several_sources(selections, tmp_path):
     page = tmp_path / "flipped.html"
     assert report(selections.out, "--source", "flipped", "--to", page).exit_code == 0
-    assert "<h1>flipped as a source for the target</h1>" in page.read_text("utf-8")
+    assert "<h1>Rows from flipped for the target</h1>" in page.read_text("utf-8")
 
 
 def test_bad_requests_name_their_cause(selection, selections, tmp_path):

@@ -96,7 +96,7 @@ def test_the_charts_of_a_clipping_agree_with_its_rows(clipping):
     marked = {c.get_label(): len(c.get_offsets()) for c in axes_of(figure, "Where").collections}
     north, south, _ = ((~mask).sum() for mask in clipping.masks)
     kept = clipping.mask.sum()
-    assert marked == {"kept": kept, "removed from north": north, "removed from south": south}
+    assert marked == {"kept": kept, "from north": north, "from south": south}
 
     before, after = (axes_of(figure, f"Differences {when}") for when in ("before", "after"))
     assert before.images[0].get_clim() == after.images[0].get_clim()
@@ -136,7 +136,7 @@ def test_names_stay_text_among_fifty_sources_of_a_thousand_classes(selection, pa
 def test_dollars_in_a_clippings_names_are_not_mathematics(clipping):
     figure = replace(clipping, names=("$^$", "_south", "$x$"), classes=("$_$", "b")).plot()
     figure.savefig(io.BytesIO(), format="png", dpi=30)
-    assert {"removed from $^$", "$x$", "$_$"} <= set(Page(figure._repr_svg_()).texts)
+    assert {"from $^$", "$x$", "$_$"} <= set(Page(figure._repr_svg_()).texts)
 
 
 def test_nothing_kept(selection, page_of):
