@@ -105,8 +105,11 @@ def begin(
 
 def begin_again(origin: Origin) -> "Dataset | TableFile":
     from lsss_dask.storage.table_files import open_files
+    from lsss_dask.storage.zarr_input import has_own_groups
 
-    data = _open(origin.location, origin.location, origin.options)
+    # In a store of several files, a row's number means little without its group.
+    group = origin.options.group or ("groups" if has_own_groups(origin.location) else None)
+    data = _open(origin.location, origin.location, replace(origin.options, group=group))
     return data or open_files([(origin.location, origin)])[0]
 
 
@@ -138,6 +141,8 @@ def _open(name: str, item: Any, options: ReadOptions, like: Schema | None = None
     if isinstance(item, Dataset):
         return item
     X, y = _features_and_labels(item)
+    if _is(X, "pyarrow", "Table") or _is(X, "polars", "DataFrame"):
+        X = X.to_pandas()
     if _is(X, "pandas", "DataFrame") or _is(X, "dask.dataframe", "DataFrame"):
         from lsss_dask.jobs.frames import open_any_frame
 

@@ -19,6 +19,7 @@ from lsss_dask.storage.labels import Coded, canonical
 from lsss_dask.storage.names import Names, is_numbered
 from lsss_dask.storage.tables import Table
 
+_DASHES = ("-", "--", ".")
 _USED = ("empty", "numbers", "text")
 
 
@@ -89,7 +90,11 @@ class Columns:
         if pa.types.is_nested(column.type):
             raise InputError(f"column {name!r} of {self.owner} has several values in a cell")
         words, places = self.cells.words(column, name in self.literal)
-        return Coded([None if word is None else self._class(name, word) for word in words], places)
+        values = [None if word is None else self._class(name, word) for word in words]
+        others = {type(value) for value in values if value not in (None, *_DASHES)}
+        if others == {int} and name not in self.literal:  # beside "+", a dash is a class
+            values = [None if value in _DASHES else value for value in values]
+        return Coded(values, places)
 
     def _class(self, name: str, word: str) -> Label:
         if "\n" in word:

@@ -14,6 +14,7 @@ from lsss_dask.errors import InputError
 from lsss_dask.storage.columns import Batch, Columns, Features
 from lsss_dask.storage.dataset import Schema
 from lsss_dask.storage.labels import Vocabulary
+from lsss_dask.storage.names import is_numbered
 from lsss_dask.storage.row_writer import Piece, StartAgain
 from lsss_dask.storage.tables import Table
 
@@ -32,7 +33,9 @@ class TableStream:
         if first is None:
             wanted = self.columns.label or self.columns.group
             lack = f" with a value for {wanted!r}" if self.n_unlabelled else ""
-            raise InputError(f"{table.name} has no rows{lack}")
+            padded = lack and wanted == table.names[-1] and is_numbered(table.names[-1])
+            hint = "; a separator at the end of each line makes one more column" if padded else ""
+            raise InputError(f"{table.name} has no rows{lack}{hint}")
         self._revise(self.columns.settled(first.cells).without_padding())
 
     @property

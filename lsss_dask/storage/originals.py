@@ -156,6 +156,9 @@ class MatrixRows:
         columns = [pa.array(values, from_pandas=True) for values in by_column]
         for position, words in self.data.schema.categories.items():
             columns[position] = pa.array(words, pa.string()).take(columns[position].cast("i4"))
+        if piece.groups and "group" not in names:
+            groups = pa.array(map(str, piece.groups.values)).take(piece.groups.places)
+            columns, names = [*columns, groups], (*names, "group")
         return pa.record_batch(columns, names)
 
 

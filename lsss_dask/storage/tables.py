@@ -151,6 +151,8 @@ class FrameTable(Table):
 def _from_pandas(column: Any) -> Any:
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
+    if str(getattr(column.dtype, "categories", column).dtype).startswith(("interval", "period")):
+        column = column.astype("string")
     try:
         array = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # objects of mixed type

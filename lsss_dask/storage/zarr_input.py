@@ -11,6 +11,7 @@ import zarr
 
 from lsss_dask.errors import InputError
 from lsss_dask.storage import files
+from lsss_dask.storage.attributes import read_attributes
 from lsss_dask.storage.dataset import Dataset, Rows, Schema, check_shapes, one_column, read_step
 from lsss_dask.storage.labels import as_array
 from lsss_dask.storage.options import ReadOptions
@@ -84,6 +85,12 @@ def open_arrays(name: str, X: Any, y: Any, options: ReadOptions) -> ZarrDataset:
         return _dataset(name, location, features, open_column(y, labels, "none"), None)
     held = None if y is None else HeldColumn(one_column(np.asarray(y)))
     return _dataset(name, location, features, held, None)
+
+
+def has_own_groups(location: str) -> bool:
+    """Whether this is a store of ours that has groups."""
+    described = (read_attributes(location) or {}).get("lsss_dask")
+    return bool(described and described["schema"]["grouped"])
 
 
 def location_of(node: Any) -> str | None:

@@ -147,6 +147,19 @@ def test_matrices_are_exported_too(tmp_path, kind):
     assert found["row"].tolist() == np.flatnonzero(mask).tolist()
 
 
+def test_rows_of_an_ingested_store_lead_back_to_their_files(job, tmp_path):
+    folder, target, source, _ = job
+    frames = {str(folder / "t.csv"): target, str(folder / "s.csv"): source}
+    stored = lsss_dask.ingest(list(frames), tmp_path / "s", label="y")
+    found = select(target, stored.out, label="y").kept().read_pandas()
+    assert set(found["group"]) == set(frames)
+    for name, rows in found.groupby("group"):
+        columns = ["a", "b", "site", "y"]
+        assert (
+            rows[columns].values.tolist() == frames[name].loc[rows["row"], columns].values.tolist()
+        )
+
+
 def test_a_stored_result_of_arrays_says_why_it_cannot_export(tmp_path):
     select(blobs(60), blobs(100), out=tmp_path / "out")
     with pytest.raises(InputError, match="was not a file or a store"):

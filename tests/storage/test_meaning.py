@@ -85,6 +85,16 @@ def test_rows_without_a_label_are_left_out_and_counted(csv):
     assert data.notes == ("Rows of input 0 with no 'y' were left out: 2.",)
 
 
+def test_a_dash_is_a_missing_label_only_among_numbers(csv):
+    numbers, signs = opened(*(csv(x=0.5, y=[y, "-"]) for y in "1+"), label="y")
+    assert (numbers.load().y.tolist(), signs.load().y.tolist()) == ([1], ["+", "-"])
+
+
+def test_binned_columns_are_categories():
+    [data] = opened(pd.DataFrame({"age": pd.cut([5, 50, 5], [0, 18, 99])}))
+    assert decoded(data, 0) == ["(0, 18]", "(18, 99]", "(0, 18]"]
+
+
 def test_text_takes_cells_as_they_are_written(csv):
     path = csv(zip=["01234", "99", "1234"], region=["NA", "EU", "None"])
     [data] = opened(path, text=["zip", "region"])
