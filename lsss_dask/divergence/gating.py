@@ -45,12 +45,13 @@ class Gate:
     space: Space
     all_points: Floats
     clipped_points: Floats
+    dimension: float
 
     @classmethod
     def of(cls, space: Space, points: Floats, kept: Bools) -> Self:
         """`points` are a uniform sample of the training data, in random order."""
         clipped = points[kept][:GATE_ROWS]
-        return cls(space, points[: len(clipped)], clipped)
+        return cls(space, points[: len(clipped)], clipped, renyi.intrinsic_dimension(points))
 
     def choose(self, X: Matrix) -> Choice:
         """For a uniform sample of the new data. Labels play no part."""
@@ -58,7 +59,7 @@ class Gate:
             return Choice("clipped", math.nan, math.nan, X.shape[0])
         points = self.space(X)
         from_all, from_clipped = (
-            float(renyi.from_mean_summand(renyi.summands(points, training).mean()))
+            float(renyi.from_mean_summand(renyi.summands(points, training, self.dimension).mean()))
             for training in (self.all_points, self.clipped_points)
         )
         model = "all" if from_all < from_clipped else "clipped"

@@ -8,7 +8,7 @@ import numpy as np
 
 from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.divergence.references import References
-from lsss_dask.divergence.spuriousness import KEPT, STANDS_OUT, Comparison
+from lsss_dask.divergence.spuriousness import STANDS_OUT, Comparison
 
 
 @dataclass(frozen=True)
@@ -31,50 +31,48 @@ class Removal:
 
     order: Ints  # the removed ones, first to last
     spuriousness: Floats  # of each, when it was removed or else at the end
-    depth: Floats
+    kept: Bools
     thresholds: Floats  # by source: the spuriousness above which a row may be removed
-
-    @property
-    def kept(self) -> Bools:
-        return np.equal(self.depth, KEPT)
 
 
 def remove_greedily(
     references: References, comparisons: Mapping[int, Comparison], limits: Limits, one_by_one: bool
 ) -> Removal:
     sources, weights = references.sources, references.weights
-    depth, excess, spuriousness = np.full(len(sources), KEPT), *np.zeros((2, len(sources)))
-    judged = np.isin(references.strata, list(comparisons))
-
-    def update(stale: Bools) -> None:
-        for stratum, comparison in comparisons.items():
-            rows = references.members[stratum]
-            if len(rows := rows[stale[rows]]):
-                is_own = references.ranks[rows] < len(comparison.own)
-                excess[rows], spuriousness[rows] = comparison.judge(
-                    references.points[rows], is_own, references.points, depth
-                )
-
-    update(judged)
+    judged, kept = np.isin(references.strata, list(comparisons)), np.ones(len(sources), bool)
+    excess, spuriousness = _judge(references, comparisons, kept, judged)
     thresholds = _thresholds(references, judged, excess, limits)
     order: list[int] = []
     room, wanted = limits.quotas + 1e-6, np.inf if limits.count is None else limits.count - 1e-6
-    fresh = True
+    up_to_date = True
     while True:
-        free = judged & (depth == KEPT) & (weights <= room[sources]) & (wanted > 0)
+        free = judged & kept & (weights <= room[sources]) & (wanted > 0)
         batch = _batch(spuriousness, free & (spuriousness > thresholds[sources]), one_by_one)
-        if not len(batch) and fresh:
-            return Removal(np.array(order, np.intp), spuriousness, depth, thresholds)
+        if not len(batch) and up_to_date:
+            return Removal(np.array(order, np.intp), spuriousness, kept, thresholds)
         for row in batch:
             if weights[row] <= room[sources[row]] and wanted > 0:
                 room[sources[row]] -= weights[row]
                 wanted -= weights[row]
-                depth[row] = excess[row]
+                kept[row] = False
                 order.append(row)
         # Between batches only the rows in contention are updated; before stopping, all are.
-        fresh = one_by_one or not len(batch)
-        contending = free & (spuriousness > thresholds[sources] / 2)
-        update((depth == KEPT) & (judged if fresh else contending))
+        up_to_date = one_by_one or not len(batch)
+        stale = kept & (judged if up_to_date else free & (spuriousness > thresholds[sources] / 2))
+        spuriousness[stale] = _judge(references, comparisons, kept, stale)[1][stale]
+
+
+def _judge(
+    references: References, comparisons: Mapping[int, Comparison], kept: Bools, wanted: Bools
+) -> Floats:
+    """The excess and the spuriousness of the `wanted` references: (2, references)."""
+    values, points = np.zeros((2, len(kept))), references.points
+    for stratum, comparison in comparisons.items():
+        members = references.members[stratum]
+        if len(rows := members[wanted[members]]):
+            is_own = references.ranks[rows] < len(comparison.own)
+            values[:, rows] = comparison.judge(points[rows], is_own, points, kept)
+    return values
 
 
 def _thresholds(references: References, judged: Bools, excess: Floats, limits: Limits) -> Floats:

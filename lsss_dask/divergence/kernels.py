@@ -12,22 +12,11 @@ from lsss_dask.compiled import kernel, subroutine
 _LANES = 128
 
 
-def nearest_distances(
-    queries: Floats,
-    references: Floats,
-    k: int,
-    depth: Floats | None = None,
-    sight: Floats | None = None,
-) -> Floats:
-    """Each query's distances to its `k` nearest references, ascending: (queries, k), float32.
-
-    Query `i` overlooks the references whose `depth` is more than `sight[i]`.
-    """
-    if depth is None or sight is None:
-        depth, sight = np.zeros(len(references)), np.zeros(len(queries))
-    arrays = (np.require(a, np.float32, "CW") for a in (queries, references, depth, sight))
+def nearest_distances(queries: Floats, references: Floats, k: int) -> Floats:
+    """Each query's distances to its `k` nearest references, ascending: (queries, k), float32."""
     squares = np.empty((len(queries), k), np.float32)
-    _search(*arrays, squares)  # type: ignore[call-arg]
+    # Copies, because each layout and read-only flag would be compiled anew.
+    _search(queries.astype(np.float32, "C"), references.astype(np.float32, "C"), squares)
     return np.sqrt(squares, out=squares)
 
 
@@ -48,33 +37,34 @@ def project(X: Floats, axes: Floats, product: Floats) -> None:
 
 
 @kernel
-def _search(
-    queries: Floats, references: Floats, depth: Floats, sight: Floats, nearest: Floats
-) -> None:
+def _search(queries: Floats, references: Floats, nearest: Floats) -> None:
     """One query at a time against all references, which lie side by side in vector registers."""
     n, width = references.shape
-    columns = np.zeros(((width + 3) // 4 * 4, n), np.float32)
+    columns = np.zeros((width, n), np.float32)
     for j in range(n):
         for f in range(width):
             columns[f, j] = references[j, f]
-    query = np.zeros(len(columns), np.float32)
     squares = np.zeros((n + _LANES - 1) // _LANES * _LANES, np.float32)
     lanes = np.zeros(2 * _LANES, np.float32).view(np.int32)
     for j in range(n, len(squares)):
         squares[j] = np.inf
     for i in range(len(queries)):
-        for f in range(width):
-            query[f] = queries[i, f]
-        reach = sight[i]
-        for j in range(n):
-            squares[j] = np.float32(0) if depth[j] <= reach else np.float32(np.inf)
-        _add_squared_distances(query, columns, squares[:n])
+        _squared_distances(queries[i], columns, squares[:n])
         _smallest(squares, lanes[:_LANES], lanes[_LANES:], nearest[i])
 
 
 @subroutine
-def _add_squared_distances(query: Floats, columns: Floats, squares: Floats) -> None:
-    for f in range(0, len(query), 4):
+def _squared_distances(query: Floats, columns: Floats, squares: Floats) -> None:
+    """Taking four features at a time saves most of the loads and stores."""
+    q0, c0 = query[0], columns[0]
+    for j in range(len(squares)):
+        squares[j] = (c0[j] - q0) * (c0[j] - q0)
+    odd = 1 + (len(query) - 1) % 4
+    for f in range(1, odd):
+        q0, c0 = query[f], columns[f]
+        for j in range(len(squares)):
+            squares[j] += (c0[j] - q0) * (c0[j] - q0)
+    for f in range(odd, len(query), 4):
         q0, q1, q2, q3 = query[f], query[f + 1], query[f + 2], query[f + 3]
         c0, c1, c2, c3 = columns[f], columns[f + 1], columns[f + 2], columns[f + 3]
         for j in range(len(squares)):

@@ -7,6 +7,7 @@ import numpy as np
 
 from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.divergence.references import References
+from lsss_dask.divergence.space import Sphere
 
 _MOST_POINTS = 3000
 
@@ -25,7 +26,7 @@ class Overview:
         class_shares = references.sizes / references.sizes.sum(axis=1, keepdims=True)
         turn = references.ranks / class_shares.ravel()[references.strata]
         shown = np.sort(np.argsort(turn, kind="stable")[:_MOST_POINTS])
-        points = _flattened(references.points[shown].astype(float), removed[shown])
+        points = _flattened(Sphere.unrolled(references.points[shown].astype(float)), removed[shown])
         return cls(points, references.sources[shown], references.classes[shown], removed[shown])
 
 

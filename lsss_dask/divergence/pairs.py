@@ -18,7 +18,7 @@ from lsss_dask.divergence.references import References
 from lsss_dask.divergence.spuriousness import FEWEST_ROWS
 
 _BLOCK_ROWS = 256  # of each class
-_ROWS_IN_ALL = 3_000_000  # over pairs, classes and stages: many sources use fewer rows each
+_ROWS_IN_ALL = 1_500_000  # over pairs, classes and stages: many sources use fewer rows each
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,17 @@ class Pairs:
     order: Ints
     stages: Ints  # how much of `order` has been removed at each
     most_rows: int  # of a stratum
+    dimension: float
 
     @classmethod
     def of(cls, references: References, order: Ints) -> Self:
         n_sources = len(references.sizes)
-        n_stages = min(max(200 // n_sources, 2), 11)
+        n_stages = min(max(round(18 / n_sources**0.5), 2), 11)
         stages = np.unique(np.linspace(0, len(order), n_stages).round().astype(int))
         affordable = _ROWS_IN_ALL // (len(references.members) * (n_sources - 1) * len(stages))
-        return cls(references, order, stages, min(max(affordable, 32), references.ranks.max() + 1))
+        most_rows = min(max(affordable, 32), int(references.ranks.max()) + 1)
+        dimension = renyi.intrinsic_dimension(references.points)
+        return cls(references, order, stages, most_rows, dimension)
 
     def measure(self, share: int, n_shares: int) -> Floats:
         """Every `n_shares`-th piece's weighted sum of summands, and weight: (pieces, 2, stages)."""
@@ -49,7 +52,7 @@ class Pairs:
             sums[share :: len(shares)] = part
         total, weight = sums.reshape(*self._shape, 2, -1).sum(axis=0).transpose(2, 3, 0, 1)
         with np.errstate(invalid="ignore"):
-            matrices = renyi.from_mean_summand(total / weight)
+            matrices = np.maximum(renyi.from_mean_summand(total / weight), 0)  # as the truth is
         return np.where(np.eye(len(self.references.sizes), dtype=bool), 0.0, matrices)
 
     def share_removed(self) -> Floats:
@@ -78,7 +81,7 @@ class Pairs:
             ours, theirs = (self._left(source, label, stage) for source in (first, second))
             n = min(len(ours), len(theirs), self.most_rows)  # equal sizes cancel much of the bias
             if n >= FEWEST_ROWS and n > span.start:
-                terms = renyi.summands(points[ours[:n]], points[theirs[:n]], span)
+                terms = renyi.summands(points[ours[:n]], points[theirs[:n]], self.dimension, span)
                 weight = self.references.weights[ours[0]] * len(ours) / n
                 sums[:, stage] += weight * terms.sum(), weight * len(terms)
         return sums

@@ -19,7 +19,7 @@ from lsss_dask.settings import require_whole
 
 ALPHA, K = 0.8, 8
 
-#: (queries, references, k) -> each query's distance to its k-th nearest reference
+#: (queries, references, k) -> each query's distances to its k nearest references, ascending
 Search: TypeAlias = Callable[[Floats, Floats, int], Floats]
 
 _WIDEST_FOR_A_TREE = 8  # benchmarks/neighbours.py
@@ -44,34 +44,48 @@ def renyi_divergence(X: Any, Y: Any, alpha: float = ALPHA, k: int = K) -> float:
     if not pooled.size:
         return 0.0
     n, smooth = len(X), _dequantised(pooled - pooled.mean(axis=0))
-    ratios = _by_distance(smooth[:n], smooth[n:], slice(None), alpha, k, _library_search)
-    ratios = _count_repeats(ratios, pooled[:n], pooled[n:], slice(None), alpha, k)
+    every, dimension = slice(None), pooled.shape[1]
+    ratios = _by_distance(smooth[:n], smooth[n:], every, dimension, alpha, k, _library_search)
+    ratios = _count_repeats(ratios, pooled[:n], pooled[n:], every, alpha, k)
     if abs(alpha - 1) < 1e-8:
         return float(ratios.mean())
     return float((np.logaddexp.reduce((alpha - 1) * ratios) - math.log(n)) / (alpha - 1))
 
 
-def summands(X: Floats, Y: Floats, rows: slice = slice(None)) -> Floats:
-    """The terms of the mean for `X[rows]`, at the default order, for samples of a few thousand."""
-    from lsss_dask.divergence.kernels import nearest_distances
-
+def summands(X: Floats, Y: Floats, dimension: float, rows: slice = slice(None)) -> Floats:
+    """The terms of the mean for `X[rows]`, at the default order, for a few thousand points."""
     k = min(K, len(X) // 2, len(Y))
-    ratios = _by_distance(X, Y, rows, ALPHA, k, lambda *given: nearest_distances(*given)[:, -1])
+    ratios = _by_distance(X, Y, rows, dimension, ALPHA, k, _nearest)
     if not np.isfinite(ratios).all():
         ratios = _count_repeats(np.nan_to_num(ratios), X, Y, rows, ALPHA, k)
     # Under P, q / p exceeds n less than once in n rows; one such row must not swamp the mean.
     return np.exp((ALPHA - 1) * np.maximum(ratios, -math.log(len(X))))
 
 
+def intrinsic_dimension(points: Floats) -> float:
+    """The power of its radius by which a ball's contents grow (Levina and Bickel, 2004).
+
+    Real data fills fewer dimensions than it has, and assuming more magnifies noise into bias.
+    """
+    distinct = np.unique(points[:1024], axis=0)
+    if len(distinct) <= 2 * K:
+        return 1.0
+    logs = np.log(np.maximum(_nearest(distinct, distinct, K + 1)[:, 1:], 1e-30), dtype=float)
+    growth = (logs[:, -1:] - logs[:, :-1]).mean()
+    return float(1 / max(growth, 1 / points.shape[1]))
+
+
 def from_mean_summand(mean: Any) -> Any:
     return np.log(np.maximum(mean, np.finfo(float).tiny)) / (ALPHA - 1)
 
 
-def _by_distance(X: Floats, Y: Floats, rows: slice, alpha: float, k: int, search: Search) -> Floats:
+def _by_distance(
+    X: Floats, Y: Floats, rows: slice, dimension: float, alpha: float, k: int, search: Search
+) -> Floats:
     """L from the volumes of the balls that hold k neighbours, with the estimator's correction."""
-    within, across = search(X[rows], X, k + 1), search(X[rows], Y, k)
+    within, across = search(X[rows], X, k + 1)[:, -1], search(X[rows], Y, k)[:, -1]
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios: Floats = X.shape[1] * np.log(across / within, dtype=float)
+        ratios: Floats = dimension * np.log(across / within, dtype=float)
     log_b = 2 * math.lgamma(k) - math.lgamma(k - alpha + 1) - math.lgamma(k + alpha - 1)
     correction = log_b / (alpha - 1) if abs(alpha - 1) > 1e-5 else 0
     return ratios + math.log(len(Y) / (len(X) - 1)) + correction
@@ -110,18 +124,24 @@ def _dequantised(X: Floats) -> Floats:
     return X
 
 
+def _nearest(queries: Floats, references: Floats, k: int) -> Floats:
+    from lsss_dask.divergence.kernels import nearest_distances  # Numba is slow to import
+
+    return nearest_distances(queries, references, k)
+
+
 def _library_search(queries: Floats, references: Floats, k: int) -> Floats:
     distances: Floats
     if references.shape[1] <= _WIDEST_FOR_A_TREE:
         from scipy.spatial import KDTree
 
-        distances = KDTree(references).query(queries, [k], workers=-1)[0]
+        distances = KDTree(references).query(queries, range(1, k + 1), workers=-1)[0]
     else:
         from sklearn.neighbors import NearestNeighbors
 
         search = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(references)
         distances = search.kneighbors(queries)[0]
-    return np.maximum(distances[:, -1], 1e-150)
+    return np.maximum(distances, 1e-150)
 
 
 def _checked(rows: Any, name: str, least: int) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Bools, Floats, Ints, Matrix
-from lsss_dask.divergence.kernels import project
 
 WIDEST = 64  # more coordinates than this are projected
 PROJECTED = 32
@@ -19,8 +18,38 @@ _FARTHEST = 50  # in standard deviations
 
 
 @dataclass(frozen=True)
+class Sphere:
+    """Stereographic projection onto a sphere whose equator is the data's typical radius.
+
+    In many dimensions a point near the centre is closer to every row than their own neighbours
+    are, so a tight cluster there looks like dense data everywhere. A sphere has no centre. The map
+    is one to one and keeps small shapes, so density ratios and divergences do not change.
+    """
+
+    centre: Floats
+    radius: float
+
+    @classmethod
+    def around(cls, points: Floats) -> Self:
+        centre = points.mean(axis=0, dtype=float)
+        radius = np.sqrt(np.square(points - centre).sum(axis=1).mean())
+        return cls(centre.astype(np.float32), float(radius) or 1.0)
+
+    def lift(self, points: Floats) -> Floats:
+        """With one more coordinate."""
+        points = np.ascontiguousarray((points - self.centre) / np.float32(self.radius))
+        height = 2 / (1 + np.square(points).sum(axis=1, keepdims=True))
+        return np.hstack([points * height, height])
+
+    @staticmethod
+    def unrolled(points: Floats) -> Floats:
+        """Flat again, in units of the radius."""
+        return points[:, :-1] / points[:, -1:]
+
+
+@dataclass(frozen=True)
 class Space:
-    """Maps rows to float32 points. A row's point does not depend on the rows that come with it."""
+    """Maps rows to float32 points on a sphere, each regardless of the rows that come with it."""
 
     columns: Ints  # the numeric features that vary
     centre: Floats | None  # None for wide sparse features, which keep their zeros
@@ -28,14 +57,15 @@ class Space:
     flag_columns: Ints  # each (column, code) becomes a coordinate that is 0 or 1
     flag_codes: Floats
     axes: Floats | None = None
+    sphere: Sphere | None = None
 
     @classmethod
     def fit(cls, X: Matrix, text_columns: Collection[int], seed: int, spanning: Bools) -> Self:
         """Scale by all of `X`, and if need be find principal axes from its `spanning` rows."""
         space = cls(*_scaling(X, text_columns), *_flags(X, text_columns))
-        if space.n_coordinates <= WIDEST:
-            return space
-        return replace(space, axes=principal_axes(space._scaled(X[spanning]), PROJECTED, seed))
+        if space.n_coordinates > WIDEST:
+            space = replace(space, axes=_principal_axes(space._scaled(X[spanning]), seed))
+        return replace(space, sphere=Sphere.around(space._flat(X)))
 
     @property
     def n_coordinates(self) -> int:
@@ -43,11 +73,17 @@ class Space:
         return len(self.columns) + len(self.flag_columns)
 
     def __call__(self, X: Matrix) -> Floats:
+        assert self.sphere is not None
+        return self.sphere.lift(self._flat(X))
+
+    def _flat(self, X: Matrix) -> Floats:
         scaled = self._scaled(X)
         if self.axes is None:
             return _dense(scaled)
         if sp.issparse(scaled):
             return np.asarray(scaled @ self.axes)
+        from lsss_dask.divergence.kernels import project  # opening a result needs no Numba
+
         points = np.zeros((len(scaled), self.axes.shape[1]), np.float32)
         project(scaled, self.axes, points)
         return points
@@ -58,17 +94,18 @@ class Space:
         if self.centre is None:
             numbers = sp.csr_matrix(numbers, copy=True)
             numbers.data = _bounded(numbers.data * self.factor[numbers.indices])
+            numbers = _of_unit_length(numbers)
             return sp.hstack([numbers, flags], "csr", np.float32) if flags.size else numbers
         numbers = _dense(numbers) - self.centre
         numbers = _bounded(np.multiply(numbers, self.factor, out=numbers))
         return np.hstack([numbers, flags]) if flags.size else numbers
 
 
-def principal_axes(X: Matrix, n_axes: int, seed: int) -> Floats:
+def _principal_axes(X: Matrix, seed: int) -> Floats:
     """(features, axes), worked out in float64 so that float32 hides how BLAS rounded."""
     from sklearn.utils.extmath import randomized_svd
 
-    axes = randomized_svd(X.astype(float), min(n_axes, *X.shape), n_iter=3, random_state=seed)[2]
+    axes = randomized_svd(X.astype(float), min(PROJECTED, *X.shape), n_iter=3, random_state=seed)[2]
     return np.ascontiguousarray(axes.T, np.float32)
 
 
@@ -96,10 +133,15 @@ def _moments(X: Floats) -> tuple[Floats, Floats]:
 
 
 def _typical_sizes(X: Matrix) -> tuple[Ints, Floats]:
-    """The columns in use, and the root mean square of each one's nonzero values."""
+    """The columns in use, and what to divide each by.
+
+    Counts and measurements are divided by their usual size and weighted by their rarity, as in
+    tf-idf. Values below 1 are taken to be such weights already.
+    """
     known = np.abs(X.data) > 0
     columns, places, counts = np.unique(X.indices[known], return_inverse=True, return_counts=True)
-    return columns, np.sqrt(np.bincount(places, X.data[known].astype(float) ** 2) / counts)
+    usual = np.sqrt(np.bincount(places, X.data[known].astype(float) ** 2) / counts)
+    return columns, np.where(usual < 1, 1, usual / np.log1p(X.shape[0] / counts))
 
 
 def _flags(X: Matrix, text_columns: Collection[int]) -> tuple[Ints, Floats]:
@@ -119,6 +161,13 @@ def _bounded(values: Floats) -> Floats:
     values.clip(-_FARTHEST, _FARTHEST, out=bounded)
     bounded[np.isnan(bounded)] = 0
     return bounded
+
+
+def _of_unit_length(X: Matrix) -> Matrix:
+    """Or documents would be compared mostly by how long they are."""
+    lengths = np.sqrt(X.power(2) @ np.ones(X.shape[1], np.float32))
+    X.data /= np.repeat(np.maximum(lengths, 1e-30), np.diff(X.indptr))
+    return X
 
 
 def _dense(X: Matrix) -> Floats:

@@ -17,7 +17,6 @@ from lsss_dask.divergence.references import References
 
 FEWEST_ROWS = 5  # of a class in a source, and in the others together, for a comparison
 STANDS_OUT = 4.0  # an excess that chance does not explain
-KEPT = -np.inf  # the depth of a reference that has not been removed
 
 _NEIGHBOURS = 10
 _MOST_PANELS = 3
@@ -38,38 +37,27 @@ class Comparison:
     spread: float = 1.0
 
     def judge(
-        self, queries: Floats, is_own: Bools, points: Floats, depth: Floats
+        self, queries: Floats, is_own: Bools, points: Floats, kept: Bools
     ) -> tuple[Floats, Floats]:
-        """Each query's excess, and its spuriousness, now that some references are removed.
+        """Each query's excess density, and its spuriousness, which adds any conflict of labels.
 
-        `is_own` marks the queries that are among `own`. A removed reference's `depth` is the
-        excess that it had.
+        `is_own` marks the queries that are among `own`. References that are not `kept` no longer
+        speak for the other sources. They still show where their own source was dense, or the last
+        rows of a cluster would look ordinary and be left behind.
         """
-        own, own_depth = points[self.own], depth[self.own]
-        panels = [points[kept] for p in self.panels if len(kept := p[depth[p] == KEPT])]
-        n_kept = np.count_nonzero(own_depth == KEPT)
+        panels = [points[left] for panel in self.panels if len(left := panel[kept[panel]])]
+        n_kept = np.count_nonzero(kept[self.own])
         if n_kept < 2 or not panels:
             return np.zeros(len(queries)), np.zeros(len(queries))
-        k = self.mass * (n_kept - 1)
+        within = _mean_distance(queries, points[self.own], self.mass * (n_kept - 1), is_own)
         elsewhere = self._log_reach(queries, panels)
-        excess = self._units(elsewhere - self._log(_mean_distance(queries, own, k, is_own)))
-        if n_kept < len(own):
-            # Removed rows stop counting against an ordinary row that merely lies near them. They
-            # still count against one of their kind, or the last of a cluster would be left behind.
-            near = np.flatnonzero(excess > 1)
-            within = _mean_distance(
-                queries[near], own, k, is_own[near], own_depth, 2 * excess[near]
-            )
-            excess[near] = self._units(elsewhere[near] - self._log(within))
-        rivals = points[self.rivals[depth[self.rivals] == KEPT]]
-        return excess, excess + self._conflict(queries, excess > STANDS_OUT, elsewhere, rivals)
-
-    def _conflict(self, queries: Floats, odd: Bools, elsewhere: Floats, rivals: Floats) -> Floats:
-        """For `odd` rows, by how much the other sources favour another class in that place."""
-        conflict = np.zeros(len(queries))
-        if len(rivals) >= FEWEST_ROWS and odd.any():
-            conflict[odd] = elsewhere[odd] - self._log_reach(queries[odd], [rivals])
-        return np.maximum(conflict, 0) / self.spread
+        excess = (elsewhere - np.log(within + self.floor) - self.centre) / self.spread
+        # A quirk does most harm where the other sources have another class.
+        conflict, suspects = np.zeros(len(queries)), np.flatnonzero(excess > STANDS_OUT)
+        if len(suspects) and len(rivals := self.rivals[kept[self.rivals]]) >= FEWEST_ROWS:
+            to_rivals = self._log_reach(queries[suspects], [points[rivals]])
+            conflict[suspects] = np.maximum(elsewhere[suspects] - to_rivals, 0) / self.spread
+        return excess, excess + conflict
 
     def calibrated(self, points: Floats, rng: np.random.Generator) -> "Comparison":
         """With the floor, centre and spread that shuffling the rows among the sources gives."""
@@ -81,23 +69,19 @@ class Comparison:
             within = _mean_distance(own, own, self.mass * (len(own) - 1), np.ones(len(own), bool))
             trials.append([within, *(_mean_distance(own, p, self.mass * len(p)) for p in panels)])
         distances = np.concatenate(trials, axis=1)
-        floor = 0.1 * float(distances[distances > 0].mean()) if distances.any() else 0.1
+        floor = 0.2 * float(distances[distances > 0].mean()) if distances.any() else 0.1
         logs = np.log(distances + floor)
         ratios = logs[1:].mean(axis=0) - logs[0]
-        centre = float(ratios.mean())
-        # Discrete features give heavier tails than the deviation suggests.
-        spread = max(ratios.std(), (np.quantile(ratios, 0.998) - centre) / 3.5, 1e-3)
-        return replace(self, floor=floor, centre=centre, spread=float(spread))
+        # Duplicates tie however they are dealt, and would hide how much the other rows vary.
+        ratios = ratios[np.abs(ratios) > 1e-4]
+        if len(ratios) < 2:
+            return replace(self, floor=floor)
+        return replace(self, floor=floor, centre=float(ratios.mean()), spread=float(ratios.std()))
 
     def _log_reach(self, queries: Floats, samples: list[Floats]) -> Floats:
-        logs = [self._log(_mean_distance(queries, s, self.mass * len(s))) for s in samples]
+        reaches = [_mean_distance(queries, sample, self.mass * len(sample)) for sample in samples]
+        logs = [np.log(reach + self.floor) for reach in reaches]
         return sum(logs[1:], logs[0]) / len(logs)
-
-    def _log(self, distances: Floats) -> Floats:
-        return np.log(distances + self.floor)
-
-    def _units(self, log_ratios: Floats) -> Floats:
-        return (log_ratios - self.centre) / self.spread
 
 
 def compare(references: References, seed: int) -> dict[int, Comparison]:
@@ -141,19 +125,14 @@ def _panels(rows: Ints, sources: Ints, n_rows: int) -> tuple[Ints, ...]:
 
 
 def _mean_distance(
-    queries: Floats,
-    sample: Floats,
-    k: float,
-    is_member: Bools | None = None,
-    depth: Floats | None = None,
-    sight: Floats | None = None,
+    queries: Floats, sample: Floats, k: float, is_member: Bools | None = None
 ) -> Floats:
     """To the `k` nearest rows of `sample` other than the query itself; `k` may have a fraction."""
     shares = np.minimum(k - np.arange(math.ceil(k)), 1) / k
     if is_member is None or not is_member.any():
-        distances = nearest_distances(queries, sample, len(shares), depth, sight)
+        distances = nearest_distances(queries, sample, len(shares))
     else:
-        found = nearest_distances(queries, sample, len(shares) + 1, depth, sight)
+        found = nearest_distances(queries, sample, len(shares) + 1)
         distances = np.where(is_member[:, None], found[:, 1:], found[:, :-1])
     means: Floats = (distances * shares).sum(axis=1)
     return means

@@ -19,7 +19,8 @@ from lsss_dask.jobs.clip_inputs import ClipInputs, Part
 from lsss_dask.jobs.clip_judge import Judge, Request, make_judge
 from lsss_dask.jobs.clip_result import Clipping
 from lsss_dask.jobs.clip_sample import Drawing
-from lsss_dask.jobs.clip_summary import ClipSummary, Described, pairs_of, sum_up
+from lsss_dask.jobs.clip_summary import ClipSummary, Described
+from lsss_dask.jobs.clip_summing import pairs_of, sum_up
 from lsss_dask.jobs.columns import Columns, ComputedColumns, HeldColumns
 from lsss_dask.jobs.graph import Graph, block_rows, spans
 from lsss_dask.jobs.inputs import DaskDataset

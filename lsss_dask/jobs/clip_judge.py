@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from dask.tokenize import tokenize
 
 from lsss_dask.arrays import Bools, Floats, Ints, Label
@@ -91,7 +92,7 @@ class Judge:
         values = np.zeros(len(points))
         for stratum, rows in rows_by_value(strata).items():
             if comparison := self.comparisons.get(stratum):
-                given = np.zeros(len(rows), bool), self.references.points, self.removal.depth
+                given = np.zeros(len(rows), bool), self.references.points, self.removal.kept
                 values[rows] = comparison.judge(points[rows], *given)[1]
         return values
 
@@ -120,8 +121,8 @@ def make_judge(draw: Draw, request: Request) -> Judge:
 
 def _fit_space(draw: Draw, request: Request) -> Space:
     # Rows lie farther out on axes that were fitted to them. So that the references stay like
-    # the rows that they stand for, only some of them take part.
-    step = 1 if len(draw.rows) == draw.sizes.sum() else 4
+    # the rows that they stand for, only some take part. Sparse rows are too thin to spare any.
+    step = 1 if len(draw.rows) == draw.sizes.sum() or sp.issparse(draw.X) else 4
     spanning = np.arange(len(draw.rows)) % step == 0
     space = Space.fit(draw.X, request.text_columns, request.settings.seed, spanning)
     if not space.n_coordinates:

@@ -129,13 +129,13 @@ class Clipping(ClipSummary, Viewable, Exportable):
     def _sentences(self) -> Iterator[str]:
         whole = f"{self.n_rows:,} rows of {len(self.names)} sources"
         if not self.n_removed:
-            yield f"Kept all {whole}. Their global divergence is {self.divergence_before:.2f}."
+            yield f"Kept all {whole}. Their global divergence is {self.divergence_before:,.2f}."
             return
         why = "as asked" if self.settings.count else "as peculiar to their own source"
         yield (
             f"Removed {self.n_removed:,} ({self.n_removed / self.n_rows:.1%}) of the {whole}, "
-            f"{why}. The global divergence went from {self.divergence_before:.2f} to "
-            f"{self.divergence_after:.2f}."
+            f"{why}. The global divergence went from {self.divergence_before:,.2f} to "
+            f"{self.divergence_after:,.2f}."
         )
         if self.capped:
             yield (
