@@ -41,6 +41,14 @@ class Settings:
                 raise InputError(f"holdout must be between 0 and 1; got {self.holdout!r}")
             if self.folds is not None:
                 raise InputError("give either folds or holdout, not both")
+        for name, plain in {
+            "epsilon": float,
+            "holdout": float,
+            "seed": int,
+            "max_rows": int,
+        }.items():
+            if getattr(self, name) is not None:  # a NumPy number or a bool could not be stored
+                object.__setattr__(self, name, plain(getattr(self, name)))
 
 
 def require_whole(name: str, value: object, least: int, most: int | None = None) -> None:

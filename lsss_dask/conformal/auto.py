@@ -11,15 +11,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lsss_dask.arrays import Floats, Ints
+from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.conformal.auto_auc import Measured, auc, least_error, smoothed_auc
 from lsss_dask.conformal.auto_candidates import (
     ALONE,
     BOLD,
     CANDIDATES,
     CAUTIOUS,
+    EVEN,
     POOLED,
-    TIMID,
     Candidate,
     Offer,
     Plan,
@@ -28,8 +28,8 @@ from lsss_dask.conformal.auto_outcome import Estimate, Estimates
 
 _ALONE, _POOLED = CANDIDATES.index(ALONE), CANDIDATES.index(POOLED)  # among joint plans too
 _SCALES = (1, 1 / 16, 1 / 4, 4, 16)  # of several sources' weights together
-_CLEAR_SHORTFALL, _CLEAR_P_VALUE = 2.0, 0.025  # both are two standard errors
-_UNSTEADY_ERROR = 0.05  # a target whose own AUC is this uncertain has much to gain
+_NO_SHORTFALL, _CLEAR_SHORTFALL = 1.5, 2.0  # in standard errors
+_CLEAR_P_VALUE = 0.025  # two standard errors, likewise
 _MARGIN, _MARGIN_IF_ALIKE = 1.0, 1.5  # standard errors by which a challenger must lead
 _LEAST_GAIN = 0.001  # of AUC, that is worth using another data set for
 _DRAWS = 256
@@ -37,8 +37,10 @@ _DRAWS = 256
 
 @dataclass(frozen=True)
 class Decision:
-    plan: Plan
-    alike: bool
+    """About one source, as if it were the only one."""
+
+    candidate: Candidate
+    start: Candidate
     estimates: Estimates
     optimism: float  # what choosing added to the estimated AUC, and has been taken off again
 
@@ -46,22 +48,29 @@ class Decision:
     def supported(self) -> bool:
         """Whether more speaks for the choice than that it does no visible harm."""
         chosen = self.estimates.chosen
-        return self.plan != (ALONE,) and (self.alike or chosen.gain > chosen.gain_error)
+        trusted = self.start != CAUTIOUS
+        return self.candidate != ALONE and (trusted or chosen.gain > chosen.gain_error)
 
 
-def is_alike(p_value: float, shortfall: float) -> bool:
-    """Neither the target's model nor the source's own finds a clear difference between them."""
-    return p_value >= _CLEAR_P_VALUE and shortfall < _CLEAR_SHORTFALL
-
-
-def decide(beliefs: Floats, codes: Ints, alike: bool, seed: int) -> Decision:
+def decide(beliefs: Floats, codes: Ints, p_value: float, shortfall: float, seed: int) -> Decision:
     """For one source, from held-out beliefs by (candidate, row, class)."""
-    if alike:
-        start = BOLD
-    else:
-        start = CAUTIOUS if auc(beliefs[[_ALONE]], codes).errors[0] > _UNSTEADY_ERROR else TIMID
-    plans = [(candidate,) for candidate in CANDIDATES]
-    return _decide(plans, CANDIDATES.index(start), beliefs, codes, alike, 0.0, seed)
+    plain = auc(beliefs, codes)
+    start = _starting_point(plain.over(_ALONE), p_value, shortfall)
+    contest = _Contest(CANDIDATES.index(start), start == BOLD, plain, smoothed_auc(beliefs, codes))
+    chosen, estimates, optimism = _settle(contest, codes, 0.0, seed)
+    return Decision(CANDIDATES[chosen], start, estimates, optimism)
+
+
+def _starting_point(gain: Measured, p_value: float, shortfall: float) -> Candidate:
+    """The set test and the shortfall compare the two data sets through each one's own model."""
+    harmless = dict(zip(CANDIDATES, ~_clearly_negative(gain), strict=True))
+    if p_value >= _CLEAR_P_VALUE and shortfall < _NO_SHORTFALL and harmless[BOLD]:
+        return BOLD
+    return EVEN if shortfall < _CLEAR_SHORTFALL and harmless[EVEN] else CAUTIOUS
+
+
+def _clearly_negative(gain: Measured) -> Bools:
+    return gain.values + _MARGIN_IF_ALIKE * gain.errors < 0
 
 
 def joint_plans(decisions: Sequence[Decision], offers: Sequence[Offer]) -> list[Plan]:
@@ -71,7 +80,7 @@ def joint_plans(decisions: Sequence[Decision], offers: Sequence[Offer]) -> list[
     source shares its weight with those that chose as much or more.
     """
     any_supported = any(decision.supported for decision in decisions)
-    own = [d.plan[0] if d.supported or not any_supported else ALONE for d in decisions]
+    own = [d.candidate if d.supported or not any_supported else ALONE for d in decisions]
     weights = np.array([_finite_weight(*each) for each in zip(own, offers, strict=True)])
     shares = weights / (weights >= weights[:, None]).sum(axis=1)
     scaled = [
@@ -83,35 +92,58 @@ def joint_plans(decisions: Sequence[Decision], offers: Sequence[Offer]) -> list[
 
 def _finite_weight(candidate: Candidate, offer: Offer) -> float:
     if candidate == POOLED:
-        return max(BOLD.weight, offer.total_weight(POOLED) / offer.n_target)
+        return max(BOLD.weight, float((offer.sizes(POOLED.rows) / offer.whole_target).max()))
     return candidate.weight
 
 
 def decide_jointly(
     plans: Sequence[Plan], beliefs: Floats, codes: Ints, decisions: Sequence[Decision], seed: int
-) -> Decision:
+) -> tuple[Plan, Estimates]:
     """For several sources, from held-out beliefs by (one of `joint_plans`, row, class)."""
-    start = len(plans) - len(_SCALES)
+    start, plain = len(plans) - len(_SCALES), auc(beliefs, codes)
     used = [d for d, candidate in zip(decisions, plans[start], strict=True) if candidate.weight]
-    alike = bool(used) and all(decision.alike for decision in used)
+    alike = {d.start for d in used} == {BOLD} and not _clearly_negative(plain.over(_ALONE))[start]
+    contest = _Contest(start, alike, plain, smoothed_auc(beliefs, codes))
     inherited = max((decision.optimism for decision in used), default=0.0)
-    return _decide(plans, start, beliefs, codes, alike, inherited, seed)
+    chosen, estimates, _ = _settle(contest, codes, inherited, seed)
+    return plans[chosen], estimates
 
 
-def _decide(
-    plans: Sequence[Plan],
-    start: int,
-    beliefs: Floats,
-    codes: Ints,
-    alike: bool,
-    inherited_optimism: float,
-    seed: int,
-) -> Decision:
-    plain, smoothed = auc(beliefs, codes), smoothed_auc(beliefs, codes)
-    margin = _MARGIN_IF_ALIKE if alike else _MARGIN
-    contest = _Contest(start, plain.over(start), smoothed.over(start), margin)
-    gain, chosen = plain.over(_ALONE), contest.winner()
-    if not alike and gain.values[chosen] + gain.errors[chosen] < _LEAST_GAIN:
+@dataclass(frozen=True)
+class _Contest:
+    """To beat the start, a plan must be clearly ahead in the smoothed AUC, which is the steadier
+    of the two, and not behind in the plain one."""
+
+    start: int
+    alike: bool
+    plain: Measured
+    smoothed: Measured
+
+    def winner(self) -> int:
+        return int(self._winners(0, 0))
+
+    def optimism(self, seed: int) -> float:
+        """How much the winner owes to luck, by Efron's covariance penalty: add noise like the
+        estimates' own, choose again, and average the noise that the winners had."""
+        n_rows = self.plain.influence.shape[1]
+        shocks = np.random.default_rng(seed).standard_normal((_DRAWS // 2, n_rows)) / n_rows
+        shocks = np.concatenate([shocks, -shocks])
+        luck = [shocks @ each.over(self.start).influence.T for each in (self.plain, self.smoothed)]
+        return max(float(luck[0][np.arange(_DRAWS), self._winners(*luck)].mean()), 0.0)
+
+    def _winners(self, plain_luck: Floats | int, smoothed_luck: Floats | int) -> Ints:
+        plain, smoothed = self.plain.over(self.start), self.smoothed.over(self.start)
+        margin = (_MARGIN_IF_ALIKE if self.alike else _MARGIN) * smoothed.errors
+        assured = (smoothed.values + smoothed_luck - margin) * (plain.values + plain_luck >= 0)
+        return np.where(assured.max(axis=-1) > 0, assured.argmax(axis=-1), self.start)
+
+
+def _settle(
+    contest: _Contest, codes: Ints, inherited_optimism: float, seed: int
+) -> tuple[int, Estimates, float]:
+    """The plan to use, what to expect of it, and the optimism taken off that."""
+    plain, gain, chosen = contest.plain, contest.plain.over(_ALONE), contest.winner()
+    if not contest.alike and gain.values[chosen] + gain.errors[chosen] < _LEAST_GAIN:
         chosen = _ALONE
     optimism = 0.0 if chosen == _ALONE else inherited_optimism + contest.optimism(seed)
 
@@ -124,32 +156,4 @@ def _decide(
         )
 
     estimates = Estimates(estimate(_ALONE), estimate(_POOLED), estimate(chosen, optimism))
-    return Decision(plans[chosen], alike, estimates, optimism)
-
-
-@dataclass(frozen=True)
-class _Contest:
-    """Each plan's lead over the start. A challenger must be clearly ahead in the smoothed AUC,
-    which is the steadier of the two, and not behind in the plain one."""
-
-    start: int
-    plain: Measured
-    smoothed: Measured
-    margin: float
-
-    def winner(self) -> int:
-        return int(self._winners(self.plain.values, self.smoothed.values))
-
-    def optimism(self, seed: int) -> float:
-        """How much the winner owes to luck, by Efron's covariance penalty: add noise like the
-        estimates' own, choose again, and average the noise that the winners had."""
-        n_rows = self.plain.influence.shape[1]
-        shocks = np.random.default_rng(seed).standard_normal((_DRAWS // 2, n_rows)) / n_rows
-        shocks = np.concatenate([shocks, -shocks])
-        luck, smoothed_luck = shocks @ self.plain.influence.T, shocks @ self.smoothed.influence.T
-        winners = self._winners(self.plain.values + luck, self.smoothed.values + smoothed_luck)
-        return max(float(luck[np.arange(_DRAWS), winners].mean()), 0.0)
-
-    def _winners(self, plain: Floats, smoothed: Floats) -> Ints:
-        assured = np.where(plain < 0, 0, smoothed - self.margin * self.smoothed.errors)
-        return np.where(assured.max(axis=-1) > 0, assured.argmax(axis=-1), self.start)
+    return chosen, estimates, optimism

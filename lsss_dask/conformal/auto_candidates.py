@@ -8,7 +8,7 @@ import numpy as np
 
 from lsss_dask.arrays import Bools, Floats, Ints, Matrix
 from lsss_dask.conformal import rules
-from lsss_dask.conformal.cut import Cut, Ration, share_out
+from lsss_dask.conformal.cut import Cut, Ration
 from lsss_dask.conformal.rules import Evidence
 from lsss_dask.sampling import Sample
 
@@ -22,8 +22,8 @@ Plan: TypeAlias = tuple[Candidate, ...]  # one for each source concerned
 
 ALONE = Candidate("none", 0)
 POOLED = Candidate("all", math.inf)
-TIMID = Candidate("typical", 1 / 16)
-CAUTIOUS = Candidate("typical", 1 / 4)
+CAUTIOUS = Candidate("typical", 1 / 16)
+EVEN = Candidate("all", 1)
 BOLD = Candidate("all", 16)
 CANDIDATES = (
     ALONE,
@@ -42,10 +42,10 @@ class Offer:
     codes: Ints
     counts: Ints  # of the whole source, by (class, bin)
     cells: dict[str, Bools]  # the cells of `counts` in each set of rows
-    n_target: int  # the rows in a candidate's "whole target"
+    whole_target: Floats  # by class: what a candidate of weight 1 adds
 
     @classmethod
-    def of(cls, evidence: Evidence, sample: Sample, n_target: int) -> Self:
+    def of(cls, evidence: Evidence, sample: Sample, whole_target: Floats) -> Self:
         counts, target = evidence.counts, evidence.target_counts
         target_below = np.cumsum(target, axis=1) - target
         cells = {
@@ -55,26 +55,32 @@ class Offer:
             "all": np.ones(counts.shape, bool),
         }
         known = sample.strata < len(counts)
-        return cls(sample.X[known], sample.strata[known], counts, cells, n_target)
+        return cls(sample.X[known], sample.strata[known], counts, cells, whole_target)
 
     def sizes(self, rows: str) -> Ints:
         """The rows of each class in this set."""
         sizes: Ints = (self.counts * self.cells[rows]).sum(axis=1)
         return sizes
 
-    def total_weight(self, candidate: Candidate) -> float:
-        return float(min(candidate.weight * self.n_target, self.sizes(candidate.rows).sum()))
+    def class_totals(self, candidate: Candidate) -> Floats:
+        """The weight that each class gets in all."""
+        totals: Floats = np.minimum(
+            candidate.weight * self.whole_target, self.sizes(candidate.rows)
+        )
+        return totals
 
-    def row_weight(self, candidate: Candidate) -> float:
-        return self.total_weight(candidate) / max(int(self.sizes(candidate.rows).sum()), 1)
+    def row_weights(self, candidate: Candidate) -> Floats:
+        """The weight of a kept row of each class."""
+        weights: Floats = self.class_totals(candidate) / np.maximum(self.sizes(candidate.rows), 1)
+        return weights
 
     def cut(self, candidate: Candidate, weighted: bool) -> Cut:
         """The candidate on the whole source. Without weights, it keeps that many rows instead."""
-        cells, sizes = self.cells[candidate.rows], self.sizes(candidate.rows)
+        cells = self.cells[candidate.rows]
         if weighted:
-            return Cut(cells * self.row_weight(candidate))
-        quota = share_out(sizes, round(self.total_weight(candidate)))
-        return Cut(cells.astype(float), Ration(cells, quota, sizes))
+            return Cut(cells * self.row_weights(candidate)[:, None])
+        quota = whole_numbers(self.class_totals(candidate))
+        return Cut(cells.astype(float), Ration(cells, quota, self.sizes(candidate.rows)))
 
     def places(self, scores: Floats) -> Floats:
         """For each sampled row, the share of its class that comes before it by these scores."""
@@ -88,6 +94,12 @@ class Offer:
         """The candidate on the sample: the same share of each class, with the same total weight."""
         sizes = self.sizes(candidate.rows)
         kept = places < (sizes / np.maximum(self.sizes("all"), 1))[self.codes]
-        stands_for = sizes / np.maximum(np.bincount(self.codes[kept], minlength=len(sizes)), 1)
-        weights: Floats = kept * stands_for[self.codes] * self.row_weight(candidate)
+        sampled = np.bincount(self.codes[kept], minlength=len(sizes))
+        weights: Floats = kept * (self.class_totals(candidate) / np.maximum(sampled, 1))[self.codes]
         return weights
+
+
+def whole_numbers(amounts: Floats) -> Ints:
+    """Each amount rounded up or down, so that every running total is rounded to the nearest."""
+    # Not quite a half: sums of equal amounts often fall on it, where rounding errors would decide.
+    return np.diff(np.floor(np.cumsum(amounts) + 0.499), prepend=0).astype(np.int64)

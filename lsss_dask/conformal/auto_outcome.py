@@ -1,5 +1,6 @@
 """What `auto` reports about its choice. This is stored with the result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 ROW_SETS = {
@@ -36,9 +37,13 @@ class AutoOutcome:
     together: Estimates | None  # with all the sources, if there are several
 
 
-def describe(rows: str, row_weight: float, weighted: bool) -> str:
-    if rows == "none":
+def describe(rows: str, row_weights: Sequence[float], weighted: bool) -> str:
+    """`row_weights` has one for each class that is kept."""
+    if not row_weights:
         return "no row"
-    if weighted or row_weight == 1:
-        return f"{ROW_SETS[rows]}, each with weight {row_weight:.2g}"
-    return f"an even sample of {ROW_SETS[rows]}, since the estimator takes no weights"
+    least, most = f"{min(row_weights):.2g}", f"{max(row_weights):.2g}"
+    if not weighted and min(row_weights) < 1:
+        return f"an even sample of {ROW_SETS[rows]}, since the estimator takes no weights"
+    if least == most:
+        return f"{ROW_SETS[rows]}, each with weight {most}"
+    return f"{ROW_SETS[rows]}, with weights from {least} to {most} by class"

@@ -10,7 +10,7 @@ import numpy as np
 from lsss_dask.arrays import Floats, Ints, Matrix, stack_rows
 from lsss_dask.conformal import learner, models
 from lsss_dask.conformal.auto_auc import auc, informative_rows, least_error
-from lsss_dask.conformal.auto_candidates import Offer, Plan
+from lsss_dask.conformal.auto_candidates import Offer, Plan, whole_numbers
 from lsss_dask.conformal.learner import Estimator
 from lsss_dask.conformal.models import Columns
 from lsss_dask.conformal.scorers import Target, deal_folds
@@ -48,6 +48,15 @@ class Trials:
         return learner.takes_weights(self.estimator)
 
     @property
+    def whole_target(self) -> Floats:
+        """The target's weight by class, as the estimator sees it.
+
+        Sources add to the classes in these proportions, so they leave its class priors alone.
+        """
+        sizes = np.bincount(self.target.codes).astype(float)
+        return np.full(len(sizes), sizes.mean()) if learner.balances(self.estimator) else sizes
+
+    @property
     def held_out_codes(self) -> Ints:
         return self.target.codes[np.concatenate(self.held_out)]
 
@@ -81,9 +90,8 @@ class Trials:
             # A sampled row may stand for thousands. Scaling down keeps the mixture.
             return weights / float(weights.max())
         order = np.argsort(codes, kind="stable")
-        taken = np.floor(np.cumsum(np.minimum(weights[order], 1)) + 0.499)
         usable = np.empty(len(weights))
-        usable[order] = np.minimum(np.diff(taken, prepend=0), 1)
+        usable[order] = whole_numbers(np.minimum(weights[order], 1))
         return usable
 
     def shortfall(self, offer: Offer) -> float:
@@ -111,7 +119,7 @@ class Trials:
         classes, columns = self.target.classes, self.columns
         with models.blamed_on("estimator", "be validated"):
             model, places = models.fit(self.estimator, X, codes, classes, columns, weights)
-            known = _by_class(model, columns.frame(tests) if columns else tests)
+            known = _by_class(model, columns.frame(tests) if columns else models.protected(tests))
         padded = np.c_[known, np.zeros(len(known))]  # for classes that the rows lack
         beliefs: Floats = np.nan_to_num(padded[:, places[:-1]], posinf=1e30, neginf=-1e30)
         return beliefs

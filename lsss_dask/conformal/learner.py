@@ -122,6 +122,14 @@ def takes_weights(estimator: Estimator) -> bool:
     return _weight_keyword(estimator) is not None
 
 
+def balances(estimator: Estimator) -> bool:
+    """Whether it gives every class the same total weight, however many rows each has."""
+    return any(
+        name.endswith("class_weight") and str(value).startswith("balanced")
+        for name, value in estimator.get_params().items()
+    )
+
+
 def fit(estimator: Estimator, X: Matrix, y: Any, weights: Floats | None = None) -> Estimator:
     """A fitted clone. Weights reach the final step of a pipeline, or are refused.
 

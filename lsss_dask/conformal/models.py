@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import softmax
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
@@ -14,6 +15,7 @@ from lsss_dask.arrays import Floats, Ints, Label, Matrix
 from lsss_dask.conformal import learner
 from lsss_dask.conformal.forest import CompiledForest, is_compilable
 from lsss_dask.errors import InputError
+from lsss_dask.labels import canonical
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Columns:
 
     names: tuple[str, ...]
     categories: Mapping[int, tuple[str, ...]]
+    dtypes: Mapping[str, str]  # as the user's own DataFrame had them
 
     def frame(self, X: Matrix) -> Any:
         import pandas as pd
@@ -30,7 +33,21 @@ class Columns:
         for column, values in self.categories.items():
             codes = np.nan_to_num(X[:, column], nan=-1).astype(np.intp)
             frame[self.names[column]] = np.array([*values, np.nan], object)[codes]
+        for column, name in enumerate(self.names):
+            frame[name] = self._typed(frame[name], self.categories.get(column))
         return frame
+
+    def _typed(self, cells: Any, values: tuple[str, ...] | None) -> Any:
+        """Pipelines pick columns by type too. One that the type cannot hold stays as it is."""
+        import pandas as pd
+
+        dtype = self.dtypes.get(cells.name, "")
+        if dtype == "category":
+            return pd.Categorical(cells, values)
+        is_whole = dtype.lower().startswith(("int", "uint", "bool")) and values is None
+        if is_whole and (cells % 1 == 0).all():
+            return cells.astype(dtype)
+        return cells
 
 
 class ScoringModel:
@@ -38,6 +55,8 @@ class ScoringModel:
 
     def __init__(self, model: Any, class_columns: Ints, columns: Columns | None = None) -> None:
         """`class_columns[code]` is the class's place in `model.classes_`, or one past the end."""
+        if len(class_columns) > 3 and _has_a_margin_for_each_pair(model):
+            raise InputError('the scorer needs decision_function_shape="ovr"')
         self.class_columns = class_columns.astype(np.int32)
         self.columns = columns
         self.forest = CompiledForest(model) if is_compilable(model) and not columns else None
@@ -48,7 +67,7 @@ class ScoringModel:
         if self.forest:
             return self.forest.scores(X, own)[0]
         with blamed_on("scorer", "score these rows"):
-            beliefs = beliefs_of(self.model, self._as_fitted(X))
+            beliefs = beliefs_of(self.model, self._as_fitted(protected(X)))
         if np.isnan(beliefs).any():
             raise InputError("the scorer predicted NaN for some rows")
         known = own < beliefs.shape[1]
@@ -60,6 +79,11 @@ class ScoringModel:
             return X
         frame = self.columns.frame(X)
         return frame[list(getattr(self.model, "feature_names_in_", frame.columns))]
+
+
+def protected(X: Matrix) -> Matrix:
+    """`X` in a form that a model which works in place cannot change."""
+    return X.copy() if sp.issparse(X) else np.broadcast_to(X, X.shape)
 
 
 def beliefs_of(model: Any, X: Any) -> Any:
@@ -86,8 +110,18 @@ def fit(
     # Real labels where they share a type, so that class_weight={"mine": 5} means something.
     uniform = len(set(map(type, classes))) == 1
     labels = np.array(classes) if uniform else np.arange(len(classes))
+    model = _with_canonical_class_weights(model)
     fitted = learner.fit(model, columns.frame(X) if columns else X, labels[codes], weights)
     return fitted, class_columns(list(fitted.classes_), list(labels))
+
+
+def _with_canonical_class_weights(model: Any) -> Any:
+    changes = {
+        name: {canonical(label): weight for label, weight in value.items()}
+        for name, value in model.get_params().items()
+        if name.endswith("class_weight") and isinstance(value, dict)
+    }
+    return clone(model).set_params(**changes) if changes else model
 
 
 def class_columns(known: Sequence[Label], classes: Sequence[Label]) -> Ints:
@@ -103,19 +137,28 @@ def require_classifier(role: str, model: Any) -> None:
 
 
 def seeded(model: Any, seed: int) -> Any:
-    """A copy of `model` in which every random state that was left open is `seed`."""
-    open_states = {
-        name: seed
-        for name, value in model.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    }
-    return clone(model).set_params(**open_states)
+    """A copy of `model` that is repeatable, and gives one margin for each class."""
+    model, changes = clone(model), {}
+    for name, value in model.get_params().items():
+        parameter = name.rpartition("__")[2]
+        if parameter == "random_state" and value is None:
+            changes[name] = seed
+        elif parameter == "cv" and getattr(value, "random_state", 0) is None:
+            value.random_state = seed
+        elif parameter == "decision_function_shape":
+            changes[name] = "ovr"
+    return model.set_params(**changes)
+
+
+def _has_a_margin_for_each_pair(model: Any) -> bool:
+    shapes = [v for name, v in model.get_params().items() if name.endswith("function_shape")]
+    return "ovo" in shapes and not hasattr(model, "predict_proba")
 
 
 @contextmanager
 def blamed_on(role: str, action: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, LookupError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"the {role} could not {action}: {reason}") from error

@@ -15,6 +15,7 @@ from sklearn.utils import check_random_state, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from lsss_dask import labels
 from lsss_dask.arrays import Label, Matrix
 from lsss_dask.conformal import models
 from lsss_dask.conformal.learner import Estimator, default_estimator
@@ -23,7 +24,6 @@ from lsss_dask.estimators.domains import by_domain, refuse_misuse
 from lsss_dask.jobs import inputs
 from lsss_dask.jobs.select_scorer import columns_for
 from lsss_dask.jobs.training_rows import TrainingRows
-from lsss_dask.storage import labels
 from lsss_dask.storage.dataset import Dataset, Schema
 from lsss_dask.storage.options import ReadOptions
 

@@ -22,8 +22,8 @@ from lsss_dask.jobs.clip_sample import Drawing
 from lsss_dask.jobs.clip_summary import ClipSummary, Described
 from lsss_dask.jobs.clip_summing import pairs_of, sum_up
 from lsss_dask.jobs.columns import Columns, ComputedColumns, HeldColumns
+from lsss_dask.jobs.dask_inputs import DaskDataset
 from lsss_dask.jobs.graph import Graph, block_rows, spans
-from lsss_dask.jobs.inputs import DaskDataset
 from lsss_dask.jobs.plan import Plan, add_finish, add_layout, after, bundle
 from lsss_dask.jobs.results import stored_columns
 from lsss_dask.storage.dataset import Dataset, MemoryDataset

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from lsss_dask import labels
 from lsss_dask.arrays import Ints, Label
 from lsss_dask.errors import InputError
 from lsss_dask.jobs import inputs
-from lsss_dask.storage import files, labels
+from lsss_dask.jobs.dask_inputs import DaskDataset
+from lsss_dask.storage import files
 from lsss_dask.storage.dataset import Dataset, MemoryDataset, Rows, check_shapes, one_column
+from lsss_dask.storage.journal import recording_failure
 from lsss_dask.storage.names import listing
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.output import Output
@@ -83,7 +86,8 @@ def open_clip_inputs(
     if not named:
         raise _too_few_sources(0)
     output = None if out is None else Output.at(out, inputs.locations(named), overwrite)
-    datasets = inputs.open_inputs(named, options, output.scratch if output else None)
+    with recording_failure(output.journal if output else None):
+        datasets = inputs.open_inputs(named, options, output.scratch if output else None)
     if groups is not None:
         datasets = [with_groups(datasets, groups)]
     grouped = _all_or_none(datasets, "grouped", "groups")
@@ -135,7 +139,7 @@ def _all_or_none(datasets: Sequence[Dataset], attribute: str, what: str) -> bool
 
 def with_groups(datasets: Sequence[Dataset], groups: Any) -> Dataset:
     data = datasets[0]
-    if len(datasets) > 1 or not isinstance(data, MemoryDataset | inputs.DaskDataset):
+    if len(datasets) > 1 or not isinstance(data, MemoryDataset | DaskDataset):
         raise InputError("groups= goes with one pair of arrays; for stored data use group=COLUMN")
     schema = replace(data.schema, grouped=True, group_names=())
     if isinstance(data, MemoryDataset):

@@ -42,6 +42,8 @@ def local_cluster(n_workers: int, threads: int | None = None) -> Iterator[Any]:
 def connected(client: Any) -> Iterator[Any]:
     """`client` itself, or for a scheduler's address or file, a client that is then closed."""
     if not isinstance(client, str | os.PathLike):
+        if getattr(client, "status", None) != "running" or client.asynchronous:
+            raise InputError(f"client must be an open, blocking Dask client; got {client!r:.80}")
         yield client
         return
     address = _address(os.fspath(client))

@@ -26,6 +26,10 @@ class Part:
 class Exportable(ABC):
     out: str | None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled result is its summary and row arrays, not a copy of the inputs."""
+        return {name: None if name == "datasets" else value for name, value in vars(self).items()}
+
     @abstractmethod
     def _parts(self) -> Sequence[Part]:
         """The target, if there is one, and then each source."""

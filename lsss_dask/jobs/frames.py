@@ -10,11 +10,11 @@ from dask.delayed import delayed
 
 from lsss_dask.errors import InputError
 from lsss_dask.jobs.dask_inputs import open_dask
+from lsss_dask.labels import Vocabulary
 from lsss_dask.storage.cells import is_number
 from lsss_dask.storage.columns import Columns
 from lsss_dask.storage.dataset import Dataset, Schema, in_memory
 from lsss_dask.storage.encoding import MOST_CATEGORIES, fill_codes, schema_of, without_free_text
-from lsss_dask.storage.labels import Vocabulary
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.tables import Table, open_frame
 
@@ -45,7 +45,8 @@ def open_any_frame(
             in_memory(name, _features(frame, columns, vocabularies), y, groups), frame=table
         )
     schema = schema_of(columns, vocabularies)
-    return replace(data, schema=replace(schema, labelled=y is not None))
+    dtypes = dict(zip(table.names, map(str, frame.dtypes), strict=False))
+    return replace(data, schema=replace(schema, labelled=y is not None, dtypes=dtypes))
 
 
 def _for_frame(options: ReadOptions, frame: Any, y: Any) -> ReadOptions:

@@ -91,8 +91,13 @@ class Graph:
         if array is None:
             return itertools.repeat(None)
         array = array.rechunk((rows, *[-1] * (array.ndim - 1)), method="tasks")
-        self.borrowed.update(array.__dask_optimize__(array.dask, array.__dask_keys__()))
-        return [TaskRef(key) for key in flatten(array.__dask_keys__())]
+        return self.borrow(array)
+
+    def borrow(self, array: Any) -> list[TaskRef]:
+        """The chunks of a Dask array, whose graph becomes part of this one."""
+        keys = list(flatten(array.__dask_keys__()))
+        self.borrowed.update(array.dask.cull(set(keys)))
+        return [TaskRef(key) for key in keys]
 
     def settle(self, task: Any, value: object) -> None:
         """Replace a task that has been computed, the last of its stage, by its value."""

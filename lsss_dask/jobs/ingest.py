@@ -8,12 +8,12 @@ import numpy as np
 
 from lsss_dask.errors import InputError
 from lsss_dask.jobs import inputs
+from lsss_dask.labels import Coded, canonical, in_order
 from lsss_dask.storage import files
 from lsss_dask.storage.alignment import align
 from lsss_dask.storage.dataset import Dataset, Schema
 from lsss_dask.storage.ingest import Spill
 from lsss_dask.storage.ingest import ingest as ingest_stream
-from lsss_dask.storage.labels import Coded, canonical, in_order
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.replacing import replacing
 from lsss_dask.storage.row_writer import Piece

@@ -10,7 +10,6 @@ import numpy as np
 from dask.base import is_dask_collection
 
 from lsss_dask.errors import InputError
-from lsss_dask.jobs.dask_inputs import DaskDataset as DaskDataset
 from lsss_dask.jobs.dask_inputs import open_dask
 from lsss_dask.jobs.scratch import Scratch
 from lsss_dask.storage import files, formats

@@ -12,10 +12,10 @@ from lsss_dask.arrays import Ints, Label
 from lsss_dask.errors import InputError
 from lsss_dask.jobs import inputs
 from lsss_dask.jobs.export import Part
+from lsss_dask.labels import Coded
 from lsss_dask.storage import export, files, formats
 from lsss_dask.storage.alignment import folded
 from lsss_dask.storage.dataset import Dataset, MemoryDataset
-from lsss_dask.storage.labels import Coded
 from lsss_dask.storage.origin import Origin
 from lsss_dask.storage.originals import MatrixRows, Original, TableRows
 from lsss_dask.storage.replacing import replacing

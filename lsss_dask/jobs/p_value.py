@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 from dask.base import is_dask_collection
-from dask.core import flatten
-from dask.task_spec import TaskRef
 
 from lsss_dask.arrays import Floats, Ints
 from lsss_dask.conformal.convolution import log_p_convolution
@@ -112,12 +110,11 @@ def _summarise(
     if not is_dask_collection(source):
         ranges = spans(source.shape[0], _BLOCK_ROWS) or [(0, 0)]
         return reduce(merge, (_of_checked(of_block, shared, source[a:b]) for a, b in ranges))
-    graph, keys = Graph(), source.__dask_keys__()
-    graph.borrowed.update(source.__dask_optimize__(source.dask, keys))
+    graph = Graph()
     constant = graph.constant(shared)
     parts = [
-        graph.add("counting scores", _of_checked, of_block, constant, TaskRef(key))
-        for key in flatten(keys)
+        graph.add("counting scores", _of_checked, of_block, constant, chunk)
+        for chunk in graph.borrow(source)
     ]
     merged = graph.reduce("merging counts", partial(reduce, merge), parts)
     summary: Summary = run(Plan(graph, merged, lambda value: value))

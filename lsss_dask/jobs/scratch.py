@@ -4,8 +4,9 @@ import atexit
 import hashlib
 import shutil
 import tempfile
+import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from lsss_dask.storage.ingest import Spill
@@ -18,10 +19,11 @@ _HELD_BYTES = 1 << 27
 class Scratch:
     #: Gives a folder that workers can see. Without one, only this machine's workers will do.
     folder: Callable[[], str] | None
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def location(self, key: str) -> str:
         """The same in each run of a job with an output, so that it can resume."""
-        root = self.folder() if self.folder else tempfile.mkdtemp(dir=_temporary_folder())
+        root = self.folder() if self.folder else f"{_temporary_folder()}/{self.token}"
         return f"{root}/{hashlib.sha256(ascii(key).encode()).hexdigest()[:16]}"
 
     def spill(self, key: str) -> Spill:

@@ -112,10 +112,10 @@ def plan_select(
     stamp = tokenize(given.target, scorer, how, settings.seed) if given.output else ""
     scoring = graph.add(STAGE, Scoring.of, fitted, given.target.classes, settings, stamp)
 
-    job = SelectGraph(graph, scoring, settings, given.output)
-    auto = (
-        AutoStage.of(given, scorer, estimator, settings.seed) if settings.rule == "auto" else None
-    )
+    auto = None
+    if settings.rule == "auto":
+        auto = AutoStage.of(given, scorer, estimator, settings.seed)
+    job = SelectGraph(graph, scoring, settings, given.output, not auto or auto.trials.weighted)
     sources = job.score(given.sources, auto.sampler if auto else lambda _: None)
     scorer_text = f"{_model_name(scorer)}, {how}"
     tests = [
@@ -127,10 +127,8 @@ def plan_select(
     if auto:
         cuts, outcomes = auto.add_to(graph, scoring, [s.merged for s in sources], tests, evidence)
     else:
-        cuts, outcomes = (
-            graph.add("choosing rows", decision.apply_rule, settings.rule, evidence),
-            None,
-        )
+        cuts = graph.add("choosing rows", decision.apply_rule, settings.rule, evidence)
+        outcomes = None
     datasets = [(given.target_data, data) for data in given.sources]
     return job.finish(sources, tests, evidence, cuts, given.several, datasets, outcomes)
 

@@ -8,7 +8,8 @@ It works on the samples that the scoring pass collected, so no source is read ag
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from itertools import zip_longest
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from dask.task_spec import TaskRef
@@ -18,8 +19,8 @@ from sklearn.pipeline import Pipeline
 from lsss_dask.arrays import Floats
 from lsss_dask.conformal import auto, auto_trials, models, scorers
 from lsss_dask.conformal.auto import Decision
-from lsss_dask.conformal.auto_candidates import ALONE, CANDIDATES, Candidate, Offer, Plan
-from lsss_dask.conformal.auto_outcome import AutoOutcome, describe
+from lsss_dask.conformal.auto_candidates import ALONE, BOLD, CANDIDATES, Offer, Plan
+from lsss_dask.conformal.auto_outcome import AutoOutcome, Estimates, describe
 from lsss_dask.conformal.auto_trials import Trials
 from lsss_dask.conformal.cut import Cut
 from lsss_dask.conformal.learner import default_estimator
@@ -33,6 +34,8 @@ from lsss_dask.jobs.select_scorer import columns_for
 from lsss_dask.jobs.select_summary import SourceTest
 from lsss_dask.sampling import Sampler
 from lsss_dask.storage.dataset import Dataset
+
+Joint: TypeAlias = tuple[Plan, Estimates]
 
 STAGE = "validating"
 
@@ -77,7 +80,7 @@ class AutoStage:
         add, trials = partial(graph.add, STAGE), graph.constant(self.trials)
         offers = [add(_offer, trials, *each) for each in zip(evidence, scored, strict=True)]
         decisions: list[TaskRef] = []
-        final = None
+        joint = None
         if self.trials.held_out:
             folds = list(enumerate(self._fold_scorers(graph, trials, scoring)))
             alone = [add(Trials.run, trials, fold, (), (), ((),)) for fold, _ in folds]
@@ -85,12 +88,12 @@ class AutoStage:
                 tried = [add(_try_source, trials, *fold, offer) for fold in folds]
                 shortfall = add(Trials.shortfall, trials, offer)
                 decisions.append(add(_decide, trials, alone, tried, test, shortfall, self.seed))
-            final = decisions[0]
             if len(offers) > 1:
                 plans = add(auto.joint_plans, decisions, offers)
                 tried = [add(_try_plans, trials, *fold, offers, plans) for fold in folds]
-                final = add(_decide_jointly, trials, plans, tried, decisions, self.seed)
-        return add(_cuts, trials, offers, final), add(_outcomes, trials, offers, decisions, final)
+                joint = add(_decide_jointly, trials, plans, tried, decisions, self.seed)
+        decided = (trials, offers, decisions, joint)
+        return add(_cuts, *decided), add(_outcomes, *decided)
 
     def _fold_scorers(self, graph: Graph, trials: TaskRef, scoring: TaskRef) -> list[TaskRef]:
         n_folds, model = len(self.trials.held_out), self.scorer
@@ -107,9 +110,7 @@ def _ready_to_validate(estimator: Any, seed: int) -> Any:
     models.require_classifier("estimator", estimator)
     if isinstance(estimator, FrozenEstimator):
         raise InputError("the estimator is trained on each candidate, so it cannot be frozen")
-    # AUC needs a column for each class, where an SVC may give one for each pair.
-    shapes = [name for name in estimator.get_params() if name.endswith("decision_function_shape")]
-    return models.seeded(estimator, seed).set_params(**dict.fromkeys(shapes, "ovr"))
+    return models.seeded(estimator, seed)
 
 
 def _prefit_model(scoring: Scoring) -> ScoringModel:
@@ -123,7 +124,7 @@ def _fit_scorer(trials: Trials, fold: int, model: Any, columns: Columns | None) 
 
 def _offer(trials: Trials, evidence: Evidence, scored: Scored) -> Offer:
     assert scored.sample is not None
-    return Offer.of(evidence, scored.sample, len(trials.target.codes))
+    return Offer.of(evidence, scored.sample, trials.whole_target)
 
 
 def _try_source(trials: Trials, fold: int, scorer: ScoringModel, offer: Offer) -> Floats:
@@ -154,7 +155,7 @@ def _decide(
     seed: int,
 ) -> Decision:
     beliefs = np.concatenate([np.hstack(alone), np.hstack(tried)])
-    return auto.decide(beliefs, trials.held_out_codes, auto.is_alike(test.p_value, shortfall), seed)
+    return auto.decide(beliefs, trials.held_out_codes, test.p_value, shortfall, seed)
 
 
 def _decide_jointly(
@@ -163,35 +164,41 @@ def _decide_jointly(
     tried: Sequence[Floats],
     decisions: Sequence[Decision],
     seed: int,
-) -> Decision:
+) -> Joint:
     return auto.decide_jointly(plans, np.hstack(tried), trials.held_out_codes, decisions, seed)
 
 
-def _chosen(offers: Sequence[Offer], final: Decision | None) -> list[tuple[Offer, Candidate]]:
-    return list(zip(offers, final.plan if final else [ALONE] * len(offers), strict=True))
+def _plan(n_sources: int, decisions: Sequence[Decision], joint: Joint | None) -> Plan:
+    if joint:
+        return joint[0]
+    return (decisions[0].candidate,) if decisions else (ALONE,) * n_sources
 
 
-def _cuts(trials: Trials, offers: Sequence[Offer], final: Decision | None) -> list[Cut]:
-    return [offer.cut(candidate, trials.weighted) for offer, candidate in _chosen(offers, final)]
+def _cuts(
+    trials: Trials, offers: Sequence[Offer], decisions: Sequence[Decision], joint: Joint | None
+) -> list[Cut]:
+    chosen = zip(offers, _plan(len(offers), decisions, joint), strict=True)
+    return [offer.cut(candidate, trials.weighted) for offer, candidate in chosen]
 
 
 def _outcomes(
-    trials: Trials, offers: Sequence[Offer], decisions: Sequence[Decision], final: Decision | None
+    trials: Trials, offers: Sequence[Offer], decisions: Sequence[Decision], joint: Joint | None
 ) -> list[AutoOutcome]:
-    model = trials.estimator
+    model, weighted = trials.estimator, trials.weighted
     name = type(model[-1] if isinstance(model, Pipeline) else model).__name__
     outcomes = []
-    for number, (offer, candidate) in enumerate(_chosen(offers, final)):
-        own, weight = decisions[number] if final else None, offer.row_weight(candidate)
-        rows = candidate.rows if weight else ALONE.rows
+    for offer, candidate, own in zip_longest(
+        offers, _plan(len(offers), decisions, joint), decisions
+    ):
+        weights = [weight for weight in offer.row_weights(candidate).tolist() if weight]
         outcomes.append(
             AutoOutcome(
-                choice=describe(rows, weight, trials.weighted),
-                rows=rows,
+                choice=describe(candidate.rows, weights, weighted),
+                rows=candidate.rows if weights else ALONE.rows,
                 estimator=name,
-                alike=bool(own and own.alike),
+                alike=own is not None and own.start == BOLD,
                 estimates=own.estimates if own else None,
-                together=final.estimates if final and len(offers) > 1 else None,
+                together=joint[1] if joint else None,
             )
         )
     return outcomes

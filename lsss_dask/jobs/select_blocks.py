@@ -1,7 +1,8 @@
 """What a selection does with one block of a source: score it, and later cut it."""
 
+import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,16 +10,17 @@ import numpy as np
 from dask.tokenize import tokenize
 from numpy.typing import NDArray
 
+from lsss_dask import labels
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.conformal import summary
 from lsss_dask.conformal.cut import Cut
 from lsss_dask.conformal.ranksum import RankSummary
 from lsss_dask.conformal.scorers import Scorer
 from lsss_dask.conformal.summary import Bins, ScoreSummary
+from lsss_dask.errors import InputError
 from lsss_dask.jobs.plan import block_stamp, checkpointed, saved
 from lsss_dask.sampling import Sample, Sampler
 from lsss_dask.settings import Settings
-from lsss_dask.storage import labels
 from lsss_dask.storage.dataset import Block
 from lsss_dask.storage.output import Output
 
@@ -61,6 +63,7 @@ class Scored:
 
     summary: ScoreSummary
     sample: Sample | None
+    checksums: tuple[int, ...]  # of each block's counts
     rows: ScoredRows | None = None
 
 
@@ -79,7 +82,8 @@ def score(scoring: Scoring, block: Block, sampler: Sampler | None = None) -> Sco
         parts = [summary.merge([*parts, part])]
         if sampler:
             sample = sampler.extend(sample, rows.X, own, rows.start)
-    return Scored(parts[0], sample, ScoredRows(block.start, scores, codes))
+    checksum = zlib.crc32(parts[0].counts.data)
+    return Scored(parts[0], sample, (checksum,), ScoredRows(block.start, scores, codes))
 
 
 def _summarise(
@@ -111,7 +115,8 @@ def score_and_save(
 def merge(sampler: Sampler | None, parts: Sequence[Scored]) -> Scored:
     samples = [part.sample for part in parts if part.sample]
     merged = summary.merge([part.summary for part in parts])
-    return Scored(merged, sampler.merge(samples) if sampler else None)
+    checksums = tuple(checksum for part in parts for checksum in part.checksums)
+    return Scored(merged, sampler.merge(samples) if sampler else None, checksums)
 
 
 @dataclass(frozen=True)
@@ -130,8 +135,12 @@ class Cutting:
         return cls(cuts[source], scoring.bins, np.cumsum(by_block, axis=0) - by_block)
 
 
-def stacked_counts(blocks: Sequence[Scored]) -> Ints:
+def stacked_counts(blocks: Iterable[Scored]) -> Ints:
     return np.array([block.summary.counts[:-1] for block in blocks], np.int32)
+
+
+def saved_counts(output: Output, names: Sequence[str]) -> Ints:
+    return stacked_counts(saved(output, name, Scored) for name in names)
 
 
 def rationed_rows(cuts: Sequence[Cut], source: int, counts: Ints) -> Ints:
@@ -148,9 +157,12 @@ def cut(cutting: Cutting, number: int, scored: Scored) -> dict[str, NDArray[Any]
 
 
 def score_and_cut(
-    scoring: Scoring, cutting: Cutting, number: int, block: Block
+    scoring: Scoring, cutting: Cutting, number: int, block: Block, checksum: int
 ) -> dict[str, NDArray[Any]]:
-    return cut(cutting, number, score(scoring, block))
+    scored = score(scoring, block)
+    if scored.checksums != (checksum,):
+        raise InputError(f"{block.data.name} has changed since it was selected from; select again")
+    return cut(cutting, number, scored)
 
 
 def cut_and_write(cutting: Cutting, number: int, output: Output, name: str, folder: str) -> None:

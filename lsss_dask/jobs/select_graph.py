@@ -42,6 +42,7 @@ class SelectGraph:
     scoring: TaskRef
     settings: Settings
     output: Output | None
+    weighted: bool = True  # whether `auto` may use weights, or must keep fewer rows instead
 
     def score(
         self, sources: Sequence[Dataset], sampler_for: Callable[[Dataset], Sampler | None]
@@ -104,9 +105,14 @@ class SelectGraph:
     def _cutting(self, source: ScoredSource, cuts: TaskRef) -> TaskRef:
         """A cut that keeps only some of the rows tied on a score must know where they are."""
         add, rationed = partial(self.graph.add, "choosing rows"), []
-        if self.settings.max_rows or self.settings.rule in ("half", "auto"):
-            for batch in batches(source.blocks):
-                counts = self.graph.add("merging", blocks.stacked_counts, batch)
+        if self.settings.max_rows or self.settings.rule == "half" or not self.weighted:
+            for batch in batches(range(len(source.blocks))):
+                if self.output:  # read again when they are needed, so that none wait in memory
+                    names = tuple(f"{source.number}.{i}" for i in batch)
+                    counts = add(after, cuts, blocks.saved_counts, self.output, names)
+                else:
+                    scored = [source.blocks[i] for i in batch]
+                    counts = self.graph.add("merging", blocks.stacked_counts, scored)
                 rationed.append(add(blocks.rationed_rows, cuts, source.number, counts))
         return add(blocks.Cutting.of, cuts, source.number, self.scoring, rationed)
 
@@ -138,7 +144,8 @@ class SelectGraph:
                 cut = [self.graph.add("cutting", blocks.cut, cutting, *each) for each in numbered]
                 kept.append(self.graph.add("cutting", list, cut))
             else:
-                kept.append(self.graph.add("cutting", bundle, self.scoring, cutting))
+                again = (self.scoring, cutting, source.merged)
+                kept.append(self.graph.add("cutting", bundle, *again))
 
         def columns_of(value: Any) -> tuple[SelectRecord, Sequence[Columns]]:
             return value[0], [
@@ -158,12 +165,12 @@ def _record(summaries: Sequence[SourceSummary], several: bool) -> SelectRecord:
 
 
 def _computed_again(
-    source: ScoredSource, scoring: blocks.Scoring, cutting: blocks.Cutting
+    source: ScoredSource, scoring: blocks.Scoring, cutting: blocks.Cutting, merged: blocks.Scored
 ) -> ComputedColumns:
     graph = Graph()
     given = (graph.constant(scoring), graph.constant(cutting))
     cut = [
-        graph.add("scoring", blocks.score_and_cut, *given, *numbered)
-        for numbered in enumerate(graph.blocks(source.data, source.block_rows))
+        graph.add("scoring", blocks.score_and_cut, *given, i, block, merged.checksums[i])
+        for i, block in enumerate(graph.blocks(source.data, source.block_rows))
     ]
     return ComputedColumns(graph, cut, spans(source.data.n_rows, source.block_rows), blocks.COLUMNS)

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
+from lsss_dask import labels
 from lsss_dask.arrays import Label
 from lsss_dask.conformal.scorers import Target
 from lsss_dask.errors import InputError
 from lsss_dask.jobs import inputs
 from lsss_dask.jobs.scratch import Scratch
-from lsss_dask.storage import files, labels
+from lsss_dask.storage import files
 from lsss_dask.storage.dataset import Dataset
+from lsss_dask.storage.journal import recording_failure
 from lsss_dask.storage.names import Names, listing
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.output import Output
@@ -51,11 +53,12 @@ def open_select_inputs(
     output = None if out is None else Output.at(out, inputs.locations(named), overwrite)
     scratch = output.scratch if output else None
     first = options if target is None else options.without_group()
-    datasets = inputs.open_inputs(named, options, scratch, first=first, labelled=True)
-    if options.group:
-        datasets[-1:] = _groups(datasets[-1], target_group, Scratch(scratch))
     several = bool(options.group) or not inputs.is_one_dataset(source)
-    return SelectInputs(load_target(datasets[0]), datasets[0], datasets[1:], several, output)
+    with recording_failure(output.journal if output else None):
+        datasets = inputs.open_inputs(named, options, scratch, first=first, labelled=True)
+        if options.group:
+            datasets[-1:] = _groups(datasets[-1], target_group, Scratch(scratch))
+        return SelectInputs(load_target(datasets[0]), datasets[0], datasets[1:], several, output)
 
 
 def _groups(data: Dataset, target: Label | None, scratch: Scratch) -> list[Dataset]:

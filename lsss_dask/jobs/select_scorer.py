@@ -7,6 +7,7 @@ import numpy as np
 from dask.task_spec import TaskRef
 from sklearn.frozen import FrozenEstimator
 
+from lsss_dask import labels
 from lsss_dask.arrays import Ints
 from lsss_dask.conformal import models, scorers
 from lsss_dask.conformal.models import Columns, ScoringModel
@@ -14,7 +15,6 @@ from lsss_dask.conformal.scorers import CrossFitted, HeldOut, OutOfBag, Target
 from lsss_dask.errors import InputError
 from lsss_dask.jobs.graph import MOST_TASKS, Graph
 from lsss_dask.settings import Settings
-from lsss_dask.storage import labels
 from lsss_dask.storage.dataset import Schema
 
 STAGE = "fitting the scorer"
@@ -56,7 +56,7 @@ def add_scorer(
 def _held_out(target: Target, share: float, seed: int) -> tuple[Ints, Ints]:
     """Not stratified: the held-out rows must be as random a draw as the source's."""
     order = scorers.shuffled_rows(len(target.codes), seed)
-    held, fitted = np.split(order, [math.ceil(round(share * len(order), 6))])
+    held, fitted = np.split(order, [max(math.ceil(round(share * len(order), 6)), 1)])
     if len(np.unique(target.codes[fitted])) < 2:
         raise InputError(f"a holdout of {share} leaves fewer than two classes to fit the scorer on")
     return np.sort(held), np.sort(fitted)
@@ -82,8 +82,14 @@ def columns_for(model: Any, schema: Schema) -> Columns | None:
     names = schema.feature_names
     if names is None or schema.sparse:
         return None
-    if hasattr(model, "classes_") and hasattr(model, "feature_names_in_"):
-        by_name = True
-    else:
-        by_name = any(hasattr(part, "transformers") for part in model.get_params().values())
-    return Columns(names, schema.categories) if by_name else None
+    fitted_by_name = hasattr(model, "classes_") and hasattr(model, "feature_names_in_")
+    parts = [model, *model.get_params().values()]
+    by_name = fitted_by_name or any(map(_picks_columns, parts))
+    return Columns(names, schema.categories, schema.dtypes) if by_name else None
+
+
+def _picks_columns(part: Any) -> bool:
+    """A ColumnTransformer, a FunctionTransformer, or a booster that names its text columns."""
+    categorical = getattr(part, "categorical_features", None)
+    named = isinstance(categorical, list) and any(isinstance(name, str) for name in categorical)
+    return named or hasattr(part, "transformers") or hasattr(part, "inverse_func")

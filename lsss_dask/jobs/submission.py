@@ -8,7 +8,13 @@ from typing import Any
 from lsss_dask.errors import InputError, require_choice
 from lsss_dask.jobs.progress import showing
 from lsss_dask.storage import files
-from lsss_dask.storage.journal import Journal, Status, current_journal, read_status
+from lsss_dask.storage.journal import (
+    Journal,
+    Status,
+    current_journal,
+    read_status,
+    recording_failure,
+)
 
 _PLANNERS = {"select": "lsss_dask.jobs.select", "clip": "lsss_dask.jobs.clip"}
 _POLL_SECONDS = 0.25
@@ -62,13 +68,10 @@ def submit(job: str, *inputs: Any, out: files.PathLike, client: Any, **settings:
     planner = getattr(importlib.import_module(_PLANNERS[job]), f"plan_{job}")
     plan = planner(*inputs, out=out, **settings)
     journal = plan.output.journal
-    with cluster.connected(client) as opened:
+    with recording_failure(journal), cluster.connected(client) as opened:
         future, watch = cluster.send(plan, opened)
         try:
             cluster.ask_scheduler(opened, watcher.adopt, watch, journal)
-        except BaseException as error:
-            journal.report(Status().ended_by(error))
-            raise
         finally:
             future.release()
     return Job(journal)

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lsss_dask import labels
 from lsss_dask.arrays import Floats, Ints, Label, Matrix, stack_rows
 from lsss_dask.jobs import inputs
 from lsss_dask.jobs.graph import Graph, block_rows
 from lsss_dask.jobs.plan import Plan
 from lsss_dask.jobs.running import run
 from lsss_dask.seeding import row_keys
-from lsss_dask.storage import labels
 from lsss_dask.storage.dataset import Block, Dataset
 from lsss_dask.storage.options import ReadOptions
 

@@ -38,12 +38,14 @@ def disagreement(summary: SourceSummary) -> Iterator[str]:
         yield "The difference is slight, and a model of the source does as well on the target."
     else:
         yield (
-            "The test judges the source as a whole, at full weight; this part of it usually "
-            "helps a little, though here the gain is within the noise."
+            "The test judges the source as a whole, at full weight. Chosen and weighted like "
+            "this, such a source usually helps a little; here the gain is within the noise."
         )
 
 
 def gain_text(estimate: Estimate) -> str:
+    if not (estimate.gain or estimate.gain_error):
+        return "none"
     return f"{estimate.gain:+.3f} ± {estimate.gain_error:.3f}"
 
 
@@ -61,4 +63,4 @@ def _comparison(estimator: str, estimates: Estimates | None) -> str:
     text = f"Cross-validated AUC of {estimator}: {alone} on the target alone, {pooled} pooling all"
     if estimates.chosen == estimates.alone:
         return f"{text} rows."
-    return f"{text} rows, {chosen} with this choice (gain {gain_text(estimates.chosen)})."
+    return f"{text} rows, {chosen} with this choice (gain: {gain_text(estimates.chosen)})."

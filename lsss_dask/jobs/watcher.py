@@ -1,22 +1,18 @@
 """What runs on the scheduler: reading a job's progress, and keeping a submitted job alive."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from distributed.core import clean_exception
 from distributed.protocol import Serialized, deserialize
 
-from lsss_dask.errors import InputError, JobError
+from lsss_dask.errors import JobError
 from lsss_dask.jobs.compatibility import PACKAGES, own_versions, require_versions
 from lsss_dask.jobs.progress import status_of
 from lsss_dask.storage.journal import FINISHED, HEARTBEAT_SECONDS, Journal, Status
-
-logger = logging.getLogger(__name__)
 
 _PENDING = ("waiting", "queued", "no-worker", "processing")
 _ACCEPT_SECONDS = 600  # a scheduler takes about a second for every 3,000 tasks
@@ -98,24 +94,12 @@ async def _keep(watch: Watch, journal: Journal, scheduler: Any) -> None:
         while (status := await observe(watch, scheduler)).state == "running":
             if watch.last not in scheduler.tasks:
                 raise JobError("the scheduler dropped the job, as it does when it is restarted")
-            await asyncio.to_thread(_renew, journal, status)
+            await asyncio.to_thread(journal.renew, status)
             await asyncio.sleep(HEARTBEAT_SECONDS)
     except Exception as error:
         status = status.ended_by(error)
     scheduler.remove_client(_holder(journal))
-    with suppress(InputError, JobError):  # the output is no longer this job's
-        await asyncio.to_thread(_renew, journal, status)
-
-
-def _renew(journal: Journal, status: Status) -> None:
-    try:
-        if status.state == "running":
-            journal.require_permission()
-        else:
-            journal.require_ownership()
-        journal.report(status)
-    except OSError as error:  # a store that is briefly away should not end a long job
-        logger.warning("could not renew the heartbeat in %s: %s", journal.location, error)
+    await asyncio.to_thread(journal.end, status)
 
 
 def _holder(journal: Journal) -> str:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from lsss_dask.arrays import Floats, Label, Matrix
 from lsss_dask.errors import InputError
+from lsss_dask.labels import Coded, factorise
 from lsss_dask.storage.dataset import Dataset, Rows, Schema, read_step
 from lsss_dask.storage.features import widened
-from lsss_dask.storage.labels import Coded, factorise
 from lsss_dask.storage.matching import Matching, match_columns
 from lsss_dask.storage.names import listing
 
@@ -78,6 +78,7 @@ def align(datasets: Sequence[Dataset], like: Schema | None = None) -> list[Datas
         if like
         else all(sparse) or (any(sparse) and matching.n_features > _WIDEST_DENSE),
         feature_names=matching.names,
+        dtypes=named[0][1].dtypes,
         left_out=matching.left_out,
         open_width=all(schema.open_width for _, schema in named),
         categories={column: _first_spellings(code) for column, code in codes.items()},

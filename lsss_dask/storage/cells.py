@@ -83,8 +83,9 @@ class Cells:
         """Tries the cheapest reading first. Each bad cell slows a cast, so a few are probed."""
         as_they_are = [lambda cells: cells] if self.decimal == "." else []
         steps: list[Callable[[Any], Any]] = [*as_they_are, self._respelt, self._tidied]
+        probe = column.take(np.arange(0, len(column), len(column) // _PROBE_CELLS + 1))
         for step in steps:
-            if _as_floats(step(column[:_PROBE_CELLS])) is not None:
+            if _as_floats(step(probe)) is not None:
                 values = _as_floats(step(column))
                 if values is not None:
                     return values

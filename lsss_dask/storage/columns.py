@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.errors import InputError
+from lsss_dask.labels import Coded, canonical
 from lsss_dask.storage.cells import TRUTH, Cells, Kind, NotANumberError, is_number
 from lsss_dask.storage.dataset import UNWANTED, Schema
 from lsss_dask.storage.features import LARGEST_VALUE
-from lsss_dask.storage.labels import Coded, canonical
 from lsss_dask.storage.names import Names, is_numbered
 from lsss_dask.storage.tables import Table
 

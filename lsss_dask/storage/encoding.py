@@ -11,9 +11,9 @@ import numpy as np
 
 from lsss_dask.arrays import Floats
 from lsss_dask.errors import InputError
+from lsss_dask.labels import Vocabulary
 from lsss_dask.storage.columns import Batch, Columns, Features
 from lsss_dask.storage.dataset import Schema
-from lsss_dask.storage.labels import Vocabulary
 from lsss_dask.storage.names import is_numbered
 from lsss_dask.storage.row_writer import Piece, StartAgain
 from lsss_dask.storage.tables import Table

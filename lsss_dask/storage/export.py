@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from lsss_dask.arrays import Ints, Label
 from lsss_dask.errors import InputError
+from lsss_dask.labels import Coded, as_array
 from lsss_dask.storage import formats
 from lsss_dask.storage.alignment import spellings
 from lsss_dask.storage.cells import is_number, is_text
 from lsss_dask.storage.dataset import Dataset
-from lsss_dask.storage.labels import Coded, as_array
 from lsss_dask.storage.names import Names
 from lsss_dask.storage.originals import Original, as_type
 from lsss_dask.storage.row_writer import Piece, RowWriter

@@ -27,11 +27,18 @@ def locate(path: PathLike) -> str:
             f"a {url.scheme} URL holds a password or query string, which would reach logs and "
             "outputs; give credentials to each machine through its environment"
         )
+    if set(url.path) & set("*[?"):
+        raise InputError(f"{text} has a *, [ or ?, which a store would take for a pattern")
     return text.rstrip("/")
 
 
 def is_local(location: str) -> bool:
     return "://" not in location
+
+
+def for_zarr(location: str) -> str | Path:
+    """Zarr takes a string with :: in it for a chain of URLs, and would write somewhere else."""
+    return Path(location) if is_local(location) else location
 
 
 def overlap(a: str, b: str) -> bool:
@@ -96,7 +103,4 @@ def names_in(location: str) -> list[str]:
 def remove(location: str) -> None:
     fs, path = filesystem(location)
     with suppress(FileNotFoundError):
-        if is_local(location):
-            fs.rm(path, recursive=True)
-        elif found := fs.find(path):  # by name, since rm would take [ and * for patterns
-            fs.rm(found)
+        fs.rm(path, recursive=True)

@@ -11,10 +11,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Label, stack_rows
+from lsss_dask.labels import Coded, Vocabulary
 from lsss_dask.storage import files
 from lsss_dask.storage.dataset import Dataset, Schema, in_memory
 from lsss_dask.storage.features import widened
-from lsss_dask.storage.labels import Coded, Vocabulary
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.origin import Origin
 from lsss_dask.storage.row_writer import CHUNK_BYTES, Piece, RowWriter, StartAgain
@@ -36,7 +36,7 @@ class Stream(Protocol):
 class Spill:
     """Where rows go once there are more than `after` bytes of them."""
 
-    location: Callable[[], str]
+    location: Callable[[], str]  # asked before each write, so that a job can stop the reading
     after: int = 0
     chunk_bytes: int = CHUNK_BYTES
 
@@ -53,8 +53,8 @@ class Collector(ExitStack):
         self._held.append(piece)
         self._n_bytes += 12 * piece.X.nnz + 1 if sp.issparse(piece.X) else piece.X.nbytes
         if self._n_bytes > self._spill.after:
+            location = self._spill.location()
             if self._writer is None:
-                location = self._spill.location()
                 files.remove(location)
                 self._writer = self.enter_context(RowWriter(location, self._spill.chunk_bytes))
             while self._held:

@@ -8,10 +8,13 @@ Every entry has one writer, so an object store needs no locks. Of two jobs that 
 the later claim stands, and the other sees that before it writes.
 """
 
+import logging
 import os
 import socket
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -24,6 +27,8 @@ from lsss_dask.storage.attributes import read_attributes, write_attributes
 from lsss_dask.storage.marker import read_marker, require_marker
 
 State: TypeAlias = Literal["running", "done", "failed", "cancelled", "lost"]
+
+logger = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 1.0
 LOST_AFTER_SECONDS = 15.0
@@ -75,6 +80,9 @@ class Journal:
         if earlier:
             files.remove(f"{self.location}/job/{earlier}")
 
+    def is_claimed(self) -> bool:
+        return _owner(self.location) == self.job
+
     def require_ownership(self) -> None:
         owner = _owner(self.location)
         if owner is None:
@@ -96,6 +104,20 @@ class Journal:
         stamped = replace(status, heartbeat=time.time(), process=process)
         write_attributes(self._folder, msgspec.to_builtins(stamped))
 
+    def renew(self, status: Status) -> None:
+        """The heartbeat of a running job. Raises if the job should stop."""
+        try:
+            self.require_permission()
+            self.report(status)
+        except OSError as error:  # a store that is briefly away should not end a long job
+            logger.warning("could not renew the heartbeat in %s: %s", self.location, error)
+
+    def end(self, status: Status) -> None:
+        """Record how the job ended, if the output is still its own and can still be written."""
+        with suppress(OSError):
+            if self.is_claimed():
+                self.report(status)
+
     def request_cancel(self) -> None:
         write_attributes(f"{self._folder}/cancel", {})
 
@@ -115,6 +137,17 @@ class Journal:
     @property
     def _folder(self) -> str:
         return f"{self.location}/job/{self.job}"
+
+
+@contextmanager
+def recording_failure(journal: Journal | None) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        with suppress(OSError):  # the first error is the one to tell
+            if journal:
+                journal.end(journal.status().ended_by(error))
+        raise
 
 
 def current_journal(location: str) -> Journal | None:

@@ -9,10 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.errors import InputError
+from lsss_dask.labels import Coded, canonical
 from lsss_dask.storage import formats
 from lsss_dask.storage.dataset import Dataset, Schema, in_memory
 from lsss_dask.storage.features import checked_features
-from lsss_dask.storage.labels import Coded, canonical
 from lsss_dask.storage.names import listing
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.origin import Origin

@@ -12,10 +12,10 @@ import scipy.sparse as sp
 
 from lsss_dask.arrays import Label
 from lsss_dask.errors import InputError
+from lsss_dask.labels import Coded, classes_of
 from lsss_dask.storage.cells import is_text
 from lsss_dask.storage.columns import Batch, Columns
 from lsss_dask.storage.dataset import Dataset
-from lsss_dask.storage.labels import Coded, classes_of
 from lsss_dask.storage.names import numbered
 from lsss_dask.storage.row_writer import Piece
 from lsss_dask.storage.subsets import pieces
@@ -23,8 +23,9 @@ from lsss_dask.storage.tables import MAX_COLUMNS, Table, TextTable
 
 _DENSE_CELLS = 1 << 22
 _NARROWEST_FIRST = (pa.null(), pa.int64(), pa.float64(), pa.string())
-#: Numbers that would not survive being read as numbers: 007, +44, or 16 digits and more.
-_CODE = r"^\s*(-?0\d|\+\d+\s*$|-?\d{16,}\s*$)"
+#: Numbers that would not survive being read as numbers: 007, a telephone's, or very long ones.
+_CODE = r"^\s*(0\d+|\+\d{7,}|-?\d{16,})\s*$"
+_PROBE_CELLS = 1000
 
 
 class Survey(NamedTuple):
@@ -84,14 +85,16 @@ class TableRows:
         kind = columns.kinds.get(name)
         if not is_text(column.type):
             return column.type
-        if kind == "numbers":  # the job has read them all
-            return pa.float64()
+        if kind == "numbers":  # the job has read them all, so a look at a few will do
+            return (
+                pa.string() if is_text(known) or _has_codes(column[:_PROBE_CELLS]) else pa.float64()
+            )
         if kind == "empty":
             return pa.string() if any(columns.cells.words(column)[0]) else known
         textual = kind == "text" or name in columns.literal or not isinstance(self.table, TextTable)
         if textual or known == pa.string() or not columns.cells.are_numbers(column):
             return pa.string()
-        if pc.match_substring_regex(column, _CODE).true_count:
+        if _has_codes(column):
             return pa.string()
         values = pc.drop_null(columns.cells.numbers(column)).to_numpy()
         whole = (values == np.floor(values)).all() and (abs(values) < 1 << 53).all()
@@ -160,6 +163,10 @@ class MatrixRows:
             groups = pa.array(map(str, piece.groups.values)).take(piece.groups.places)
             columns, names = [*columns, groups], (*names, "group")
         return pa.record_batch(columns, names)
+
+
+def _has_codes(column: Any) -> bool:
+    return bool(pc.match_substring_regex(column, _CODE).true_count)
 
 
 def as_type(column: Any, kind: Any) -> Any:

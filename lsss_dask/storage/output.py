@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lsss_dask.errors import InputError
 from lsss_dask.storage import files, records
 from lsss_dask.storage.attributes import read_attributes, write_attributes
-from lsss_dask.storage.journal import Journal, wait_until_free
+from lsss_dask.storage.journal import Journal, Status, wait_until_free
 from lsss_dask.storage.marker import Marker, read_marker, require_marker, write_marker
 from lsss_dask.storage.records import Record
 from lsss_dask.storage.zarr_array import StoredArray, create_array, write_rows
@@ -54,14 +54,23 @@ class Output:
         return f"{self.location}/job/work"
 
     def scratch(self) -> str:
-        """A folder in `work`, for use before the job starts."""
-        self._reserve()
+        """A folder in `work` for converted inputs. Asking for it counts as a heartbeat."""
+        if not self.journal.is_claimed():
+            self.claim()
+        self.journal.renew(Status(stage="reading tables"))
         return f"{self.work}/inputs"
 
     def claim(self) -> None:
+        if self.journal.is_claimed():
+            self.journal.renew(Status())
+            return
         self._require_free()
-        self._reserve()
-        self._writing(self.journal.claim)
+        try:
+            if read_marker(self.location) is None:
+                write_marker(self.location, Marker())
+            self.journal.claim()
+        except OSError as error:
+            raise InputError(f"the output {self.location} cannot be written: {error}") from None
 
     def lay_out(self, kind: str, layouts: Sequence[RowLayout]) -> None:
         """Replace any earlier result by empty arrays. A second call changes nothing."""
@@ -71,8 +80,11 @@ class Output:
             return
         folders = [row_folder(i, len(layouts)) for i in range(len(layouts))]
         members = ("summary", *(folders if len(layouts) > 1 else layouts[0].dtypes))
+        present = set(files.names_in(self.location))
+        if foreign := sorted(present & set(members) - set(old.members)):
+            raise InputError(f"{self.location}/{foreign[0]} is not ours and is in the way; move it")
         write_marker(self.location, Marker(members=(*old.members, *members)))
-        for member in set(old.members) & set(files.names_in(self.location)):
+        for member in present & set(old.members):
             files.remove(f"{self.location}/{member}")
         for folder, layout in zip(folders, layouts, strict=True):
             if folder:
@@ -115,16 +127,6 @@ class Output:
                 f"{self.location} already holds a result; replace it with --overwrite "
                 "(overwrite=True), or choose another output"
             )
-
-    def _reserve(self) -> None:
-        if read_marker(self.location) is None:
-            self._writing(lambda: write_marker(self.location, Marker()))
-
-    def _writing(self, write: Any) -> None:
-        try:
-            write()
-        except OSError as error:
-            raise InputError(f"the output {self.location} cannot be written: {error}") from None
 
 
 def row_folder(index: int, n_inputs: int) -> str:

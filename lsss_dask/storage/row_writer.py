@@ -11,11 +11,11 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Ints, Matrix
+from lsss_dask.labels import Coded, Vocabulary, as_array
 from lsss_dask.storage.attributes import write_attributes
 from lsss_dask.storage.dataset import Schema
-from lsss_dask.storage.labels import Coded, Vocabulary, as_array
 from lsss_dask.storage.origin import Origin
-from lsss_dask.storage.zarr_array import StoredArray, create_array, write_rows
+from lsss_dask.storage.zarr_array import StoredArray, create_array, resize, write_rows
 
 FORMAT = 1
 CHUNK_BYTES = 1 << 23
@@ -88,12 +88,10 @@ class Appender:
             self._writing.result()
 
     def _write(self, start: int, parts: list[NDArray[Any]]) -> None:
-        import zarr
-
         values = np.concatenate(parts)
         shape = (start + len(values), *values.shape[1:])
         if start:
-            zarr.open_array(self.location, mode="r+", zarr_format=3).resize(shape)
+            resize(self.location, shape)
         else:
             create_array(self.location, shape, values.dtype, len(values), self.dimensions)
         write_rows(self.location, start, values)

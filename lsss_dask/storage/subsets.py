@@ -10,9 +10,9 @@ import numpy as np
 
 from lsss_dask.arrays import Ints, Label
 from lsss_dask.errors import InputError
+from lsss_dask.labels import Coded, Vocabulary, in_order
 from lsss_dask.storage.dataset import Block, Dataset, MemoryDataset
 from lsss_dask.storage.ingest import Collector, Spill
-from lsss_dask.storage.labels import Coded, Vocabulary, in_order
 from lsss_dask.storage.row_writer import Piece
 
 MOST_GROUPS = 1_000

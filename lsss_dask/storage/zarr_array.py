@@ -28,7 +28,7 @@ class StoredArray:
     @cached_property
     def array(self) -> "zarr.Array[Any]":
         try:
-            return zarr.open_array(self.location, mode="r")
+            return zarr.open_array(files.for_zarr(self.location), mode="r")
         except FileNotFoundError:
             raise InputError(f"there is no Zarr array at {self.location}") from None
         except (ValueError, TypeError, KeyError) as error:
@@ -112,7 +112,7 @@ def create_array(
 ) -> None:
     """An array of ours: whole rows in each chunk, quick to decompress, with checksums."""
     zarr.create_array(
-        location,
+        files.for_zarr(location),
         shape=tuple(shape),
         chunks=tuple(max(size, 1) for size in (chunk_rows, *shape[1:])),
         dtype=np.dtype(dtype),
@@ -125,5 +125,13 @@ def create_array(
 
 def write_rows(location: str, start: int, values: NDArray[Any]) -> None:
     """Write whole chunks. Empty ones are stored too, so that a lost one can be told from them."""
-    array = zarr.open_array(location, mode="r+", zarr_format=3)
-    array.with_config({"write_empty_chunks": True})[start : start + len(values)] = values
+    array = _writable(location).with_config({"write_empty_chunks": True})
+    array[start : start + len(values)] = values
+
+
+def resize(location: str, shape: tuple[int, ...]) -> None:
+    _writable(location).resize(shape)
+
+
+def _writable(location: str) -> "zarr.Array[Any]":
+    return zarr.open_array(files.for_zarr(location), mode="r+", zarr_format=3)

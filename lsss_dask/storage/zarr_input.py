@@ -10,10 +10,10 @@ import numpy as np
 import zarr
 
 from lsss_dask.errors import InputError
+from lsss_dask.labels import as_array
 from lsss_dask.storage import files
 from lsss_dask.storage.attributes import read_attributes
 from lsss_dask.storage.dataset import Dataset, Rows, Schema, check_shapes, one_column, read_step
-from lsss_dask.storage.labels import as_array
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.origin import Origin
 from lsss_dask.storage.row_writer import FORMAT, Description
@@ -105,7 +105,7 @@ def location_of(node: Any) -> str | None:
 
 def _root(location: str, name: str) -> zarr.Group:
     try:
-        return zarr.open_group(location, mode="r", use_consolidated=False)
+        return zarr.open_group(files.for_zarr(location), mode="r", use_consolidated=False)
     except (ValueError, TypeError, KeyError, OSError):
         if not files.exists(location):
             raise InputError(f"{name} does not exist") from None

@@ -119,6 +119,12 @@ def test_an_input_that_changed_or_went_is_noticed(job, tmp_path):
         both[1].kept()
 
 
+def test_a_feature_keeps_its_leading_zeros(tmp_path):
+    visits(60, 1).assign(zip=["01234", "98765"] * 30).to_csv(tmp_path / "a.csv")
+    found = select(tmp_path / "a.csv", tmp_path / "a.csv", label="y").kept().read_pandas()
+    assert set(found["zip"]) == {"01234", "98765"}
+
+
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     source = visits(80, 0).assign(**{"=note": ["=1+1", "@x", "-5", "+cmd"] * 20, "score": 1.5})
     result = select(visits(60, 1), source, label="y")

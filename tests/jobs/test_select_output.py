@@ -1,7 +1,5 @@
 """What is stored, what may be replaced, and what survives an interruption."""
 
-import json
-import shutil
 import threading
 import time
 from pathlib import Path
@@ -10,11 +8,13 @@ import numpy as np
 import pytest
 import xarray
 import zarr
-from toys import assert_same_selection, blobs, small_forest, store
 
 import lsss_dask
 from lsss_dask import InputError, JobError
-from lsss_dask.jobs import columns, select_blocks
+from lsss_dask.jobs import columns, scratch, select_blocks
+from lsss_dask.storage.journal import Journal, current_journal
+from lsss_dask.storage.row_writer import RowWriter
+from toys import assert_same_selection, blobs, small_forest, store
 
 TARGET, SOURCE = blobs(50, 1), blobs(20_000, 2)
 N_BLOCKS = 5
@@ -62,6 +62,8 @@ def interrupt(scoring, source, out, **settings):
     scoring.before = fail_late
     with pytest.raises(MemoryError):
         select(source, out=out, **settings)
+    while len(list((out / "job" / "work").glob("0.?"))) < len(scoring.starts):
+        time.sleep(0.01)  # a block that had begun still gets saved
     finished, scoring.starts, scoring.before = scoring.starts, [], lambda block: None
     return finished
 
@@ -200,11 +202,42 @@ def test_a_second_job_is_refused_and_the_first_can_be_cancelled(scoring, out):
 
 def test_a_job_that_loses_its_claim_stops_before_it_writes(scoring, out):
     def take_over(block):
-        claim = {"zarr_format": 3, "node_type": "group", "attributes": {"id": "other"}}
-        (out / "claim").write_text(json.dumps(claim))
-        shutil.copy(out / "claim", out / "job" / "zarr.json")
+        Journal(str(out)).claim()
 
     scoring.before = take_over
     with pytest.raises(JobError, match="another job has taken over"):
         select(blobs(100), out=out)
     assert not (out / "scores").exists()
+
+
+def test_a_path_is_never_taken_for_a_pattern_or_a_chain_of_urls(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "thesis.tex").write_text("years of work")
+    for name in ("mine::v2", "min[e]"):
+        assert select(blobs(100), out=tmp_path / name).mask.shape == (100,)
+    assert (tmp_path / "mine" / "thesis.tex").exists()
+    with pytest.raises(InputError, match="pattern"):
+        select(out="memory://bucket/run[1]")
+
+
+def test_lazy_rows_notice_that_their_source_has_changed(source):
+    result = select(source)
+    zarr.open_array(f"{source}/X", mode="r+")[:100] = 9
+    with pytest.raises(InputError, match="has changed"):
+        result.mask.compute()
+
+
+def test_a_job_owns_its_output_while_it_reads_a_table(tmp_path, out, monkeypatch):
+    def cancel_while_reading(writer, piece):
+        seen.append(lsss_dask.status(out).stage)
+        current_journal(str(out)).request_cancel()
+        append(writer, piece)
+
+    seen, append = [], RowWriter.append
+    monkeypatch.setattr(RowWriter, "append", cancel_while_reading)
+    monkeypatch.setattr(scratch, "_SENT_BYTES", 0)
+    for name, (X, y) in {"target.csv": TARGET, "source.csv": SOURCE}.items():
+        np.savetxt(tmp_path / name, np.c_[X, y], delimiter=",")
+    with pytest.raises(JobError, match="cancelled"):
+        select(tmp_path / "source.csv", tmp_path / "target.csv", label=-1, out=out)
+    assert (seen, lsss_dask.status(out).state) == (["reading tables"], "cancelled")

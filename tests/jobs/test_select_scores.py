@@ -5,18 +5,19 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from scipy import stats
-from sklearn.compose import make_column_transformer
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import LinearSVC
-from toys import assert_same_selection, blobs, small_forest
+from sklearn.svm import SVC, LinearSVC
 
 import lsss_dask
+from toys import assert_same_selection, blobs, small_forest
 
 TARGET, SOURCE = blobs(60, 1, n_classes=3), blobs(900, 2, n_classes=3)
 
@@ -144,3 +145,42 @@ def test_a_class_with_one_row_survives_cross_fitting():
     target = TARGET[0][:12], np.array([1] + [0] * 11)
     result = select(target, blobs(50), scorer=LogisticRegression())
     assert result.target_scores[0] == 1
+
+
+def test_a_scorer_that_works_in_place_changes_neither_the_verdict_nor_the_input():
+    X = SOURCE[0] * 5 + 10
+    target, source = (TARGET[0] * 5 + 10, TARGET[1]), (X.copy(), SOURCE[1])
+    results = [
+        select(
+            target, source, scorer=make_pipeline(StandardScaler(copy=copy), LogisticRegression())
+        )
+        for copy in (False, True)
+    ]
+    assert_same_selection(*results)
+    np.testing.assert_array_equal(source[0], X)
+
+
+def test_margins_for_pairs_of_classes_are_never_taken_for_margins_of_classes():
+    pairs = SVC(decision_function_shape="ovo")
+    assert_same_selection(select(scorer=pairs), select(scorer=SVC()))
+    with pytest.raises(lsss_dask.InputError, match="ovr"):
+        select(scorer=FrozenEstimator(pairs.fit(*TARGET)))
+
+
+@pytest.mark.parametrize("dtype", ["category", "bool", "int64"])
+def test_a_pipeline_that_picks_columns_by_type_finds_them(dtype):
+    def table(X, y):
+        clue = np.array(["no", "yes"])[y] if dtype == "category" else y
+        return pd.DataFrame({"noise": X[:, 5], "clue": pd.Series(clue).astype(dtype)}), y
+
+    picked = make_column_selector(dtype_include=dtype)
+    columns = make_column_transformer((OneHotEncoder(), picked), (StandardScaler(), ["noise"]))
+    model = make_pipeline(columns, LogisticRegression())
+    assert select(table(*blobs(60)), table(*blobs(99, 1)), scorer=model).scores.max() < 0.2
+
+
+def test_a_shuffling_splitter_is_seeded_and_class_weights_keep_their_spelling():
+    spelled = [(X, np.array(["0", " 1", "2.0"])[y]) for X, y in (TARGET, SOURCE)]
+    weighted = LogisticRegression(class_weight={" 1": 3})
+    model = CalibratedClassifierCV(weighted, cv=KFold(2, shuffle=True))
+    assert_same_selection(*(select(*spelled, scorer=model, folds=2) for _ in range(2)))

@@ -50,6 +50,7 @@ def factorise(y: NDArray[Any], name: str) -> tuple[list[Label], Ints]:
             present = np.bincount(offsets) > 0
             labels: list[Label] = [low + int(offset) for offset in np.flatnonzero(present)]
             return labels, offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+    y = y if y.dtype.isnative else y.astype(y.dtype.newbyteorder("="))
     import pandas as pd  # hashes text and objects of mixed type, where np.unique would sort
 
     places, distinct = pd.factorize(y.astype(object) if y.dtype.kind in "ST" else y, False, False)

@@ -1,0 +1,92 @@
+"""Computing a graph on this machine's cores, with Dask's threaded scheduler."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from multiprocessing.pool import ThreadPool
+from typing import Any
+
+from dask.local import MultiprocessingPoolExecutor, get_async
+from dask.system import CPU_COUNT
+from threadpoolctl import threadpool_limits
+
+from lsss_dask.errors import JobError
+from lsss_dask.jobs.plan import Plan
+from lsss_dask.jobs.progress import status_of
+from lsss_dask.storage.journal import Status
+
+_here = threading.local()
+
+
+def in_a_task() -> bool:
+    return hasattr(_here, "in_a_task")
+
+
+@contextmanager
+def on_threads(plan: Plan[Any]) -> Iterator["_OnThreads"]:
+    if plan.output:
+        plan.output.claim()
+    # One more thread runs the scheduler, so that the caller can watch and stop it. This pool's
+    # threads do not keep Python alive, so Ctrl-C need not wait for a long fit.
+    pool = ThreadPool(CPU_COUNT + 1, setattr, (_here, "in_a_task", True))
+    with _ONE_BLAS_THREAD.held(), closing(pool):
+        execution = _OnThreads(plan, pool)
+        try:
+            yield execution
+        finally:
+            execution.stopped.set()
+
+
+class _OnThreads:
+    def __init__(self, plan: Plan[Any], pool: ThreadPool) -> None:
+        self.graph, self.stopped = plan.graph, threading.Event()
+        self.done: Counter[object] = Counter()
+        self.outcome = pool.apply_async(self._compute, (plan.last.key, pool))
+
+    def _compute(self, key: Any, pool: ThreadPool) -> Any:
+        submit = MultiprocessingPoolExecutor(pool).submit
+        callbacks = [(None, None, self._before_task, self._after_task, None)]
+        return get_async(submit, CPU_COUNT, self.graph.tasks(), key, callbacks=callbacks)
+
+    def _before_task(self, *_: object) -> None:
+        if self.stopped.is_set():
+            raise JobError("the job was stopped")
+
+    def _after_task(self, key: Any, *_: object) -> None:
+        self.done[key[0] if isinstance(key, tuple) else key] += 1
+
+    def wait(self, seconds: float) -> bool:
+        self.outcome.wait(seconds)
+        return self.outcome.ready()
+
+    def status(self) -> Status:
+        stages = self.graph.stages
+        return status_of(stages, {stage: self.done[self.graph.group(stage)] for stage in stages})
+
+    def value(self) -> Any:
+        return self.outcome.get()
+
+
+class _SharedLimit:
+    """Tasks already fill the cores, so BLAS gets one thread until the last running job ends."""
+
+    def __init__(self) -> None:
+        self._lock, self._n_jobs, self._limit = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            self._n_jobs += 1
+            if self._n_jobs == 1:
+                self._limit.enter_context(threadpool_limits(1, "blas"))
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._n_jobs -= 1
+                if self._n_jobs == 0:
+                    self._limit.close()
+
+
+_ONE_BLAS_THREAD = _SharedLimit()
