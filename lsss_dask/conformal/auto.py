@@ -15,19 +15,18 @@ from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.conformal.auto_auc import Measured, auc, least_error, smoothed_auc
 from lsss_dask.conformal.auto_candidates import (
     ALONE,
-    BOLD,
     CANDIDATES,
     CAUTIOUS,
     EVEN,
     POOLED,
     Candidate,
-    Offer,
     Plan,
 )
 from lsss_dask.conformal.auto_outcome import Estimate, Estimates
 
 _ALONE, _POOLED = CANDIDATES.index(ALONE), CANDIDATES.index(POOLED)  # among joint plans too
 _SCALES = (1, 1 / 16, 1 / 4, 4, 16)  # of several sources' weights together
+_POOLED_WEIGHT = 16  # where pooling stands on the ladder of weights, when it is scaled down
 _NO_SHORTFALL, _CLEAR_SHORTFALL = 1.5, 2.0  # in standard errors
 _CLEAR_P_VALUE = 0.025  # two standard errors, likewise
 _MARGIN, _MARGIN_IF_ALIKE = 1.0, 1.5  # standard errors by which a challenger must lead
@@ -46,17 +45,19 @@ class Decision:
 
     @property
     def supported(self) -> bool:
-        """Whether more speaks for the choice than that it does no visible harm."""
+        """Whether the source has something to teach. Its typical rows only echo the target."""
         chosen = self.estimates.chosen
-        trusted = self.start != CAUTIOUS
-        return self.candidate != ALONE and (trusted or chosen.gain > chosen.gain_error)
+        proven = self.candidate.rows != CAUTIOUS.rows and chosen.gain > chosen.gain_error
+        return self.candidate != ALONE and (self.start != CAUTIOUS or proven)
 
 
 def decide(beliefs: Floats, codes: Ints, p_value: float, shortfall: float, seed: int) -> Decision:
     """For one source, from held-out beliefs by (candidate, row, class)."""
     plain = auc(beliefs, codes)
     start = _starting_point(plain.over(_ALONE), p_value, shortfall)
-    contest = _Contest(CANDIDATES.index(start), start == BOLD, plain, smoothed_auc(beliefs, codes))
+    contest = _Contest(
+        CANDIDATES.index(start), start == POOLED, plain, smoothed_auc(beliefs, codes)
+    )
     chosen, estimates, optimism = _settle(contest, codes, 0.0, seed)
     return Decision(CANDIDATES[chosen], start, estimates, optimism)
 
@@ -64,8 +65,8 @@ def decide(beliefs: Floats, codes: Ints, p_value: float, shortfall: float, seed:
 def _starting_point(gain: Measured, p_value: float, shortfall: float) -> Candidate:
     """The set test and the shortfall compare the two data sets through each one's own model."""
     harmless = dict(zip(CANDIDATES, ~_clearly_negative(gain), strict=True))
-    if p_value >= _CLEAR_P_VALUE and shortfall < _NO_SHORTFALL and harmless[BOLD]:
-        return BOLD
+    if p_value >= _CLEAR_P_VALUE and shortfall < _NO_SHORTFALL and harmless[POOLED]:
+        return POOLED
     return EVEN if shortfall < _CLEAR_SHORTFALL and harmless[EVEN] else CAUTIOUS
 
 
@@ -73,27 +74,25 @@ def _clearly_negative(gain: Measured) -> Bools:
     return gain.values + _MARGIN_IF_ALIKE * gain.errors < 0
 
 
-def joint_plans(decisions: Sequence[Decision], offers: Sequence[Offer]) -> list[Plan]:
-    """The target alone, everything pooled, and the sources' own choices at several scales.
+def joint_plans(decisions: Sequence[Decision]) -> list[Plan]:
+    """The target alone, everything pooled, the sources' own choices, and those scaled.
 
     Fifty sources that each deserve the target's weight do not deserve fifty times it, so a
-    source shares its weight with those that chose as much or more.
+    source shares its weight with those that chose as much or more. One that chose pooling is
+    more of the target, however many others are.
     """
     any_supported = any(decision.supported for decision in decisions)
     own = [d.candidate if d.supported or not any_supported else ALONE for d in decisions]
-    weights = np.array([_finite_weight(*each) for each in zip(own, offers, strict=True)])
-    shares = weights / (weights >= weights[:, None]).sum(axis=1)
-    scaled = [
-        tuple(c._replace(weight=scale * float(w)) for c, w in zip(own, shares, strict=True))
-        for scale in _SCALES
-    ]
-    return [(ALONE,) * len(own), (POOLED,) * len(own), *scaled]
+    weights = np.minimum([candidate.weight for candidate in own], _POOLED_WEIGHT)
+    shares = (weights / (weights >= weights[:, None]).sum(axis=1)).tolist()
 
+    def scaled(scale: float) -> Plan:
+        return tuple(
+            POOLED if each == POOLED and scale >= 1 else Candidate(each.rows, scale * share)
+            for each, share in zip(own, shares, strict=True)
+        )
 
-def _finite_weight(candidate: Candidate, offer: Offer) -> float:
-    if candidate == POOLED:
-        return max(BOLD.weight, float((offer.sizes(POOLED.rows) / offer.whole_target).max()))
-    return candidate.weight
+    return [(ALONE,) * len(own), (POOLED,) * len(own), *map(scaled, _SCALES)]
 
 
 def decide_jointly(
@@ -102,7 +101,7 @@ def decide_jointly(
     """For several sources, from held-out beliefs by (one of `joint_plans`, row, class)."""
     start, plain = len(plans) - len(_SCALES), auc(beliefs, codes)
     used = [d for d, candidate in zip(decisions, plans[start], strict=True) if candidate.weight]
-    alike = {d.start for d in used} == {BOLD} and not _clearly_negative(plain.over(_ALONE))[start]
+    alike = {d.start for d in used} == {POOLED} and not _clearly_negative(plain.over(_ALONE))[start]
     contest = _Contest(start, alike, plain, smoothed_auc(beliefs, codes))
     inherited = max((decision.optimism for decision in used), default=0.0)
     chosen, estimates, _ = _settle(contest, codes, inherited, seed)
@@ -143,9 +142,10 @@ def _settle(
 ) -> tuple[int, Estimates, float]:
     """The plan to use, what to expect of it, and the optimism taken off that."""
     plain, gain, chosen = contest.plain, contest.plain.over(_ALONE), contest.winner()
-    if not contest.alike and gain.values[chosen] + gain.errors[chosen] < _LEAST_GAIN:
-        chosen = _ALONE
-    optimism = 0.0 if chosen == _ALONE else inherited_optimism + contest.optimism(seed)
+    optimism = inherited_optimism + contest.optimism(seed)
+    hoped_for = gain.values[chosen] - optimism + gain.errors[chosen]
+    if chosen == _ALONE or (hoped_for < _LEAST_GAIN and not contest.alike):
+        chosen, optimism = _ALONE, 0.0
 
     def estimate(plan: int, optimism: float = 0.0) -> Estimate:
         return Estimate(

@@ -24,13 +24,12 @@ ALONE = Candidate("none", 0)
 POOLED = Candidate("all", math.inf)
 CAUTIOUS = Candidate("typical", 1 / 16)
 EVEN = Candidate("all", 1)
-BOLD = Candidate("all", 16)
 CANDIDATES = (
     ALONE,
     POOLED,
-    *(Candidate("typical", weight) for weight in (1 / 16, 1 / 4, 1)),
+    *(Candidate("typical", weight) for weight in (1 / 16, 1 / 4)),
     *(Candidate("half", weight) for weight in (1, 4)),
-    *(Candidate("all", weight) for weight in (1 / 4, 1, 4, 16)),
+    *(Candidate("all", weight) for weight in (1 / 4, 1, 4)),
 )
 
 

@@ -20,7 +20,7 @@ from lsss_dask.sampling import Sampler
 N_FOLDS = 5
 MOST_TARGET_ROWS = 10_000
 _ENOUGH_HELD_OUT = 2_000  # a larger target needs only some of its folds
-_ROWS_OF_EACH_CLASS = 50  # in a sample, where there are that many and there is room
+_ROWS_OF_EACH_CLASS = 200  # in a sample, where there are that many and there is room
 
 
 def sampler(n_rows: int, size: int, n_classes: int, seed: int) -> Sampler:
@@ -86,9 +86,10 @@ class Trials:
 
     def _usable(self, weights: Floats, codes: Ints) -> Floats:
         """Weights that never claim more data than the sample has, and that the estimator takes."""
+        # A sampled row may stand for thousands. Scaling all rows down keeps the mixture.
+        weights = weights / max(float(weights[weights > 0].mean()), 1)
         if self.weighted:
-            # A sampled row may stand for thousands. Scaling down keeps the mixture.
-            return weights / float(weights.max())
+            return weights
         order = np.argsort(codes, kind="stable")
         usable = np.empty(len(weights))
         usable[order] = whole_numbers(np.minimum(weights[order], 1))

@@ -19,7 +19,7 @@ from sklearn.pipeline import Pipeline
 from lsss_dask.arrays import Floats
 from lsss_dask.conformal import auto, auto_trials, models, scorers
 from lsss_dask.conformal.auto import Decision
-from lsss_dask.conformal.auto_candidates import ALONE, BOLD, CANDIDATES, Offer, Plan
+from lsss_dask.conformal.auto_candidates import ALONE, CANDIDATES, POOLED, Offer, Plan
 from lsss_dask.conformal.auto_outcome import AutoOutcome, Estimates, describe
 from lsss_dask.conformal.auto_trials import Trials
 from lsss_dask.conformal.cut import Cut
@@ -89,7 +89,7 @@ class AutoStage:
                 shortfall = add(Trials.shortfall, trials, offer)
                 decisions.append(add(_decide, trials, alone, tried, test, shortfall, self.seed))
             if len(offers) > 1:
-                plans = add(auto.joint_plans, decisions, offers)
+                plans = add(auto.joint_plans, decisions)
                 tried = [add(_try_plans, trials, *fold, offers, plans) for fold in folds]
                 joint = add(_decide_jointly, trials, plans, tried, decisions, self.seed)
         decided = (trials, offers, decisions, joint)
@@ -196,7 +196,7 @@ def _outcomes(
                 choice=describe(candidate.rows, weights, weighted),
                 rows=candidate.rows if weights else ALONE.rows,
                 estimator=name,
-                alike=own is not None and own.start == BOLD,
+                alike=own is not None and own.start == POOLED,
                 estimates=own.estimates if own else None,
                 together=joint[1] if joint else None,
             )
