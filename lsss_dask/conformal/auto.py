@@ -30,7 +30,7 @@ _POOLED_WEIGHT = 16  # where pooling stands on the ladder of weights, when it is
 _NO_SHORTFALL, _CLEAR_SHORTFALL = 1.5, 2.0  # in standard errors
 _CLEAR_P_VALUE = 0.025  # two standard errors, likewise
 _MARGIN, _MARGIN_IF_ALIKE = 1.0, 1.5  # standard errors by which a challenger must lead
-_LEAST_GAIN = 0.001  # of AUC, that is worth using another data set for
+_LEAST_GAIN, _LEAST_HOPE = 0.001, 0.01  # AUC worth having, and worth a chance of
 _DRAWS = 256
 
 
@@ -142,10 +142,10 @@ def _settle(
 ) -> tuple[int, Estimates, float]:
     """The plan to use, what to expect of it, and the optimism taken off that."""
     plain, gain, chosen = contest.plain, contest.plain.over(_ALONE), contest.winner()
-    optimism = inherited_optimism + contest.optimism(seed)
-    hoped_for = gain.values[chosen] - optimism + gain.errors[chosen]
-    if chosen == _ALONE or (hoped_for < _LEAST_GAIN and not contest.alike):
-        chosen, optimism = _ALONE, 0.0
+    expected, hoped_for = gain.values[chosen], gain.values[chosen] + 2 * gain.errors[chosen]
+    if expected < _LEAST_GAIN and hoped_for < _LEAST_HOPE and not contest.alike:
+        chosen = _ALONE
+    optimism = 0.0 if chosen == _ALONE else inherited_optimism + contest.optimism(seed)
 
     def estimate(plan: int, optimism: float = 0.0) -> Estimate:
         return Estimate(

@@ -1,5 +1,7 @@
 """Candidates and decisions, on made-up counts and predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -117,6 +119,13 @@ def test_sources_share_their_weight():
 def trials_for(codes):
     classes = tuple(range(codes.max() + 1))
     return Trials.of(default_estimator(), None, Target(codes[:, None], codes, classes), seed=0)
+
+
+@pytest.mark.parametrize(("class_weight", "expected"), [(None, [90, 10]), ("balanced", [50, 50])])
+def test_classes_are_added_in_the_proportions_that_the_estimator_sees(class_weight, expected):
+    estimator = default_estimator().set_params(svm__class_weight=class_weight)
+    trials = replace(trials_for(np.repeat([0, 1], [90, 10])), estimator=estimator)
+    assert trials.whole_target.tolist() == expected
 
 
 def test_every_fold_trains_on_every_class():

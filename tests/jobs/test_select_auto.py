@@ -86,14 +86,6 @@ def test_an_estimator_without_weights_gets_plain_rows(max_rows):
     assert result.mask.sum() == result.n_selected <= (max_rows or 2000)
 
 
-def test_a_weighted_source_leaves_the_class_priors_alone():
-    X, y = NOISY
-    skewed = (y == 0) | (np.arange(2000) % 2 == 0)
-    result = lsss_dask.select(TARGET, (X[skewed], y[skewed]), estimator=LogisticRegression())
-    assert 0 < result.weights.max() < 1
-    assert result.class_weights[1] / sum(result.class_weights) == pytest.approx(TARGET[1].mean())
-
-
 @pytest.mark.parametrize("sizes", [(2, 2), (8, 2, 1), (3,) * 12])
 def test_tiny_classes_are_validated(sizes):
     y = np.repeat(np.arange(len(sizes)), sizes)
