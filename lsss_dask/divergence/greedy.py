@@ -98,5 +98,5 @@ def _batch(spuriousness: Floats, eligible: Bools, one_by_one: bool) -> Ints:
     rows = rows[np.argsort(-spuriousness[rows], kind="stable")]
     if one_by_one or not len(rows):
         return rows[:1]
-    top = spuriousness[rows[0]]
+    top = float(spuriousness[rows[0]])
     return rows[spuriousness[rows] >= min(0.7 * top, top - 1)]

@@ -77,7 +77,8 @@ class Pairs:
         sizes, points = self.references.sizes, self.references.points
         shared = (sizes[[first, second]] >= FEWEST_ROWS).all(axis=0) & (first != second)
         span = slice(block * _BLOCK_ROWS, (block + 1) * _BLOCK_ROWS)
-        for label, stage in itertools.product(np.flatnonzero(shared), range(len(self.stages))):
+        labels = np.flatnonzero(shared).tolist()
+        for label, stage in itertools.product(labels, range(len(self.stages))):
             ours, theirs = (self._left(source, label, stage) for source in (first, second))
             n = min(len(ours), len(theirs), self.most_rows)  # equal sizes cancel much of the bias
             if n >= FEWEST_ROWS and n > span.start:
@@ -87,6 +88,6 @@ class Pairs:
         return sums
 
     def _left(self, source: int, label: int, stage: int) -> Ints:
-        rows = self.references.members[source * self.references.sizes.shape[1] + label]
+        rows = self.references.members[source * self.references.n_classes + label]
         left: Ints = rows[self._place[rows] >= self.stages[stage]]
         return left

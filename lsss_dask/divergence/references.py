@@ -16,13 +16,17 @@ class References:
     strata: Ints  # source * n_classes + class
     sizes: Ints  # the rows in the data, sampled or not, by (source, class)
 
+    @property
+    def n_classes(self) -> int:
+        return int(self.sizes.shape[1])
+
     @cached_property
     def sources(self) -> Ints:
-        return self.strata // self.sizes.shape[1]
+        return self.strata // self.n_classes
 
     @cached_property
     def classes(self) -> Ints:
-        return self.strata % self.sizes.shape[1]
+        return self.strata % self.n_classes
 
     @cached_property
     def members(self) -> dict[int, Ints]:

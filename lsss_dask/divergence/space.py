@@ -54,8 +54,9 @@ class Space:
     columns: Ints  # the numeric features that vary
     centre: Floats | None  # None for wide sparse features, which keep their zeros
     factor: Floats
-    flag_columns: Ints  # each (column, code) becomes a coordinate that is 0 or 1
+    flag_columns: Ints  # each (column, code) becomes a coordinate: its size for that code, else 0
     flag_codes: Floats
+    flag_sizes: Floats
     axes: Floats | None = None
     sphere: Sphere | None = None
 
@@ -89,7 +90,7 @@ class Space:
         return points
 
     def _scaled(self, X: Matrix) -> Matrix:
-        flags = _dense(X[:, self.flag_columns]) == self.flag_codes
+        flags = (_dense(X[:, self.flag_columns]) == self.flag_codes) * self.flag_sizes
         numbers = X if len(self.columns) == X.shape[1] else X[:, self.columns]
         if self.centre is None:
             numbers = sp.csr_matrix(numbers, copy=True)
@@ -144,15 +145,18 @@ def _typical_sizes(X: Matrix) -> tuple[Ints, Floats]:
     return columns, np.where(usual < 1, 1, usual / np.log1p(X.shape[0] / counts))
 
 
-def _flags(X: Matrix, text_columns: Collection[int]) -> tuple[Ints, Floats]:
-    pairs = []
+def _flags(X: Matrix, text_columns: Collection[int]) -> tuple[Ints, Floats, Floats]:
+    """A text column gets a variance of about 1 in all, and its rare values lie farther out."""
+    flags = []
     for column in sorted(text_columns):
         values = _dense(X[:, [column]])
         codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        commonest = codes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]]
-        pairs += [(column, code) for code in commonest if len(codes) > 1]
-    columns, codes = np.array(pairs, float).reshape(-1, 2).T
-    return columns.astype(np.intp), codes.copy()
+        commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+        if len(commonest) > 1:
+            sizes = np.sqrt(len(values) / counts / (len(commonest) - 1))
+            flags += [(column, codes[i], sizes[i]) for i in commonest]
+    columns, codes, sizes = np.array(flags, float).reshape(-1, 3).T
+    return columns.astype(np.intp), codes.copy(), sizes.astype(np.float32)
 
 
 def _bounded(values: Floats) -> Floats:

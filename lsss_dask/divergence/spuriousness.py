@@ -80,7 +80,7 @@ class Comparison:
 
     def _log_reach(self, queries: Floats, samples: list[Floats]) -> Floats:
         reaches = [_mean_distance(queries, sample, self.mass * len(sample)) for sample in samples]
-        logs = [np.log(reach + self.floor) for reach in reaches]
+        logs: list[Floats] = [np.log(reach + self.floor) for reach in reaches]
         return sum(logs[1:], logs[0]) / len(logs)
 
 
@@ -91,7 +91,7 @@ def compare(references: References, seed: int) -> dict[int, Comparison]:
     sources, classes = references.sources[in_turns], references.classes[in_turns]
     most_rows, comparisons = int(references.ranks.max()) + 1, {}
     for stratum, rows in references.members.items():
-        source, label = divmod(stratum, references.sizes.shape[1])
+        source, label = divmod(stratum, references.n_classes)
         others = in_turns[(sources != source) & (classes == label)]
         if min(len(rows), len(others)) < FEWEST_ROWS:
             continue

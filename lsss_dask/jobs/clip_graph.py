@@ -69,7 +69,7 @@ def build(given: ClipInputs, request: Request, described: Described) -> Plan[Cli
         last, unpack = _keep(graph, splits, allotted, summary, judge, assessed)
 
     def result(value: Any) -> Clipping:
-        return Clipping.of(*unpack(value), output and output.location, given.datasets)
+        return Clipping.of(*unpack(value), output.location if output else None, given.datasets)
 
     stored = tuple(data.location for data in given.datasets if data.location)
     return Plan(graph, last, result, output, stored)

@@ -131,7 +131,7 @@ class Clipping(ClipSummary, Viewable, Exportable):
         if not self.n_removed:
             yield f"Kept all {whole}. Their global divergence is {self.divergence_before:,.2f}."
             return
-        why = "as asked" if self.settings.count else "as peculiar to their own source"
+        why = "the most spurious first" if self.settings.count else "as peculiar to their source"
         yield (
             f"Removed {self.n_removed:,} ({self.n_removed / self.n_rows:.1%}) of the {whole}, "
             f"{why}. The global divergence went from {self.divergence_before:,.2f} to "

@@ -104,7 +104,7 @@ def _strata(
     """The number among all strata of each stratum of some sources and classes."""
     rows = np.array([all_sources.index(source) for source in sources])
     columns = np.array([all_classes.index(label) for label in classes])
-    return (rows[:, None] * len(all_classes) + columns).ravel()
+    return np.ravel(rows[:, None] * len(all_classes) + columns)
 
 
 def _require_few(sources: Sequence[Label], classes: Sequence[Label]) -> None:
