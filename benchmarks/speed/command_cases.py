@@ -78,8 +78,11 @@ def _report_files(workshop: Workshop) -> None:
     ours(*select_words(workshop, source))
     peer = recipe("filter_to_parquet", source, result_of(source), workshop.folder / "kept")
     timing.versus("export, 3M x 32", _export(workshop, source), {"Dask DataFrame": peer})
-    peer = recipe("read_csv", table)
-    timing.versus("ingest, 10M x 12 CSV", _ingest(table), {"DuckDB, reading only": peer})
+    peers = {
+        "Arrow, streaming it": recipe("read_csv", table),
+        "Arrow, loading it whole": recipe("load_csv", table),
+    }
+    timing.versus("ingest, 10M x 12 CSV", _ingest(table), peers)
     timing.versus("report, 30M rows", ours("report", result_of(workshop.source(LARGE))), {})
 
 

@@ -28,10 +28,15 @@ def read_zarr(*stores: str) -> None:
 
 
 def read_csv(path: str) -> None:
-    import duckdb
+    from pyarrow import csv
 
-    for _ in duckdb.read_csv(path).to_arrow_reader():
-        pass
+    print(sum(map(len, csv.open_csv(path))))
+
+
+def load_csv(path: str) -> None:
+    from pyarrow import csv
+
+    print(len(csv.read_csv(path)))
 
 
 def filter_to_parquet(source: str, result: str, out: str) -> None:

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import logging
 import os
 import signal
 from typing import Any
@@ -81,6 +82,9 @@ def cli() -> None:
 def main() -> None:
     # A batch system stops a job with SIGTERM; that is an interruption like any other.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    notices = logging.getLogger("lsss_dask")  # such as how far a large file has been read
+    notices.addHandler(logging.StreamHandler())
+    notices.setLevel(logging.INFO)
     # Imports make a million objects that are never garbage. Sweeping them again and again, and
     # once more at exit, would be a fifth of a small job's time.
     gc.set_threshold(100_000)
