@@ -76,7 +76,7 @@ def _judge(
 
 
 def _thresholds(references: References, judged: Bools, excess: Floats, limits: Limits) -> Floats:
-    """A row must stand out from chance, and as far again from its source's typical row.
+    """A row must stand out from its source's typical row, as well as from chance.
 
     Real sources differ a little everywhere. The paper's premise is that most rows are common
     structure all the same, so the median row sets the baseline.
@@ -88,7 +88,7 @@ def _thresholds(references: References, judged: Bools, excess: Floats, limits: L
         rows = judged & (references.sources == source)
         weights = references.weights[rows]
         typical = np.quantile(excess[rows], 0.5, weights=weights, method="inverted_cdf")
-        thresholds[source] += max(typical, 0)
+        thresholds[source] += 1.5 * max(typical, 0)  # an excess counts between once and twice
     return thresholds
 
 

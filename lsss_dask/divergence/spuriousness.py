@@ -30,7 +30,7 @@ class Comparison:
 
     own: Ints
     panels: tuple[Ints, ...]  # the other sources, pooled into a few so that the cost is bounded
-    rivals: Ints  # rows of other classes in other sources
+    rivals: tuple[Ints, Ints]  # rows of other classes: in this source, and in the others
     mass: float
     floor: float = 0.0  # added to distances, since those between duplicates are 0
     centre: float = 0.0
@@ -39,7 +39,7 @@ class Comparison:
     def judge(
         self, queries: Floats, is_own: Bools, points: Floats, kept: Bools
     ) -> tuple[Floats, Floats]:
-        """Each query's excess density, and its spuriousness, which adds any conflict of labels.
+        """Each query's excess density, and its spuriousness.
 
         `is_own` marks the queries that are among `own`. References that are not `kept` no longer
         speak for the other sources. They still show where their own source was dense, or the last
@@ -52,12 +52,20 @@ class Comparison:
         within = _mean_distance(queries, points[self.own], self.mass * (n_kept - 1), is_own)
         elsewhere = self._log_reach(queries, panels)
         excess = (elsewhere - np.log(within + self.floor) - self.centre) / self.spread
-        # A quirk does most harm where the other sources have another class.
-        conflict, suspects = np.zeros(len(queries)), np.flatnonzero(excess > STANDS_OUT)
-        if len(suspects) and len(rivals := self.rivals[kept[self.rivals]]) >= FEWEST_ROWS:
-            to_rivals = self._log_reach(queries[suspects], [points[rivals]])
-            conflict[suspects] = np.maximum(elsewhere[suspects] - to_rivals, 0) / self.spread
-        return excess, excess + conflict
+        # A shift of the whole source leaves the boundary between classes where it was. So of an
+        # excess that stands out, the part that the source's other classes lack counts twice.
+        spuriousness, odd = excess.copy(), np.flatnonzero(excess > STANDS_OUT)
+        if len(odd):
+            shared = self._excess_of_rivals(queries[odd], points, kept)
+            spuriousness[odd] += np.maximum(excess[odd] - shared, 0)
+        return excess, spuriousness
+
+    def _excess_of_rivals(self, queries: Floats, points: Floats, kept: Bools) -> Floats:
+        ours, theirs = self.rivals[0], self.rivals[1][kept[self.rivals[1]]]
+        if min(len(ours), len(theirs)) < FEWEST_ROWS:
+            return np.zeros(len(queries))
+        within, elsewhere = (self._log_reach(queries, [points[rows]]) for rows in (ours, theirs))
+        return np.maximum(elsewhere - within, 0) / self.spread
 
     def calibrated(self, points: Floats, rng: np.random.Generator) -> "Comparison":
         """With the floor, centre and spread that shuffling the rows among the sources gives."""
@@ -98,10 +106,13 @@ def compare(references: References, seed: int) -> dict[int, Comparison]:
         own = rows[: _MOST_UNEVEN * len(others)]
         n_others = min(_MOST_UNEVEN * len(own), most_rows, len(others))
         panels = _panels(others, references.sources[others], n_others)
-        rivals = in_turns[(sources != source) & (classes != label)][:n_others]
+        ours, theirs = (
+            in_turns[side & (classes != label)][:n_others].copy()
+            for side in (sources == source, sources != source)
+        )
         fewer = min(len(own), sum(map(len, panels)))
         mass = min(max(math.sqrt(fewer) / 1.5, 2), _NEIGHBOURS) / fewer
-        comparison = Comparison(own, panels, rivals.copy(), mass)
+        comparison = Comparison(own, panels, (ours, theirs), mass)
         rng = np.random.default_rng([seed, stratum])
         comparisons[stratum] = comparison.calibrated(references.points, rng)
     return comparisons

@@ -30,8 +30,9 @@ def brute_spuriousness(row, points, comparison, kept):
     within = log_reach(own[own != row], comparison.mass * (kept[own].sum() - 1))
     elsewhere = np.mean([among_kept(panel) for panel in comparison.panels])
     excess = (elsewhere - within - comparison.centre) / comparison.spread
-    conflict = max(elsewhere - among_kept(comparison.rivals), 0) / comparison.spread
-    return excess + conflict * (excess > STANDS_OUT)
+    ours, theirs = comparison.rivals
+    shared = (among_kept(theirs) - log_reach(ours, comparison.mass * len(ours))) / comparison.spread
+    return excess + max(excess - max(shared, 0), 0) * (excess > STANDS_OUT)
 
 
 @pytest.mark.parametrize("sizes", [(70, 50), (60, 40, 50)])
