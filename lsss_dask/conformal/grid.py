@@ -45,7 +45,8 @@ def centre_of(sorted_target_scores: Floats) -> float:
 def coarsened(scores: Floats, centre: float) -> Floats:
     """The distance from `centre` to about 1%: few distinct values, whatever the scale."""
     fraction, exponent = np.frexp(scores - centre)
-    return np.ldexp(np.rint(fraction * 64) / 64, exponent)
+    distances: Floats = np.ldexp(np.rint(fraction * 64) / 64, exponent)
+    return distances
 
 
 def fit_grid(target: Floats, distances: Floats, counts: Ints, centre: float, exact: bool) -> Grid:
