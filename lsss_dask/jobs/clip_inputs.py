@@ -81,6 +81,8 @@ def open_clip_inputs(
     overwrite: bool,
 ) -> ClipInputs:
     named = inputs.named_sources(sources)
+    if len(named) == 1 and groups is None and options.group is None and _two_columns(sources):
+        named = [(f"source {number}", X) for number, X in enumerate(sources)]
     if len(named) > MOST_SOURCES:
         raise InputError(f"give at most {MOST_SOURCES:,} sources; got {len(named):,}")
     if not named:
@@ -121,6 +123,12 @@ def protected_sources(protect: Sequence[Any], names: Sequence[str], grouped: boo
         else:
             raise InputError(f"cannot protect {name!r}: the sources are {listing(names)}")
     return numbers
+
+
+def _two_columns(sources: Any) -> bool:
+    """A list of two sources with one feature looks like features and their labels."""
+    listed = isinstance(sources, list)
+    return listed and [getattr(item, "shape", ())[1:] for item in sources] == [(1,), (1,)]
 
 
 def _too_few_sources(n_sources: int) -> InputError:

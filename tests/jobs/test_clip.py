@@ -40,6 +40,10 @@ def test_duplicates_are_not_quirks(draw):
     assert np.isfinite([*result.in_input_order("spuriousness"), *result.pairs_before.flat]).all()
 
 
+def test_two_bare_columns_are_two_sources():
+    assert clip([X[:, :1] for X, _ in SOURCES[:2]]).source_rows == (500, 400)
+
+
 def test_a_stuck_sensor_is_a_quirk():
     sources, _ = quirky_sources((500, 500), share=0)
     sources[0][0][:60] = 0.5
