@@ -26,11 +26,11 @@ from lsss_dask.conformal.auto_outcome import Estimate, Estimates
 
 _ALONE, _POOLED = CANDIDATES.index(ALONE), CANDIDATES.index(POOLED)  # among joint plans too
 _SCALES = (1, 1 / 16, 1 / 4, 4, 16)  # of several sources' weights together
+_OWN, _LIGHTEST = 2, 3  # the joint plans at the first two scales
 _POOLED_WEIGHT = 16  # where pooling stands on the ladder of weights, when it is scaled down
-_NO_SHORTFALL, _CLEAR_SHORTFALL = 1.5, 2.0  # in standard errors
-_CLEAR_P_VALUE = 0.025  # two standard errors, likewise
-_MARGIN, _MARGIN_IF_ALIKE = 1.0, 1.5  # standard errors by which a challenger must lead
-_LEAST_GAIN, _LEAST_HOPE = 0.001, 0.01  # AUC worth having, and worth a chance of
+_SLIGHT, _LIKELY, _CLEAR = 1.0, 1.5, 2.0  # differences, in standard errors
+_CLEAR_P_VALUE = 0.025
+_LEAST_GAIN, _SMALL_ERROR = 0.001, 0.005  # of AUC
 _DRAWS = 256
 
 
@@ -53,25 +53,24 @@ class Decision:
 
 def decide(beliefs: Floats, codes: Ints, p_value: float, shortfall: float, seed: int) -> Decision:
     """For one source, from held-out beliefs by (candidate, row, class)."""
-    plain = auc(beliefs, codes)
-    start = _starting_point(plain.over(_ALONE), p_value, shortfall)
-    contest = _Contest(
-        CANDIDATES.index(start), start == POOLED, plain, smoothed_auc(beliefs, codes)
-    )
+    plain, smoothed = auc(beliefs, codes), smoothed_auc(beliefs, codes)
+    start = _starting_point(plain, p_value, shortfall)
+    contest = _Contest(CANDIDATES.index(start), start == POOLED, plain, smoothed)
     chosen, estimates, optimism = _settle(contest, codes, 0.0, seed)
     return Decision(CANDIDATES[chosen], start, estimates, optimism)
 
 
-def _starting_point(gain: Measured, p_value: float, shortfall: float) -> Candidate:
+def _starting_point(plain: Measured, p_value: float, shortfall: float) -> Candidate:
     """The set test and the shortfall compare the two data sets through each one's own model."""
-    harmless = dict(zip(CANDIDATES, ~_clearly_negative(gain), strict=True))
-    if p_value >= _CLEAR_P_VALUE and shortfall < _NO_SHORTFALL and harmless[POOLED]:
+    harmless = dict(zip(CANDIDATES, _harmless(plain), strict=True))
+    if p_value >= _CLEAR_P_VALUE and shortfall < _SLIGHT and harmless[POOLED]:
         return POOLED
-    return EVEN if shortfall < _CLEAR_SHORTFALL and harmless[EVEN] else CAUTIOUS
+    return EVEN if shortfall < _CLEAR and harmless[EVEN] else CAUTIOUS
 
 
-def _clearly_negative(gain: Measured) -> Bools:
-    return gain.values + _MARGIN_IF_ALIKE * gain.errors < 0
+def _harmless(plain: Measured) -> Bools:
+    gain = plain.over(_ALONE)
+    return gain.values + _LIKELY * gain.errors >= 0
 
 
 def joint_plans(decisions: Sequence[Decision]) -> list[Plan]:
@@ -99,9 +98,10 @@ def decide_jointly(
     plans: Sequence[Plan], beliefs: Floats, codes: Ints, decisions: Sequence[Decision], seed: int
 ) -> tuple[Plan, Estimates]:
     """For several sources, from held-out beliefs by (one of `joint_plans`, row, class)."""
-    start, plain = len(plans) - len(_SCALES), auc(beliefs, codes)
+    plain = auc(beliefs, codes)
+    start = _OWN if _harmless(plain)[_OWN] else _LIGHTEST
     used = [d for d, candidate in zip(decisions, plans[start], strict=True) if candidate.weight]
-    alike = {d.start for d in used} == {POOLED} and not _clearly_negative(plain.over(_ALONE))[start]
+    alike = start == _OWN and {decision.start for decision in used} == {POOLED}
     contest = _Contest(start, alike, plain, smoothed_auc(beliefs, codes))
     inherited = max((decision.optimism for decision in used), default=0.0)
     chosen, estimates, _ = _settle(contest, codes, inherited, seed)
@@ -121,6 +121,13 @@ class _Contest:
     def winner(self) -> int:
         return int(self._winners(0, 0))
 
+    def beats_keeping_nothing(self, plan: int) -> bool:
+        """A noisy estimate below zero says little: such plans still help more often than not."""
+        gain, smoothed = self.plain.over(_ALONE), self.smoothed.over(_ALONE)
+        harmful = smoothed.values[plan] + _CLEAR * smoothed.errors[plan] < 0
+        idle = gain.values[plan] < _LEAST_GAIN and gain.errors[plan] < _SMALL_ERROR
+        return not harmful and (self.alike or not idle)
+
     def optimism(self, seed: int) -> float:
         """How much the winner owes to luck, by Efron's covariance penalty: add noise like the
         estimates' own, choose again, and average the noise that the winners had."""
@@ -132,8 +139,9 @@ class _Contest:
 
     def _winners(self, plain_luck: Floats | int, smoothed_luck: Floats | int) -> Ints:
         plain, smoothed = self.plain.over(self.start), self.smoothed.over(self.start)
-        margin = (_MARGIN_IF_ALIKE if self.alike else _MARGIN) * smoothed.errors
+        margin = (_LIKELY if self.alike else _SLIGHT) * smoothed.errors
         assured = (smoothed.values + smoothed_luck - margin) * (plain.values + plain_luck >= 0)
+        assured[..., _ALONE] = 0  # whether to keep anything is settled afterwards
         return np.where(assured.max(axis=-1) > 0, assured.argmax(axis=-1), self.start)
 
 
@@ -142,8 +150,7 @@ def _settle(
 ) -> tuple[int, Estimates, float]:
     """The plan to use, what to expect of it, and the optimism taken off that."""
     plain, gain, chosen = contest.plain, contest.plain.over(_ALONE), contest.winner()
-    expected, hoped_for = gain.values[chosen], gain.values[chosen] + 2 * gain.errors[chosen]
-    if expected < _LEAST_GAIN and hoped_for < _LEAST_HOPE and not contest.alike:
+    if not contest.beats_keeping_nothing(chosen):
         chosen = _ALONE
     optimism = 0.0 if chosen == _ALONE else inherited_optimism + contest.optimism(seed)
 

@@ -27,9 +27,8 @@ EVEN = Candidate("all", 1)
 CANDIDATES = (
     ALONE,
     POOLED,
-    *(Candidate("typical", weight) for weight in (1 / 16, 1 / 4)),
-    *(Candidate("half", weight) for weight in (1, 4)),
-    *(Candidate("all", weight) for weight in (1 / 4, 1, 4)),
+    CAUTIOUS,
+    *(Candidate(rows, weight) for rows in ("half", "all") for weight in (1 / 4, 1, 4)),
 )
 
 

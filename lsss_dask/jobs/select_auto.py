@@ -29,6 +29,7 @@ from lsss_dask.conformal.rules import Evidence
 from lsss_dask.errors import InputError
 from lsss_dask.jobs.graph import Graph
 from lsss_dask.jobs.select_blocks import Scored, Scoring
+from lsss_dask.jobs.select_graph import Choice, SelectGraph
 from lsss_dask.jobs.select_inputs import SelectInputs
 from lsss_dask.jobs.select_scorer import columns_for
 from lsss_dask.jobs.select_summary import SourceTest
@@ -68,17 +69,10 @@ class AutoStage:
         size, n_classes = max(size, _FEWEST_SAMPLE_ROWS), len(self.given.target.classes)
         return auto_trials.sampler(source.n_rows, size, n_classes, self.seed)
 
-    def add_to(
-        self,
-        graph: Graph,
-        scoring: TaskRef,
-        scored: list[TaskRef],
-        tests: list[TaskRef],
-        evidence: list[TaskRef],
-    ) -> tuple[TaskRef, TaskRef]:
-        """The tasks that give each source's `Cut`, and each one's `AutoOutcome`."""
+    def add_to(self, job: SelectGraph) -> Choice:
+        graph, scoring, tests = job.graph, job.scoring, job.tests
         add, trials = partial(graph.add, STAGE), graph.constant(self.trials)
-        offers = [add(_offer, trials, *each) for each in zip(evidence, scored, strict=True)]
+        offers = [add(_offer, trials, *each) for each in zip(job.evidence, job.merged, strict=True)]
         decisions: list[TaskRef] = []
         joint = None
         if self.trials.held_out:
