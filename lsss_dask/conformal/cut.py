@@ -86,13 +86,14 @@ def _weigh(
 def share_out(sizes: Ints, total: int) -> Ints:
     """Whole shares of `total`, in proportion to `sizes` and none above its size."""
     running = np.cumsum(sizes).astype(object) * total // max(int(sizes.sum()), 1)
-    return np.diff(running.astype(np.int64), prepend=0)
+    shares: Ints = np.diff(running.astype(np.int64), prepend=0)
+    return shares
 
 
-def prefix(counts: Ints, sizes: Ints, weights: Floats | float = 1.0) -> Cut:
+def prefix(counts: Ints, sizes: Ints) -> Cut:
     """Keep the `sizes[class]` best rows of each class."""
     before = np.cumsum(counts, axis=1) - counts
     reached = before < sizes[:, None]
     last = reached & (before + counts > sizes[:, None])
     quota = ((sizes[:, None] - before) * last).sum(axis=1)
-    return Cut(reached * np.asarray(weights, np.float64), Ration(last, quota, quota))
+    return Cut(reached.astype(np.float64), Ration(last, quota, quota))

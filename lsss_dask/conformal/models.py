@@ -72,7 +72,8 @@ class ScoringModel:
             raise InputError("the scorer predicted NaN for some rows")
         known = own < beliefs.shape[1]
         belief = beliefs[np.arange(len(own)), own * known] * known
-        return np.clip(1 - belief.astype(np.float64), 0, 1)
+        scores: Floats = np.clip(1 - belief.astype(np.float64), 0, 1)
+        return scores
 
     def _as_fitted(self, X: Matrix) -> Any:
         if self.columns is None:
@@ -138,7 +139,8 @@ def require_classifier(role: str, model: Any) -> None:
 
 def seeded(model: Any, seed: int) -> Any:
     """A copy of `model` that is repeatable, and gives one margin for each class."""
-    model, changes = clone(model), {}
+    model = clone(model)
+    changes: dict[str, object] = {}
     for name, value in model.get_params().items():
         parameter = name.rpartition("__")[2]
         if parameter == "random_state" and value is None:

@@ -43,26 +43,23 @@ class Bins(NamedTuple):
         """Scores below one of the three thresholds fill exactly the bins below this."""
         return min(bin_of(threshold, self), self.size)
 
-    def index(self, scores: Floats) -> Ints:
-        """The bin of each score."""
-        return _bins_of(np.ascontiguousarray(scores, np.float64), self)
-
     @property
     def levels(self) -> Ints:
         """The grid level of each bin; its scores round to `level / steps`."""
         bins = np.arange(self.size)
         splits = sum(bins >= self.first_from(threshold) for threshold in self[1:])
-        return np.minimum(bins - splits, self.steps)
+        levels: Ints = np.minimum(bins - splits, self.steps)
+        return levels
 
     def on_grid(self, counts: Ints) -> Ints:
         """Counts by (class, bin) as counts by (class, level)."""
         by_level = np.zeros((len(counts), self.steps + 1), np.int64)
-        np.add.at(by_level, (slice(None), self.levels), counts)
+        np.add.at(by_level.T, self.levels, counts.T)
         return by_level
 
-    def count(self, scores: Floats, codes: Ints, n_classes: int) -> Ints:
+    def histogram(self, scores: Floats, codes: Ints, n_classes: int) -> Ints:
         """Counts by (class, bin)."""
-        cells = codes.astype(np.intp) * self.size + self.index(scores)
+        cells = codes.astype(np.intp) * self.size + _bins_of(scores, self)
         return np.bincount(cells, minlength=n_classes * self.size).reshape(n_classes, -1)
 
 

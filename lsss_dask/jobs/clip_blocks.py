@@ -1,7 +1,8 @@
 """What clipping does with one block of an input: draw from it, assess it, and later cut it."""
 
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from lsss_dask.divergence.ranking import STAYS, Allotment, Tally
 from lsss_dask.jobs.clip_inputs import Part
 from lsss_dask.jobs.clip_judge import Judge
 from lsss_dask.jobs.clip_sample import Draw, Drawing
-from lsss_dask.jobs.plan import block_stamp, checkpointed, saved
+from lsss_dask.jobs.passes import BlockWork
+from lsss_dask.jobs.plan import block_stamp, checkpointed
 from lsss_dask.storage.dataset import Block
 from lsss_dask.storage.output import Output
 
@@ -35,6 +37,10 @@ class Assessed:
     tally: Tally
     rows: AssessedRows | None
 
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(np.r_[self.tally.slots, self.tally.counts].data)
+
 
 @dataclass(frozen=True)
 class Allotted:
@@ -47,7 +53,7 @@ def draw_and_save(drawing: Drawing, part: Part, block: Block, output: Output, na
     return checkpointed(output, name, stamp, Draw, lambda: drawing.draw(part, block))
 
 
-def assess(judge: Judge, part: Part, block: Block) -> Assessed:
+def assess(judge: Judge, block: Block, part: Part) -> Assessed:
     n = block.stop - block.start
     spuriousness, slots, sources = (np.empty(n, dtype) for dtype in ("f4", "i8", "i2"))
     for rows in block:
@@ -58,36 +64,20 @@ def assess(judge: Judge, part: Part, block: Block) -> Assessed:
     return Assessed(Tally.of(slots), AssessedRows(block.start, spuriousness, slots, sources))
 
 
-def assess_and_forget(judge: Judge, part: Part, block: Block) -> Assessed:
-    return replace(assess(judge, part, block), rows=None)
-
-
-def assess_and_save(judge: Judge, part: Part, block: Block, output: Output, name: str) -> Assessed:
-    stamp = block_stamp(block, judge.stamp, part)
-    assessed = checkpointed(output, name, stamp, Assessed, lambda: assess(judge, part, block))
-    return replace(assessed, rows=None)
-
-
 def allot(judge: Judge, blocks: Sequence[Assessed]) -> Allotted:
     tallies = [block.tally for block in blocks]
     return Allotted(*ranking.allot(tallies, judge.limits, judge.references.sizes))
 
 
-def cut(allotted: Allotted, number: int, assessed: Assessed) -> dict[str, NDArray[Any]]:
-    """The `COLUMNS` of the block with this number."""
+def of_input(allotted: Allotted, first: int, count: int) -> list[Allotment]:
+    return allotted.blocks[first : first + count]
+
+
+def cut(allotments: list[Allotment], number: int, assessed: Assessed) -> dict[str, NDArray[Any]]:
     rows = assessed.rows
     assert rows is not None
-    order = allotted.blocks[number].places(rows.slots)
+    order = allotments[number].places(rows.slots)
     return dict(zip(COLUMNS, (order == STAYS, rows.spuriousness, order, rows.sources), strict=True))
 
 
-def assess_and_cut(
-    judge: Judge, allotted: Allotted, number: int, part: Part, block: Block
-) -> dict[str, NDArray[Any]]:
-    return cut(allotted, number, assess(judge, part, block))
-
-
-def cut_and_write(allotted: Allotted, number: int, output: Output, name: str, folder: str) -> None:
-    assessed = saved(output, name, Assessed)
-    assert assessed.rows is not None
-    output.write(folder, assessed.rows.start, cut(allotted, number, assessed))
+WORK = BlockWork("clip", assess, Assessed, cut, COLUMNS)

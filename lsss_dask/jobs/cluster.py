@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import dask.config
 import distributed
 from dask.system import CPU_COUNT
 from dask.task_spec import Task
@@ -47,7 +48,7 @@ def connected(client: Any) -> Iterator[Any]:
         yield client
         return
     address = _address(os.fspath(client))
-    if address.startswith("tls://") and not distributed.Security().tls_ca_file:
+    if address.startswith("tls://") and not dask.config.get("distributed.comm.tls.ca-file"):
         raise InputError(
             f"{address} needs certificates, and Dask's configuration has none; set DASK_CONFIG to "
             "the cluster's dask.yaml"
@@ -92,7 +93,7 @@ def send(plan: Plan[Any], client: Any) -> tuple[Any, watcher.Watch]:
 def ask_scheduler(client: Any, function: Any, *arguments: Any) -> Any:
     try:
         return client.run_on_scheduler(function, *arguments)
-    except (distributed.comm.CommClosedError, RuntimeError, OSError) as error:
+    except (RuntimeError, OSError) as error:
         if isinstance(error, JobError) or client.status == "running":
             raise
         raise JobError(f"lost the connection to the scheduler: {error}") from None

@@ -31,12 +31,16 @@ def own_versions() -> dict[str, Any]:
 def require_versions(who: str, found: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
     compared = [(name, found.get(name), wanted[name]) for name in PACKAGES]
     compared.append(("lsss-dask", found.get("running", wanted["running"]), wanted["running"]))
-    compared.append(("Python", *(".".join(v["python"].split(".")[:2]) for v in (found, wanted))))
+    compared.append(("Python", _minor(found["python"]), _minor(wanted["python"])))
     for name, theirs, ours in compared:
         if theirs is None and ours is not None:
             raise JobError(f"{who} does not have the package {name} installed")
         if theirs != ours:
             raise JobError(f"{who} has {name} version {theirs}, and the client has {ours}")
+
+
+def _minor(version: str) -> str:
+    return ".".join(version.split(".")[:2])
 
 
 def require_view(inputs: Sequence[str], journal: Journal | None) -> None:

@@ -1,6 +1,6 @@
 """A job that is ready to run, and the work that it can keep between runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -12,7 +12,7 @@ from lsss_dask.errors import JobError
 from lsss_dask.jobs.graph import Graph
 from lsss_dask.storage import checkpoints
 from lsss_dask.storage.dataset import Block
-from lsss_dask.storage.output import Output, RowLayout
+from lsss_dask.storage.output import Output
 from lsss_dask.storage.records import Record
 
 Result = TypeVar("Result")
@@ -53,23 +53,6 @@ def saved(output: Output, name: str, kind: type[Record]) -> Record:
     output.journal.require_ownership()
     if record is None:
         raise JobError(f"{output.work}/{name} was lost or damaged; run the job again to resume")
-    return record
-
-
-def add_layout(
-    graph: Graph, output: Output, kind: str, layouts: Sequence[RowLayout], ready: TaskRef
-) -> TaskRef:
-    """The task that replaces any earlier result, once `ready` shows that the input was good."""
-    return graph.add("preparing the output", after, ready, output.lay_out, kind, tuple(layouts))
-
-
-def add_finish(graph: Graph, output: Output, record: TaskRef, written: list[TaskRef]) -> TaskRef:
-    """The last task: it stores the record, marks the output complete and gives the record."""
-    return graph.add("finishing", after, written, _finish, output, record)
-
-
-def _finish(output: Output, record: Record) -> Record:
-    output.finish(record)
     return record
 
 

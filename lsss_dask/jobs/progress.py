@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from lsss_dask.storage.journal import Status
 
@@ -56,7 +56,8 @@ def _in_terminal() -> Iterator[Show]:
 def _in_notebook() -> Iterator[Show]:
     from IPython.display import DisplayHandle
 
-    handle, shown = DisplayHandle(), False
+    handle: Any = DisplayHandle()
+    shown = False
 
     def show(status: Status) -> None:
         nonlocal shown

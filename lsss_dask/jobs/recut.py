@@ -8,7 +8,6 @@ from lsss_dask.conformal.rules import RULES
 from lsss_dask.conformal.scorers import Scorer
 from lsss_dask.errors import InputError, require_choice
 from lsss_dask.jobs import inputs
-from lsss_dask.jobs import select_decision as decision
 from lsss_dask.jobs.graph import Graph
 from lsss_dask.jobs.results import open_result
 from lsss_dask.jobs.running import run
@@ -55,10 +54,11 @@ def recut(
     first = old.sources[0] if isinstance(old, Selections) else old
     earlier = old.sources if isinstance(old, Selections) else (old,)
     epsilon = first.epsilon if epsilon is None else epsilon
-    changes = {"rule": rule, "epsilon": epsilon, "max_rows": max_rows, "balance": balance}
-    settings = replace(first.settings, **changes)  # type: ignore[arg-type]
+    settings = replace(
+        first.settings, rule=rule, epsilon=epsilon, max_rows=max_rows, balance=balance
+    )
     origins = [first.target_origin, *(each.source_origin for each in earlier)]
-    places = [old.out, *(origin and origin.location for origin in origins)]
+    places = [old.out, *(origin.location for origin in origins if origin)]
     output = None if out is None else Output.at(out, filter(None, places), overwrite)
 
     graph, codes = Graph(), tuple(range(len(first.classes)))
@@ -66,12 +66,10 @@ def recut(
     scoring = graph.add("counting", Scoring.of, _AlreadyScored(first), codes, counting, "")
     job = SelectGraph(graph, scoring, settings, output)
     named = [(each.name, (each.scores[:, None], each.columns("codes"))) for each in earlier]
-    sources = job.score(inputs.open_inputs(named, ReadOptions()), lambda _: None)
-    tests = [_test_at(each, epsilon) for each in earlier]
-    evidence = job.evidence(sources, tests)
-    cuts = graph.add("choosing rows", decision.apply_rule, rule, evidence)
+    job.score(inputs.open_inputs(named, ReadOptions()))
+    job.weigh_evidence([_test_at(each, epsilon) for each in earlier])
     datasets = [each.datasets for each in earlier]
-    plan = job.finish(sources, tests, evidence, cuts, isinstance(old, Selections), datasets)
+    plan = job.finish(job.choose_by_rule(), isinstance(old, Selections), datasets)
     return run(plan, client, progress)
 
 
@@ -84,4 +82,4 @@ def _selections(result: Any) -> Selection | Selections:
 
 def _test_at(selection: Selection, epsilon: float) -> SourceTest:
     test = {each.name: getattr(selection, each.name) for each in fields(SourceTest)}
-    return SourceTest(**test | {"relevant": selection.p_value >= epsilon})
+    return replace(SourceTest(**test), relevant=selection.p_value >= epsilon)

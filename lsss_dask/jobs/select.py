@@ -1,5 +1,6 @@
 """Largest Source Subset Selection, from the user's arguments to a plan."""
 
+from functools import partial
 from typing import Any
 
 from dask.tokenize import tokenize
@@ -115,22 +116,15 @@ def plan_select(
     auto = None
     if settings.rule == "auto":
         auto = AutoStage.of(given, scorer, estimator, settings.seed)
-    job = SelectGraph(graph, scoring, settings, given.output, not auto or auto.trials.weighted)
-    sources = job.score(given.sources, auto.sampler if auto else lambda _: None)
-    scorer_text = f"{_model_name(scorer)}, {how}"
-    tests = [
-        graph.add("testing", decision.run_test, scoring, source.merged, settings, known)
-        for source in sources
-        for known in [_known_before_scoring(given, source.data, scorer_text)]
+    job = SelectGraph(graph, scoring, settings, given.output)
+    job.score(given.sources, auto.sampler if auto else None)
+    known = [
+        _known_before_scoring(given, s, f"{_model_name(scorer)}, {how}") for s in given.sources
     ]
-    evidence = job.evidence(sources, tests)
-    if auto:
-        cuts, outcomes = auto.add_to(graph, scoring, [s.merged for s in sources], tests, evidence)
-    else:
-        cuts = graph.add("choosing rows", decision.apply_rule, settings.rule, evidence)
-        outcomes = None
-    datasets = [(given.target_data, data) for data in given.sources]
-    return job.finish(sources, tests, evidence, cuts, given.several, datasets, outcomes)
+    test = partial(graph.add, "testing", decision.run_test, scoring, settings)
+    job.weigh_evidence(list(map(test, job.merged, known)))
+    choice = auto.add_to(job) if auto else job.choose_by_rule()
+    return job.finish(choice, given.several, [(given.target_data, s) for s in given.sources])
 
 
 def _model_name(scorer: Any) -> str:

@@ -43,7 +43,7 @@ STAGE = "validating"
 _FOLD_TREES = 30  # they only order the sample; how much of it to keep comes from the full forest
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS = 4_000, 500
 _SAMPLE_BYTES = 1 << 26
-_FULLY_SAMPLED_SOURCES = 4  # more sources share this many samples' worth of rows
+_MOST_SOURCES, _MOST_CLASSES = 4, 10  # for a full sample: the work grows with each of them
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,11 @@ class AutoStage:
         return cls(given, trials, scorer, seed)
 
     def sampler(self, source: Dataset) -> Sampler:
+        n_classes, n_sources = len(self.given.target.classes), len(self.given.sources)
         size = max(_SAMPLE_ROWS, 2 * len(self.trials.target.codes))
         size = min(size, _SAMPLE_BYTES // max(source.row_bytes, 1))
-        size = min(size, size * _FULLY_SAMPLED_SOURCES // len(self.given.sources))
-        size, n_classes = max(size, _FEWEST_SAMPLE_ROWS), len(self.given.target.classes)
+        share = min(_MOST_SOURCES / n_sources, 1) * min(_MOST_CLASSES / n_classes, 1)
+        size = max(round(size * share), _FEWEST_SAMPLE_ROWS)
         return auto_trials.sampler(source.n_rows, size, n_classes, self.seed)
 
     def add_to(self, job: SelectGraph) -> Choice:
@@ -87,7 +88,7 @@ class AutoStage:
                 tried = [add(_try_plans, trials, *fold, offers, plans) for fold in folds]
                 joint = add(_decide_jointly, trials, plans, tried, decisions, self.seed)
         decided = (trials, offers, decisions, joint)
-        return add(_cuts, *decided), add(_outcomes, *decided)
+        return Choice(add(_cuts, *decided), not self.trials.weighted, add(_outcomes, *decided))
 
     def _fold_scorers(self, graph: Graph, trials: TaskRef, scoring: TaskRef) -> list[TaskRef]:
         n_folds, model = len(self.trials.held_out), self.scorer

@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,14 +17,12 @@ from lsss_dask.conformal.cut import Cut
 from lsss_dask.conformal.ranksum import RankSummary
 from lsss_dask.conformal.scorers import Scorer
 from lsss_dask.conformal.summary import Bins, ScoreSummary
-from lsss_dask.errors import InputError
-from lsss_dask.jobs.plan import block_stamp, checkpointed, saved
+from lsss_dask.jobs.passes import BlockWork
+from lsss_dask.jobs.plan import saved
 from lsss_dask.sampling import Sample, Sampler
 from lsss_dask.settings import Settings
 from lsss_dask.storage.dataset import Block
 from lsss_dask.storage.output import Output
-
-COLUMNS = {"scores": "float64", "mask": "bool", "weights": "float32", "codes": "int16"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Scoring:
     @property
     def target_counts(self) -> Ints:
         scores, codes = self.scorer.target_scores, self.scorer.target_codes
-        return self.bins.count(scores, codes, len(self.classes))
+        return self.bins.histogram(scores, codes, len(self.classes))
 
 
 @dataclass(frozen=True)
@@ -63,11 +61,14 @@ class Scored:
 
     summary: ScoreSummary
     sample: Sample | None
-    checksums: tuple[int, ...]  # of each block's counts
     rows: ScoredRows | None = None
 
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(self.summary.counts.data)
 
-def score(scoring: Scoring, block: Block, sampler: Sampler | None = None) -> Scored:
+
+def score(scoring: Scoring, block: Block, sampler: Sampler | None) -> Scored:
     n_rows = block.stop - block.start
     scores, codes = np.empty(n_rows), np.empty(n_rows, np.int16)
     parts: list[ScoreSummary] = []
@@ -82,8 +83,7 @@ def score(scoring: Scoring, block: Block, sampler: Sampler | None = None) -> Sco
         parts = [summary.merge([*parts, part])]
         if sampler:
             sample = sampler.extend(sample, rows.X, own, rows.start)
-    checksum = zlib.crc32(parts[0].counts.data)
-    return Scored(parts[0], sample, (checksum,), ScoredRows(block.start, scores, codes))
+    return Scored(parts[0], sample, ScoredRows(block.start, scores, codes))
 
 
 def _summarise(
@@ -100,23 +100,10 @@ def _summarise(
     return summary.summarise(scores, matched, codes, start, scoring.bins, n_classes, ranks, unknown)
 
 
-def score_and_forget(scoring: Scoring, block: Block, sampler: Sampler | None) -> Scored:
-    return replace(score(scoring, block, sampler), rows=None)
-
-
-def score_and_save(
-    scoring: Scoring, block: Block, sampler: Sampler | None, output: Output, name: str
-) -> Scored:
-    stamp = block_stamp(block, scoring.stamp, sampler)
-    scored = checkpointed(output, name, stamp, Scored, lambda: score(scoring, block, sampler))
-    return replace(scored, rows=None)
-
-
 def merge(sampler: Sampler | None, parts: Sequence[Scored]) -> Scored:
     samples = [part.sample for part in parts if part.sample]
     merged = summary.merge([part.summary for part in parts])
-    checksums = tuple(checksum for part in parts for checksum in part.checksums)
-    return Scored(merged, sampler.merge(samples) if sampler else None, checksums)
+    return Scored(merged, sampler.merge(samples) if sampler else None)
 
 
 @dataclass(frozen=True)
@@ -148,7 +135,6 @@ def rationed_rows(cuts: Sequence[Cut], source: int, counts: Ints) -> Ints:
 
 
 def cut(cutting: Cutting, number: int, scored: Scored) -> dict[str, NDArray[Any]]:
-    """The `COLUMNS` of the block with this number."""
     rows = scored.rows
     assert rows is not None
     earlier = None if cutting.earlier is None else cutting.earlier[number]
@@ -156,16 +142,10 @@ def cut(cutting: Cutting, number: int, scored: Scored) -> dict[str, NDArray[Any]
     return {"scores": rows.scores, "mask": weights > 0, "weights": weights, "codes": rows.codes}
 
 
-def score_and_cut(
-    scoring: Scoring, cutting: Cutting, number: int, block: Block, checksum: int
-) -> dict[str, NDArray[Any]]:
-    scored = score(scoring, block)
-    if scored.checksums != (checksum,):
-        raise InputError(f"{block.data.name} has changed since it was selected from; select again")
-    return cut(cutting, number, scored)
-
-
-def cut_and_write(cutting: Cutting, number: int, output: Output, name: str, folder: str) -> None:
-    scored = saved(output, name, Scored)
-    assert scored.rows is not None
-    output.write(folder, scored.rows.start, cut(cutting, number, scored))
+WORK = BlockWork(
+    "select",
+    score,
+    Scored,
+    cut,
+    {"scores": "float64", "mask": "bool", "weights": "float32", "codes": "int16"},
+)

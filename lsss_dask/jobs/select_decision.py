@@ -18,7 +18,7 @@ from lsss_dask.settings import Settings
 
 
 def run_test(
-    scoring: Scoring, scored: Scored, settings: Settings, known: dict[str, Any]
+    scoring: Scoring, settings: Settings, scored: Scored, known: dict[str, Any]
 ) -> SourceTest:
     """`known` has the fields that need no scores."""
     summary, steps = scored.summary, scoring.bins.steps

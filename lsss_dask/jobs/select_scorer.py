@@ -46,7 +46,9 @@ def add_scorer(
     n_folds = min(settings.folds or DEFAULT_FOLDS, n_rows)
     if n_folds > MOST_TASKS:
         raise InputError(f"folds is limited to {MOST_TASKS:,}; got {n_folds:,}")
-    folds = scorers.deal_folds(target.codes, n_folds, settings.seed)
+    # Not stratified: a held-out row would then be surer than a source row to find its class well
+    # taught, and with ten classes the test rejected twice as often.
+    folds = scorers.shuffled_rows(n_rows, settings.seed) % n_folds
     by_fold = [fit(np.flatnonzero(folds != fold).astype(np.int32)) for fold in range(n_folds)]
     whole = fit(np.arange(n_rows))
     how = "leave-one-out" if n_folds == n_rows else f"{n_folds}-fold"

@@ -135,8 +135,9 @@ def assemble(
     out: str | None = None,
     datasets: Sequence[tuple[Dataset, Dataset] | None] | None = None,
 ) -> Selection | Selections:
+    datasets = datasets or [None] * len(columns)
     selections = tuple(
-        Selection(**vars(summary), columns=columns[i], out=out, datasets=datasets and datasets[i])
+        Selection(**vars(summary), columns=columns[i], out=out, datasets=datasets[i])
         for i, summary in enumerate(record.sources)
     )
     return Selections(selections, out) if record.several else selections[0]

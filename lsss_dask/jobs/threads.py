@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
@@ -30,12 +30,15 @@ def on_threads(plan: Plan[Any]) -> Iterator["_OnThreads"]:
     # One more thread runs the scheduler, so that the caller can watch and stop it. This pool's
     # threads do not keep Python alive, so Ctrl-C need not wait for a long fit.
     pool = ThreadPool(CPU_COUNT + 1, setattr, (_here, "in_a_task", True))
-    with _ONE_BLAS_THREAD.held(), closing(pool):
+    with _ONE_BLAS_THREAD.held():
         execution = _OnThreads(plan, pool)
         try:
             yield execution
         finally:
             execution.stopped.set()
+            pool.close()
+            if execution.outcome.ready():  # after a failure, let the other tasks save their work
+                pool.join()
 
 
 class _OnThreads:

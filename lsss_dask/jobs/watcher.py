@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from distributed.core import clean_exception
-from distributed.protocol import Serialized, deserialize
+from distributed.protocol.serialize import Serialized, deserialize
 
 from lsss_dask.errors import JobError
 from lsss_dask.jobs.compatibility import PACKAGES, own_versions, require_versions

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import zarr
 from numpy.typing import DTypeLike, NDArray
+from zarr.codecs import BloscCodec, Crc32cCodec
 
 from lsss_dask.errors import InputError
 from lsss_dask.storage import files
@@ -116,7 +117,7 @@ def create_array(
         shape=tuple(shape),
         chunks=tuple(max(size, 1) for size in (chunk_rows, *shape[1:])),
         dtype=np.dtype(dtype),
-        compressors=[zarr.codecs.BloscCodec(cname="lz4", clevel=3), zarr.codecs.Crc32cCodec()],
+        compressors=[BloscCodec(cname="lz4", clevel=3), Crc32cCodec()],
         dimension_names=tuple(dimensions),
         zarr_format=3,
         overwrite=True,

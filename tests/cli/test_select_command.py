@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import zarr
 from click.testing import CliRunner
-from toys import blobs, store
 
 import lsss_dask
 from lsss_dask_cli.main import COMMANDS, cli
+from toys import blobs, store
 
 X, Y = blobs(3000, 2)
 

@@ -35,7 +35,7 @@ class Case:
             for s in [self.scores[rows]]
         ]
         merged = summary.merge(self.parts)
-        target_counts = self.bins.count(self.target, self.target_codes, N_CLASSES)
+        target_counts = self.bins.histogram(self.target, self.target_codes, N_CLASSES)
         self.evidence = rules.Evidence(
             self.bins, merged.counts[:-1], target_counts, True, merged.next_row
         )

@@ -1,5 +1,7 @@
 """Clipping gives one answer, wherever its rows come from and whoever runs it."""
 
+from dataclasses import replace
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -85,7 +87,7 @@ def test_a_second_run_resumes(expected, paths, tmp_path, monkeypatch):
             lsss_dask.clip(paths, tmp_path / "out", **SMALL)
     with monkeypatch.context() as patch:
         patch.setattr(Drawing, "draw", fail)
-        patch.setattr(clip_blocks, "assess", fail)
+        patch.setattr(clip_blocks, "WORK", replace(clip_blocks.WORK, score=fail))
         assert_same_clipping(lsss_dask.clip(paths, tmp_path / "out", **SMALL), expected)
 
 

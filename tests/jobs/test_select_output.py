@@ -2,6 +2,7 @@
 
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ def scoring(monkeypatch):
         return real(scoring, block, sampler)
 
     spy, real = Spy(), select_blocks.score
-    monkeypatch.setattr(select_blocks, "score", score)
+    monkeypatch.setattr(select_blocks, "WORK", replace(select_blocks.WORK, score=score))
     return spy
 
 
@@ -62,8 +63,6 @@ def interrupt(scoring, source, out, **settings):
     scoring.before = fail_late
     with pytest.raises(MemoryError):
         select(source, out=out, **settings)
-    while len(list((out / "job" / "work").glob("0.?"))) < len(scoring.starts):
-        time.sleep(0.01)  # a block that had begun still gets saved
     finished, scoring.starts, scoring.before = scoring.starts, [], lambda block: None
     return finished
 

@@ -5,11 +5,11 @@ import dask.array as da
 import distributed
 import numpy as np
 import pytest
-from toys import assert_same_selection, blobs, small_forest, store
 
 import lsss_dask
 from lsss_dask.jobs.graph import MOST_TASKS, block_rows
 from lsss_dask.storage.dataset import MemoryDataset
+from toys import assert_same_selection, blobs, small_forest, store
 
 TARGET, SOURCE = blobs(80, 1), blobs(14_000, 2, shift=0.2)
 SETTINGS = [
