@@ -74,7 +74,8 @@ def _share_below(values: Floats, others: Floats) -> Floats:
         np.searchsorted(ordered, own, "left") + np.searchsorted(ordered, own, "right")
         for own, ordered in zip(values, np.sort(others), strict=True)
     ]
-    return np.array(counts) / (2 * int(others.shape[1]))
+    shares: Floats = np.array(counts) / (2 * others.shape[1])
+    return shares
 
 
 def _smoothed_share_below(values: Floats, others: Floats) -> Floats:

@@ -100,4 +100,5 @@ class Offer:
 def whole_numbers(amounts: Floats) -> Ints:
     """Each amount rounded up or down, so that every running total is rounded to the nearest."""
     # Not quite a half: sums of equal amounts often fall on it, where rounding errors would decide.
-    return np.diff(np.floor(np.cumsum(amounts) + 0.499), prepend=0).astype(np.int64)
+    totals: Ints = np.floor(np.cumsum(amounts) + 0.499).astype(np.int64)
+    return np.diff(totals, prepend=0)

@@ -58,7 +58,8 @@ class Trials:
 
     @property
     def held_out_codes(self) -> Ints:
-        return self.target.codes[np.concatenate(self.held_out)]
+        codes: Ints = self.target.codes[np.concatenate(self.held_out)]
+        return codes
 
     def training_rows(self, fold: int) -> Ints:
         return np.delete(np.arange(len(self.target.codes)), self.held_out[fold])

@@ -47,10 +47,11 @@ class LinearFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         numbers, codes = self._split(X, reset=True)
         self.encoder_ = OneHotEncoder(handle_unknown="ignore").fit(codes) if codes.size else None
         filled = numbers.count_nonzero() if sp.issparse(numbers) else np.count_nonzero(numbers)
+        self.centre_: Floats | None = None
         if filled >= _DENSE_SHARE * np.prod(numbers.shape):
             self.centre_, self.scale_, square_length = _moments(_dense(numbers))
         else:
-            self.centre_, (self.scale_, square_length) = None, _magnitudes(_sparse(numbers))
+            self.scale_, square_length = _magnitudes(_sparse(numbers))
         self.length_ = np.sqrt(square_length + codes.shape[1]) or 1.0
         return self._join(numbers, codes)
 

@@ -23,13 +23,13 @@ def joint_choice(ranking: Sequence[SourceSummary]) -> Iterator[str]:
 
 def disagreement(summary: SourceSummary) -> Iterator[str]:
     """Why rows were kept from a source that fails the set test, or none from one that passes."""
-    if not (summary.auto and summary.auto.estimates) or summary.relevant == bool(
-        summary.n_selected
-    ):
+    if not (summary.auto and summary.auto.estimates):
+        return
+    if summary.relevant == (summary.n_selected > 0):
         return
     chosen = summary.auto.estimates.chosen
     if summary.relevant and chosen.gain:
-        yield "It passes the test, but other sources serve the target better."
+        yield "It passes the test, but was left out when the sources were weighed together."
     elif summary.relevant:
         yield "Rows can look like the target's and add nothing: in validation, these did not help."
     elif chosen.gain > chosen.gain_error:
