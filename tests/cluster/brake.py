@@ -11,6 +11,7 @@ saved, save = [], checkpoints.save
 
 def save_and_hold(location, *arguments):
     while len(saved) >= 2 and Path(os.environ["BRAKE"]).exists():
+        Path(f"{os.environ['BRAKE']}.{os.getpid()}").touch()
         time.sleep(0.05)
     save(location, *arguments)
     saved.append(location)

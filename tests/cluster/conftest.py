@@ -61,6 +61,16 @@ class Processes:
         printed = process.communicate(timeout=120)
         return process.returncode, *printed
 
+    def held(self):
+        """Wait for a process that the brake is holding in the middle of a task, and return it."""
+
+        def found():
+            running = (process for process in self.started if process.poll() is None)
+            return [each for each in running if Path(f"{self.brake}.{each.pid}").exists()]
+
+        self.until(found)
+        return found()[0]
+
     def saved(self):
         """The checkpoints written so far, by any process."""
         log = Path(f"{self.brake}.log")

@@ -12,10 +12,6 @@ import lsss_dask
 pytestmark = pytest.mark.slow
 
 
-def held(processes, n_processes=1):
-    processes.until(lambda: len(processes.saved()) >= 2 * n_processes)
-
-
 def test_the_client_exits_and_then_one_worker_with_one_thread_joins(job, processes, out):
     processes.scheduler()
     file = processes.scheduler_file
@@ -31,17 +27,16 @@ def test_the_client_exits_and_then_one_worker_with_one_thread_joins(job, process
 def test_one_worker_is_killed_and_then_all_are_replaced(job, processes, out):
     processes.brake.touch()
     processes.scheduler()
-    first, second = processes.worker(), processes.worker()
+    workers = processes.worker(), processes.worker()
     submitted = job.submit(out, processes.address)
-    held(processes, 2)
-    processes.kill(first)
+    processes.kill(processes.held())
     processes.brake.unlink()
     job.check(submitted.wait())
 
     processes.brake.touch()
     submitted = job.submit(f"{out}2", processes.address)
-    processes.until(lambda: submitted.status().progress > 0)
-    processes.kill(second)
+    processes.held()
+    processes.kill(*workers)
     processes.brake.unlink()
     processes.worker()
     job.check(submitted.wait())
@@ -51,7 +46,7 @@ def test_the_scheduler_is_killed_and_the_job_is_submitted_again(job, processes, 
     processes.brake.touch()
     scheduler, worker = processes.scheduler(), processes.worker()
     job.submit(out, processes.address)
-    held(processes)
+    processes.held()
     processes.kill(scheduler, worker)
     processes.brake.unlink()
     processes.scheduler(), processes.worker()
@@ -64,7 +59,7 @@ def test_ctrl_c_and_a_rerun(job, processes, out):
     processes.brake.touch()
     code = "import brake; from lsss_dask_cli.main import main; main()"
     first = processes.start("-c", code, *job.words(out))
-    held(processes)
+    processes.held()
     first.send_signal(signal.SIGINT)
     processes.until(lambda: lsss_dask.status(out).state == "cancelled")
     processes.brake.unlink()
@@ -78,7 +73,7 @@ def test_cancelling_from_another_process_and_resuming_attached(job, processes, o
     processes.brake.touch()
     processes.scheduler(), processes.worker()
     job.submit(out, processes.address)
-    held(processes)
+    processes.held()
     status, printed, _ = processes.command("cancel", out, "--json")
     assert (status, json.loads(printed)["state"]) == (0, "cancelled")
     processes.brake.unlink()

@@ -33,7 +33,7 @@ def source():
     target_scores, scores = rng.beta(1, 4, 200).round(2), rng.random(50_000).round(2)
     codes = (rng.random(50_000) < 0.02).astype(np.int32)
     bins = Bins.of(target_scores, 0.2)
-    evidence = Evidence(bins, bins.histogram(scores, codes, 2), bins.count(target_scores, CODES, 2))
+    evidence = Evidence(bins, bins.histogram(scores, codes, 2), bins.histogram(target_scores, CODES, 2))
     sample = Sampler(len(codes), 1000, 200, seed=0).extend(None, scores[:, None], codes, 0)
     return Offer.of(evidence, sample, np.array([100.0, 100.0])), bins, scores, codes
 
