@@ -6,7 +6,9 @@ mean is over the sample from P. The estimator supplies L.
 """
 
 import math
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -23,6 +25,7 @@ ALPHA, K = 0.8, 8
 Search: TypeAlias = Callable[[Floats, Floats, int], Floats]
 
 _WIDEST_FOR_A_TREE = 8  # benchmarks/neighbours.py
+_VALUES_IN_CACHE, _QUERIES = 1 << 16, 1024  # searched at a time
 
 
 def renyi_divergence(X: Any, Y: Any, alpha: float = ALPHA, k: int = K) -> float:
@@ -43,9 +46,10 @@ def renyi_divergence(X: Any, Y: Any, alpha: float = ALPHA, k: int = K) -> float:
     pooled = pooled[:, np.ptp(pooled, axis=0) > 0]
     if not pooled.size:
         return 0.0
-    n, smooth = len(X), _dequantised(pooled - pooled.mean(axis=0))
+    n, smooth = len(X), _dequantised(pooled - np.median(pooled, axis=0))
+    smooth /= np.abs(smooth).max()  # so that squares fit in float32
     every, dimension = slice(None), pooled.shape[1]
-    ratios = _by_distance(smooth[:n], smooth[n:], every, dimension, alpha, k, _library_search)
+    ratios = _by_distance(smooth[:n], smooth[n:], every, dimension, alpha, k, _search_many)
     ratios = _count_repeats(ratios, pooled[:n], pooled[n:], every, alpha, k)
     if abs(alpha - 1) < 1e-8:
         return float(ratios.mean())
@@ -130,18 +134,24 @@ def _nearest(queries: Floats, references: Floats, k: int) -> Floats:
     return nearest_distances(queries, references, k)
 
 
-def _library_search(queries: Floats, references: Floats, k: int) -> Floats:
+def _search_many(queries: Floats, references: Floats, k: int) -> Floats:
+    """For samples of any size, on every core."""
     distances: Floats
     if references.shape[1] <= _WIDEST_FOR_A_TREE:
         from scipy.spatial import KDTree
 
         distances = KDTree(references).query(queries, range(1, k + 1), workers=-1)[0]
-    else:
-        from sklearn.neighbors import NearestNeighbors
+        return np.maximum(distances, 1e-150)
+    slabs = np.array_split(references, math.ceil(references.size / _VALUES_IN_CACHE))
 
-        search = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(references)
-        distances = search.kneighbors(queries)[0]
-    return np.maximum(distances, 1e-150)
+    def search(some: Floats) -> Floats:
+        found = np.hstack([_nearest(some, slab, k) for slab in slabs if len(slab)])
+        return np.sort(found, axis=1)[:, :k]
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        parts = pool.map(search, np.array_split(queries, math.ceil(len(queries) / _QUERIES)))
+        distances = np.concatenate(list(parts), dtype=float)
+    return np.maximum(distances, 1e-20)
 
 
 def _checked(rows: Any, name: str, least: int) -> Floats:

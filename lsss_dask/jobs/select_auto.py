@@ -42,7 +42,7 @@ STAGE = "validating"
 
 _FOLD_TREES = 30  # they only order the sample; how much of it to keep comes from the full forest
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS = 4_000, 500
-_SAMPLE_BYTES = 1 << 26
+_SAMPLE_BYTES, _MOST_SAMPLE_BYTES = 1 << 23, 1 << 26  # the second only to match a large target
 _MOST_SOURCES, _MOST_CLASSES = 4, 10  # for a full sample: the work grows with each of them
 
 
@@ -64,8 +64,9 @@ class AutoStage:
 
     def sampler(self, source: Dataset) -> Sampler:
         n_classes, n_sources = len(self.given.target.classes), len(self.given.sources)
-        size = max(_SAMPLE_ROWS, 2 * len(self.trials.target.codes))
-        size = min(size, _SAMPLE_BYTES // max(source.row_bytes, 1))
+        n_target, row_bytes = len(self.trials.target.codes), max(source.row_bytes, 1)
+        room = max(_SAMPLE_BYTES // row_bytes, min(n_target, _MOST_SAMPLE_BYTES // row_bytes))
+        size = min(max(_SAMPLE_ROWS, 2 * n_target), room)
         share = min(_MOST_SOURCES / n_sources, 1) * min(_MOST_CLASSES / n_classes, 1)
         size = max(round(size * share), _FEWEST_SAMPLE_ROWS)
         return auto_trials.sampler(source.n_rows, size, n_classes, self.seed)

@@ -1,6 +1,7 @@
 """Computing a graph on this machine's cores, with Dask's threaded scheduler."""
 
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 
 from dask.local import MultiprocessingPoolExecutor, get_async
 from dask.system import CPU_COUNT
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from lsss_dask.errors import JobError
 from lsss_dask.jobs.plan import Plan
@@ -27,10 +28,11 @@ def in_a_task() -> bool:
 def on_threads(plan: Plan[Any]) -> Iterator["_OnThreads"]:
     if plan.output:
         plan.output.claim()
+    libraries = ThreadpoolController()
     # One more thread runs the scheduler, so that the caller can watch and stop it. This pool's
     # threads do not keep Python alive, so Ctrl-C need not wait for a long fit.
-    pool = ThreadPool(CPU_COUNT + 1, setattr, (_here, "in_a_task", True))
-    with _ONE_BLAS_THREAD.held():
+    pool = ThreadPool(CPU_COUNT + 1, _prepare_thread, (libraries,))
+    with _PROCESS_SETTINGS.held(libraries):
         execution = _OnThreads(plan, pool)
         try:
             yield execution
@@ -39,6 +41,11 @@ def on_threads(plan: Plan[Any]) -> Iterator["_OnThreads"]:
             pool.close()
             if execution.outcome.ready():  # after a failure, let the other tasks save their work
                 pool.join()
+
+
+def _prepare_thread(libraries: ThreadpoolController) -> None:
+    _here.in_a_task = True
+    libraries.select(user_api="openmp").limit(limits=1)  # OpenMP keeps this for each thread
 
 
 class _OnThreads:
@@ -71,25 +78,30 @@ class _OnThreads:
         return self.outcome.get()
 
 
-class _SharedLimit:
-    """Tasks already fill the cores, so BLAS gets one thread until the last running job ends."""
+class _ProcessSettings:
+    """What is set for the whole process while any job runs, and put back after the last.
+
+    Tasks already fill the cores, so BLAS gets one thread. And scikit-learn swaps the warning
+    filters as it fits, which from two threads at once would lose the user's.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._n_jobs, self._limit = threading.Lock(), 0, ExitStack()
+        self._lock, self._n_jobs, self._undo = threading.Lock(), 0, ExitStack()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self, libraries: ThreadpoolController) -> Iterator[None]:
         with self._lock:
             self._n_jobs += 1
             if self._n_jobs == 1:
-                self._limit.enter_context(threadpool_limits(1, "blas"))
+                self._undo.enter_context(libraries.select(user_api="blas").limit(limits=1))
+                self._undo.enter_context(warnings.catch_warnings())
         try:
             yield
         finally:
             with self._lock:
                 self._n_jobs -= 1
                 if self._n_jobs == 0:
-                    self._limit.close()
+                    self._undo.close()
 
 
-_ONE_BLAS_THREAD = _SharedLimit()
+_PROCESS_SETTINGS = _ProcessSettings()
