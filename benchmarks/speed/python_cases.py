@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.spatial import KDTree
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import LocalOutlierFactor
 
@@ -53,13 +54,13 @@ def selections() -> Iterator[Case]:
     )
     pieces = list(zip(*(np.array_split(array, 50) for array in source), strict=True))
     yield "the same, as 50 sources", partial(select, target, pieces), {}
+    fewer = source[0][:1_000_000], source[1][:1_000_000]
     for model in (LogisticRegression(), HistGradientBoostingClassifier()):
-        ours = partial(select, target, source, rule="lsss", scorer=model)
-        yield (
-            f"the same, lsss, {type(model).__name__}",
-            ours,
-            fit_and_predict(model, target, source),
-        )
+        ours = partial(select, target, fewer, rule="lsss", scorer=model)
+        yield f"1M x 32, lsss, {type(model).__name__}", ours, fit_and_predict(model, target, fewer)
+    prefit = FrozenEstimator(HistGradientBoostingClassifier().fit(*dense(1000)))
+    ours = partial(select, target, fewer, rule="lsss", scorer=prefit)
+    yield "1M x 32, lsss, that model prefit", ours, fit_and_predict(prefit, target, fewer)
     for name, make, n_target, n_source in [
         ("3,000 x 32", lambda: usual, 200, 3_000),
         ("4M x 32, target of 50", lambda: usual, 50, 4_000_000),
@@ -72,6 +73,7 @@ def selections() -> Iterator[Case]:
     ]:
         pair = split(make(), n_target, n_source)
         yield f"select, {name}", partial(select, *pair), fit_and_predict(forest, *pair)
+        yield "the same, rule lsss", partial(select, *pair, rule="lsss"), {}
 
 
 def p_values() -> Iterator[Case]:
@@ -109,7 +111,7 @@ def divergences() -> Iterator[Case]:
         (X, _), (Y, _) = quirky(2, 30_000, n_features)
         ours = partial(lsss_dask.renyi_divergence, X, Y)
         yield f"renyi_divergence, 30,000 x {n_features}", ours, neighbours(X, Y)
-    for n_sources, n_rows, n_features in [(2, 100_000, 16), (50, 2_000, 16), (4, 5_000, 2000)]:
+    for n_sources, n_rows, n_features in [(2, 50_000, 16), (50, 1_000, 16), (4, 3_000, 2000)]:
         sources = quirky(n_sources, n_rows, n_features)
         name = f"clip, {n_sources} x {n_rows:,} x {n_features:,}"
         yield name, partial(lsss_dask.clip, sources), outlier_factors(sources)

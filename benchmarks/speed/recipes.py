@@ -54,7 +54,7 @@ def plan(target: str, source: str, out: str) -> None:
     from dask.task_spec import Task
 
     from lsss_dask.jobs.compatibility import sealed
-    from lsss_dask.jobs.select import plan_select
+    from lsss_dask.jobs.selection.select import plan_select
 
     graph = plan_select(target, source, out=out).graph
     sealed(graph.own.values(), Task("first", int))

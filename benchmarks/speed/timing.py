@@ -40,10 +40,10 @@ def _watched(work: Callable[[], object], resident: Callable[[], int]) -> Cost:
 
 
 def of_function(work: Callable[[], object]) -> Cost:
-    """The best of up to three calls, as many as start within 4 s. Memory is what a call adds."""
+    """The best of up to three calls, as many as start within 3 s. Memory is what a call adds."""
     me, costs = psutil.Process(), []
     before = me.memory_info().rss
-    while len(costs) < 3 and sum(cost.seconds for cost in costs) < 4:
+    while len(costs) < 3 and sum(cost.seconds for cost in costs) < 3:
         costs.append(_watched(work, lambda: me.memory_info().rss - before))
     return Cost(min(cost.seconds for cost in costs), max(cost.mib for cost in costs))
 

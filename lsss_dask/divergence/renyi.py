@@ -25,6 +25,7 @@ ALPHA, K = 0.8, 8
 Search: TypeAlias = Callable[[Floats, Floats, int], Floats]
 
 _WIDEST_FOR_A_TREE = 8  # benchmarks/neighbours.py
+_SMALL_SEARCH = 10**8  # differences of coordinates; a tree is done before the kernel has loaded
 _VALUES_IN_CACHE, _QUERIES = 1 << 16, 1024  # searched at a time
 
 
@@ -137,7 +138,7 @@ def _nearest(queries: Floats, references: Floats, k: int) -> Floats:
 def _search_many(queries: Floats, references: Floats, k: int) -> Floats:
     """For samples of any size, on every core."""
     distances: Floats
-    if references.shape[1] <= _WIDEST_FOR_A_TREE:
+    if references.shape[1] <= _WIDEST_FOR_A_TREE or len(queries) * references.size < _SMALL_SEARCH:
         from scipy.spatial import KDTree
 
         distances = KDTree(references).query(queries, range(1, k + 1), workers=-1)[0]

@@ -22,7 +22,7 @@ from lsss_dask.conformal.learner import Estimator, default_estimator
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.domains import by_domain, refuse_misuse
 from lsss_dask.jobs import inputs
-from lsss_dask.jobs.select_scorer import columns_for
+from lsss_dask.jobs.selection.scorer import columns_for
 from lsss_dask.jobs.training_rows import TrainingRows
 from lsss_dask.storage.dataset import Dataset, Schema
 from lsss_dask.storage.options import ReadOptions

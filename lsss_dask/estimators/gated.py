@@ -16,8 +16,8 @@ from lsss_dask.clip_settings import DEFAULT_MAX_SHARE
 from lsss_dask.conformal import learner
 from lsss_dask.divergence.gating import Choice
 from lsss_dask.errors import InputError
-from lsss_dask.jobs.clip import clip
-from lsss_dask.jobs.gate import gate
+from lsss_dask.jobs.clipping.clip import clip
+from lsss_dask.jobs.clipping.gate import gate
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:

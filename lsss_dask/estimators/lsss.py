@@ -11,8 +11,8 @@ from lsss_dask.conformal import learner
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.base import Problem, TransferClassifier
 from lsss_dask.jobs.columns import HeldColumns
-from lsss_dask.jobs.select import select
-from lsss_dask.jobs.selection import Selection, Selections
+from lsss_dask.jobs.selection.result import Selection, Selections
+from lsss_dask.jobs.selection.select import select
 from lsss_dask.jobs.training_rows import TrainingRows, draw, joined, share_that_fits
 from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, Settings
 

@@ -15,7 +15,7 @@ from lsss_dask.compare_settings import (
     DEFAULT_TRAIN_SIZE,
 )
 from lsss_dask.conformal import learner
-from lsss_dask.conformal.auto_auc import auc
+from lsss_dask.conformal.auto.auc import auc
 from lsss_dask.conformal.cut import share_out
 from lsss_dask.conformal.learner import Estimator
 from lsss_dask.conformal.models import beliefs_of, blamed_on
@@ -26,10 +26,10 @@ from lsss_dask.estimators.baselines import DoubleBootstrap, DynamicTrAdaBoost, T
 from lsss_dask.estimators.comparison import BASELINE, Comparison
 from lsss_dask.jobs.graph import MOST_TASKS, Graph
 from lsss_dask.jobs.plan import Plan
-from lsss_dask.jobs.recut import recut
 from lsss_dask.jobs.running import run
-from lsss_dask.jobs.select import select
-from lsss_dask.jobs.select_inputs import SelectInputs, open_select_inputs
+from lsss_dask.jobs.selection.inputs import SelectInputs, open_select_inputs
+from lsss_dask.jobs.selection.recut import recut
+from lsss_dask.jobs.selection.select import select
 from lsss_dask.jobs.training_rows import TrainingRows, draw, joined, share_that_fits
 from lsss_dask.seeding import derive_seed
 from lsss_dask.settings import DEFAULT_EPSILON, RULES, Settings, require_whole

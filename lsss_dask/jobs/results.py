@@ -8,7 +8,7 @@ from lsss_dask.storage import files
 from lsss_dask.storage.marker import require_marker
 from lsss_dask.storage.output import finished_kind, row_folder
 
-_OPENERS = {"select": "lsss_dask.jobs.selection", "clip": "lsss_dask.jobs.clip_result"}
+_OPENERS = {"select": "lsss_dask.jobs.selection.result", "clip": "lsss_dask.jobs.clipping.result"}
 
 
 def open_result(path: files.PathLike) -> Any:

@@ -16,7 +16,7 @@ from lsss_dask.storage.journal import (
     recording_failure,
 )
 
-_PLANNERS = {"select": "lsss_dask.jobs.select", "clip": "lsss_dask.jobs.clip"}
+_PLANNERS = {"select": "lsss_dask.jobs.selection.select", "clip": "lsss_dask.jobs.clipping.clip"}
 _POLL_SECONDS = 0.25
 
 

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from lsss_dask.arrays import Floats, Ints
-from lsss_dask.jobs.clip_result import Clipping
+from lsss_dask.jobs.clipping.result import Clipping
 from lsss_dask.report import style
 from lsss_dask.report.content import Chart
 from lsss_dask.report.style import BLUE, FAINT, GREEN, GREY, MOST_ROWS, ORANGE, PINK, VERMILION

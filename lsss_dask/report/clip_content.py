@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lsss_dask.arrays import Floats, Ints
-from lsss_dask.jobs.clip_result import Clipping
+from lsss_dask.jobs.clipping.result import Clipping
 from lsss_dask.report import clip_charts as charts
 from lsss_dask.report import words
 from lsss_dask.report.content import Content, Headline, Table

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lsss_dask.arrays import Ints
-from lsss_dask.conformal.auto_outcome import Estimate, Estimates
-from lsss_dask.jobs.select_summary import SourceSummary
-from lsss_dask.jobs.verdict_auto import gain_text
+from lsss_dask.conformal.auto.outcome import Estimate, Estimates
+from lsss_dask.jobs.selection.summary import SourceSummary
+from lsss_dask.jobs.selection.verdict_auto import gain_text
 from lsss_dask.report import curves, style
 from lsss_dask.report.content import Chart
 from lsss_dask.report.style import BLUE, FAINT, GREY, INK, MOST_ROWS, ORANGE

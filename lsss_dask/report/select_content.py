@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from lsss_dask.conformal.auto_outcome import Estimates
-from lsss_dask.jobs import verdict
-from lsss_dask.jobs.select_summary import SourceSummary
+from lsss_dask.conformal.auto.outcome import Estimates
+from lsss_dask.jobs.selection import verdict
+from lsss_dask.jobs.selection.summary import SourceSummary
 from lsss_dask.report import select_charts as charts
 from lsss_dask.report import words
 from lsss_dask.report.content import Chart, Content, Headline, Section, Table

@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from lsss_dask.errors import InputError
-from lsss_dask.jobs.selection import Selection, Selections
+from lsss_dask.jobs.selection.result import Selection, Selections
 from lsss_dask.report import figures, markup, select_content
 from lsss_dask.report.content import Content
 from lsss_dask.storage import files

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lsss_dask.conformal import auto
-from lsss_dask.conformal.auto_candidates import (
+from lsss_dask.conformal.auto import choosing
+from lsss_dask.conformal.auto.candidates import (
     ALONE,
     CANDIDATES,
     CAUTIOUS,
@@ -15,8 +15,8 @@ from lsss_dask.conformal.auto_candidates import (
     Candidate,
     Offer,
 )
-from lsss_dask.conformal.auto_outcome import Estimate, Estimates
-from lsss_dask.conformal.auto_trials import MOST_TARGET_ROWS, Trials
+from lsss_dask.conformal.auto.outcome import Estimate, Estimates
+from lsss_dask.conformal.auto.trials import MOST_TARGET_ROWS, Trials
 from lsss_dask.conformal.learner import default_estimator
 from lsss_dask.conformal.rules import Evidence
 from lsss_dask.conformal.scorers import Target
@@ -33,7 +33,9 @@ def source():
     target_scores, scores = rng.beta(1, 4, 200).round(2), rng.random(50_000).round(2)
     codes = (rng.random(50_000) < 0.02).astype(np.int32)
     bins = Bins.of(target_scores, 0.2)
-    evidence = Evidence(bins, bins.histogram(scores, codes, 2), bins.histogram(target_scores, CODES, 2))
+    evidence = Evidence(
+        bins, bins.histogram(scores, codes, 2), bins.histogram(target_scores, CODES, 2)
+    )
     sample = Sampler(len(codes), 1000, 200, seed=0).extend(None, scores[:, None], codes, 0)
     return Offer.of(evidence, sample, np.array([100.0, 100.0])), bins, scores, codes
 
@@ -77,25 +79,26 @@ def skills(others=1.0, **chosen):
 )
 def test_the_start_stands_when_nothing_beats_it(p_value, shortfall, expected):
     beliefs = predictions(np.random.default_rng(0), skills(alone=0.5), disagreement=0)
-    assert auto.decide(beliefs, CODES, p_value, shortfall, seed=0).candidate == expected
+    assert choosing.decide(beliefs, CODES, p_value, shortfall, seed=0).candidate == expected
 
 
 @pytest.mark.parametrize("shortfall", [0, 5])
 @pytest.mark.parametrize(("better", "expected"), [("even", EVEN), ("alone", ALONE)])
 def test_a_clear_lead_wins_from_any_start(shortfall, better, expected):
     beliefs = predictions(np.random.default_rng(0), skills(**{better: 2.0}))
-    assert auto.decide(beliefs, CODES, 0.5, shortfall, seed=0).candidate == expected
+    assert choosing.decide(beliefs, CODES, 0.5, shortfall, seed=0).candidate == expected
 
 
 def test_an_unlike_source_that_changes_nothing_is_left_out():
     beliefs = predictions(np.random.default_rng(0), skills(), disagreement=0)
-    assert auto.decide(beliefs, CODES, 0.5, 5, seed=0).candidate == ALONE
+    assert choosing.decide(beliefs, CODES, 0.5, 5, seed=0).candidate == ALONE
 
 
 def test_choosing_among_equals_does_not_inflate_the_estimate():
     rng = np.random.default_rng(0)
     decisions = [
-        auto.decide(predictions(rng, skills(alone=0.5)), CODES, 0.5, 5, seed) for seed in range(150)
+        choosing.decide(predictions(rng, skills(alone=0.5)), CODES, 0.5, 5, seed)
+        for seed in range(150)
     ]
     # Pooling is as good as any choice, and its estimate was not picked for being high.
     excess = np.mean([d.estimates.chosen.auc - d.estimates.pooled.auc for d in decisions])
@@ -106,13 +109,13 @@ def test_choosing_among_equals_does_not_inflate_the_estimate():
 
 def decision(candidate, start=CAUTIOUS, gain=0.0):
     estimate = Estimate(0.8, 0.03, gain, 0.01)
-    return auto.Decision(candidate, start, Estimates(estimate, estimate, estimate), 0.0)
+    return choosing.Decision(candidate, start, Estimates(estimate, estimate, estimate), 0.0)
 
 
 def test_sources_share_their_weight():
     helpful, better = decision(EVEN, gain=0.05), decision(Candidate("half", 4), gain=0.05)
     pooled = decision(POOLED, start=POOLED)
-    plan = auto.joint_plans([helpful, helpful, better, decision(CAUTIOUS), pooled])[2]
+    plan = choosing.joint_plans([helpful, helpful, better, decision(CAUTIOUS), pooled])[2]
     assert [candidate.weight for candidate in plan] == [1 / 4, 1 / 4, 2, 0, np.inf]
 
 

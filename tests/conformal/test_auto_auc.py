@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from lsss_dask.conformal.auto_auc import auc, smoothed_auc
+from lsss_dask.conformal.auto.auc import auc, smoothed_auc
 
 
 def noisy_beliefs(rng, codes, n_models=3):

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 from lsss_dask import InputError, renyi_divergence
+from lsss_dask.divergence import renyi
 
 
 def between_gaussians(shift, scale, alpha):
@@ -43,6 +44,14 @@ def test_it_is_the_published_formula(d):
     b = math.gamma(k) ** 2 / math.gamma(k - alpha + 1) / math.gamma(k + alpha - 1)
     expected = np.log(b * np.mean((199 * r**d / (150 * v**d)) ** (1 - alpha))) / (alpha - 1)
     assert renyi_divergence(X, Y, alpha, k) == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_kernel_for_large_wide_samples_agrees_with_the_tree(monkeypatch):
+    X, Y = np.random.default_rng(0).normal(size=(2, 1100, 12)) * 1e30
+    exact = renyi_divergence(X, Y + 1e30)
+    monkeypatch.setattr(renyi, "_SMALL_SEARCH", 0)
+    monkeypatch.setattr(renyi, "_VALUES_IN_CACHE", 5000)
+    assert renyi_divergence(X, Y + 1e30) == pytest.approx(exact, rel=1e-5)
 
 
 def test_it_is_continuous_at_one():

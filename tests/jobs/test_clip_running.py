@@ -8,9 +8,10 @@ import pytest
 import zarr
 
 import lsss_dask
-from lsss_dask.jobs import clip_blocks, graph
-from lsss_dask.jobs.clip import plan_clip
-from lsss_dask.jobs.clip_sample import Drawing
+from lsss_dask.jobs import graph
+from lsss_dask.jobs.clipping import blocks
+from lsss_dask.jobs.clipping.clip import plan_clip
+from lsss_dask.jobs.clipping.sample import Drawing
 from lsss_dask.jobs.cluster import local_cluster
 from lsss_dask.storage import dataset
 from quirky import assert_same_clipping, quirky_sources, stacked
@@ -82,12 +83,12 @@ def test_a_second_run_resumes(expected, paths, tmp_path, monkeypatch):
         raise OSError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(clip_blocks, "allot", fail)
+        patch.setattr(blocks, "allot", fail)
         with pytest.raises(OSError, match="full"):
             lsss_dask.clip(paths, tmp_path / "out", **SMALL)
     with monkeypatch.context() as patch:
         patch.setattr(Drawing, "draw", fail)
-        patch.setattr(clip_blocks, "WORK", replace(clip_blocks.WORK, score=fail))
+        patch.setattr(blocks, "WORK", replace(blocks.WORK, score=fail))
         assert_same_clipping(lsss_dask.clip(paths, tmp_path / "out", **SMALL), expected)
 
 

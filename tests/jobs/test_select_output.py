@@ -12,7 +12,8 @@ import zarr
 
 import lsss_dask
 from lsss_dask import InputError, JobError
-from lsss_dask.jobs import columns, scratch, select_blocks
+from lsss_dask.jobs import columns, scratch
+from lsss_dask.jobs.selection import blocks
 from lsss_dask.storage.journal import Journal, current_journal
 from lsss_dask.storage.row_writer import RowWriter
 from toys import assert_same_selection, blobs, small_forest, store
@@ -48,8 +49,8 @@ def scoring(monkeypatch):
         spy.starts.append(block.start)
         return real(scoring, block, sampler)
 
-    spy, real = Spy(), select_blocks.score
-    monkeypatch.setattr(select_blocks, "WORK", replace(select_blocks.WORK, score=score))
+    spy, real = Spy(), blocks.score
+    monkeypatch.setattr(blocks, "WORK", replace(blocks.WORK, score=score))
     return spy
 
 

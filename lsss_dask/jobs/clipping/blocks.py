@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from lsss_dask.arrays import Floats, Ints
 from lsss_dask.divergence import ranking
 from lsss_dask.divergence.ranking import STAYS, Allotment, Tally
-from lsss_dask.jobs.clip_inputs import Part
-from lsss_dask.jobs.clip_judge import Judge
-from lsss_dask.jobs.clip_sample import Draw, Drawing
+from lsss_dask.jobs.clipping.inputs import Part
+from lsss_dask.jobs.clipping.judge import Judge
+from lsss_dask.jobs.clipping.sample import Draw, Drawing
 from lsss_dask.jobs.passes import BlockWork
 from lsss_dask.jobs.plan import block_stamp, checkpointed
 from lsss_dask.storage.dataset import Block

@@ -10,13 +10,13 @@ from functools import partial
 from dask.task_spec import TaskRef
 
 from lsss_dask.divergence.pairs import Pairs
-from lsss_dask.jobs import clip_blocks as blocks
-from lsss_dask.jobs.clip_inputs import ClipInputs
-from lsss_dask.jobs.clip_judge import Request, make_judge
-from lsss_dask.jobs.clip_result import Clipping
-from lsss_dask.jobs.clip_sample import Drawing
-from lsss_dask.jobs.clip_summary import Described
-from lsss_dask.jobs.clip_summing import pairs_of, sum_up
+from lsss_dask.jobs.clipping import blocks
+from lsss_dask.jobs.clipping.inputs import ClipInputs
+from lsss_dask.jobs.clipping.judge import Request, make_judge
+from lsss_dask.jobs.clipping.result import Clipping
+from lsss_dask.jobs.clipping.sample import Drawing
+from lsss_dask.jobs.clipping.summary import Described
+from lsss_dask.jobs.clipping.summing import pairs_of, sum_up
 from lsss_dask.jobs.dask_inputs import DaskDataset
 from lsss_dask.jobs.graph import Graph, block_rows
 from lsss_dask.jobs.passes import Passes

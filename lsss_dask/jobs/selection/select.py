@@ -5,16 +5,16 @@ from typing import Any
 
 from dask.tokenize import tokenize
 
-from lsss_dask.jobs import select_decision as decision
 from lsss_dask.jobs.graph import Graph
 from lsss_dask.jobs.plan import Plan
 from lsss_dask.jobs.running import run
-from lsss_dask.jobs.select_auto import AutoStage
-from lsss_dask.jobs.select_blocks import Scoring
-from lsss_dask.jobs.select_graph import SelectGraph
-from lsss_dask.jobs.select_inputs import SelectInputs, open_select_inputs
-from lsss_dask.jobs.select_scorer import STAGE, add_scorer
-from lsss_dask.jobs.selection import Selection, Selections
+from lsss_dask.jobs.selection import decision
+from lsss_dask.jobs.selection.auto import AutoStage
+from lsss_dask.jobs.selection.blocks import Scoring
+from lsss_dask.jobs.selection.graph import SelectGraph
+from lsss_dask.jobs.selection.inputs import SelectInputs, open_select_inputs
+from lsss_dask.jobs.selection.result import Selection, Selections
+from lsss_dask.jobs.selection.scorer import STAGE, add_scorer
 from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, Settings
 from lsss_dask.storage.dataset import Dataset
 from lsss_dask.storage.files import PathLike

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lsss_dask.arrays import Bools, Floats, Ints
-from lsss_dask.conformal.auto_auc import Measured, auc, least_error, smoothed_auc
-from lsss_dask.conformal.auto_candidates import (
+from lsss_dask.conformal.auto.auc import Measured, auc, least_error, smoothed_auc
+from lsss_dask.conformal.auto.candidates import (
     ALONE,
     CANDIDATES,
     CAUTIOUS,
@@ -22,7 +22,7 @@ from lsss_dask.conformal.auto_candidates import (
     Candidate,
     Plan,
 )
-from lsss_dask.conformal.auto_outcome import Estimate, Estimates
+from lsss_dask.conformal.auto.outcome import Estimate, Estimates
 
 _ALONE, _POOLED = CANDIDATES.index(ALONE), CANDIDATES.index(POOLED)  # among joint plans too
 _SCALES = (1, 1 / 16, 1 / 4, 4, 16)  # of several sources' weights together

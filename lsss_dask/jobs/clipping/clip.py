@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from lsss_dask.clip_settings import DEFAULT_MAX_SHARE, DEFAULT_REFERENCE_ROWS, ClipSettings
-from lsss_dask.jobs.clip_graph import build
-from lsss_dask.jobs.clip_inputs import open_clip_inputs, protected_sources, require_sources
-from lsss_dask.jobs.clip_judge import Request
-from lsss_dask.jobs.clip_result import Clipping
-from lsss_dask.jobs.clip_summary import Described
+from lsss_dask.jobs.clipping.graph import build
+from lsss_dask.jobs.clipping.inputs import open_clip_inputs, protected_sources, require_sources
+from lsss_dask.jobs.clipping.judge import Request
+from lsss_dask.jobs.clipping.result import Clipping
+from lsss_dask.jobs.clipping.summary import Described
 from lsss_dask.jobs.plan import Plan
 from lsss_dask.jobs.running import run
 from lsss_dask.storage.files import PathLike

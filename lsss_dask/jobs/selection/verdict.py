@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from lsss_dask.jobs import verdict_auto
-from lsss_dask.jobs.select_summary import SourceSummary
+from lsss_dask.jobs.selection import verdict_auto
+from lsss_dask.jobs.selection.summary import SourceSummary
 
 _MOST_NAMED = 5
 

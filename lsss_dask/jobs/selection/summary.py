@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lsss_dask.arrays import Floats, Ints, Label
-from lsss_dask.conformal.auto_outcome import AutoOutcome
+from lsss_dask.conformal.auto.outcome import AutoOutcome
 from lsss_dask.settings import Settings
 from lsss_dask.storage.origin import Origin
 

@@ -7,11 +7,11 @@ from typing import Any, overload
 
 import numpy as np
 
-from lsss_dask.jobs import verdict
 from lsss_dask.jobs.columns import Columns
 from lsss_dask.jobs.export import Exportable, Part
 from lsss_dask.jobs.results import stored_columns
-from lsss_dask.jobs.select_summary import SelectRecord, SourceSummary
+from lsss_dask.jobs.selection import verdict
+from lsss_dask.jobs.selection.summary import SelectRecord, SourceSummary
 from lsss_dask.jobs.views import Viewable
 from lsss_dask.storage import records
 from lsss_dask.storage.dataset import Dataset

@@ -10,13 +10,12 @@ from typing import Any
 
 from dask.task_spec import TaskRef
 
-from lsss_dask.jobs import select_blocks as blocks
-from lsss_dask.jobs import select_decision as decision
 from lsss_dask.jobs.graph import MOST_TASKS, Graph, batches, block_rows
 from lsss_dask.jobs.passes import Passes, ScoredInput
 from lsss_dask.jobs.plan import Plan, after
-from lsss_dask.jobs.select_summary import SelectRecord, SourceSummary
-from lsss_dask.jobs.selection import Selection, Selections, assemble
+from lsss_dask.jobs.selection import blocks, decision
+from lsss_dask.jobs.selection.result import Selection, Selections, assemble
+from lsss_dask.jobs.selection.summary import SelectRecord, SourceSummary
 from lsss_dask.sampling import Sampler
 from lsss_dask.settings import Settings
 from lsss_dask.storage.dataset import Dataset

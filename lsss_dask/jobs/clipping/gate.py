@@ -6,9 +6,9 @@ from lsss_dask.arrays import Label
 from lsss_dask.divergence.gating import GATE_ROWS, Choice, Gate
 from lsss_dask.errors import InputError
 from lsss_dask.jobs import inputs
-from lsss_dask.jobs.clip_inputs import Part, with_groups
-from lsss_dask.jobs.clip_result import Clipping
-from lsss_dask.jobs.clip_sample import Draw, Drawing
+from lsss_dask.jobs.clipping.inputs import Part, with_groups
+from lsss_dask.jobs.clipping.result import Clipping
+from lsss_dask.jobs.clipping.sample import Draw, Drawing
 from lsss_dask.jobs.graph import Graph, block_rows
 from lsss_dask.jobs.plan import Plan
 from lsss_dask.jobs.results import open_result

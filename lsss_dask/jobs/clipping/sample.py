@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lsss_dask.arrays import Ints, Label, Matrix, stack_rows
 from lsss_dask.divergence.references import earlier_alike
 from lsss_dask.errors import InputError
-from lsss_dask.jobs.clip_inputs import MOST_CLASSES, MOST_SOURCES, Part
+from lsss_dask.jobs.clipping.inputs import MOST_CLASSES, MOST_SOURCES, Part
 from lsss_dask.labels import in_order
 from lsss_dask.seeding import row_keys
 from lsss_dask.storage.dataset import Block, Rows

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from lsss_dask.conformal.auto_outcome import Estimate, Estimates
-from lsss_dask.jobs.select_summary import SourceSummary
+from lsss_dask.conformal.auto.outcome import Estimate, Estimates
+from lsss_dask.jobs.selection.summary import SourceSummary
 
 _TOO_SMALL = "Nothing could be validated: that takes two classes with two target rows each."
 

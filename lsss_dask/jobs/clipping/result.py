@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lsss_dask.jobs.clip_summary import ClipSummary
+from lsss_dask.jobs.clipping.summary import ClipSummary
 from lsss_dask.jobs.columns import Columns
 from lsss_dask.jobs.export import Exportable, Part
 from lsss_dask.jobs.results import stored_columns

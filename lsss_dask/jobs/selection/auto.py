@@ -17,22 +17,23 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from lsss_dask.arrays import Floats
-from lsss_dask.conformal import auto, auto_trials, models, scorers
-from lsss_dask.conformal.auto import Decision
-from lsss_dask.conformal.auto_candidates import ALONE, CANDIDATES, POOLED, Offer, Plan
-from lsss_dask.conformal.auto_outcome import AutoOutcome, Estimates, describe
-from lsss_dask.conformal.auto_trials import Trials
+from lsss_dask.conformal import models, scorers
+from lsss_dask.conformal.auto import choosing
+from lsss_dask.conformal.auto.candidates import ALONE, CANDIDATES, POOLED, Offer, Plan
+from lsss_dask.conformal.auto.choosing import Decision
+from lsss_dask.conformal.auto.outcome import AutoOutcome, Estimates, describe
+from lsss_dask.conformal.auto.trials import Trials, sampler
 from lsss_dask.conformal.cut import Cut
 from lsss_dask.conformal.learner import default_estimator
 from lsss_dask.conformal.models import Columns, ScoringModel
 from lsss_dask.conformal.rules import Evidence
 from lsss_dask.errors import InputError
 from lsss_dask.jobs.graph import Graph
-from lsss_dask.jobs.select_blocks import Scored, Scoring
-from lsss_dask.jobs.select_graph import Choice, SelectGraph
-from lsss_dask.jobs.select_inputs import SelectInputs
-from lsss_dask.jobs.select_scorer import columns_for
-from lsss_dask.jobs.select_summary import SourceTest
+from lsss_dask.jobs.selection.blocks import Scored, Scoring
+from lsss_dask.jobs.selection.graph import Choice, SelectGraph
+from lsss_dask.jobs.selection.inputs import SelectInputs
+from lsss_dask.jobs.selection.scorer import columns_for
+from lsss_dask.jobs.selection.summary import SourceTest
 from lsss_dask.sampling import Sampler
 from lsss_dask.storage.dataset import Dataset
 
@@ -69,7 +70,7 @@ class AutoStage:
         size = min(max(_SAMPLE_ROWS, 2 * n_target), room)
         share = min(_MOST_SOURCES / n_sources, 1) * min(_MOST_CLASSES / n_classes, 1)
         size = max(round(size * share), _FEWEST_SAMPLE_ROWS)
-        return auto_trials.sampler(source.n_rows, size, n_classes, self.seed)
+        return sampler(source.n_rows, size, n_classes, self.seed)
 
     def add_to(self, job: SelectGraph) -> Choice:
         graph, scoring, tests = job.graph, job.scoring, job.tests
@@ -85,7 +86,7 @@ class AutoStage:
                 shortfall = add(Trials.shortfall, trials, offer)
                 decisions.append(add(_decide, trials, alone, tried, test, shortfall, self.seed))
             if len(offers) > 1:
-                plans = add(auto.joint_plans, decisions)
+                plans = add(choosing.joint_plans, decisions)
                 tried = [add(_try_plans, trials, *fold, offers, plans) for fold in folds]
                 joint = add(_decide_jointly, trials, plans, tried, decisions, self.seed)
         decided = (trials, offers, decisions, joint)
@@ -151,7 +152,7 @@ def _decide(
     seed: int,
 ) -> Decision:
     beliefs = np.concatenate([np.hstack(alone), np.hstack(tried)])
-    return auto.decide(beliefs, trials.held_out_codes, test.p_value, shortfall, seed)
+    return choosing.decide(beliefs, trials.held_out_codes, test.p_value, shortfall, seed)
 
 
 def _decide_jointly(
@@ -161,7 +162,7 @@ def _decide_jointly(
     decisions: Sequence[Decision],
     seed: int,
 ) -> Joint:
-    return auto.decide_jointly(plans, np.hstack(tried), trials.held_out_codes, decisions, seed)
+    return choosing.decide_jointly(plans, np.hstack(tried), trials.held_out_codes, decisions, seed)
 
 
 def _plan(n_sources: int, decisions: Sequence[Decision], joint: Joint | None) -> Plan:

@@ -11,10 +11,10 @@ from lsss_dask.jobs import inputs
 from lsss_dask.jobs.graph import Graph
 from lsss_dask.jobs.results import open_result
 from lsss_dask.jobs.running import run
-from lsss_dask.jobs.select_blocks import Scoring
-from lsss_dask.jobs.select_graph import SelectGraph
-from lsss_dask.jobs.select_summary import SourceTest
-from lsss_dask.jobs.selection import Selection, Selections
+from lsss_dask.jobs.selection.blocks import Scoring
+from lsss_dask.jobs.selection.graph import SelectGraph
+from lsss_dask.jobs.selection.result import Selection, Selections
+from lsss_dask.jobs.selection.summary import SourceTest
 from lsss_dask.storage.files import PathLike
 from lsss_dask.storage.options import ReadOptions
 from lsss_dask.storage.output import Output

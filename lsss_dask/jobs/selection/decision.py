@@ -8,12 +8,12 @@ import numpy as np
 
 from lsss_dask.arrays import Ints
 from lsss_dask.conformal import rules
-from lsss_dask.conformal.auto_outcome import AutoOutcome
+from lsss_dask.conformal.auto.outcome import AutoOutcome
 from lsss_dask.conformal.convolution import log_p_convolution
 from lsss_dask.conformal.cut import Cut
 from lsss_dask.conformal.rules import Evidence
-from lsss_dask.jobs.select_blocks import Scored, Scoring
-from lsss_dask.jobs.select_summary import SourceSummary, SourceTest
+from lsss_dask.jobs.selection.blocks import Scored, Scoring
+from lsss_dask.jobs.selection.summary import SourceSummary, SourceTest
 from lsss_dask.settings import Settings
 
 

@@ -8,9 +8,9 @@ from lsss_dask.arrays import Floats
 from lsss_dask.divergence.gating import Gate
 from lsss_dask.divergence.overview import Overview
 from lsss_dask.divergence.pairs import Pairs
-from lsss_dask.jobs.clip_blocks import Allotted
-from lsss_dask.jobs.clip_judge import Judge
-from lsss_dask.jobs.clip_summary import ClipSummary, Described
+from lsss_dask.jobs.clipping.blocks import Allotted
+from lsss_dask.jobs.clipping.judge import Judge
+from lsss_dask.jobs.clipping.summary import ClipSummary, Described
 from lsss_dask.storage.names import listing
 
 

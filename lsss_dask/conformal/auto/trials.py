@@ -9,8 +9,8 @@ import numpy as np
 
 from lsss_dask.arrays import Floats, Ints, Matrix, stack_rows
 from lsss_dask.conformal import learner, models
-from lsss_dask.conformal.auto_auc import auc, informative_rows, least_error
-from lsss_dask.conformal.auto_candidates import Offer, Plan, whole_numbers
+from lsss_dask.conformal.auto.auc import auc, informative_rows, least_error
+from lsss_dask.conformal.auto.candidates import Offer, Plan, whole_numbers
 from lsss_dask.conformal.learner import Estimator
 from lsss_dask.conformal.models import Columns
 from lsss_dask.conformal.scorers import Target, deal_folds

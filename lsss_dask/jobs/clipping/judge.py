@@ -15,8 +15,8 @@ from lsss_dask.divergence.references import References, rows_by_value
 from lsss_dask.divergence.space import Space
 from lsss_dask.divergence.spuriousness import FEWEST_ROWS, Comparison, compare
 from lsss_dask.errors import InputError
-from lsss_dask.jobs.clip_inputs import Part, protected_sources, require_sources
-from lsss_dask.jobs.clip_sample import Draw
+from lsss_dask.jobs.clipping.inputs import Part, protected_sources, require_sources
+from lsss_dask.jobs.clipping.sample import Draw
 from lsss_dask.storage.dataset import Rows
 
 

@@ -1,0 +1,1 @@
+"""The `auto` rule: candidates, their trials on the target, and the choice. See docs/auto.md."""

@@ -1,0 +1,1 @@
+"""The clipping job, and the gate. Start at `clip`, then `graph`."""

@@ -1,0 +1,1 @@
+"""The selection job. Start at `select`, then `graph`."""
