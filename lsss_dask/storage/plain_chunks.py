@@ -1,7 +1,7 @@
-"""A short cut for the usual Zarr array: local files of whole rows, under Blosc or Zstandard.
+"""A short cut for the usual Zarr array: chunks of whole rows, under Blosc or Zstandard.
 
-Zarr's general pipeline passes a chunk between threads and copies it twice. Decompressing it
-straight into place takes a third of the time, and reading is much of a job's.
+Zarr's general pipeline passes a chunk between threads and copies it twice. Calling the codecs
+directly takes a third of the time, and reading and writing are much of a job's.
 """
 
 from dataclasses import dataclass
@@ -57,3 +57,10 @@ class PlainChunks:
         if (size, stored_size) != (len(flat), len(stored)):
             raise ValueError("it is not the size that its header gives")
         blosc.decompress(stored, flat)
+
+
+def encode(rows: NDArray[Any]) -> bytes:
+    """One whole chunk as `zarr_array.create_array` declares it: Blosc-LZ4, then CRC-32C."""
+    flat = np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+    content = bytes(blosc.compress(flat, b"lz4", 3, blosc.SHUFFLE, typesize=rows.itemsize))
+    return content + int(google_crc32c.value(content)).to_bytes(4, "little")

@@ -14,7 +14,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 
 from lsss_dask.errors import InputError
 from lsss_dask.storage import files
-from lsss_dask.storage.plain_chunks import PlainChunks
+from lsss_dask.storage.plain_chunks import PlainChunks, encode
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class StoredArray:
         return PlainChunks.of(self.array) if files.is_local(self.location) else None
 
     def _decode(self, start: int, stop: int) -> NDArray[Any]:
-        chunks, height = self._files(start, stop), self.file_rows
+        chunks, height = self.chunk_files(start, stop), self.file_rows
         if not (self._plain and chunks):
             return np.asarray(self.array[start:stop])
         values = np.empty((len(chunks), *self.array.chunks), self.array.dtype)
@@ -75,11 +75,11 @@ class StoredArray:
         return values.reshape(-1, *self.array.shape[1:])[start % height :][: stop - start]
 
     def stamp(self, start: int, stop: int) -> str:
-        stored = [name for names in self._files(start, stop).values() for name in names]
+        stored = [name for names in self.chunk_files(start, stop).values() for name in names]
         return str([self.array.metadata.to_dict(), *map(files.stamp, stored)])
 
     def _require_files(self, start: int, stop: int, needs: str) -> None:
-        for first, names in self._files(start, stop).items():
+        for first, names in self.chunk_files(start, stop).items():
             lost = [name for name in names if not files.exists(name)]
             if lost and (needs == "all" or lost == names):
                 last = min(first + self.file_rows, self.array.shape[0]) - 1
@@ -89,7 +89,7 @@ class StoredArray:
                     f"at {lost[0]}{hint}"
                 )
 
-    def _files(self, start: int, stop: int) -> dict[int, list[str]]:
+    def chunk_files(self, start: int, stop: int) -> dict[int, list[str]]:
         """The files that hold a row range, by their first row."""
         height, *widths = self.array.shards or self.array.chunks
         across = [
@@ -117,7 +117,7 @@ def create_array(
         shape=tuple(shape),
         chunks=tuple(max(size, 1) for size in (chunk_rows, *shape[1:])),
         dtype=np.dtype(dtype),
-        compressors=[BloscCodec(cname="lz4", clevel=3), Crc32cCodec()],
+        compressors=[BloscCodec(cname="lz4", clevel=3, shuffle="shuffle"), Crc32cCodec()],
         dimension_names=tuple(dimensions),
         zarr_format=3,
         overwrite=True,
@@ -125,14 +125,20 @@ def create_array(
 
 
 def write_rows(location: str, start: int, values: NDArray[Any]) -> None:
-    """Write whole chunks. Empty ones are stored too, so that a lost one can be told from them."""
-    array = _writable(location).with_config({"write_empty_chunks": True})
-    array[start : start + len(values)] = values
+    """Write whole chunks of an array of ours, or its last one.
+
+    Empty chunks are stored too, so that a lost one can be told from them.
+    """
+    stored = StoredArray(location)
+    height = stored.file_rows
+    assert start % height == 0
+    for first, names in stored.chunk_files(start, start + len(values)).items():
+        rows = values[first - start :][:height].astype(stored.array.dtype, copy=False)
+        if len(rows) < height:
+            rows = np.pad(rows, [(0, height - len(rows))] + [(0, 0)] * (rows.ndim - 1))
+        for name in names:  # one, or none if the array has no columns
+            files.write(name, encode(rows))
 
 
 def resize(location: str, shape: tuple[int, ...]) -> None:
-    _writable(location).resize(shape)
-
-
-def _writable(location: str) -> "zarr.Array[Any]":
-    return zarr.open_array(files.for_zarr(location), mode="r+", zarr_format=3)
+    zarr.open_array(files.for_zarr(location), mode="r+", zarr_format=3).resize(shape)

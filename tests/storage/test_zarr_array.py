@@ -7,7 +7,7 @@ import zarr
 from zarr.codecs import BloscCodec, BytesCodec, Crc32cCodec, GzipCodec, TransposeCodec
 
 from lsss_dask import InputError
-from lsss_dask.storage.zarr_array import StoredArray
+from lsss_dask.storage.zarr_array import StoredArray, create_array, write_rows
 
 PLAIN = [
     {},
@@ -53,3 +53,14 @@ def test_a_chunk_that_was_cut_short_is_corrupt(tmp_path, layout, kept_bytes):
     file.write_bytes(file.read_bytes()[:kept_bytes])
     with pytest.raises(InputError, match="corrupt chunk"):
         ours.read(0, 20)
+
+
+@pytest.mark.parametrize("shape", [(47,), (47, 3), (0,), (5, 0)])
+@pytest.mark.parametrize("dtype", ["f8", "i2", "bool"])
+def test_zarr_reads_what_we_write(tmp_path, shape, dtype):
+    values = np.random.default_rng(0).integers(0, 3, shape).astype(dtype)
+    values[10:20] = 0
+    create_array(str(tmp_path), shape, dtype, 10, ["row", "column"][: len(shape)])
+    write_rows(str(tmp_path), 0, values[:20]), write_rows(str(tmp_path), 20, values[20:])
+    np.testing.assert_array_equal(zarr.open_array(tmp_path, mode="r")[:], values, strict=True)
+    np.testing.assert_array_equal(StoredArray(str(tmp_path)).read(0, len(values)), values)
