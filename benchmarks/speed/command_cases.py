@@ -57,9 +57,8 @@ def report(workshop: Workshop) -> None:
         ("3M x 32, chunks of 500 rows", workshop.source(3 * 10**6, 500)),
         ("3M x 32, one chunk", workshop.source(3 * 10**6, 3 * 10**6)),
     ]:
-        timing.versus(
-            f"select, {name}", ours(*select_words(workshop, source)), usual(workshop, source)
-        )
+        peers = usual(workshop, source)  # first, so that the files are in the page cache for both
+        timing.versus(f"select, {name}", ours(*select_words(workshop, source)), peers)
     jobs = {"select, 30M x 32": select_words(workshop, large), "clip, 2M x 12": clip_words(sources)}
     reading = {"Dask, reading only": recipe("read_zarr", *sources)}
     timing.versus("clip, 2M x 12", ours(*clip_words(sources)), reading)
@@ -106,8 +105,8 @@ def _growing(workshop: Workshop) -> Iterator[tuple[str, int, Callable[[int], Cos
     yield "recut", 3 * 10**6, lambda n: ours("recut", result_of(source(n)), *again)
     yield "export", 3 * 10**6, lambda n: _export(workshop, source(n))
     yield "report", 3 * 10**6, lambda n: ours("report", result_of(source(n)))
-    yield "clip", 2 * 10**6, lambda n: ours(*clip_words(quirky(n)))
-    yield "gate", 500_000, lambda n: ours("gate", result_of(quirky(4 * n)[0]), quirky(4 * n)[1])
+    yield "clip", 10**6, lambda n: ours(*clip_words(quirky(n)))
+    yield "gate", 250_000, lambda n: ours("gate", result_of(quirky(4 * n)[0]), quirky(4 * n)[1])
     yield "ingest", 10**6, lambda n: _ingest(workshop.csv(n))
 
 
@@ -124,7 +123,7 @@ def report_scaling(workshop: Workshop) -> None:
             *select_words(workshop, workshop.source(LARGE)),
             *["--source", workshop.source(LARGE)] * 2,
         ],
-        "clip, 20M x 12": clip_words(workshop.quirky(2 * 10**7)),
+        "clip, 10M x 12": clip_words(workshop.quirky(10**7)),
     }
     for name, words in long_jobs.items():
         one, two = (_on_workers(workshop, n_workers, words) for n_workers in (1, 2))

@@ -27,6 +27,8 @@ _CONNECT_SECONDS = 10
 def local_cluster(n_workers: int, threads: int | None = None) -> Iterator[Any]:
     """A client of worker processes on this machine, reachable from this machine only."""
     with (
+        # Dask has its workers return freed memory at once, so each chunk would be paged in anew.
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}),
         distributed.LocalCluster(
             n_workers=n_workers,
             threads_per_worker=threads or max(CPU_COUNT // n_workers, 1),

@@ -74,7 +74,7 @@ def _in_notebook() -> Iterator[Show]:
 
 @contextmanager
 def _in_log() -> Iterator[Show]:
-    last = -_SECONDS_BETWEEN_LINES
+    last = time.monotonic()
 
     def show(status: Status) -> None:
         nonlocal last

@@ -1,6 +1,7 @@
 """Kept rows, streamed from their inputs to Parquet, CSV or Zarr."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -115,20 +116,34 @@ def _spelled(column: Coded, spelling: Mapping[Any, Label]) -> Any:
 def write_parquet(reader: Any, location: str) -> int:
     from pyarrow import parquet
 
-    n_rows, held = 0, []
+    # Trying a dictionary on measurements, which seldom repeat, would be most of the time.
+    repeating = [each.name for each in reader.schema if not pa.types.is_floating(each.type)]
+    options = {"use_dictionary": repeating, "write_page_checksum": True}
+    n_rows, writing = 0, None
     with (
         formats.create(location) as stream,
-        parquet.ParquetWriter(stream, reader.schema, write_page_checksum=True) as writer,
+        parquet.ParquetWriter(stream, reader.schema, **options) as writer,
+        ThreadPoolExecutor(1) as background,  # encodes a row group while the next one is read
     ):
-        for batch in reader:
-            held.append(batch)
-            n_rows += len(batch)
-            if sum(each.nbytes for each in held) > _ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(held))
-                held = []
-        if held:
-            writer.write_table(pa.Table.from_batches(held))
+        for group in _row_groups(reader):
+            if writing:
+                writing.result()
+            writing = background.submit(writer.write_table, group)
+            n_rows += len(group)
+        if writing:
+            writing.result()
     return n_rows
+
+
+def _row_groups(reader: Any) -> Iterator[Any]:
+    held = []
+    for batch in reader:
+        held.append(batch)
+        if sum(each.nbytes for each in held) > _ROW_GROUP_BYTES:
+            yield pa.Table.from_batches(held)
+            held = []
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 def write_text(reader: Any, location: str, named: str) -> int:
