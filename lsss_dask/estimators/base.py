@@ -48,6 +48,12 @@ class Problem:
         return TrainingRows(rows.X, codes, np.ones(len(codes)))
 
 
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
 def for_matrices(estimator: Estimator | None, schema: Schema, seed: int) -> Estimator:
     """The default or a seeded copy; one that picks its columns by name is handed DataFrames."""
     if estimator is None:
@@ -97,7 +103,7 @@ class TransferClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC
             [("the target", (Xt, yt)), *named], options, labelled=True
         )
         self._table_schema = target.schema if is_table else None
-        seed = self._seed()
+        seed = seed_of(self.random_state)
         estimator = for_matrices(self.estimator, target.schema, seed)
         self._fit(Problem(estimator, target, opened, classes, self.classes_, seed))
         return self
@@ -112,11 +118,6 @@ class TransferClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC
             return validate_data(self, X, reset=False, **_ACCEPTED)
         options = ReadOptions(columns=tuple(self.feature_names_in_))
         return inputs.open_inputs([("X", X)], options, like=self._table_schema)[0].load().X
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -16,6 +16,7 @@ from lsss_dask.clip_settings import DEFAULT_MAX_SHARE
 from lsss_dask.conformal import learner
 from lsss_dask.divergence.gating import Choice
 from lsss_dask.errors import InputError
+from lsss_dask.estimators.base import seed_of
 from lsss_dask.jobs.clipping.clip import clip
 from lsss_dask.jobs.clipping.gate import gate
 
@@ -34,8 +35,10 @@ class GatedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # ty
     ----------
     estimator
         The classifier to train twice; by default a linear SVM that scales its features.
-    max_share, count, protect, seed
+    max_share, count, protect
         As for `clip`.
+    random_state
+        Seeds the clipping.
 
     Attributes
     ----------
@@ -52,13 +55,13 @@ class GatedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # ty
         max_share: float = DEFAULT_MAX_SHARE,
         count: int | None = None,
         protect: Any = (),
-        seed: int = 0,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.max_share = max_share
         self.count = count
         self.protect = protect
-        self.seed = seed
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`groups` gives the source of each row."""
@@ -67,8 +70,8 @@ class GatedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # ty
         X = validate_data(self, X.tocsr() if sp.issparse(X) else X, skip_check_array=True)
         check_classification_targets(y)
         clipping = clip(
-            (X, y), seed=self.seed, groups=groups, max_share=self.max_share, count=self.count,
-            protect=self.protect, progress=False,
+            (X, y), seed=seed_of(self.random_state), groups=groups, max_share=self.max_share,
+            count=self.count, protect=self.protect, progress=False,
         )  # fmt: skip
         on_all = on_clipped = learner.fit(self._template(), X, y)
         if clipping.n_removed:
