@@ -17,6 +17,8 @@ from lsss_dask.jobs.plan import Plan
 from lsss_dask.jobs.progress import status_of
 from lsss_dask.storage.journal import Status
 
+_BLAME = "`sklearn.utils.parallel.delayed` should be used with"
+
 _here = threading.local()
 
 
@@ -78,12 +80,23 @@ class _OnThreads:
         return self.outcome.get()
 
 
-class _ProcessSettings:
-    """What is set for the whole process while any job runs, and put back after the last.
+@contextmanager
+def _warning_filters_kept() -> Iterator[None]:
+    """scikit-learn empties and refills the filters as it fits. From two threads at once that can
+    lose the user's, and then it blames them, wrongly, for misusing joblib."""
 
-    Tasks already fill the cores, so BLAS gets one thread. And scikit-learn swaps the warning
-    filters as it fits, which from two threads at once would lose the user's.
-    """
+    def show_unless_blame(message: Any, *details: Any, **more: Any) -> None:
+        if not str(message).startswith(_BLAME):
+            show(message, *details, **more)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", _BLAME)
+        show, warnings.showwarning = warnings.showwarning, show_unless_blame
+        yield
+
+
+class _ProcessSettings:
+    """What is set for the whole process while any job runs, and put back after the last."""
 
     def __init__(self) -> None:
         self._lock, self._n_jobs, self._undo = threading.Lock(), 0, ExitStack()
@@ -92,9 +105,9 @@ class _ProcessSettings:
     def held(self, libraries: ThreadpoolController) -> Iterator[None]:
         with self._lock:
             self._n_jobs += 1
-            if self._n_jobs == 1:
+            if self._n_jobs == 1:  # tasks already fill the cores, so BLAS gets one thread
                 self._undo.enter_context(libraries.select(user_api="blas").limit(limits=1))
-                self._undo.enter_context(warnings.catch_warnings())
+                self._undo.enter_context(_warning_filters_kept())
         try:
             yield
         finally:
