@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between packages, and stacking that keeps sparsity."""
+"""Names for the kinds of array that pass between packages, and two helpers that they share."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -21,3 +21,11 @@ def stack_rows(parts: Sequence[Matrix]) -> Matrix:
     if any(sp.issparse(part) for part in parts):
         return sp.vstack([sp.csr_matrix(part) for part in parts], format="csr")
     return np.concatenate(parts)
+
+
+def earlier_alike(values: Ints) -> Ints:
+    """For each entry, how many before it have the same value."""
+    order = np.argsort(values, kind="stable")
+    ordered, counts = values[order], np.empty(len(values), np.intp)
+    counts[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
+    return counts

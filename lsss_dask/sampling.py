@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lsss_dask.arrays import Ints, Matrix, stack_rows
+from lsss_dask.arrays import Ints, Matrix, earlier_alike, stack_rows
 from lsss_dask.seeding import row_keys
 
 _LARGEST_KEY = (1 << 64) - 1
@@ -39,7 +39,7 @@ class Sampler:
         keys = row_keys(start, start + len(strata), self.seed, "sample")
         limits = np.full(strata.max() + 1, _LARGEST_KEY, np.uint64)
         if sample is not None:
-            last = self._ranks(sample.strata) == self.floor - 1
+            last = earlier_alike(sample.strata) == self.floor - 1
             last &= sample.strata < len(limits)
             limits[sample.strata[last]] = np.maximum(sample.keys[last], self._threshold)
         near = np.flatnonzero(keys <= limits.take(strata))
@@ -61,12 +61,4 @@ class Sampler:
 
     def _chosen(self, keys: NDArray[np.uint64], strata: Ints) -> Ints:
         order = np.argsort(keys)
-        return order[(keys[order] <= self._threshold) | (self._ranks(strata[order]) < self.floor)]
-
-    @staticmethod
-    def _ranks(strata: Ints) -> Ints:
-        """How many earlier rows share each row's stratum."""
-        order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
-        ranks = np.empty(len(strata), np.intp)
-        ranks[order] = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        return ranks
+        return order[(keys[order] <= self._threshold) | (earlier_alike(strata[order]) < self.floor)]

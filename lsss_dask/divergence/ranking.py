@@ -11,9 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from lsss_dask.arrays import Floats, Ints
+from lsss_dask.arrays import Floats, Ints, earlier_alike
 from lsss_dask.divergence.greedy import Limits, Removal
-from lsss_dask.divergence.references import earlier_alike
 
 STAYS = -1  # the slot of a row that may not be removed, and the place of one that is not
 

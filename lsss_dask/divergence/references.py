@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lsss_dask.arrays import Floats, Ints
+from lsss_dask.arrays import Floats, Ints, earlier_alike
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,3 @@ def rows_by_value(values: Ints) -> dict[int, Ints]:
     order = np.argsort(values, kind="stable")
     distinct, firsts = np.unique(values[order], return_index=True)
     return dict(zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False))
-
-
-def earlier_alike(values: Ints) -> Ints:
-    """For each entry, how many before it have the same value."""
-    order = np.argsort(values, kind="stable")
-    ordered, counts = values[order], np.empty(len(values), np.intp)
-    counts[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
-    return counts

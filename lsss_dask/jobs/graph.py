@@ -32,8 +32,8 @@ def spans(n_rows: int, rows: int) -> list[tuple[int, int]]:
     return [(start, min(start + rows, n_rows)) for start in range(0, n_rows, rows)]
 
 
-def batches(items: Sequence[Any], size: int = FAN_IN) -> list[list[Any]]:
-    return [list(items[first : first + size]) for first in range(0, len(items), size)]
+def batches(items: Sequence[Any]) -> list[list[Any]]:
+    return [list(items[first : first + FAN_IN]) for first in range(0, len(items), FAN_IN)]
 
 
 class Graph:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from lsss_dask.arrays import Bools, Floats, Ints, Matrix
+from lsss_dask.arrays import Bools, Floats, Ints, Matrix, earlier_alike
 from lsss_dask.conformal import rules
 from lsss_dask.conformal.cut import Cut, Ration
 from lsss_dask.conformal.rules import Evidence
@@ -82,11 +82,9 @@ class Offer:
 
     def places(self, scores: Floats) -> Floats:
         """For each sampled row, the share of its class that comes before it by these scores."""
-        order = np.lexsort((scores, self.codes))
-        sizes = np.bincount(self.codes)
-        ranks = np.empty(len(order))
-        ranks[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        return ranks / sizes[self.codes]
+        order, ranks = np.argsort(scores, kind="stable"), np.empty(len(scores))
+        ranks[order] = earlier_alike(self.codes[order])
+        return ranks / np.bincount(self.codes)[self.codes]
 
     def sample_weights(self, candidate: Candidate, places: Floats) -> Floats:
         """The candidate on the sample: the same share of each class, with the same total weight."""

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lsss_dask.arrays import Ints, Label, Matrix, stack_rows
-from lsss_dask.divergence.references import earlier_alike
+from lsss_dask.arrays import Ints, Label, Matrix, earlier_alike, stack_rows
 from lsss_dask.errors import InputError
 from lsss_dask.jobs.clipping.inputs import MOST_CLASSES, MOST_SOURCES, Part
 from lsss_dask.labels import in_order
