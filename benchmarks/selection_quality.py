@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 
 import lsss_dask
 from lsss_dask.arrays import stack_rows
-from lsss_dask.conformal import learner
+from lsss_dask.models import learner
 from public_data import Grouped, Pair, load, paper_tasks
 
 ESTIMATORS = {

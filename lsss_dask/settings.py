@@ -1,7 +1,8 @@
-"""The settings of a selection, their defaults and their valid values."""
+"""Each job's settings, their defaults and their valid values. `--help` loads only this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
+from typing import Any, get_args
 
 from lsss_dask.errors import InputError, require_choice
 
@@ -11,6 +12,21 @@ BALANCES = ("tpr", "equal")
 
 DEFAULT_RULE = "auto"
 DEFAULT_EPSILON = 0.2
+DEFAULT_MAX_SHARE = 0.2
+DEFAULT_REFERENCE_ROWS = 1024
+
+COMPARED = (
+    "target",
+    "pool",
+    *RULES,
+    "tradaboost",
+    "dynamic-tradaboost",
+    "trbagg",
+    "double-bootstrap",
+)
+DEFAULT_REPEATS = 20
+DEFAULT_TRAIN_SIZE = 0.7
+DEFAULT_SOURCE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -41,14 +57,34 @@ class Settings:
                 raise InputError(f"holdout must be between 0 and 1; got {self.holdout!r}")
             if self.folds is not None:
                 raise InputError("give either folds or holdout, not both")
-        for name, plain in {
-            "epsilon": float,
-            "holdout": float,
-            "seed": int,
-            "max_rows": int,
-        }.items():
-            if getattr(self, name) is not None:  # a NumPy number or a bool could not be stored
-                object.__setattr__(self, name, plain(getattr(self, name)))
+        _make_plain(self)
+
+
+@dataclass(frozen=True)
+class ClipSettings:
+    max_share: float = DEFAULT_MAX_SHARE
+    count: int | None = None
+    one_by_one: bool = False
+    ignore_labels: bool = False
+    reference_rows: int = DEFAULT_REFERENCE_ROWS
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.max_share, Real) and 0 <= self.max_share < 1):
+            raise InputError(f"max_share must be at least 0 and below 1; got {self.max_share!r}")
+        if self.count is not None:
+            require_whole("count", self.count, 0)
+        require_whole("reference_rows", self.reference_rows, 64, 1 << 14)
+        require_whole("seed", self.seed, 0, 2**32 - 1)
+        _make_plain(self)
+
+
+def _make_plain(settings: Any) -> None:
+    """Each number as its field's own type: NumPy's, or 1 for True, could not be read back."""
+    for each in fields(settings):
+        plain: Any = next(iter(get_args(each.type)), each.type)
+        if (value := getattr(settings, each.name)) is not None:
+            object.__setattr__(settings, each.name, plain(value))
 
 
 def require_whole(name: str, value: object, least: int, most: int | None = None) -> None:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.ensemble import RandomForestClassifier
 
 import timing
-from lsss_dask.conformal.forest import CompiledForest
+from lsss_dask.models.trees import CompiledForest
 from workloads import Pair, Workshop, dense, split, text, with_nan
 
 N_ROWS = 65_536

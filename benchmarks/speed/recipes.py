@@ -53,8 +53,8 @@ def plan(target: str, source: str, out: str) -> None:
     """Everything that `submit` does on the client, short of connecting."""
     from dask.task_spec import Task
 
-    from lsss_dask.jobs.compatibility import sealed
-    from lsss_dask.jobs.selection.select import plan_select
+    from lsss_dask.engine.compatibility import sealed
+    from lsss_dask.selection.select import plan_select
 
     graph = plan_select(target, source, out=out).graph
     sealed(graph.own.values(), Task("first", int))

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from lsss_dask import clip_settings
+from lsss_dask import settings
 from lsss_dask_cli import options
 from lsss_dask_cli.launch import launch
 from lsss_dask_cli.printing import print_table, say
@@ -16,7 +16,7 @@ from lsss_dask_cli.table_options import table_options
 @options.output_options
 @click.option(
     "--max-share",
-    default=clip_settings.DEFAULT_MAX_SHARE,
+    default=settings.DEFAULT_MAX_SHARE,
     show_default=True,
     metavar="SHARE",
     help="The most that any source may lose.",
@@ -31,7 +31,7 @@ from lsss_dask_cli.table_options import table_options
 @click.option("--ignore-labels", is_flag=True, help="Compare rows whatever their class.")
 @click.option(
     "--reference-rows",
-    default=clip_settings.DEFAULT_REFERENCE_ROWS,
+    default=settings.DEFAULT_REFERENCE_ROWS,
     show_default=True,
     metavar="N",
     help="Sampled from each class of each source. More find smaller quirks, and take longer.",

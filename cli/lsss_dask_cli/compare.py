@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from lsss_dask import compare_settings as defaults
+from lsss_dask import settings as defaults
 from lsss_dask.settings import DEFAULT_EPSILON
 from lsss_dask_cli import options
 from lsss_dask_cli.launch import launch

@@ -48,7 +48,7 @@ def demo(out: str | None, workers: int | None, scheduler: str | None, as_json: b
 def _accuracy(example: Any, source_weights: list[Any]) -> float:
     import numpy as np
 
-    from lsss_dask.conformal import learner
+    from lsss_dask.models import learner
 
     pairs = [example.target, *example.sources.values()]
     X, y = (np.concatenate(column) for column in zip(*pairs, strict=True))

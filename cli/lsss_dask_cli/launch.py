@@ -33,7 +33,7 @@ def computing(workers: int | None = None, scheduler: str | None = None) -> Itera
         if workers is None:
             yield scheduler
             return
-        from lsss_dask.jobs.cluster import local_cluster
+        from lsss_dask.engine.cluster import local_cluster
 
         with local_cluster(workers) as client:
             notice(f"Dashboard: {client.dashboard_link}")

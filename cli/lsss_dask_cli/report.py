@@ -37,7 +37,7 @@ def report(out: str, to: str | None, source: str | None, overwrite: bool, as_jso
 
 def _one_source(result: Any, name: str) -> Any:
     """The source with this name, or the only one whose path ends in it."""
-    from lsss_dask.storage.names import listing
+    from lsss_dask.names import listing
 
     if not isinstance(result, lsss_dask.Selections):
         raise InputError(f"--source needs a selection from several sources; {result.out} is not")

@@ -72,7 +72,7 @@ def select(target: str | None, sources: tuple[str, ...], **rest: Any) -> None:
 
 
 def describe(result: Any) -> None:
-    from lsss_dask.jobs.selection.verdict import ranking_table
+    from lsss_dask.selection.verdict import ranking_table
 
     say(result.verdict)
     if hasattr(result, "ranking"):

@@ -40,7 +40,7 @@ def cancel(out: str, as_json: bool) -> None:
 
 
 def _print(status: Any, out: str, as_json: bool) -> None:
-    from lsss_dask.jobs.progress import describe
+    from lsss_dask.engine.progress import describe
 
     result = lsss_dask.open_result(out) if status.state == "done" else None
     if as_json:

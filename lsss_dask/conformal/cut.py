@@ -11,53 +11,53 @@ from lsss_dask.conformal.summary import Bins, ScoredRow, bin_of
 
 
 @dataclass(frozen=True)
-class Ration:
+class Quota:
     """Cells of a cut that cannot keep all their rows.
 
-    Take a class's rows in these cells in row order. `quota` of the first `span` are kept,
-    evenly spaced; so a span equal to the quota breaks ties by row index.
+    Take a class's rows in these cells in row order. `count` of the first `span` are kept,
+    evenly spaced; so a span equal to the count breaks ties by row index.
     """
 
     cells: Bools  # by (class, bin)
-    quota: Ints  # by class
+    count: Ints  # by class
     span: Ints  # by class
 
 
 @dataclass(frozen=True)
 class Cut:
     weights: Floats  # by (class, bin), for the target's classes; 0 drops the row
-    ration: Ration | None = None
+    quota: Quota | None = None
     extra: ScoredRow | None = None  # Definition 4's one row past the threshold
     extra_weight: float = 1.0
 
     def kept(self, counts: Ints, bins: Bins) -> Ints:
         """The rows kept, by (class, bin), of a source with these `counts`."""
         kept: Ints = counts * (self.weights > 0)
-        if self.ration:
-            for code, cells in enumerate(self.ration.cells):
-                kept[code, cells] = share_out(kept[code, cells], int(self.ration.quota[code]))
+        if self.quota:
+            for code, cells in enumerate(self.quota.cells):
+                kept[code, cells] = share_out(kept[code, cells], int(self.quota.count[code]))
         if self.extra:
             kept[self.extra.code, bin_of(self.extra.score, bins)] += 1
         return kept
 
-    def rationed(self, counts: Ints) -> Ints:
-        """The rows of each class that fall under the ration; `counts` may be stacked."""
-        cells = self.ration.cells if self.ration else False
+    def under_quota(self, counts: Ints) -> Ints:
+        """The rows of each class that fall under the quota; `counts` may be stacked."""
+        cells = self.quota.cells if self.quota else False
         total: Ints = (counts * cells).sum(axis=-1)
         return total
 
     def weigh(
         self, scores: Floats, codes: Ints, start: int, bins: Bins, earlier: Ints | None = None
     ) -> NDArray[np.float32]:
-        """The weights of the rows from `start` on, after `earlier` rationed rows of each class."""
+        """The weights of the rows from `start` on, after `earlier` of each class in the quota."""
         none = np.zeros(len(self.weights), np.int64)
-        ration = self.ration or Ration(np.zeros(self.weights.shape, bool), none, none)
+        quota = self.quota or Quota(np.zeros(self.weights.shape, bool), none, none)
         earlier = none if earlier is None else earlier
         # In Python's integers, since the product can pass 2**63.
-        credit = earlier.astype(object) * ration.quota % np.maximum(ration.span, 1)
-        state = np.array([ration.quota, ration.span, ration.span - earlier, credit], np.int64)
+        credit = earlier.astype(object) * quota.count % np.maximum(quota.span, 1)
+        state = np.array([quota.count, quota.span, quota.span - earlier, credit], np.int64)
         table = np.where(self.weights > 0, np.maximum(self.weights, 1e-30), 0).astype(np.float32)
-        weights = _weigh(scores, codes, bins, table, ration.cells, state)
+        weights = _weigh(scores, codes, bins, table, quota.cells, state)
         if self.extra and 0 <= self.extra.row - start < len(weights):
             weights[self.extra.row - start] = self.extra_weight
         return weights
@@ -65,17 +65,17 @@ class Cut:
 
 @kernel
 def _weigh(
-    scores: Floats, codes: Ints, bins: Bins, table: Floats, rationed: Bools, state: Ints
+    scores: Floats, codes: Ints, bins: Bins, table: Floats, under_quota: Bools, state: Ints
 ) -> NDArray[np.float32]:
-    quota, span, left, credit = state[0], state[1], state[2], state[3]
+    count, span, left, credit = state[0], state[1], state[2], state[3]
     weights = np.zeros(len(scores), np.float32)
     for row in range(len(scores)):
         code, cell = codes[row], bin_of(scores[row], bins)
         if code == len(table):  # a class that the target lacks
             continue
-        if rationed[code, cell]:
+        if under_quota[code, cell]:
             left[code] -= 1
-            credit[code] += quota[code]
+            credit[code] += count[code]
             if left[code] < 0 or credit[code] < span[code]:
                 continue
             credit[code] -= span[code]
@@ -96,4 +96,4 @@ def prefix(counts: Ints, sizes: Ints) -> Cut:
     reached = before < sizes[:, None]
     last = reached & (before + counts > sizes[:, None])
     quota = ((sizes[:, None] - before) * last).sum(axis=1)
-    return Cut(reached.astype(np.float64), Ration(last, quota, quota))
+    return Cut(reached.astype(np.float64), Quota(last, quota, quota))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lsss_dask.arrays import Floats, Ints
-from lsss_dask.conformal.cut import Cut, Ration, prefix, share_out
+from lsss_dask.conformal.cut import Cut, Quota, prefix, share_out
 from lsss_dask.conformal.summary import Bins, ScoredRow
 
 
@@ -98,7 +98,7 @@ def _thinned(cut: Cut, evidence: Evidence, sizes: Ints) -> Cut:
     span = (evidence.counts * cells).sum(axis=1)
     # The rows that stay take over the others' weight, but never outweigh a target row for it.
     raised = np.minimum(cut.weights * (span / np.maximum(sizes, 1))[:, None], 1)
-    return Cut(np.maximum(raised, cut.weights), Ration(cells, sizes, span))
+    return Cut(np.maximum(raised, cut.weights), Quota(cells, sizes, span))
 
 
 def balanced(cut: Cut, evidence: Evidence, how: str) -> Cut:

@@ -39,14 +39,14 @@ def remove_greedily(
     references: References, comparisons: Mapping[int, Comparison], limits: Limits, one_by_one: bool
 ) -> Removal:
     sources, weights = references.sources, references.weights
-    judged, kept = np.isin(references.strata, list(comparisons)), np.ones(len(sources), bool)
-    excess, spuriousness = _judge(references, comparisons, kept, judged)
-    thresholds = _thresholds(references, judged, excess, limits)
+    scored, kept = np.isin(references.strata, list(comparisons)), np.ones(len(sources), bool)
+    excess, spuriousness = _score(references, comparisons, kept, scored)
+    thresholds = _thresholds(references, scored, excess, limits)
     order: list[int] = []
     room, wanted = limits.quotas + 1e-6, np.inf if limits.count is None else limits.count - 1e-6
     up_to_date = True
     while True:
-        free = judged & kept & (weights <= room[sources]) & (wanted > 0)
+        free = scored & kept & (weights <= room[sources]) & (wanted > 0)
         batch = _batch(spuriousness, free & (spuriousness > thresholds[sources]), one_by_one)
         if not len(batch) and up_to_date:
             return Removal(np.array(order, np.intp), spuriousness, kept, thresholds)
@@ -58,11 +58,11 @@ def remove_greedily(
                 order.append(row)
         # Between batches only the rows in contention are updated; before stopping, all are.
         up_to_date = one_by_one or not len(batch)
-        stale = kept & (judged if up_to_date else free & (spuriousness > thresholds[sources] / 2))
-        spuriousness[stale] = _judge(references, comparisons, kept, stale)[1][stale]
+        stale = kept & (scored if up_to_date else free & (spuriousness > thresholds[sources] / 2))
+        spuriousness[stale] = _score(references, comparisons, kept, stale)[1][stale]
 
 
-def _judge(
+def _score(
     references: References, comparisons: Mapping[int, Comparison], kept: Bools, wanted: Bools
 ) -> Floats:
     """The excess and the spuriousness of the `wanted` references: (2, references)."""
@@ -71,11 +71,11 @@ def _judge(
         members = references.members[stratum]
         if len(rows := members[wanted[members]]):
             is_own = references.ranks[rows] < len(comparison.own)
-            values[:, rows] = comparison.judge(points[rows], is_own, points, kept)
+            values[:, rows] = comparison.score(points[rows], is_own, points, kept)
     return values
 
 
-def _thresholds(references: References, judged: Bools, excess: Floats, limits: Limits) -> Floats:
+def _thresholds(references: References, scored: Bools, excess: Floats, limits: Limits) -> Floats:
     """A row must stand out from its source's typical row, as well as from chance.
 
     Real sources differ a little everywhere. The paper's premise is that most rows are common
@@ -84,8 +84,8 @@ def _thresholds(references: References, judged: Bools, excess: Floats, limits: L
     if limits.count is not None:
         return np.full(len(limits.quotas), -np.inf)
     thresholds = np.full(len(limits.quotas), STANDS_OUT)
-    for source in np.unique(references.sources[judged]):
-        rows = judged & (references.sources == source)
+    for source in np.unique(references.sources[scored]):
+        rows = scored & (references.sources == source)
         weights = references.weights[rows]
         typical = np.quantile(excess[rows], 0.5, weights=weights, method="inverted_cdf")
         thresholds[source] += 1.5 * max(typical, 0)  # an excess counts between once and twice

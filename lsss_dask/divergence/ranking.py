@@ -1,8 +1,8 @@
 """An exact removal order and exact limits over any number of rows, without sorting the rows.
 
-The references, in their order of removal and then by falling spuriousness, form a ladder. Every
-other row takes the rung at its own spuriousness. Rows go by rung, then stratum, then position, so
-counting each block's rows by (rung, stratum) is enough to give every row its place.
+The references, in their order of removal and then by falling spuriousness, are ranked. Every
+other row takes the rank at its own spuriousness. Rows go by rank, then stratum, then position, so
+counting each block's rows by (rank, stratum) is enough to give every row its place.
 """
 
 from collections.abc import Sequence
@@ -18,9 +18,9 @@ STAYS = -1  # the slot of a row that may not be removed, and the place of one th
 
 
 @dataclass(frozen=True)
-class Ladder:
+class RemovalOrder:
     levels: Floats  # never rising
-    rungs: Ints  # of the references
+    ranks: Ints  # of the references
 
     @classmethod
     def of(cls, removal: Removal) -> Self:
@@ -29,13 +29,13 @@ class Ladder:
         order = np.concatenate([removal.order, kept])
         return cls(np.minimum.accumulate(removal.spuriousness[order]), np.argsort(order))
 
-    def rungs_at(self, spuriousness: Floats) -> Ints:
+    def ranks_at(self, spuriousness: Floats) -> Ints:
         return np.searchsorted(-self.levels, -spuriousness)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """How many rows of a block have each slot, which is rung * n_strata + stratum."""
+    """How many rows of a block have each slot, which is rank * n_strata + stratum."""
 
     slots: Ints
     counts: Ints
@@ -46,7 +46,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Allotment:
+class BlockRemovals:
     """For each slot of a block's tally: how many of its rows go, and the place of the first."""
 
     counts: Ints
@@ -61,8 +61,10 @@ class Allotment:
         return places
 
 
-def allot(tallies: Sequence[Tally], limits: Limits, sizes: Ints) -> tuple[list[Allotment], Ints]:
-    """Each block's allotment, and the rows removed by (source, class)."""
+def count_removals(
+    tallies: Sequence[Tally], limits: Limits, sizes: Ints
+) -> tuple[list[BlockRemovals], Ints]:
+    """Each block's removals, and the rows removed by (source, class)."""
     slots = np.concatenate([tally.slots for tally in tallies])
     order = np.argsort(slots, kind="stable")
     strata = slots[order] % sizes.size
@@ -76,7 +78,7 @@ def allot(tallies: Sequence[Tally], limits: Limits, sizes: Ints) -> tuple[list[A
     by_block = np.empty((2, len(slots)), np.int64)
     by_block[:, order] = counts, np.cumsum(counts) - counts
     ends = np.cumsum([len(tally.slots) for tally in tallies[:-1]], dtype=np.intp)
-    return [Allotment(*part) for part in np.split(by_block, ends, axis=1)], removed
+    return [BlockRemovals(*part) for part in np.split(by_block, ends, axis=1)], removed
 
 
 def _up_to(total: int, counts: Ints) -> Ints:

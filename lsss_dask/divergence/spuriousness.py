@@ -36,7 +36,7 @@ class Comparison:
     centre: float = 0.0
     spread: float = 1.0
 
-    def judge(
+    def score(
         self, queries: Floats, is_own: Bools, points: Floats, kept: Bools
     ) -> tuple[Floats, Floats]:
         """Each query's excess density, and its spuriousness.

@@ -17,15 +17,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lsss_dask import labels
 from lsss_dask.arrays import Label, Matrix
-from lsss_dask.conformal import models
-from lsss_dask.conformal.learner import Estimator, default_estimator
+from lsss_dask.data.dataset import Dataset
+from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.domains import by_domain, refuse_misuse
-from lsss_dask.jobs import inputs
-from lsss_dask.jobs.selection.scorer import columns_for
-from lsss_dask.jobs.training_rows import TrainingRows
-from lsss_dask.storage.dataset import Dataset, Schema
-from lsss_dask.storage.options import ReadOptions
+from lsss_dask.estimators.training_rows import TrainingRows
+from lsss_dask.models import models
+from lsss_dask.models.learner import Estimator, default_estimator
+from lsss_dask.readers import inputs
+from lsss_dask.selection.scorer import columns_for
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier
 
 from lsss_dask.arrays import Floats, Ints, Matrix
-from lsss_dask.conformal import learner
-from lsss_dask.conformal.learner import Estimator
-from lsss_dask.conformal.models import beliefs_of
 from lsss_dask.estimators.base import Problem, TransferClassifier
-from lsss_dask.jobs.training_rows import draw, joined, share_that_fits
+from lsss_dask.estimators.training_rows import draw, joined, share_that_fits
+from lsss_dask.models import learner
+from lsss_dask.models.learner import Estimator
+from lsss_dask.models.models import beliefs_of
 from lsss_dask.settings import require_whole
 
 # Confidence orders the rows that get the same votes, which would otherwise tie in an AUC.

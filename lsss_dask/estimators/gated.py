@@ -12,13 +12,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lsss_dask.clip_settings import DEFAULT_MAX_SHARE
-from lsss_dask.conformal import learner
+from lsss_dask.clipping.clip import clip
+from lsss_dask.clipping.gate import gate
 from lsss_dask.divergence.gating import Choice
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.base import seed_of
-from lsss_dask.jobs.clipping.clip import clip
-from lsss_dask.jobs.clipping.gate import gate
+from lsss_dask.models import learner
+from lsss_dask.settings import DEFAULT_MAX_SHARE
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from lsss_dask.conformal import learner
+from lsss_dask.engine.row_arrays import HeldArrays
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.base import Problem, TransferClassifier
-from lsss_dask.jobs.columns import HeldColumns
-from lsss_dask.jobs.selection.result import Selection, Selections
-from lsss_dask.jobs.selection.select import select
-from lsss_dask.jobs.training_rows import TrainingRows, draw, joined, share_that_fits
+from lsss_dask.estimators.training_rows import TrainingRows, draw, joined, share_that_fits
+from lsss_dask.models import learner
+from lsss_dask.selection.result import Selection, Selections
+from lsss_dask.selection.select import select
 from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, Settings
 
 _ROWS_OF_EACH_CLASS = 100  # that a weighted sample keeps, however rare the class
@@ -94,7 +94,7 @@ class LSSSClassifier(TransferClassifier):
         state = dict(super().__getstate__())
         if "_selections" in state:
             state["_selections"] = tuple(
-                each if isinstance(each.columns, HeldColumns) else replace(each, columns=_not_saved)
+                each if isinstance(each.columns, HeldArrays) else replace(each, columns=_not_saved)
                 for each in self._selections
             )
         return state

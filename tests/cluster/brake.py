@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from lsss_dask.storage import checkpoints
+from lsss_dask.store import checkpoints
 
 saved, save = [], checkpoints.save
 

@@ -8,7 +8,7 @@ import pytest
 
 import lsss_dask
 from lsss_dask import InputError, JobError
-from lsss_dask.jobs import cluster
+from lsss_dask.engine import cluster
 
 pytestmark = pytest.mark.slow
 

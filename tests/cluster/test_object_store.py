@@ -7,7 +7,7 @@ import pytest
 import s3fs
 
 import lsss_dask
-from lsss_dask.jobs import compatibility
+from lsss_dask.engine import compatibility
 
 pytestmark = pytest.mark.slow
 

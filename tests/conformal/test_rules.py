@@ -47,7 +47,7 @@ class Case:
             pieces.append(
                 cut.weigh(self.scores[rows], self.codes[rows], rows[0], self.bins, earlier)
             )
-            earlier = earlier + cut.rationed(part.counts[:-1])
+            earlier = earlier + cut.under_quota(part.counts[:-1])
         weights = np.concatenate(pieces)
         foretold = cut.kept(self.evidence.counts, self.bins).sum(axis=1)
         assert np.bincount(self.codes[weights > 0], minlength=3).tolist() == foretold.tolist()

@@ -6,7 +6,7 @@ import pytest
 from lsss_dask.divergence import renyi
 from lsss_dask.divergence.greedy import Limits, remove_greedily
 from lsss_dask.divergence.pairs import Pairs
-from lsss_dask.divergence.ranking import STAYS, Tally, allot
+from lsss_dask.divergence.ranking import STAYS, Tally, count_removals
 from lsss_dask.divergence.references import References
 from lsss_dask.divergence.spuriousness import STANDS_OUT, compare
 from quirky import quirky_sources, stacked
@@ -81,7 +81,7 @@ def test_tallies_rank_rows_as_sorting_them_would(seed):
             room[source] -= 1
 
     blocks = np.split(slots, np.sort(rng.integers(0, 200, seed % 5)))
-    allotments, removed = allot([Tally.of(block) for block in blocks], limits, sizes)
+    allotments, removed = count_removals([Tally.of(block) for block in blocks], limits, sizes)
     places = [each.places(block) for each, block in zip(allotments, blocks, strict=True)]
     np.testing.assert_array_equal(np.concatenate(places), expected)
     np.testing.assert_array_equal(removed.sum(axis=1), limits.quotas - room)

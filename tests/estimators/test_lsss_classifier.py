@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from lsss_dask import InputError, LSSSClassifier, TargetKFold, select
-from lsss_dask.jobs import training_rows
+from lsss_dask.estimators import training_rows
 from toys import blobs, store
 
 Xt, yt = blobs(60, seed=1)

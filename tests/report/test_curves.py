@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from lsss_dask.report.curves import instance_curve, subset_curve
+from lsss_dask.selection.report.curves import instance_curve, subset_curve
 
 
 def by_enumeration(target, source):

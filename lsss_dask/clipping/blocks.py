@@ -1,0 +1,85 @@
+"""What clipping does with one block of an input: draw from it, assess it, and later cut it."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lsss_dask.arrays import Floats, Ints
+from lsss_dask.clipping.inputs import SourceInput
+from lsss_dask.clipping.sample import Draw, Drawing
+from lsss_dask.clipping.scoring import SpuriousnessModel
+from lsss_dask.data.dataset import Block
+from lsss_dask.divergence import ranking
+from lsss_dask.divergence.ranking import STAYS, BlockRemovals, Tally
+from lsss_dask.engine.passes import BlockWork
+from lsss_dask.engine.plan import block_stamp, checkpointed
+from lsss_dask.store.output import Output
+
+COLUMNS = {"mask": "bool", "spuriousness": "float32", "order": "int64", "source": "int16"}
+
+
+@dataclass(frozen=True)
+class AssessedRows:
+    start: int
+    spuriousness: Floats
+    slots: Ints
+    sources: Ints
+
+
+@dataclass(frozen=True)
+class Assessed:
+    """The rows are left out wherever they can be had again."""
+
+    tally: Tally
+    rows: AssessedRows | None
+
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(np.r_[self.tally.slots, self.tally.counts].data)
+
+
+@dataclass(frozen=True)
+class Removals:
+    blocks: list[BlockRemovals]  # through all inputs
+    removed: Ints  # by (source, class)
+
+
+def draw_and_save(
+    drawing: Drawing, part: SourceInput, block: Block, output: Output, name: str
+) -> Draw:
+    stamp = block_stamp(block, drawing, part)
+    return checkpointed(output, name, stamp, Draw, lambda: drawing.draw(part, block))
+
+
+def assess(model: SpuriousnessModel, block: Block, part: SourceInput) -> Assessed:
+    n = block.stop - block.start
+    spuriousness, slots, sources = (np.empty(n, dtype) for dtype in ("f4", "i8", "i2"))
+    for rows in block:
+        span = slice(rows.start - block.start, rows.stop - block.start)
+        strata = model.strata_of(part, rows)
+        spuriousness[span], slots[span] = model.assess(part, rows, strata)
+        sources[span] = strata // len(model.classes)
+    return Assessed(Tally.of(slots), AssessedRows(block.start, spuriousness, slots, sources))
+
+
+def count_removals(model: SpuriousnessModel, blocks: Sequence[Assessed]) -> Removals:
+    tallies = [block.tally for block in blocks]
+    return Removals(*ranking.count_removals(tallies, model.limits, model.references.sizes))
+
+
+def of_input(removals: Removals, first: int, count: int) -> list[BlockRemovals]:
+    return removals.blocks[first : first + count]
+
+
+def cut(removals: list[BlockRemovals], number: int, assessed: Assessed) -> dict[str, NDArray[Any]]:
+    rows = assessed.rows
+    assert rows is not None
+    order = removals[number].places(rows.slots)
+    return dict(zip(COLUMNS, (order == STAYS, rows.spuriousness, order, rows.sources), strict=True))
+
+
+WORK = BlockWork("clip", assess, Assessed, cut, COLUMNS)

@@ -1,0 +1,68 @@
+"""The graph of a clipping job: two passes over the rows, with the greedy removal between them.
+
+draw from blocks ─► merge ─► model ─┬► assess blocks ─► count_removals ─► cut blocks ─┬► finish
+                                    └► measure pairs of sources ─────────────┘
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from dask.task_spec import TaskRef
+
+from lsss_dask.clipping import blocks
+from lsss_dask.clipping.inputs import ClipInputs
+from lsss_dask.clipping.result import Clipping
+from lsss_dask.clipping.sample import Drawing
+from lsss_dask.clipping.scoring import Request, fit_model
+from lsss_dask.clipping.summary import Described
+from lsss_dask.clipping.summing import pairs_of, sum_up
+from lsss_dask.data.dask_arrays import DaskDataset
+from lsss_dask.divergence.pairs import Pairs
+from lsss_dask.engine.graph import Graph, block_rows
+from lsss_dask.engine.passes import Passes
+from lsss_dask.engine.plan import Plan
+
+_MOST_BLOCKS = 2_000  # one task holds the tallies of them all
+_MOST_PAIR_TASKS = 512
+
+
+def build(given: ClipInputs, request: Request, described: Described) -> Plan[Clipping]:
+    graph, n_rows = Graph(), sum(data.n_rows for data in given.datasets)
+    heights = [block_rows(d, max(_MOST_BLOCKS * d.n_rows // n_rows, 1)) for d in given.datasets]
+    draw = _add_draw(graph, given, heights, request)
+    model = graph.add("clipping the sample", fit_model, draw, request)
+    passes = Passes(graph, blocks.WORK, model, given.output)
+    inputs = list(map(passes.score, given.datasets, heights, given.parts))
+
+    pairs = graph.add("comparing pairs", pairs_of, model)
+    # The pairs are dealt among a fixed number of tasks, since groups may not be known yet.
+    n = min(max(4 * (len(given.known_names) or 4) ** 2, 16), _MOST_PAIR_TASKS)
+    shares = [graph.add("comparing pairs", Pairs.measure, pairs, share, n) for share in range(n)]
+
+    add, counts = partial(graph.add, "choosing rows"), [len(each.blocks) for each in inputs]
+    removals = add(
+        blocks.count_removals, model, [block for each in inputs for block in each.blocks]
+    )
+    decisions = [add(blocks.of_input, removals, sum(counts[:i]), n) for i, n in enumerate(counts)]
+    summary = add(sum_up, described, model, removals, pairs, shares)
+    return passes.cut(decisions, summary, partial(Clipping.of, datasets=given.datasets))
+
+
+def _add_draw(graph: Graph, given: ClipInputs, heights: Sequence[int], request: Request) -> TaskRef:
+    drawing = Drawing(
+        request.settings.reference_rows,
+        max(data.row_bytes for data in given.datasets),
+        1 if request.grouped else len(given.datasets),
+        request.settings.seed,
+    )
+    # With a Dask input this pass runs ahead of the job, before the output has been claimed.
+    ahead = any(isinstance(data, DaskDataset) for data in given.datasets)
+    add, draws = partial(graph.add, "sampling"), []
+    for data, rows, part in zip(given.datasets, heights, given.parts, strict=True):
+        for i, block in enumerate(graph.blocks(data, rows)):
+            if given.output and not ahead:
+                name = f"draw.{part.number}.{i}"
+                draws.append(add(blocks.draw_and_save, drawing, part, block, given.output, name))
+            else:
+                draws.append(add(Drawing.draw, drawing, part, block))
+    return graph.reduce("merging", drawing.merge, draws)

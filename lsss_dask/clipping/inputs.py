@@ -1,0 +1,165 @@
+"""Open the sources of a clipping job, and check what can be checked before it starts."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lsss_dask import labels
+from lsss_dask.arrays import Ints, Label
+from lsss_dask.data.dask_arrays import DaskDataset
+from lsss_dask.data.dataset import Dataset, MemoryDataset, check_shapes, one_column
+from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.rows import Rows
+from lsss_dask.errors import InputError
+from lsss_dask.names import listing
+from lsss_dask.readers import inputs
+from lsss_dask.store import files
+from lsss_dask.store.journal import recording_failure
+from lsss_dask.store.output import Output
+
+MOST_SOURCES = 500
+MOST_CLASSES = 1_000
+FEWEST_SOURCE_ROWS = 10
+
+
+@dataclass(frozen=True)
+class SourceInput:
+    """One input's place in the job: a source, or with groups, rows of several."""
+
+    number: int
+    name: str
+    offset: int  # the rows in the inputs before it
+    by_class: bool
+
+    def sources_of(self, rows: Rows) -> tuple[tuple[Label, ...], Ints]:
+        """The groups that occur, or else this input's number, and each row's place among them."""
+        return self._numbered(rows, rows.groups, self.number, f"the group column of {self.name}")
+
+    def classes_of(self, rows: Rows) -> tuple[tuple[Label, ...], Ints]:
+        return self._numbered(rows, rows.y if self.by_class else None, 0, self.name)
+
+    @staticmethod
+    def _numbered(
+        rows: Rows, column: Any, otherwise: int, name: str
+    ) -> tuple[tuple[Label, ...], Ints]:
+        if column is None:
+            return (otherwise,), np.zeros(rows.stop - rows.start, np.intp)
+        found, places = labels.factorise(column, name)
+        number = {label: i for i, label in enumerate(labels.in_order(found))}
+        return tuple(number), np.array([number[label] for label in found])[places]
+
+
+@dataclass(frozen=True)
+class ClipInputs:
+    datasets: list[Dataset]
+    output: Output | None
+    grouped: bool
+    by_class: bool
+
+    @property
+    def parts(self) -> list[SourceInput]:
+        offsets = np.cumsum([0, *(data.n_rows for data in self.datasets)]).tolist()
+        return [
+            SourceInput(i, d.name, offsets[i], self.by_class) for i, d in enumerate(self.datasets)
+        ]
+
+    @property
+    def known_names(self) -> tuple[str, ...]:
+        """The sources' names, if they can be had without reading rows."""
+        if not self.grouped:
+            return tuple(data.name for data in self.datasets)
+        known = [data.schema.group_names for data in self.datasets]
+        return tuple(map(str, labels.in_order(sum(known, ())))) if all(known) else ()
+
+
+def open_clip_inputs(
+    sources: Any,
+    groups: Any,
+    options: ReadOptions,
+    ignore_labels: bool,
+    out: files.PathLike | None,
+    overwrite: bool,
+) -> ClipInputs:
+    named = inputs.named_sources(sources)
+    if len(named) == 1 and groups is None and options.group is None and _two_columns(sources):
+        named = [(f"source {number}", X) for number, X in enumerate(sources)]
+    if len(named) > MOST_SOURCES:
+        raise InputError(f"give at most {MOST_SOURCES:,} sources; got {len(named):,}")
+    if not named:
+        raise _too_few_sources(0)
+    output = None if out is None else Output.at(out, inputs.locations(named), overwrite)
+    with recording_failure(output.journal if output else None):
+        datasets = inputs.open_inputs(named, options, output.scratch if output else None)
+    if groups is not None:
+        datasets = [with_groups(datasets, groups)]
+    grouped = _all_or_none(datasets, "grouped", "groups")
+    by_class = not ignore_labels and _all_or_none(datasets, "labelled", "labels")
+    if not grouped:
+        require_sources(datasets)
+        for data in datasets:
+            if data.n_rows < FEWEST_SOURCE_ROWS:
+                raise InputError(
+                    f"{data.name} has too few rows ({data.n_rows}); each source needs at least "
+                    f"{FEWEST_SOURCE_ROWS}"
+                )
+    return ClipInputs(datasets, output, grouped, by_class)
+
+
+def require_sources(sources: Sequence[object]) -> None:
+    if len(sources) < 2:
+        raise _too_few_sources(len(sources))
+
+
+def protected_sources(protect: Sequence[Any], names: Sequence[str], grouped: bool) -> list[int]:
+    """The numbers of the sources that `protect` gives by name or, in a list, by position."""
+    numbers = []
+    for item in protect:
+        name = os.fspath(item) if inputs.is_path(item) else str(item)
+        name = str(labels.canonical(item, "protect")) if grouped else name
+        if name in names:
+            numbers += [number for number, each in enumerate(names) if each == name]
+        elif not grouped and isinstance(item, int | np.integer) and 0 <= item < len(names):
+            numbers.append(int(item))
+        else:
+            raise InputError(f"cannot protect {name!r}: the sources are {listing(names)}")
+    return numbers
+
+
+def _two_columns(sources: Any) -> bool:
+    """A list of two sources with one feature looks like features and their labels."""
+    listed = isinstance(sources, list)
+    return listed and [getattr(item, "shape", ())[1:] for item in sources] == [(1,), (1,)]
+
+
+def _too_few_sources(n_sources: int) -> InputError:
+    return InputError(
+        f"clipping needs at least two sources, and got {n_sources}; give several, or one data set "
+        "with a group column (--group, group= or groups=) that has several values"
+    )
+
+
+def _all_or_none(datasets: Sequence[Dataset], attribute: str, what: str) -> bool:
+    having = {getattr(data.schema, attribute): data.name for data in datasets}
+    if len(having) > 1:
+        raise InputError(f"{having[True]} has {what} and {having[False]} has none")
+    return True in having
+
+
+def with_groups(datasets: Sequence[Dataset], groups: Any) -> Dataset:
+    data = datasets[0]
+    if len(datasets) > 1 or not isinstance(data, MemoryDataset | DaskDataset):
+        raise InputError("groups= goes with one pair of arrays; for stored data use group=COLUMN")
+    schema = replace(data.schema, grouped=True, group_names=())
+    if isinstance(data, MemoryDataset):
+        groups = one_column(np.asarray(groups))
+        grouped: Dataset = replace(data, schema=schema, rows=data.rows.assign(group=groups))
+    else:
+        import dask.array as da
+
+        groups = one_column(da.asarray(groups))
+        grouped = replace(data, schema=schema, groups=groups)
+    check_shapes(data.name, (data.n_rows, schema.n_features), None, groups.shape)
+    return grouped

@@ -1,5 +1,0 @@
-"""Nonconformity scores from scikit-learn's forests, with one bit per row. See docs/kernel.md."""
-
-from lsss_dask.conformal.forest.model import CompiledForest, is_compilable
-
-__all__ = ["CompiledForest", "is_compilable"]

@@ -1,0 +1,142 @@
+"""Which column of each input is which: by name, or by position where there are no names."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.schema import UNWANTED, Schema
+from lsss_dask.errors import InputError
+from lsss_dask.names import Names, is_numbered, key, listing, numbered
+
+MOST_FEATURES = 1 << 24
+
+
+@dataclass(frozen=True)
+class Matching:
+    n_features: int
+    names: tuple[str, ...] | None
+    places: list[tuple[int, ...] | None]  # of the features in each input; None if all, in order
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def name(self, column: int) -> str:
+        return self.names[column] if self.names else f"column_{column + 1}"
+
+
+def restricted(schema: Schema, owner: str, options: ReadOptions) -> Schema:
+    """The schema of a matrix, with the columns that the user does not want marked as left out."""
+    if not (options.columns or options.drop):
+        return schema
+    names = Names(schema.feature_names or numbered(schema.n_features), owner)
+    if not schema.feature_names and not any(map(names.find, (*options.columns, *options.drop))):
+        return schema  # they are names, which another input has
+    kept = {*(map(names.require, options.columns) if options.columns else names.names)}
+    kept -= set(map(names.find, options.drop))
+    unwanted = {name: UNWANTED for name in names.names if name not in kept}
+    return replace(
+        schema, feature_names=tuple(names.names), left_out={**schema.left_out, **unwanted}
+    )
+
+
+def require_dropped(schemas: Sequence[Schema], options: ReadOptions) -> None:
+    """A misspelt name would otherwise leave in a column that gives the label away."""
+    gone = [name for schema in schemas for name in schema.left_out]
+    known = {key(name) for name in (*gone, options.label, options.group) if name}
+    for name in options.drop:
+        if key(name) not in known and not (gone and name.lstrip("-").isdecimal()):
+            raise InputError(f"no input has a column {name!r} to drop")
+
+
+def match_columns(inputs: Sequence[tuple[str, Schema]]) -> Matching:
+    """The first input that has names says which columns there must be."""
+    for name, schema in inputs:
+        if schema.n_features > MOST_FEATURES:
+            raise InputError(
+                f"{name} has {schema.n_features:,} features; the limit is {MOST_FEATURES:,}"
+            )
+    with_names = [each for each in inputs if each[1].feature_names]
+    if not with_names:
+        return Matching(_common_width(inputs), None, [None] * len(inputs))
+    reference = next((each for each in with_names if _has_header(each[1])), with_names[0])
+    left_out = {key(n): (n, why) for _, each in inputs for n, why in each.left_out.items()}
+    wanted = tuple(name for name in _names(reference[1]) if key(name) not in left_out)
+    if not wanted:
+        raise InputError(f"no column of {reference[0]} is left to use as a feature")
+    places, notes = [], _left_out_notes(left_out.values())
+    for name, schema in inputs:
+        own = _names_of(name, schema, reference, wanted)
+        take = _places(wanted, own, name, reference[0])
+        places.append(None if take == tuple(range(len(own))) else take)
+        unused = [own[j] for j in sorted({*range(len(own))} - {*take})]
+        if extra := [column for column in unused if key(column) not in left_out]:
+            notes.append(f"Left out, as {reference[0]} lacks them: {listing(extra)}.")
+    return Matching(len(wanted), wanted, places, dict(left_out.values()), tuple(notes))
+
+
+def _left_out_notes(left_out: Iterable[tuple[str, str]]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, why in left_out:
+        by_reason.setdefault(why, []).append(name)
+    return [f"Left out as {why}: {listing(names)}." for why, names in by_reason.items()]
+
+
+def _names(schema: Schema) -> tuple[str, ...]:
+    return schema.feature_names or ()
+
+
+def _has_header(schema: Schema) -> bool:
+    return not all(map(is_numbered, _names(schema)))
+
+
+def _common_width(inputs: Sequence[tuple[str, Schema]]) -> int:
+    closed = [each for each in inputs if not each[1].open_width]
+    reference = closed[0] if closed else max(inputs, key=lambda each: each[1].n_features)
+    for name, schema in inputs:
+        _require_width(name, schema, reference)
+    return reference[1].n_features
+
+
+def _require_width(name: str, schema: Schema, reference: tuple[str, Schema]) -> None:
+    width = reference[1].n_features
+    if schema.n_features > width or (schema.n_features < width and not schema.open_width):
+        raise InputError(
+            f"the feature counts differ: {reference[0]} has {width:,} features and "
+            f"{name} has {schema.n_features:,}"
+        )
+
+
+def _names_of(
+    name: str, schema: Schema, reference: tuple[str, Schema], wanted: tuple[str, ...]
+) -> tuple[str, ...]:
+    if _has_header(schema):
+        return _names(schema)
+    if not _has_header(reference[1]) and schema.feature_names:
+        both = (schema, reference[1])
+        if len({len({*_names(each), *each.left_out}) for each in both}) == 1:
+            return schema.feature_names
+    own = schema.feature_names or numbered(schema.n_features)
+    used = [column for column in own if column not in schema.left_out]
+    if len(used) == len(wanted):
+        renamed = dict(zip(used, wanted, strict=True))
+        return tuple(renamed.get(column, column) for column in own)
+    _require_width(name, schema, reference)
+    return _names(reference[1])
+
+
+def _places(
+    wanted: tuple[str, ...], own: tuple[str, ...], name: str, reference: str
+) -> tuple[int, ...]:
+    if own == wanted:
+        return tuple(range(len(own)))
+    names, position = Names(own, name), {column: j for j, column in enumerate(own)}
+    found = [names.match(column) for column in wanted]
+    if lacking := [column for column, match in zip(wanted, found, strict=True) if match is None]:
+        others = [column for column in own if column not in found]
+        instead = f" (it has {listing(others)})" if others else ""
+        raise InputError(
+            f"{name} lacks columns that {reference} has: {listing(lacking)}{instead}; "
+            "rename them, or leave them out with --drop"
+        )
+    if len(set(found)) < len(found):
+        raise InputError(f"{reference} has columns whose names {name} does not tell apart")
+    return tuple(position[column] for column in found if column)

@@ -1,0 +1,73 @@
+"""The one container for rows in memory: a chunk that was read, a sample, or a whole target."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lsss_dask.arrays import Matrix, stack_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Index it as you would an array: every part of a row stays with it."""
+
+    X: Matrix  # numbers, with categories as codes, for our own models
+    y: Any = None  # labels as they were stored, until a task encodes them
+    #: Other columns by their role: "group", "subject", "time", "weight", or a job's own.
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    frame: Any = None  # the user's own columns in pandas, if a model of theirs will see the rows
+    start: int = 0  # the first row's number in its data set, where the rows are consecutive
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    def __getitem__(self, index: Any) -> "Rows":
+        return Rows(
+            self.X[index],
+            None if self.y is None else self.y[index],
+            {role: values[index] for role, values in self.extra.items()},
+            None if self.frame is None else self.frame.iloc[index],
+            self.start + index.indices(len(self))[0] if isinstance(index, slice) else 0,
+        )
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self)
+
+    @property
+    def groups(self) -> Any:
+        return self.extra.get("group")
+
+    @property
+    def weights(self) -> Any:
+        return self.extra.get("weight")
+
+    def assign(self, **extra: Any) -> "Rows":
+        """With these extra columns. None takes one away."""
+        merged = {**self.extra, **extra}
+        return replace(self, extra={role: v for role, v in merged.items() if v is not None})
+
+    @staticmethod
+    def stack(parts: Sequence["Rows"]) -> "Rows":
+        """The parts one above another, with the columns that they all have."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        roles = [role for role in first.extra if all(role in part.extra for part in parts)]
+        return Rows(
+            stack_rows([part.X for part in parts]),
+            None if first.y is None else np.concatenate([part.y for part in parts]),
+            {role: np.concatenate([part.extra[role] for part in parts]) for role in roles},
+            _stack_frames([part.frame for part in parts]),
+            first.start,
+        )
+
+
+def _stack_frames(frames: Sequence[Any]) -> Any:
+    if any(frame is None for frame in frames):
+        return None
+    import pandas as pd
+
+    return pd.concat(frames, ignore_index=True)

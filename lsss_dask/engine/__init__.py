@@ -1,0 +1,1 @@
+"""Graphs and their passes over blocks, run on threads or on a cluster."""

@@ -1,0 +1,115 @@
+"""A static Dask graph, built from named stages so that progress can be told in words."""
+
+import itertools
+import math
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
+from typing import Any
+
+from dask.core import flatten
+from dask.task_spec import DataNode, List, Task, TaskRef
+
+from lsss_dask.data.dask_arrays import DaskDataset
+from lsss_dask.data.dataset import Block, Dataset, MemoryDataset
+from lsss_dask.data.rows import Rows
+
+MOST_TASKS = 10_000  # in a stage: a scheduler handles only a few hundred a second
+FAN_IN = 8
+
+_BLOCK_ROWS = 1 << 19
+_BLOCK_BYTES = 1 << 27
+
+
+def block_rows(data: Dataset, most_tasks: int = MOST_TASKS) -> int:
+    """The rows in one task. Workers play no part in it, so any cluster can resume any job."""
+    wanted = min(_BLOCK_ROWS, _BLOCK_BYTES // max(data.row_bytes, 1), data.n_rows // 16)
+    needed = math.ceil(data.n_rows / most_tasks / data.chunk_rows)
+    return max(wanted // data.chunk_rows, needed) * data.chunk_rows
+
+
+def spans(n_rows: int, rows: int) -> list[tuple[int, int]]:
+    return [(start, min(start + rows, n_rows)) for start in range(0, n_rows, rows)]
+
+
+def batches(items: Sequence[Any]) -> list[list[Any]]:
+    return [list(items[first : first + FAN_IN]) for first in range(0, len(items), FAN_IN)]
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.token = uuid.uuid4().hex
+        self.stages: Counter[str] = Counter()  # tasks in each, in the order that they run
+        self.own: dict[Any, Any] = {}
+        self.borrowed: dict[Any, Any] = {}  # the graphs of Dask inputs
+        self.head_start: TaskRef | None = None
+
+    def group(self, stage: str) -> str:
+        """What Dask calls a stage."""
+        return f"{stage.replace(' ', '_')}-{self.token}"
+
+    def add(self, stage: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
+        """A task. Arguments that are references, or lists of them, arrive as their results."""
+        key = (self.group(stage), self.stages[stage])
+        self.stages[stage] += 1
+        listed = (List(*each) if type(each) is list else each for each in arguments)
+        self.own[key] = Task(key, function, *listed)
+        return TaskRef(key)
+
+    def constant(self, value: object) -> TaskRef:
+        """A value that many tasks need, sent to each worker once."""
+        key = (self.group("constant"), len(self.own))
+        self.own[key] = DataNode(key, value)
+        return TaskRef(key)
+
+    def reduce(
+        self, stage: str, merge: Callable[[list[Any]], Any], parts: Sequence[TaskRef]
+    ) -> TaskRef:
+        """Merge the parts in a tree, in order. `merge` takes a list of them."""
+        while len(parts) > 1:
+            parts = [self.add(stage, merge, batch) for batch in batches(parts)]
+        return parts[0]
+
+    def blocks(self, data: Dataset, rows: int, after: TaskRef | None = None) -> list[Any]:
+        """Arguments that arrive as the `Block`s of `data`, each of `rows` rows.
+
+        `after` is the task that their users wait for. Idle workers would compute all of a Dask
+        input in the meantime, so that task is given a head start.
+        """
+        ranges = spans(data.n_rows, rows)
+        if not isinstance(data, DaskDataset):
+            return [Block(data.part(*span), *span) for span in ranges]
+        self.head_start = after
+        described = DataNode(None, {f.name: getattr(data, f.name) for f in fields(Dataset)})
+        columns = [self._chunks(array, rows) for array in (data.X, data.y, data.groups)]
+        return [
+            Task(None, _computed_block, described, *span, *chunks)
+            for span, *chunks in zip(ranges, *columns, strict=False)
+        ]
+
+    def _chunks(self, array: Any, rows: int) -> Iterable[TaskRef | None]:
+        if array is None:
+            return itertools.repeat(None)
+        array = array.rechunk((rows, *[-1] * (array.ndim - 1)), method="tasks")
+        return self.borrow(array)
+
+    def borrow(self, array: Any) -> list[TaskRef]:
+        """The chunks of a Dask array, whose graph becomes part of this one."""
+        keys = list(flatten(array.__dask_keys__()))
+        self.borrowed.update(array.dask.cull(set(keys)))
+        return [TaskRef(key) for key in keys]
+
+    def settle(self, task: Any, value: object) -> None:
+        """Replace a task that has been computed, the last of its stage, by its value."""
+        self.own[task.key] = DataNode(task.key, value)
+        del self.stages[next(stage for stage in self.stages if self.group(stage) == task.key[0])]
+
+    def tasks(self) -> Any:
+        return self.borrowed | self.own
+
+
+def _computed_block(described: dict[str, Any], start: int, stop: int, *columns: Any) -> Block:
+    X, y, groups = columns
+    rows = Rows(X, y, start=start).assign(group=groups)
+    return Block(MemoryDataset(**described, rows=rows), start, stop)

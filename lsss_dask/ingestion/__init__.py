@@ -1,0 +1,1 @@
+"""The job that stores table files as one Zarr group."""

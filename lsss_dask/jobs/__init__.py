@@ -1,1 +1,0 @@
-"""The only code that builds Dask graphs or talks to a cluster."""

@@ -1,0 +1,1 @@
+"""Fitting and calling models: users' own, the scorers, and the tree kernel."""

@@ -1,0 +1,1 @@
+"""Whatever the user passed, opened as data sets. Start at `inputs`."""

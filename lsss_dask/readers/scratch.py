@@ -1,0 +1,38 @@
+"""Where a job keeps the rows of files that are too large for memory."""
+
+import atexit
+import hashlib
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+
+from lsss_dask.readers.collecting import DiskBuffer
+
+_SENT_BYTES = 1 << 23  # rows in memory travel in the graph, which a scheduler must take whole
+_HELD_BYTES = 1 << 27
+
+
+@dataclass(frozen=True)
+class Scratch:
+    #: Gives a folder that workers can see. Without one, only this machine's workers will do.
+    folder: Callable[[], str] | None
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def location(self, key: str) -> str:
+        """The same in each run of a job with an output, so that it can resume."""
+        root = self.folder() if self.folder else f"{_temporary_folder()}/{self.token}"
+        return f"{root}/{hashlib.sha256(ascii(key).encode()).hexdigest()[:16]}"
+
+    def buffer(self, key: str) -> DiskBuffer:
+        return DiskBuffer(lambda: self.location(key), _SENT_BYTES if self.folder else _HELD_BYTES)
+
+
+@cache
+def _temporary_folder() -> str:
+    """It lasts as long as the process, since a result's lazy arrays read from it."""
+    folder = tempfile.mkdtemp(prefix="lsss-dask-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder

@@ -1,0 +1,1 @@
+"""Tables: their layout, what their cells mean, and the numbers that they become."""

@@ -1,0 +1,1 @@
+"""Zarr stores as inputs, ours and other writers'."""

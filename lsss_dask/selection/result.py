@@ -1,0 +1,160 @@
+"""What `select` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+
+from lsss_dask.data.dataset import Dataset
+from lsss_dask.engine.row_arrays import RowArrays, stored_arrays
+from lsss_dask.export.exportable import Exportable
+from lsss_dask.export.inputs import ExportedInput
+from lsss_dask.report.viewable import Viewable
+from lsss_dask.selection import verdict
+from lsss_dask.selection.summary import SelectRecord, SourceSummary
+from lsss_dask.store import records
+from lsss_dask.store.output import read_summary
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Selection(SourceSummary, Viewable, Exportable):
+    """The verdict on one source and the rows chosen from it."""
+
+    columns: RowArrays
+    out: str | None = None
+    #: The target and the source, while the result is the one that `select` returned.
+    datasets: tuple[Dataset, Dataset] | None = field(default=None)
+
+    @cached_property
+    def scores(self) -> Any:
+        """Each row's nonconformity, from 0 (typical of the target) to 1."""
+        return self.columns("scores")
+
+    @cached_property
+    def mask(self) -> Any:
+        """True for the rows to train on."""
+        return self.columns("mask")
+
+    @cached_property
+    def weights(self) -> Any:
+        """Each row's training weight, where a target row has 1; 0 where `mask` is false."""
+        return self.columns("weights")
+
+    @cached_property
+    def row_p_values(self) -> Any:
+        """Each row's own p-value."""
+        from lsss_dask.conformal.summary import row_p_values
+
+        if isinstance(self.scores, np.ndarray):
+            return row_p_values(self.scores, self.target_scores)
+        return self.scores.map_blocks(row_p_values, self.target_scores, meta=np.empty(0))
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in a few plain sentences."""
+        return "\n".join(verdict.sentences(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as strict JSON values, without the arrays."""
+        values = {each.name: getattr(self, each.name) for each in fields(SourceSummary)}
+        scalars = {key: value for key, value in values.items() if type(value) is not np.ndarray}
+        return {**records.for_json(scalars), "verdict": self.verdict, "out": self.out}
+
+    def _content(self) -> Any:
+        from lsss_dask.selection.report import content
+
+        return content.of_one(self)
+
+    def _parts(self) -> list[ExportedInput]:
+        target, source = self.datasets or (None, None)
+        return [
+            ExportedInput("the target", self.target_origin, target),
+            ExportedInput(
+                self.name, self.source_origin, source, self.mask, self.scores, self.weights
+            ),
+        ]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Selection of {self.n_selected:,} of {self.n_source:,} rows from {self.name} by "
+            f"{self.rule}; p = {verdict.p_text(self.log_p_value)}>"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selections(Sequence[Selection], Viewable, Exportable):
+    """One `Selection` for each source, in the order given. A name works as an index too."""
+
+    sources: tuple[Selection, ...]
+    out: str | None = None
+
+    @overload
+    def __getitem__(self, index: int | str) -> Selection: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Selection]: ...
+    def __getitem__(self, index: int | str | slice) -> Selection | Sequence[Selection]:
+        if isinstance(index, str):
+            return {source.name: source for source in self.sources}[index]
+        return self.sources[index]
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    @property
+    def ranking(self) -> list[Selection]:
+        """The sources, most useful first."""
+        return sorted(self.sources, key=lambda source: source.merit, reverse=True)
+
+    @property
+    def n_source(self) -> int:
+        return sum(source.n_source for source in self.sources)
+
+    @property
+    def n_selected(self) -> int:
+        return sum(source.n_selected for source in self.sources)
+
+    @property
+    def verdict(self) -> str:
+        return "\n".join(verdict.sentences_for_several(self.ranking))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "n_source": self.n_source,
+            "n_selected": self.n_selected,
+            "ranking": [source.name for source in self.ranking],
+            "sources": [source.to_dict() for source in self.sources],
+            "verdict": self.verdict,
+            "out": self.out,
+        }
+
+    def _content(self) -> Any:
+        from lsss_dask.selection.report import content
+
+        return content.of_several(self.ranking)
+
+    def _parts(self) -> list[ExportedInput]:
+        return [self.sources[0]._parts()[0], *(source._parts()[1] for source in self.sources)]
+
+    def __repr__(self) -> str:
+        return f"<Selections of {self.n_selected:,} of {self.n_source:,} rows, {len(self)} sources>"
+
+
+def assemble(
+    record: SelectRecord,
+    columns: Sequence[RowArrays],
+    out: str | None = None,
+    datasets: Sequence[tuple[Dataset, Dataset] | None] | None = None,
+) -> Selection | Selections:
+    datasets = datasets or [None] * len(columns)
+    selections = tuple(
+        Selection(**vars(summary), columns=columns[i], out=out, datasets=datasets[i])
+        for i, summary in enumerate(record.sources)
+    )
+    return Selections(selections, out) if record.several else selections[0]
+
+
+def open_stored(location: str) -> Selection | Selections:
+    record = read_summary(location, SelectRecord)
+    return assemble(record, stored_arrays(location, len(record.sources)), location)

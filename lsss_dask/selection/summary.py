@@ -1,0 +1,66 @@
+"""All that a selection says about a source, apart from its per-row arrays. This is stored."""
+
+from dataclasses import dataclass
+
+from lsss_dask.arrays import Floats, Ints, Label
+from lsss_dask.data.origin import Origin
+from lsss_dask.selection.outcome import AutoOutcome
+from lsss_dask.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SourceTest:
+    """The paper's test of whether the source could have come from the target's distribution."""
+
+    name: str
+    n_source: int
+    n_target: int
+    p_value: float
+    log_p_value: float  # natural; exact where `p_value` underflows
+    method: str
+    relevant: bool  # p_value >= epsilon
+    effect_size: float  # the chance that a source row scores above a target row; 0.5 if alike
+    mean_score: float  # of matched scores
+    target_mean_score: float
+    step: float  # of the grid that scores are rounded to
+    scorer: str  # the model, and how it scored the target
+    classes: tuple[Label, ...]  # the target's; codes count along these
+    unknown_classes: tuple[tuple[Label, int], ...]  # labels that the target lacks, and their rows
+    target_scores: Floats
+    target_codes: Ints
+    notes: tuple[str, ...]  # what was done to the inputs
+    target_origin: Origin | None  # where the inputs are and how they were read
+    source_origin: Origin | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SourceSummary(SourceTest):
+    """The test, and what the rule kept."""
+
+    rule: str
+    epsilon: float
+    settings: Settings
+    n_selected: int
+    #: Equation 1 for the kept rows. They were chosen by their scores, so it only describes them.
+    subset_p_value: float | None
+    subset_log_p_value: float | None
+    class_rows: tuple[int, ...]
+    class_kept: tuple[int, ...]
+    class_weights: tuple[float, ...]  # in all
+    counts: Ints  # source rows by (class, grid level), then a row for unknown classes
+    kept_counts: Ints  # by (class, grid level)
+    auto: AutoOutcome | None  # what that rule chose, and what it expects of the choice
+
+    @property
+    def merit(self) -> tuple[float, ...]:
+        """Sorts sources: by validated gain, then effect, then p-value, which reflects size too."""
+        likeness = (-self.effect_size, self.log_p_value)
+        if self.auto and self.auto.estimates:
+            return (self.n_selected > 0, self.auto.estimates.chosen.gain, *likeness)
+        return likeness
+
+
+@dataclass(frozen=True)
+class SelectRecord:
+    sources: tuple[SourceSummary, ...]
+    several: bool

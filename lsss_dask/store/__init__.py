@@ -1,0 +1,1 @@
+"""What lsss-dask writes: outputs, their journal and checkpoints, and stores of rows."""

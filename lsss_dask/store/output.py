@@ -1,0 +1,171 @@
+"""An output's life: reserved, worked in, laid out, filled, and last of all marked complete.
+
+A job's work stays under `job/work` until it has read all of its input, so a result that is
+being replaced survives a job that fails.
+"""
+
+import json
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from lsss_dask.errors import InputError
+from lsss_dask.store import files, records
+from lsss_dask.store.attributes import read_attributes, write_attributes
+from lsss_dask.store.journal import Journal, Status, wait_until_free
+from lsss_dask.store.marker import Marker, read_marker, require_marker, write_marker
+from lsss_dask.store.records import Record
+from lsss_dask.store.zarr_array import StoredArray, create_array, write_rows
+
+
+class RowLayout(NamedTuple):
+    """The arrays that have a value for each row of one input."""
+
+    n_rows: int
+    chunk_rows: int  # one block, so that each chunk has one writer
+    dtypes: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Output:
+    journal: Journal
+    overwrite: bool = False
+
+    @classmethod
+    def at(cls, path: files.PathLike, inputs: Iterable[str], overwrite: bool) -> "Output":
+        """Check that a job may write at `path`. Nothing is written yet."""
+        output = cls(Journal(files.locate(path)), overwrite)
+        for location in inputs:
+            if files.overlap(output.location, location):
+                raise InputError(f"the output {output.location} overlaps the input {location}")
+        output._require_free()
+        return output
+
+    @property
+    def location(self) -> str:
+        return self.journal.location
+
+    @property
+    def work(self) -> str:
+        """A folder for the job's own use, removed when it finishes."""
+        return f"{self.location}/job/work"
+
+    def scratch(self) -> str:
+        """A folder in `work` for converted inputs. Asking for it counts as a heartbeat."""
+        if not self.journal.is_claimed():
+            self.claim()
+        self.journal.renew(Status(stage="reading tables"))
+        return f"{self.work}/inputs"
+
+    def claim(self) -> None:
+        if self.journal.is_claimed():
+            self.journal.renew(Status())
+            return
+        self._require_free()
+        try:
+            if read_marker(self.location) is None:
+                write_marker(self.location, Marker())
+            self.journal.claim()
+        except OSError as error:
+            raise InputError(f"the output {self.location} cannot be written: {error}") from None
+
+    def lay_out(self, kind: str, layouts: Sequence[RowLayout]) -> None:
+        """Replace any earlier result by empty arrays. A second call changes nothing."""
+        self.journal.require_ownership()
+        old = require_marker(self.location)
+        if old.job == self.journal.job:
+            return
+        folders = [row_folder(i, len(layouts)) for i in range(len(layouts))]
+        members = ("summary", *(folders if len(layouts) > 1 else layouts[0].dtypes))
+        present = set(files.names_in(self.location))
+        if foreign := sorted(present & set(members) - set(old.members)):
+            raise InputError(f"{self.location}/{foreign[0]} is not ours and is in the way; move it")
+        write_marker(self.location, Marker(members=(*old.members, *members)))
+        for member in present & set(old.members):
+            files.remove(f"{self.location}/{member}")
+        for folder, layout in zip(folders, layouts, strict=True):
+            if folder:
+                write_attributes(f"{self.location}/{folder}", {})
+            for name, dtype in layout.dtypes.items():
+                location = _join(self.location, folder, name)
+                create_array(location, [layout.n_rows], dtype, layout.chunk_rows, ["row"])
+        write_marker(self.location, Marker(kind=kind, job=self.journal.job, members=members))
+
+    def write(self, folder: str, start: int, columns: Mapping[str, NDArray[Any]]) -> None:
+        self.journal.require_ownership()
+        for name, values in columns.items():
+            write_rows(_join(self.location, folder, name), start, values)
+
+    def finish(self, summary: object) -> None:
+        self.journal.require_ownership()
+        marker = require_marker(self.location)
+        if not marker.complete:
+            plain, arrays = records.encode(summary)
+            write_attributes(f"{self.location}/summary", {})
+            for number, array in enumerate(arrays):
+                _write_whole(f"{self.location}/summary/{number}", array, number)
+            self.journal.require_ownership()
+            done = Marker(marker.format, marker.kind, True, marker.job, marker.members, _crc(plain))
+            write_marker(self.location, done, summary=plain, n_summary_arrays=len(arrays))
+        files.remove(self.work)
+
+    def _require_free(self) -> None:
+        if read_marker(self.location) is None:
+            # A run killed in its very first write leaves only a draft of the marker.
+            if any(not name.startswith("zarr.json.") for name in files.names_in(self.location)):
+                raise InputError(
+                    f"{self.location} exists and is not an output of lsss-dask, so it is never "
+                    "replaced; choose another output"
+                )
+            return
+        wait_until_free(self.location)
+        if require_marker(self.location).complete and not self.overwrite:
+            raise InputError(
+                f"{self.location} already holds a result; replace it with --overwrite "
+                "(overwrite=True), or choose another output"
+            )
+
+
+def row_folder(index: int, n_inputs: int) -> str:
+    """Where an input's row arrays are: at the top if it is the only one."""
+    return f"source_{index}" if n_inputs > 1 else ""
+
+
+def stored_rows(location: str, folder: str, name: str) -> StoredArray:
+    return StoredArray(_join(location, folder, name))
+
+
+def finished_kind(location: str) -> str:
+    marker = require_marker(location)
+    if not marker.complete:
+        raise InputError(
+            f"{location} is incomplete: its job is still running or did not finish; "
+            "see `lsss-dask status`, or run the job again to resume"
+        )
+    return marker.kind
+
+
+def read_summary(location: str, kind: type[Record]) -> Record:
+    attributes = read_attributes(location) or {}
+    if _crc(attributes.get("summary")) != require_marker(location).checksum:
+        raise InputError(f"the summary of {location} is corrupt: it fails its checksum")
+    stored = [StoredArray(f"{location}/summary/{n}") for n in range(attributes["n_summary_arrays"])]
+    arrays = [each.read(0, each.array.shape[0]) for each in stored]
+    return records.decode(attributes["summary"], arrays, kind)
+
+
+def _write_whole(location: str, array: NDArray[Any], number: int) -> None:
+    dimensions = [f"axis_{number}_{axis}" for axis in range(array.ndim)]
+    create_array(location, array.shape, array.dtype, len(array), dimensions)
+    write_rows(location, 0, array)
+
+
+def _crc(plain: Any) -> int:
+    return zlib.crc32(json.dumps(plain, sort_keys=True).encode())
+
+
+def _join(*parts: str) -> str:
+    return "/".join(filter(None, parts))

@@ -1,0 +1,110 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from scipy import stats
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.naive_bayes import GaussianNB
+
+from lsss_dask import Comparison, InputError, compare
+from lsss_dask.settings import COMPARED
+from lsss_dask_cli.main import cli
+from toys import blobs, store
+
+TARGET, SOURCE = blobs(300, seed=1, n_features=20), blobs(800, seed=2, n_features=20)
+
+
+def pooling(source, **settings):
+    settings = {"methods": ["pool"], "train_size": 16, "repeats": 10, **settings}
+    return compare(TARGET, source, GaussianNB(), **settings)
+
+
+def test_a_like_source_is_marked_a_gain_and_a_lying_one_a_loss():
+    like, lying = pooling(SOURCE), pooling((SOURCE[0], 1 - SOURCE[1]))
+    assert (like["pool"].mark, lying["pool"].mark, like["target"].mark) == ("+", "-", "")
+    assert (like.n_train, like.n_test) == (16, 284)
+    np.testing.assert_array_equal(like.aucs["target"], lying.aucs["target"])
+    assert "worse (-): pool" in repr(lying)
+
+
+def test_models_are_tested_on_exactly_the_rows_that_they_did_not_see():
+    fits = []
+
+    class Spy(GaussianNB):
+        def fit(self, X, y):
+            fits.append((self, X))
+            return super().fit(X, y)
+
+    result, expected = compare(TARGET, SOURCE, Spy(), methods=[], repeats=3), []
+    for model, seen in fits:
+        X, y = (part[~np.isin(TARGET[0][:, 0], seen[:, 0])] for part in TARGET)
+        assert y.mean() == pytest.approx(TARGET[1].mean(), abs=0.02)
+        soft = roc_auc_score(y, model.predict_proba(X)[:, 1])
+        expected.append((soft, balanced_accuracy_score(y, model.predict(X))))
+    measured = zip(result.aucs["target"], result.hard_aucs["target"], strict=True)
+    np.testing.assert_allclose(sorted(measured), sorted(expected))
+
+
+def test_the_margin_is_a_paired_t_interval_widened_for_overlap():
+    gains = np.random.default_rng(0).normal(0.02, 0.02, 12)
+    aucs = {"target": np.full(12, 0.7), "pool": 0.7 + gains}
+    result = Comparison(aucs, aucs, np.empty(0), 80, 20, 1, 1)
+    plain = stats.ttest_1samp(gains, 0).confidence_interval().high - gains.mean()
+    assert result["pool"].margin == pytest.approx(plain * np.sqrt(1 + 12 * 20 / 80))
+    assert replace(result, n_train=20, n_test=80)["pool"] == result["pool"]
+
+
+def test_a_large_source_is_sampled_whatever_its_chunks(tmp_path):
+    held = pooling(SOURCE, source_rows=200, repeats=2)
+    stored = pooling(store(tmp_path / "s.zarr", *SOURCE, chunk_rows=70), source_rows=200, repeats=2)
+    assert 150 < held.n_source_used < 250
+    assert held.to_dict() == stored.to_dict()
+
+
+def test_a_class_of_one_row_is_only_trained_on():
+    labels = np.array(["b", "c"])[TARGET[1]]
+    labels[0] = "a"
+    source = SOURCE[0], np.array(["b", "c"])[SOURCE[1]]
+    result = compare((TARGET[0], labels), source, methods="pool", repeats=2, train_size=50)
+    assert result.n_train == 50
+    assert result["pool"].auc > 0.9
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"methods": ["boost"]}, "each method must be one of"),
+        ({"repeats": 1}, "repeats"),
+        ({"train_size": 300}, "train_size"),
+        ({"train_size": 1.0}, "train_size"),
+        ({"source": (SOURCE[0], SOURCE[1] + 2)}, "no rows of the target's classes"),
+        ({"target": (TARGET[0][:3], [0, 0, 1])}, "two or more rows"),
+        ({"estimator": DummyClassifier}, "must be a scikit-learn classifier"),
+    ],
+)
+def test_bad_input_is_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        compare(**{"target": TARGET, "source": SOURCE, **settings})
+
+
+def test_the_command_covers_every_method(tmp_path):
+    target, source = store(tmp_path / "t.zarr", *TARGET), store(tmp_path / "s.zarr", *SOURCE)
+    command = ["compare", "--target", target, "--source", source, "--repeats", "2"]
+    printed = json.loads(CliRunner().invoke(cli, [*command, "--train-size", "40", "--json"]).stdout)
+    assert {each["method"] for each in printed["results"]} == set(COMPARED)
+    assert min(each["auc"] for each in printed["results"]) > 0.7
+    assert (printed["n_train"], len(printed["p_values"])) == (40, 2)
+    assert "pool " in CliRunner().invoke(cli, [*command, "--methods", "Pool"]).stdout
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_numbers():
+    from lsss_dask.engine.cluster import local_cluster
+
+    settings = {"methods": ["half", "trbagg"], "repeats": 2}
+    with local_cluster(1) as client:
+        remote = pooling(SOURCE, client=client, **settings)
+    assert remote.to_dict() == pooling(SOURCE, **settings).to_dict()

@@ -1,0 +1,151 @@
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import SVC, LinearSVC
+
+import lsss_dask
+from lsss_dask.errors import InputError
+from lsss_dask.models import learner
+from toys import assert_same_selection, blobs, store
+
+# Thirty columns of noise leave a small target much to learn.
+TARGET, SOURCE, UNSEEN = blobs(40, 0, 32), blobs(600, 1, 32), blobs(2000, 2, 32)
+FLIPPED = SOURCE[0], 1 - SOURCE[1]
+WRONG = np.random.default_rng(0).random(2000) < 0.45
+NOISY = blobs(2000, 1, 32)[0], blobs(2000, 1, 32)[1] ^ WRONG
+
+
+def unseen_auc(sources, weights):
+    X, y = (np.concatenate(column) for column in zip(TARGET, *sources, strict=True))
+    weights = np.concatenate([np.ones(len(TARGET[1])), *weights])
+    kept = weights > 0
+    model = learner.fit(learner.default_estimator(), X[kept], y[kept], weights[kept])
+    return roc_auc_score(UNSEEN[1], model.decision_function(UNSEEN[0]))
+
+
+def test_more_of_the_target_gains_as_much_as_pooling_and_the_estimates_are_right():
+    result = lsss_dask.select(TARGET, SOURCE)
+    assert (result.rule, result.auto.alike) == ("auto", True)
+    assert result.n_selected > 590
+    assert unseen_auc([SOURCE], [result.weights]) > unseen_auc([SOURCE], [np.ones(600)]) - 0.005
+    alone, chosen = result.auto.estimates.alone, result.auto.estimates.chosen
+    assert alone.auc == pytest.approx(unseen_auc([], []), abs=2 * alone.error)
+    assert chosen.auc == pytest.approx(unseen_auc([SOURCE], [result.weights]), abs=2 * chosen.error)
+
+
+def test_nothing_is_kept_of_a_source_that_contradicts_the_target():
+    result = lsss_dask.select(blobs(300), (blobs(600, 1)[0], 1 - blobs(600, 1)[1]))
+    assert (result.n_selected, result.auto.rows) == (0, "none")
+    assert result.auto.estimates.pooled.gain < -0.3
+
+
+def test_wrong_labels_are_left_behind():
+    result = lsss_dask.select(blobs(100, 0, 32), NOISY)
+    assert result.n_selected > 100
+    assert np.average(WRONG, weights=result.weights) < 0.2
+    assert not result.relevant
+    assert "help" in result.verdict.splitlines()[-1]
+
+
+def test_several_sources_are_ranked_and_safe_together():
+    noise = SOURCE[0], np.random.default_rng(0).permutation(SOURCE[1])
+    sources = {"flipped": FLIPPED, "good": SOURCE, "noise": noise}
+    result = lsss_dask.select(TARGET, sources)
+    assert result.ranking[0].name == "good"
+    assert result["flipped"].n_selected == 0
+    together = unseen_auc(sources.values(), [each.weights for each in result])
+    assert together > unseen_auc([SOURCE], [np.ones(600)]) - 0.01 > unseen_auc([], [])
+    assert result["good"].auto.together.pooled.auc < result["good"].auto.together.chosen.auc
+
+
+def test_chunks_and_storage_change_nothing(tmp_path):
+    X, y = blobs(6000, 1, shift=0.5)
+    settings = {"estimator": LinearSVC(dual=True, C=0.01, tol=0.1), "seed": 3}
+    held = lsss_dask.select(blobs(60), (X, y), **settings)
+    lazy = lsss_dask.select(blobs(60), (da.from_array(X, 700), da.from_array(y, 700)), **settings)
+    lsss_dask.select(blobs(60), store(tmp_path / "in", X, y), out=tmp_path / "out", **settings)
+    assert held.n_selected
+    for other in (lazy, lsss_dask.open_result(tmp_path / "out")):
+        assert_same_selection(held, other)
+        assert other.auto == held.auto
+
+
+@pytest.mark.parametrize("max_rows", [None, 20])
+def test_an_estimator_without_weights_gets_plain_rows(max_rows):
+    result = lsss_dask.select(TARGET, NOISY, estimator=KNeighborsClassifier(), max_rows=max_rows)
+    assert set(result.weights) == {0, 1}
+    assert result.mask.sum() == result.n_selected <= (max_rows or 2000)
+
+
+@pytest.mark.parametrize("sizes", [(2, 2), (8, 2, 1), (3,) * 12])
+def test_tiny_classes_are_validated(sizes):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(0).normal(size=(len(y), 12)) + 3 * np.eye(12)[y]
+    result = lsss_dask.select((X, y), blobs(300, 1, 12, len(sizes)))
+    assert 0 <= result.auto.estimates.chosen.auc <= 1
+    assert result.auto.estimates.alone.error > 0
+
+
+def test_a_target_too_small_to_validate_on_keeps_nothing_and_says_so():
+    result = lsss_dask.select((TARGET[0][:6], [0, 0, 0, 0, 0, 1]), SOURCE)
+    assert (result.n_selected, result.auto.estimates) == (0, None)
+    assert "two target rows each" in result.verdict
+
+
+@pytest.mark.parametrize("labels", [[1], [0] * 50, [0, 7] * 25])
+def test_a_source_with_one_usable_class_is_handled(labels):
+    result = lsss_dask.select(TARGET, (SOURCE[0][: len(labels)], np.array(labels)))
+    assert not result.auto.alike
+    assert not result.mask[np.array(labels) == 7].any()
+
+
+def test_sparse_rows_with_missing_values_get_the_same_choice():
+    X = np.where(np.random.default_rng(0).random(SOURCE[0].shape) < 0.1, np.nan, SOURCE[0])
+    dense = lsss_dask.select(TARGET, (X, SOURCE[1]))
+    sparse = lsss_dask.select((sp.csr_matrix(TARGET[0]), TARGET[1]), (sp.csr_matrix(X), SOURCE[1]))
+    assert dense.n_selected
+    np.testing.assert_array_equal(dense.weights, sparse.weights)
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_text_columns_reach_the_estimator_as_categories(by_name):
+    def table(n_rows):
+        kinds = np.arange(n_rows) % 7
+        columns = {"kind": np.array(list("abcdefg"))[kinds], "size": blobs(n_rows)[0][:, 5]}
+        return pd.DataFrame(columns), np.where(kinds % 2, "odd", "even")
+
+    encoded = make_column_transformer((OneHotEncoder(), ["kind"]))
+    own = make_pipeline(encoded, LogisticRegression(class_weight={"odd": 2}))
+    result = lsss_dask.select(table(70), table(200), estimator=own if by_name else None)
+    assert result.auto.estimates.alone.auc == 1
+
+
+def test_a_prefit_scorer_and_a_pairwise_estimator():
+    scorer = FrozenEstimator(LogisticRegression().fit(*blobs(200, 5, n_classes=3)))
+    target, source = blobs(60, 0, n_classes=3), blobs(200, 1, n_classes=3)
+    estimator = SVC(decision_function_shape="ovo")
+    result = lsss_dask.select(target, source, scorer=scorer, estimator=estimator)
+    assert result.auto.estimates.pooled.auc > 0.9
+    assert estimator.decision_function_shape == "ovo"
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (LinearRegression(), "estimator must be a scikit-learn classifier"),
+        (FrozenEstimator(LogisticRegression().fit(*TARGET)), "cannot be frozen"),
+        (LogisticRegression(C=-1), "the estimator could not be validated"),
+    ],
+)
+def test_an_unusable_estimator_is_named(estimator, message):
+    with pytest.raises(InputError, match=message):
+        lsss_dask.select(TARGET, SOURCE, estimator=estimator)
