@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from lsss_dask.arrays import Bools, Floats, Ints, Matrix
 from lsss_dask.models.trees.batch import BATCH_VALUES, Batch
@@ -21,6 +20,8 @@ STEPS_PER_IMPURE_LEAF = 4  # for finding out which leaf it is
 
 def is_compilable(model: object) -> bool:
     """Whether `CompiledForest` gives this model's scores. A subclass may predict differently."""
+    from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+
     is_forest = type(model) in (RandomForestClassifier, ExtraTreesClassifier)
     return is_forest and getattr(model, "n_outputs_", 1) == 1
 

@@ -1,0 +1,61 @@
+"""scikit-learn's decision trees, and its forests of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lsss_dask.arrays import Floats
+from lsss_dask.models.trees.ensemble import Trees, before_rounding, set_table
+from lsss_dask.models.trees.libraries.understood import require, require_known
+
+NODE_FIELDS = """left_child right_child feature threshold missing_go_to_left impurity
+    n_node_samples weighted_n_node_samples split_kind left_cat_bitset"""
+NUMERIC_SPLIT = 0
+
+
+def read_decision_trees(estimators: Sequence[Any]) -> Trees:
+    """Fitted trees with one output. A leaf holds its mean, or its share of each class."""
+    tables = [each.tree_.value[each.tree_.children_left < 0, 0] for each in estimators]
+    return read_splits(estimators).with_values(np.concatenate(tables))
+
+
+def read_splits(estimators: Sequence[Any]) -> Trees:
+    """The same without leaf values, which take much room when there are many classes."""
+    return Trees.join([_read_tree(each) for each in estimators])
+
+
+def nodes_of(estimator: Any) -> Any:
+    """A fitted tree's records, if they hold nothing but numeric splits of the raw features."""
+    nodes = estimator.tree_.__getstate__()["nodes"]
+    require(estimator.n_outputs_ == 1, "several outputs")
+    require_known(nodes.dtype.names, NODE_FIELDS)
+    if "split_kind" in nodes.dtype.names:
+        kinds = nodes["split_kind"][nodes["left_child"] >= 0]
+        require((kinds == NUMERIC_SPLIT).all(), "categorical splits in a forest")
+    require(getattr(estimator, "_preprocessor", None) is None, "trees that encode their input")
+    return nodes
+
+
+def _read_tree(estimator: Any) -> Trees:
+    nodes = nodes_of(estimator)
+    left, right, weight = (
+        nodes["left_child"],
+        nodes["right_child"],
+        nodes["weighted_n_node_samples"],
+    )
+    loss: Floats = weight * nodes["impurity"]
+    return Trees(
+        n_features=estimator.n_features_in_,
+        roots=np.zeros(1, np.int64),
+        left=left,
+        right=right,
+        feature=np.where(left < 0, -1, nodes["feature"]),
+        threshold=before_rounding(nodes["threshold"]),
+        missing_right=nodes["missing_go_to_left"] == 0,
+        category_set=np.full(len(nodes), -1),
+        categories=set_table([]),
+        weight=weight,
+        gain=np.where(left < 0, 0, loss - loss[left] - loss[right]),
+        values=np.empty((np.count_nonzero(left < 0), 0)),
+    )
