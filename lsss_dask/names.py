@@ -22,9 +22,9 @@ def is_numbered(name: str) -> bool:
     return re.fullmatch(r"column_\d+", name) is not None
 
 
-def listing(names: Sequence[object]) -> str:
-    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(repr(name) for name in names[:_LISTED]) + more
+def listing(names: Sequence[object], most: int = _LISTED) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(name) for name in names[:most]) + more
 
 
 class Names:

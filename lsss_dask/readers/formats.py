@@ -15,12 +15,13 @@ from fsspec.utils import infer_compression
 
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
+from lsss_dask.readers.folders import PARQUET_SUFFIXES, data_files
 from lsss_dask.store import files
 
 Format = Literal["csv", "parquet", "svmlight", "npz", "zarr"]
 
 _FORMATS: dict[str, Format] = {
-    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
+    **dict.fromkeys(PARQUET_SUFFIXES, "parquet"),
     **dict.fromkeys((".svmlight", ".svm", ".libsvm"), "svmlight"),
     ".npz": "npz",
     ".zarr": "zarr",
@@ -47,30 +48,12 @@ def format_of(location: str, name: str) -> Format:
         raise InputError(f"{name} does not exist")
     if suffix(location) in _UNREAD:
         raise InputError(f"{name} is not read; save it as CSV, Parquet, svmlight, .npz or Zarr")
-    if fs.isfile(path):
-        return _FORMATS.get(suffix(location), "csv")
-    if not parquet_files(location):
-        raise InputError(f"{name} is not a Zarr group, and has no Parquet files in it")
-    return "parquet"
+    return _FORMATS.get(suffix(location), "csv") if fs.isfile(path) else "parquet"
 
 
-def parquet_files(location: str) -> list[str]:
-    """The file itself, or a folder's files in order of name, without hidden ones."""
-    fs, root = files.filesystem(location)
-    if fs.isfile(root):
-        return [root]
-    return sorted(
-        path
-        for path in fs.find(root)
-        if _FORMATS.get(suffix(path)) == "parquet"
-        and not any(part.startswith((".", "_")) for part in path[len(root) :].split("/"))
-    )
-
-
-def stamp(location: str) -> str:
+def stamp(location: str, plain_listing: bool = False) -> str:
     """A value that changes when the file, or any Parquet file in the folder, is written."""
-    _, root = files.filesystem(location)
-    versions = [files.stamp(location + path[len(root) :]) for path in parquet_files(location)]
+    versions = [files.stamp(file.location) for file in data_files(location, plain_listing)]
     return hashlib.sha256(repr(versions).encode()).hexdigest()[:16]
 
 

@@ -1,58 +1,169 @@
-"""A Parquet file, or a folder of them, as a table."""
+"""A Parquet file, or a folder of them, as a table whose row groups can be read apart."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.errors import InputError
-from lsss_dask.readers import formats
-from lsss_dask.readers.tables.table import Table, named_columns, plain_batch
+from lsss_dask.names import listing
+from lsss_dask.readers.folders import DataFile, data_files
+from lsss_dask.readers.tables.table import Table, categorical_in, named_columns, plain_type
 from lsss_dask.store import files
+
+_BUFFER_BYTES = 1 << 26  # for all columns; without a limit, Arrow holds a whole row group
+_FOOTER_THREADS = 8  # most of a remote footer's time is waiting
+
+
+class RowGroup(NamedTuple):
+    file: DataFile
+    number: int  # in its file
+    n_rows: int
+    nulls: Mapping[str, int | None]  # of each column in the file; None if the footer does not say
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ParquetTable(Table):
-    dataset: Any
+    """Holds paths and no open file, so it can be sent to a worker."""
+
+    schema: Any  # of all files together, under the stored names
+    row_groups: tuple[RowGroup, ...]
+
+    def only(self, row_groups: Sequence[RowGroup]) -> Self:
+        return replace(self, row_groups=tuple(row_groups))
+
+    def field(self, name: str) -> Any:
+        return self.schema.field(self.names.index(name))
+
+    def null_count(self, row_group: RowGroup, name: str) -> int | None:
+        stored = self.field(name).name
+        absent = row_group.n_rows if row_group.file.partition.get(stored) is None else 0
+        return row_group.nulls.get(stored, absent)
+
+    def notes_on(self, columns: Sequence[str]) -> tuple[str, ...]:
+        had = {g.file.location: g.nulls.keys() | g.file.partition.keys() for g in self.row_groups}
+        lacking: dict[tuple[str, ...], list[str]] = {}
+        stored = dict(zip(self.names, self.schema.names, strict=True))
+        for name in columns:
+            if paths := tuple(path for path, own in had.items() if stored[name] not in own):
+                lacking.setdefault(paths, []).append(name)
+        return tuple(
+            f"Missing from {len(paths):,} of the {len(had):,} files of {self.name} "
+            f"({listing(paths, 3)}): {listing(names)}."
+            for paths, names in lacking.items()
+        )
 
     def batches(self) -> Iterator[Any]:
-        try:
-            for fragment in self.dataset.get_fragments():  # a scan of them all reads far ahead
-                for batch in fragment.to_batches(
-                    self.dataset.schema, batch_size=self.batch_rows, batch_readahead=1
-                ):
-                    if len(batch):
-                        yield plain_batch(batch.columns, self.names)
-        except (pa.ArrowException, OSError) as error:
-            raise _bad_parquet(self.name, error) from None
+        return self.read(self.names, use_threads=True)
+
+    def read(
+        self, columns: Sequence[str], dictionaries: Collection[str] = (), use_threads: bool = False
+    ) -> Iterator[Any]:
+        """Batches of `columns`. Text in `dictionaries` stays encoded, each batch in its own way."""
+        everything = dict(zip(self.names, self.schema, strict=True))
+        fields = [everything[name] for name in columns]
+        for i, (name, field) in enumerate(zip(columns, fields, strict=True)):
+            if name in dictionaries and field.type == pa.string():
+                fields[i] = field.with_type(pa.dictionary(pa.int32(), pa.string()))
+        for file, groups in groupby(self.row_groups, lambda group: group.file):
+            for batch in self._stored_batches(list(groups), fields, use_threads):
+                stored = dict(zip(batch.schema.names, batch.columns, strict=True))
+                arrays = [_column(field, stored, file, len(batch)) for field in fields]
+                yield pa.record_batch(arrays, list(columns))
+
+    def _stored_batches(
+        self, groups: Sequence[RowGroup], fields: Sequence[Any], use_threads: bool
+    ) -> Iterator[Any]:
+        held = [field for field in fields if field.name in groups[0].nulls]
+        with _opened(
+            groups[0].file.location,
+            read_dictionary=[field.name for field in held if pa.types.is_dictionary(field.type)],
+            buffer_size=_BUFFER_BYTES // max(len(held), 16),
+        ) as reader:
+            for group in groups:  # a reader of them all keeps what it has read
+                yield from reader.iter_batches(
+                    self.batch_rows, [group.number], [field.name for field in held], use_threads
+                )
 
 
-def open_parquet(location: str, name: str, options: ReadOptions) -> Table:
-    import pyarrow.dataset as ds
+def _column(field: Any, stored: Mapping[str, Any], file: DataFile, n_rows: int) -> Any:
+    column = stored.get(field.name)
+    if column is None:
+        column = pa.repeat(file.partition.get(field.name), n_rows)
+    if column.type == field.type:
+        return column
+    if pa.types.is_dictionary(field.type) and not pa.types.is_dictionary(column.type):
+        return column.cast(pa.string()).dictionary_encode()
+    return column.cast(field.type, safe=False)
 
-    fs, root = files.filesystem(location)
+
+@contextmanager
+def _opened(location: str, **how: Any) -> Iterator[Any]:
+    fs, path = files.filesystem(location)
     try:
-        dataset = ds.dataset(
-            formats.parquet_files(location),
-            format=ds.ParquetFileFormat(pre_buffer=False, page_checksum_verification=True),
-            filesystem=None if files.is_local(location) else fs,
-            partitioning="hive" if fs.isdir(root) else None,
-            partition_base_dir=root,
-        )
-        # Arrow would go by the first file, and ignore columns that only later ones have.
-        schemas = [fragment.physical_schema for fragment in dataset.get_fragments()]
-        schema = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
-        dataset = ds.FileSystemDataset(
-            list(dataset.get_fragments()), schema, dataset.format, dataset.filesystem
-        )
+        with pa.OSFile(path) if files.is_local(location) else fs.open(path, "rb") as stream:
+            yield pq.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True, **how)
     except (pa.ArrowException, OSError) as error:
-        raise _bad_parquet(name, error) from None
+        if not files.is_local(location) and getattr(error, "errno", None):
+            raise  # the server's trouble, and not the file's
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{location} cannot be read as Parquet: {cause}") from None
+
+
+def _footer(file: DataFile) -> tuple[Any, list[RowGroup]]:
+    with _opened(file.location) as reader:
+        schema, footer = reader.schema_arrow, reader.metadata
+    flat = {field.name for field in schema if not pa.types.is_nested(field.type)}
+    groups = []
+    for number in range(footer.num_row_groups):
+        group, nulls = footer.row_group(number), dict.fromkeys(schema.names)
+        for chunk in map(group.column, range(group.num_columns)):
+            if chunk.path_in_schema in flat and chunk.is_stats_set:
+                nulls[chunk.path_in_schema] = chunk.statistics.null_count
+        if group.num_rows:
+            groups.append(RowGroup(file, number, group.num_rows, nulls))
+    return schema, groups
+
+
+def _common_schema(schemas: Mapping[str, Any], name: str) -> Any:
+    """Every column of any file, in a type that holds all of its values."""
+    common = None
+    for location, stored in schemas.items():
+        schema = pa.schema([(field.name, plain_type(field.type)) for field in stored])
+        if common is None or common == schema:
+            common = schema
+            continue
+        try:
+            common = pa.unify_schemas([common, schema], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise InputError(f"{location} is unlike the earlier files of {name}: {error}") from None
+    return common
+
+
+def open_parquet(
+    location: str, name: str, options: ReadOptions, plain_listing: bool = False
+) -> ParquetTable:
+    found = data_files(location, plain_listing)
+    if not found:
+        raise InputError(f"{name} is not a Zarr group, and has no Parquet files in it")
+    with ThreadPoolExecutor(1 if files.is_local(location) else _FOOTER_THREADS) as pool:
+        schemas, groups = zip(*pool.map(_footer, found), strict=True)
+    schema = _common_schema({f.location: s for f, s in zip(found, schemas, strict=True)}, name)
+    for column in dict.fromkeys(column for file in found for column in file.partition):
+        if column not in schema.names:  # Polars stores it too
+            kind = pa.array([file.partition.get(column) for file in found]).type
+            schema = schema.append(pa.field(column, kind))
     return ParquetTable(
-        name=name, names=named_columns(schema.names), options=options, dataset=dataset
+        name=name,
+        names=named_columns(schema.names),
+        options=options,
+        categorical=categorical_in(schemas[0]),
+        schema=schema,
+        row_groups=tuple(group for each in groups for group in each),
     )
-
-
-def _bad_parquet(name: str, error: Exception) -> InputError:
-    return InputError(f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}")

@@ -22,6 +22,7 @@ class Table(ABC):
     name: str  # what messages call it
     names: tuple[str, ...]
     options: ReadOptions
+    categorical: frozenset[str] = frozenset()  # the columns that their writer declared so
 
     def __post_init__(self) -> None:
         if len(self.names) > MAX_COLUMNS:
@@ -45,6 +46,10 @@ class Table(ABC):
     def batch_rows(self) -> int:
         return max(_BATCH_CELLS // max(len(self.names), 1), 1000)
 
+    def notes_on(self, columns: Sequence[str]) -> tuple[str, ...]:
+        """What the user should know of where these columns came from."""
+        return ()
+
     @abstractmethod
     def batches(self) -> Iterator[Any]:
         """The rows in order, as they are stored; in delimited text every cell is a string."""
@@ -52,10 +57,31 @@ class Table(ABC):
 
 def plain_batch(columns: Sequence[Any], names: Sequence[str]) -> Any:
     """A batch in which text has one type, however it was stored."""
-    columns = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns]
-    other_text = (pa.large_string(), pa.string_view())
-    return pa.record_batch(
-        [c.cast(pa.string()) if c.type in other_text else c for c in columns], names
+    return pa.record_batch([_plain(column) for column in columns], names)
+
+
+def _plain(column: Any) -> Any:
+    if pa.types.is_dictionary(column.type):
+        return _plain(column.dictionary).take(column.indices)
+    kind = plain_type(column.type)
+    return column if kind == column.type else column.cast(kind)
+
+
+def plain_type(kind: Any) -> Any:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if kind == pa.binary_view():
+        return pa.binary()
+    return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
+
+
+def categorical_in(schema: Any) -> frozenset[str]:
+    """Parquet stores categories of numbers as numbers, and only pandas' own note tells."""
+    noted = (schema.pandas_metadata or {}).get("columns", ())
+    declared = {c.get("field_name") for c in noted if c.get("pandas_type") == "categorical"}
+    return frozenset(
+        name
+        for name, field in zip(named_columns(schema.names), schema, strict=True)
+        if pa.types.is_dictionary(field.type) or field.name in declared
     )
 
 

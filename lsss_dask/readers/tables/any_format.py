@@ -1,0 +1,25 @@
+"""The table in a file of any format."""
+
+from dataclasses import replace
+
+from lsss_dask.data.origin import Origin
+from lsss_dask.readers import formats
+from lsss_dask.readers.tables.table import Table
+
+
+def open_table(origin: Origin, name: str) -> Table | None:
+    """None if the file holds a matrix. Each format's library is imported only for its files."""
+    location, options = origin.location, origin.options
+    table: Table
+    match formats.format_of(location, name):
+        case "csv":
+            from lsss_dask.readers.tables.delimited import open_text
+
+            table = open_text(location, name, options)
+        case "parquet":
+            from lsss_dask.readers.tables.parquet import open_parquet
+
+            table = open_parquet(location, name, options)
+        case _:
+            return None
+    return replace(table, names=origin.names) if origin.names else table
