@@ -9,6 +9,12 @@ from lsss_dask.errors import InputError, require_choice
 RULES = ("auto", "lsss", "peak", "half", "instance")
 METHODS = ("convolution", "ranksum")
 BALANCES = ("tpr", "equal")
+ESTIMATORS = ("boosting", "linear", "forest")
+METRICS_OF = {  # each task's default comes first
+    "classification": ("auc", "average_precision", "log_loss", "balanced_accuracy"),
+    "regression": ("r2", "mae"),
+}
+METRICS = sum(METRICS_OF.values(), ())
 
 DEFAULT_RULE = "auto"
 DEFAULT_EPSILON = 0.2

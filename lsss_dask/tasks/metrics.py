@@ -1,0 +1,152 @@
+"""Metrics of several models on the same rows, with standard errors from each row's influence.
+
+A row's influence is the derivative of the metric by the logarithm of its weight (for AUC, this is
+DeLong's method). Differences between models then get errors in which their shared noise cancels.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from lsss_dask.arrays import Bools, Floats, Ints
+
+#: (one model's predictions, labels, weights that sum to 1) -> the value, and its derivatives
+Formula: TypeAlias = Callable[[Floats, Any, Floats], tuple[float, Floats]]
+
+_LEAST_PROBABILITY = 1e-6
+
+
+@dataclass(frozen=True)
+class Measured:
+    values: Floats  # by model
+    influence: Floats  # by (model, subject); a value's error is about the sum of these
+    sign: int = 1  # -1 if lower values are better
+
+    @property
+    def errors(self) -> Floats:
+        n = self.influence.shape[1]
+        errors: Floats = np.sqrt(np.square(self.influence).sum(axis=1) * n / max(n - 1, 1))
+        return errors
+
+    def over(self, model: int) -> Self:
+        """How much better each model is than this one."""
+        gains = self.sign * (self.values - self.values[model])
+        influence = self.sign * (self.influence - self.influence[model])
+        return replace(self, values=gains, influence=influence, sign=1)
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    sign: int
+    formula: Formula
+
+    def measure(
+        self,
+        predictions: Floats,
+        y: Any,
+        weights: Floats | None = None,
+        subjects: Ints | None = None,
+    ) -> Measured:
+        """`predictions` are by (model, row, output). Rows of one subject count as one draw."""
+        weights = np.ones(len(y)) if weights is None else weights
+        used = weights > 0
+        shares = weights[used] / weights.sum()
+        values, slopes = zip(
+            *(self.formula(p[used], y[used], shares) for p in predictions), strict=True
+        )
+        influence = np.array(slopes) * shares
+        if subjects is not None:
+            units = np.unique(subjects[used], return_inverse=True)[1]
+            influence = np.array([np.bincount(units, each) for each in influence])
+        return Measured(np.array(values), influence, self.sign)
+
+
+def _mean(values: Any, shares: Floats) -> tuple[float, Floats]:
+    mean = float(shares @ values)
+    return mean, values - mean
+
+
+def _one_against_rest(
+    formula: Callable[[Floats, Bools, Floats], tuple[float, Floats]],
+    predictions: Floats,
+    y: Ints,
+    shares: Floats,
+) -> tuple[float, Floats]:
+    """The mean over the classes that are present; of two classes, the second is the positive."""
+    present = np.unique(y)
+    if len(present) < 2:
+        return np.nan, np.zeros(len(y))
+    value, slopes = 0.0, np.zeros(len(y))
+    for code in (classes := present if predictions.shape[1] > 2 else [1]):
+        own_value, own_slopes = formula(predictions[:, code], y == code, shares)
+        value, slopes = value + own_value / len(classes), slopes + own_slopes / len(classes)
+    return value, slopes
+
+
+def _by_level(beliefs: Floats, positive: Bools, shares: Floats) -> tuple[Ints, Floats, Floats]:
+    """Each row's place among the distinct beliefs, and the positives and negatives at each."""
+    level = np.unique(beliefs, return_inverse=True)[1]
+    return level, np.bincount(level, shares * positive), np.bincount(level, shares * ~positive)
+
+
+def _auc(beliefs: Floats, positive: Bools, shares: Floats) -> tuple[float, Floats]:
+    level, positives, negatives = _by_level(beliefs, positive, shares)
+    beaten = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+    beating = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
+    value = float(positives @ beaten / positives.sum())
+    of_positive, of_negative = (
+        (beaten - value) / positives.sum(),
+        (beating - value) / negatives.sum(),
+    )
+    return value, np.where(positive, of_positive[level], of_negative[level])
+
+
+def _average_precision(beliefs: Floats, positive: Bools, shares: Floats) -> tuple[float, Floats]:
+    level, positives, negatives = _by_level(-beliefs, positive, shares)
+    flagged = np.cumsum(positives + negatives)
+    precision = np.cumsum(positives) / flagged
+    value = float(positives @ precision / positives.sum())
+    # A row also changes the precision at every threshold that flags it.
+    raises, lowers = (np.cumsum((positives / flagged * p)[::-1])[::-1] for p in (1, precision))
+    slopes = positive * (precision - value + raises)[level] - lowers[level]
+    return value, slopes / positives.sum()
+
+
+def _log_loss(predictions: Floats, y: Ints, shares: Floats) -> tuple[float, Floats]:
+    own = predictions[np.arange(len(y)), y]
+    return _mean(-np.log(np.maximum(own, _LEAST_PROBABILITY)), shares)
+
+
+def _balanced_accuracy(predictions: Floats, y: Ints, shares: Floats) -> tuple[float, Floats]:
+    right, own = predictions.argmax(axis=1) == y, np.unique(y, return_inverse=True)[1]
+    sizes = np.bincount(own, shares)
+    recalls = np.bincount(own, shares * right) / sizes
+    return float(recalls.mean()), (right - recalls[own]) / sizes[own] / len(sizes)
+
+
+def _r2(predictions: Floats, y: Floats, shares: Floats) -> tuple[float, Floats]:
+    errors, deviations = np.square(y - predictions[:, 0]), np.square(y - shares @ y)
+    if not (variance := float(shares @ deviations)):
+        return np.nan, np.zeros(len(y))
+    unexplained = float(shares @ errors) / variance
+    return 1 - unexplained, (unexplained * deviations - errors) / variance
+
+
+def _mean_absolute_error(predictions: Floats, y: Floats, shares: Floats) -> tuple[float, Floats]:
+    return _mean(np.abs(y - predictions[:, 0]), shares)
+
+
+METRICS = {
+    "auc": Metric("AUC", 1, partial(_one_against_rest, _auc)),
+    "average_precision": Metric(
+        "average precision", 1, partial(_one_against_rest, _average_precision)
+    ),
+    "log_loss": Metric("log loss", -1, _log_loss),
+    "balanced_accuracy": Metric("balanced accuracy", 1, _balanced_accuracy),
+    "r2": Metric("R²", 1, _r2),
+    "mae": Metric("mean absolute error", -1, _mean_absolute_error),
+}

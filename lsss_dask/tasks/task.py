@@ -1,0 +1,70 @@
+"""What a job may ask about its labels, whether they are classes or numbers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from lsss_dask.arrays import Floats, Ints, Label
+from lsss_dask.data.rows import Rows
+from lsss_dask.tasks.folds import Fold, make_folds
+from lsss_dask.tasks.metrics import METRICS, Measured, Metric
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(ABC):
+    """Predictions have a row for each row, and a column for each class or one for the number."""
+
+    kind: ClassVar[str]
+    model_kind: ClassVar[str]  # scikit-learn's word for the models that suit it
+
+    metric_name: str
+
+    @property
+    @abstractmethod
+    def n_classes(self) -> int:
+        """0 if the labels are numbers."""
+
+    @property
+    @abstractmethod
+    def strata(self) -> tuple[Label, ...]:
+        """The names of the kinds of row that are counted, sampled and cut apart."""
+
+    @abstractmethod
+    def _encode(self, y: Any, name: str) -> tuple[Any, Ints]:
+        """The labels as models see them, and each one's stratum."""
+
+    @abstractmethod
+    def nonconformity(self, predictions: Floats, y: Any) -> Floats:
+        """From 0 for a label that was predicted to 1 for one that contradicts the prediction."""
+
+    @abstractmethod
+    def forest(self, n_trees: int) -> Any: ...
+
+    @abstractmethod
+    def linear(self) -> Any:
+        """For rows whose mean square length is 1."""
+
+    @abstractmethod
+    def boosting(self) -> Any: ...
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.metric_name]
+
+    def encoded(self, rows: Rows, name: str) -> Rows:
+        """With class codes or floats for labels, and the extra column "stratum".
+
+        A class that the target lacks has the code and the stratum `len(strata)`.
+        """
+        y, strata = self._encode(rows.y, name)
+        return replace(rows, y=y).assign(stratum=strata)
+
+    def folds(self, rows: Rows, seed: int, n_folds: int = 5, holdout: float = 0) -> list[Fold]:
+        """For validation on encoded rows: stratified, by whole subjects, and forward in time."""
+        subjects, times = rows.extra.get("subject"), rows.extra.get("time")
+        strata = rows.extra["stratum"]
+        return make_folds(len(rows), seed, n_folds, holdout, strata, subjects, times)
+
+    def measure(self, predictions: Floats, rows: Rows) -> Measured:
+        """The metric of each model, from its held-out predictions: (model, row, output)."""
+        return self.metric.measure(predictions, rows.y, rows.weights, rows.extra.get("subject"))
