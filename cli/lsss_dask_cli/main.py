@@ -11,6 +11,7 @@ import click
 
 from lsss_dask import __version__
 from lsss_dask.errors import InputError, JobError
+from lsss_dask.store.shortages import explained
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
 
@@ -54,6 +55,7 @@ class Commands(click.Group):
         except Exception as error:
             if os.environ.get("LSSS_DASK_DEBUG") or isinstance(error, BrokenPipeError):
                 raise
+            error = explained(error)
             if isinstance(error, InputError):
                 _fail(ctx, str(error), BAD_INPUT)
             if isinstance(error, JobError | OSError):

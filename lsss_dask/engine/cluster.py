@@ -16,8 +16,10 @@ from dask.system import CPU_COUNT
 from dask.task_spec import Task
 
 from lsss_dask.engine import compatibility, watcher
+from lsss_dask.engine.borrowed import held_back
 from lsss_dask.engine.plan import Plan
 from lsss_dask.errors import InputError, JobError
+from lsss_dask.internals.dask_parts import installed_on_scheduler
 from lsss_dask.store.journal import Status
 
 _CONNECT_SECONDS = 10
@@ -80,11 +82,13 @@ def _address(text: str) -> str:
 def send(plan: Plan[Any], client: Any) -> tuple[Any, watcher.Watch]:
     """Check the scheduler, claim the output and send the graph. The future keeps it alive."""
     versions, graph = compatibility.own_versions(), plan.graph
-    found = client.sync(client.scheduler.versions, packages=compatibility.PACKAGES)
-    compatibility.require_versions("the scheduler", found["packages"], versions)
+    found = installed_on_scheduler(client, compatibility.PACKAGES)
+    compatibility.require_versions("the scheduler", found, versions)
+    ask_scheduler(client, compatibility.code_check(), "the scheduler")
     journal = plan.output and plan.output.journal
     first = Task(graph.group("check workers"), compatibility.require_view, plan.inputs, journal)
-    tasks = graph.borrowed | compatibility.sealed(graph.own.values(), first)
+    own, borrowed = held_back(graph, first.key)
+    tasks = borrowed | compatibility.sealed(own.values(), first)
     if plan.output:
         plan.output.claim()
     (future,) = client.get(tasks, [plan.last.key], sync=False)
@@ -95,6 +99,8 @@ def send(plan: Plan[Any], client: Any) -> tuple[Any, watcher.Watch]:
 def ask_scheduler(client: Any, function: Any, *arguments: Any) -> Any:
     try:
         return client.run_on_scheduler(function, *arguments)
+    except ImportError as error:
+        raise JobError(str(error)) from None
     except (RuntimeError, OSError) as error:
         if isinstance(error, JobError) or client.status == "running":
             raise
@@ -130,4 +136,4 @@ class _OnCluster:
         except distributed.CancelledError as error:
             raise JobError(f"the cluster dropped the job: {error}") from None
         except (distributed.KilledWorker, ImportError) as error:
-            raise JobError(str(error)) from None
+            raise watcher.in_our_words(error, self.watch) from None

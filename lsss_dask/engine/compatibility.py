@@ -3,34 +3,35 @@
 import pickle
 import socket
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import cloudpickle
 from dask.task_spec import Task, TaskRef
-from distributed.versions import get_package_info
 
 from lsss_dask import __version__
+from lsss_dask.engine.code import DIGEST, MODEL_LIBRARIES
+from lsss_dask.engine.process_settings import filters_kept
 from lsss_dask.errors import InputError, JobError
+from lsss_dask.internals.dask_parts import installed_here
 from lsss_dask.store import files
 from lsss_dask.store.journal import Journal
+from lsss_dask.store.shortages import naming_shortages
 
 #: Tasks and models travel as pickles, which these must read exactly as they were written.
-PACKAGES = ("lsss-dask", "scikit-learn", "dask", "distributed")
+PACKAGES = ("lsss-dask", *MODEL_LIBRARIES, "dask", "distributed")
 
 _UNPICKLING = threading.Lock()  # it imports, and threads that import at once can trip each other
 
 
 @cache
 def own_versions() -> dict[str, Any]:
-    """What is installed, as Dask reports it, and the version of the code that is really running."""
-    return get_package_info(PACKAGES) | {"running": __version__}
+    return installed_here(PACKAGES)
 
 
 def require_versions(who: str, found: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
     compared = [(name, found.get(name), wanted[name]) for name in PACKAGES]
-    compared.append(("lsss-dask", found.get("running", wanted["running"]), wanted["running"]))
     compared.append(("Python", _minor(found["python"]), _minor(wanted["python"])))
     for name, theirs, ours in compared:
         if theirs is None and ours is not None:
@@ -41,6 +42,36 @@ def require_versions(who: str, found: Mapping[str, Any], wanted: Mapping[str, An
 
 def _minor(version: str) -> str:
     return ".".join(version.split(".")[:2])
+
+
+def code_check() -> Callable[[str], None]:
+    """A function that refuses a process whose lsss-dask is not this one.
+
+    It is a closure so that it travels by value, and relies on nothing being installed there.
+    """
+    version, digest = __version__, DIGEST
+
+    def check(who: str) -> None:
+        try:
+            import lsss_dask
+        except ImportError as error:
+            raise ImportError(f"{who} does not have the package lsss-dask: {error}") from None
+        if lsss_dask.__version__ != version:
+            raise ImportError(
+                f"{who} has lsss-dask version {lsss_dask.__version__}, and the client has {version}"
+            )
+        try:
+            from lsss_dask.engine.code import DIGEST as theirs
+        except ImportError:
+            theirs = "unknown"
+        if theirs != digest:
+            raise ImportError(
+                f"{who} runs different code for lsss-dask version {version} than the client "
+                f"(digest {theirs} against {digest}); install one copy everywhere, and restart "
+                "the cluster"
+            )
+
+    return check
 
 
 def require_view(inputs: Sequence[str], journal: Journal | None) -> None:
@@ -63,19 +94,12 @@ def sealed(nodes: Iterable[Any], first: Any) -> dict[Any, Task]:
     """Tasks that run after `first`, and check the worker before they unpickle anything of ours.
 
     Workers may join at any time, and one that is sent a task that it cannot unpickle dies without
-    a word. `unseal` is a closure so that it travels by value, and needs nothing installed.
+    a word. So `unseal` too travels by value.
     """
+    check = code_check()
 
     def unseal(wanted: dict[str, Any], seal: bytes, *values: Any) -> Any:
-        try:
-            import lsss_dask
-        except ImportError as error:
-            raise ImportError(f"a worker does not have the package lsss-dask: {error}") from None
-        if lsss_dask.__version__ != wanted["running"]:
-            raise ImportError(
-                f"a worker has lsss-dask version {lsss_dask.__version__}, "
-                f"and the client has {wanted['running']}"
-            )
+        check("a worker")
         from lsss_dask.engine.compatibility import run_sealed
 
         return run_sealed(wanted, seal, values)
@@ -92,4 +116,5 @@ def run_sealed(wanted: Mapping[str, Any], seal: bytes, values: Sequence[Any]) ->
     require_versions(_this_worker(), own_versions(), wanted)
     with _UNPICKLING:
         node, keys = pickle.loads(seal)
-    return node(dict(zip(keys, values, strict=True)))
+    with filters_kept(), naming_shortages():  # here, since an error's causes do not travel
+        return node(dict(zip(keys, values, strict=True)))

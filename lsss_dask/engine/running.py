@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any, Protocol
 
 from lsss_dask.engine import threads
+from lsss_dask.engine.cores import in_a_task
 from lsss_dask.engine.plan import Plan, Result
 from lsss_dask.engine.progress import Show, showing
 from lsss_dask.store.journal import (
@@ -32,9 +33,6 @@ class Execution(Protocol):
 
 def run(plan: Plan[Result], client: Any = None, progress: bool | None = None) -> Result:
     """`client` is a Dask client, a scheduler's address or file, or None for the current one."""
-    if (first := plan.graph.head_start) is not None:
-        plan.graph.head_start = None
-        plan.graph.settle(first, run(Plan(plan.graph, first, lambda v: v), client, progress))
     journal = plan.output.journal if plan.output else None
     with (
         recording_failure(journal),
@@ -70,9 +68,7 @@ def _started(plan: Plan[Any], client: Any) -> AbstractContextManager[Execution]:
 def _current_client() -> Any:
     """The user's Dask client, if any. A job started inside a task stays there, or it could hang."""
     distributed = sys.modules.get("distributed")
-    if distributed is None or threads.in_a_task():
-        return None
-    if hasattr(distributed.utils.thread_state, "execution_state"):
+    if distributed is None or in_a_task():
         return None
     with suppress(ValueError):
         client = distributed.default_client()

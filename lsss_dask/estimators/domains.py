@@ -1,8 +1,6 @@
 """Telling the target's rows from the source's, in `fit` and in cross-validation."""
 
-import inspect
 from collections.abc import Iterator
-from types import FrameType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +10,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from lsss_dask.arrays import Ints
 from lsss_dask.errors import InputError
+from lsss_dask.internals.sklearn_parts import called_by_scikit_learn, enclosing_folds
 
 Pair = tuple[Any, Any]
 
@@ -31,13 +30,13 @@ class TargetKFold(BaseCrossValidator):  # type: ignore[misc]
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
 
-    def _iter_test_indices(self, X: Any, y: Any, groups: Any) -> Iterator[Ints]:
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         if groups is None:
             raise InputError("TargetKFold needs to know the target's rows: groups=sample_domain")
         target = np.flatnonzero(_checked_domains(groups, len(y)) < 0)
         folds = StratifiedKFold(self.n_splits, shuffle=True, random_state=self.random_state)
         for _, test in folds.split(target, np.asarray(y)[target]):
-            yield target[test]
+            yield np.delete(np.arange(len(y)), target[test]), target[test]
 
 
 def by_domain(X: Any, y: Any, Xt: Any, yt: Any, sample_domain: Any) -> tuple[Pair, dict[str, Pair]]:
@@ -74,24 +73,12 @@ def refuse_misuse(Xt: Any) -> None:
 
     An estimator is told nothing about what surrounds it, so this looks at who is calling.
     """
-    callers = list(_scikit_learn_callers())
-    if callers and Xt is not None:
+    if Xt is not None and called_by_scikit_learn(__package__):
         raise InputError(
             "inside a Pipeline or a search, Xt would skip the transformers and the folds; stack "
             "it on X and pass sample_domain (negative for target rows), with cv=TargetKFold()"
         )
-    for caller in callers:
-        fold = caller.f_locals.get("kwargs", {})  # of a job that fits and scores one fold
-        for name, domains in (fold.get("fit_params") or {}).items():
-            if name.endswith("sample_domain") and np.any(np.take(domains, fold["test"]) >= 0):
+    for fold in enclosing_folds(__package__):
+        for name, domains in fold.fit_params.items():
+            if name.endswith("sample_domain") and np.any(np.take(domains, fold.test) >= 0):
                 raise InputError("these folds test on source rows; use cv=TargetKFold()")
-
-
-def _scikit_learn_callers() -> Iterator[FrameType]:
-    """The unbroken run of scikit-learn's frames that led to our `fit`."""
-    frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    while frame and frame.f_globals.get("__name__", "").startswith("sklearn."):
-        yield frame
-        frame = frame.f_back

@@ -3,6 +3,7 @@
     OUT/job                 the id of the job that owns OUT, written once when it starts
     OUT/job/<id>            its status, renewed as a heartbeat
     OUT/job/<id>/cancel     there if someone asked it to stop
+    OUT/job/<id>/spare      holds some space until the job ends, to record that the disk is full
 
 Every entry has one writer, so an object store needs no locks. Of two jobs that start together
 the later claim stands, and the other sees that before it writes.
@@ -25,6 +26,7 @@ from lsss_dask.errors import InputError, JobError
 from lsss_dask.store import files
 from lsss_dask.store.attributes import read_attributes, write_attributes
 from lsss_dask.store.marker import read_marker, require_marker
+from lsss_dask.store.shortages import naming_shortages
 
 State: TypeAlias = Literal["running", "done", "failed", "cancelled", "lost"]
 
@@ -32,6 +34,8 @@ logger = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 1.0
 LOST_AFTER_SECONDS = 15.0
+
+_SPARE_BYTES = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ class Journal:
     def claim(self) -> None:
         earlier = _owner(self.location)
         self.report(Status())
+        write_attributes(f"{self._folder}/spare", {"space": " " * _SPARE_BYTES})
         write_attributes(f"{self.location}/job", {"id": self.job})
         if earlier:
             files.remove(f"{self.location}/job/{earlier}")
@@ -116,6 +121,7 @@ class Journal:
         """Record how the job ended, if the output is still its own and can still be written."""
         with suppress(OSError):
             if self.is_claimed():
+                files.remove(f"{self._folder}/spare")
                 self.report(status)
 
     def request_cancel(self) -> None:
@@ -130,7 +136,10 @@ class Journal:
         if marker and marker.complete and marker.job == self.job:
             return replace(FINISHED, heartbeat=status.heartbeat)
         if status.state == "running" and _is_silent(status):
-            error = "the process that ran the job has stopped; run the job again to resume"
+            error = (
+                "the process that ran the job has stopped (if nobody stopped it, the system may "
+                "have, for lack of memory); run the job again to resume"
+            )
             return replace(status, state="lost", error=error)
         return status
 
@@ -142,7 +151,8 @@ class Journal:
 @contextmanager
 def recording_failure(journal: Journal | None) -> Iterator[None]:
     try:
-        yield
+        with naming_shortages():
+            yield
     except BaseException as error:
         with suppress(OSError):  # the first error is the one to tell
             if journal:

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info
 
 import lsss_dask
 from lsss_dask.data.dataset import MemoryDataset
-from lsss_dask.engine import threads
+from lsss_dask.engine import process_settings
 from lsss_dask.engine.graph import MOST_TASKS, block_rows
 from toys import assert_same_selection, blobs, small_forest, store
 
@@ -110,7 +110,7 @@ def test_a_job_leaves_warning_filters_and_blas_threads_as_they_were():
     class Careless(LogisticRegression):
         def fit(self, X, y):
             warnings.resetwarnings()
-            warnings.warn(f"{threads._BLAME} ...", stacklevel=1)
+            warnings.warn(f"{process_settings._BLAME} ...", stacklevel=1)
             warnings.warn("worth hearing", stacklevel=1)
             return super().fit(X, y)
 
