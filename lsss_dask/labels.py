@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,8 +42,18 @@ def _whole_number_or_text(text: str) -> Label:
     return int(whole) if digits.isdecimal() and not fraction.strip("0") else text
 
 
-def factorise(y: NDArray[Any], name: str) -> tuple[list[Label], Ints]:
+def as_written(text: str) -> Label:
+    """A label that keeps its spelling: "42" is still the number, but "042" is not."""
+    label = _whole_number_or_text(text)
+    return label if str(label) == text else text
+
+
+def factorise(y: "Column", name: str) -> tuple[list[Label], Ints]:
     """The canonical form of each distinct value in `y`, and every row's place in that list."""
+    if isinstance(y, Coded):
+        y = y.compact()
+        found = [canonical(None, name) if value is None else value for value in y.values]
+        return found, y.places
     if y.dtype.kind in "iub" and len(y):
         low, high = int(y.min()), int(y.max())
         if high - low < _COUNTABLE_SPAN and high < 1 << 63:
@@ -62,11 +73,11 @@ def in_order(labels: Sequence[Label]) -> tuple[Label, ...]:
     return tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))
 
 
-def classes_of(y: NDArray[Any], name: str) -> tuple[Label, ...]:
+def classes_of(y: "Column", name: str) -> tuple[Label, ...]:
     return in_order(factorise(y, name)[0])
 
 
-def encode(y: NDArray[Any], classes: Sequence[Label], name: str) -> tuple[Ints, Counter[Label]]:
+def encode(y: "Column", classes: Sequence[Label], name: str) -> tuple[Ints, Counter[Label]]:
     """Each row's place in `classes`, or `len(classes)`; and the rows of each label not there."""
     labels, places = factorise(y, name)
     number = {label: code for code, label in enumerate(classes)}
@@ -84,22 +95,71 @@ def as_array(labels: Sequence[Label | None]) -> NDArray[Any]:
     return np.array(labels, np.int64 if whole else object)
 
 
-class Coded(NamedTuple):
-    """A column as its distinct values and each row's place among them. None is missing."""
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column as its values, each already in its one spelling, and each row's place among them.
+
+    It indexes and converts like an array. A value may be unused or repeated; None is missing.
+    """
 
     values: Sequence[Label | None]
     places: Ints
 
     @classmethod
-    def of(cls, y: NDArray[Any], name: str) -> "Coded":
-        return cls(*factorise(y, name))
+    def of(cls, y: "Column", name: str) -> "Coded":
+        return y if isinstance(y, Coded) else cls(*factorise(y, name))
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, index: Any) -> Any:
+        places = self.places[index]
+        return Coded(self.values, places) if np.ndim(places) else self.values[places]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.decoded(), dtype)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.places.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return as_array(self.compact().values).dtype
 
     def take(self, rows: Ints) -> "Coded":
-        used, places = np.unique(self.places[rows], return_inverse=True)
-        return Coded([self.values[place] for place in used], places)
+        return Coded(self.values, self.places[rows]).compact()
+
+    def compact(self) -> "Coded":
+        """With only the values that occur, each once."""
+        used = np.bincount(self.places, minlength=len(self.values)) > 0
+        number: dict[Label | None, int] = {}
+        new = [
+            number.setdefault(value, len(number)) if occurs else 0
+            for value, occurs in zip(self.values, used.tolist(), strict=True)
+        ]
+        if len(number) == len(self.values):
+            return self
+        return Coded(list(number), np.array(new, np.intp)[self.places])
 
     def decoded(self) -> NDArray[Any]:
-        return as_array(self.values)[self.places]
+        used = self.compact()
+        return as_array(used.values)[used.places]
+
+    def tolist(self) -> list[Any]:
+        return list(self.decoded().tolist())
+
+
+Column: TypeAlias = NDArray[Any] | Coded
+
+
+def stack_columns(parts: Sequence[Column], name: str = "the data") -> Column:
+    """One after another; coded if any of them is."""
+    if not any(isinstance(part, Coded) for part in parts):
+        return np.concatenate(parts)
+    vocabulary = Vocabulary()
+    codes = [vocabulary.encode(Coded(*factorise(part, name))) for part in parts]
+    return Coded(list(vocabulary), np.concatenate(codes))
 
 
 class Vocabulary(dict[Label, int]):

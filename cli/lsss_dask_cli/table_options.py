@@ -18,6 +18,11 @@ def _character(context: click.Context, option: click.Parameter, given: str | Non
     return {"tab": "\t", r"\t": "\t", "space": " "}.get(given or "", given)
 
 
+def _encodings(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    parts = (each.rpartition("=") for each in given)
+    return {path or "*": encoding for path, _, encoding in parts}
+
+
 def _columns(name: str, help: str) -> Callable[[Any], Any]:
     return click.option(name, metavar="A,B", multiple=True, callback=_split, help=help)
 
@@ -26,9 +31,17 @@ table_options: Callable[[Any], Any] = together(
     click.option(
         "--label",
         metavar="COLUMN",
-        help="The column of classes: its name, or its position (1 is the first, -1 the last).",
+        help="The column to predict: its name, or its position (1 is the first, -1 the last).",
     ),
     click.option("--group", metavar="COLUMN", help="The column that names each row's source."),
+    click.option(
+        "--subject",
+        metavar="COLUMN",
+        help="The column that says which rows are of one patient, customer or the like.  "
+        "[default: an identifier whose values repeat]",
+    ),
+    click.option("--time", metavar="COLUMN", help="Validate forward in this column's time."),
+    click.option("--weight", metavar="COLUMN", help="The column of your own row weights."),
     _columns("--columns", "Use only these columns as features."),
     _columns("--drop", "Do not use these columns as features."),
     _columns("--text", "Read these columns as categories, exactly as they are written."),
@@ -54,8 +67,13 @@ table_options: Callable[[Any], Any] = together(
         help="The line with the column names, or 0 for none.  [default: detected]",
     ),
     click.option(
-        "--encoding", metavar="NAME", default="utf-8", show_default=True, help="Of text files."
+        "--encoding",
+        metavar="[FILE=]NAME",
+        multiple=True,
+        callback=_encodings,
+        help="Of text files, or of one: theirs.csv=cp1252.  [default: utf-8]",
     ),
+    click.option("--sheet", metavar="NAME", help="The sheet to read in a workbook."),
     click.option(
         "--allow-empty-chunks",
         is_flag=True,

@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from lsss_dask import labels
 from lsss_dask.arrays import Ints, Label
-from lsss_dask.data.dask_arrays import DaskDataset
-from lsss_dask.data.dataset import Dataset, MemoryDataset, check_shapes, one_column
+from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.roles import with_columns
 from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
@@ -149,17 +149,6 @@ def _all_or_none(datasets: Sequence[Dataset], attribute: str, what: str) -> bool
 
 
 def with_groups(datasets: Sequence[Dataset], groups: Any) -> Dataset:
-    data = datasets[0]
-    if len(datasets) > 1 or not isinstance(data, MemoryDataset | DaskDataset):
+    if len(datasets) > 1:
         raise InputError("groups= goes with one pair of arrays; for stored data use group=COLUMN")
-    schema = replace(data.schema, grouped=True, group_names=())
-    if isinstance(data, MemoryDataset):
-        groups = one_column(np.asarray(groups))
-        grouped: Dataset = replace(data, schema=schema, rows=data.rows.assign(group=groups))
-    else:
-        import dask.array as da
-
-        groups = one_column(da.asarray(groups))
-        grouped = replace(data, schema=schema, groups=groups)
-    check_shapes(data.name, (data.n_rows, schema.n_features), None, groups.shape)
-    return grouped
+    return with_columns(datasets[0], group=groups)

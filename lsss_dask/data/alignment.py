@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 
 from lsss_dask.arrays import Floats, Label, Matrix
 from lsss_dask.data.dataset import Dataset, read_step
@@ -52,11 +51,11 @@ class Alignment:
             return X
         return sp.csr_matrix(X) if self.sparse else X.toarray()
 
-    def _respelled(self, column: Any, spelling: Mapping[Label, Label]) -> NDArray[Any] | None:
+    def _respelled(self, column: Any, spelling: Mapping[Label, Label]) -> Any:
         if column is None or not spelling:
-            return column  # type: ignore[no-any-return]
+            return column
         labels, places = factorise(column, self.name)
-        return Coded([spelling.get(label, label) for label in labels], places).decoded()
+        return Coded([spelling.get(label, label) for label in labels], places)
 
 
 def align(datasets: Sequence[Dataset], like: Schema | None = None) -> list[Dataset]:
@@ -108,7 +107,7 @@ def _aligned(
     known = list(zip((own.label_names, own.group_names), spelling, strict=True))
     labels, groups = ({a: to[a] for a in names if to[a] != a} for names, to in known)
     label_names, group_names = (tuple(dict.fromkeys(map(to.__getitem__, n))) for n, to in known)
-    schema = replace(shared, labelled=own.labelled, grouped=own.grouped)
+    schema = replace(shared, labelled=own.labelled, grouped=own.grouped, roles=own.roles)
     data = replace(data, schema=replace(schema, label_names=label_names, group_names=group_names))
     width = max(own.n_features, max(take) + 1) if take else shared.n_features
     if own.sparse and not shared.sparse:

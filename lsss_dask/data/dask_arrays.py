@@ -1,7 +1,8 @@
 """Dask arrays as a data set."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,41 +19,54 @@ _LABELS_A_CHUNK = 1 << 19
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DaskDataset(Dataset):
-    """Dask arrays of known shape. `Graph.blocks` makes their graph part of the job's."""
+    """Dask collections of known shape. `Graph.blocks` makes their graph part of the job's."""
 
-    X: Any
-    y: Any
-    groups: Any = None
+    arrays: Mapping[str, Any]  # "X", "y" and the roles of `Rows.extra`
+    #: A frame's partitions as delayed `Rows`. Two computations of a shuffled partition differ in
+    #: order, so all that the frame says about a row comes from one.
+    partitions: tuple[Any, ...] = ()
+    starts: tuple[int, ...] = ()  # the first row of each
 
     def read(self, start: int, stop: int) -> Iterator[Rows]:
-        arrays = (None if a is None else a[start:stop] for a in (self.X, self.y, self.groups))
-        X, y, groups = compute(*arrays)
-        yield Rows(X, y, start=start).assign(group=groups)
+        arrays = {role: array[start:stop] for role, array in self.arrays.items()}
+        parts = [self.partitions[number] for number in self.partitions_of(start, stop)]
+        yield joined(start, stop, *compute(arrays, parts))
+
+    def partitions_of(self, start: int, stop: int) -> range:
+        return range(max(bisect_right(self.starts, start) - 1, 0), bisect_left(self.starts, stop))
 
     def stamp(self, start: int, stop: int) -> str:
-        return str([a.name for a in (self.X, self.y, self.groups) if a is not None])
+        return str([*(a.name for a in self.arrays.values()), *(p.key for p in self.partitions)])
 
 
-def open_dask(name: str, X: Any, y: Any, groups: Any = None) -> Dataset:
-    X = _of_known_shape(X)
-    y, groups = (None if v is None else one_column(_of_known_shape(v)) for v in (y, groups))
-    check_shapes(name, X.shape, *(None if v is None else v.shape for v in (y, groups)))
+def joined(start: int, stop: int, arrays: Mapping[str, Any], parts: Sequence[Rows]) -> Rows:
+    """A range of rows, from its slices of the arrays and the partitions that it touches."""
+    extra = dict(arrays)
+    if parts:
+        rows = Rows.stack([part[max(start - part.start, 0) : stop - part.start] for part in parts])
+    else:
+        rows = Rows(extra.pop("X"), start=start)
+    return replace(rows, y=extra.pop("y", rows.y)).assign(**extra)
+
+
+def open_dask(name: str, X: Any, y: Any) -> Dataset:
+    X = of_known_shape(X)
+    y = None if y is None else one_column(of_known_shape(y))
+    check_shapes(name, X.shape, None if y is None else y.shape)
     require_numbers(X.dtype, name)
     n_rows, n_features = X.shape
     row_bytes = X.dtype.itemsize * n_features
     return DaskDataset(
         name=name,
         n_rows=n_rows,
-        schema=Schema(n_features, sp.issparse(X._meta), y is not None, groups is not None),
+        schema=Schema(n_features, sp.issparse(X._meta), y is not None),
         chunk_rows=read_step(n_rows, row_bytes),
         row_bytes=row_bytes,
-        X=X,
-        y=y,
-        groups=groups,
+        arrays={"X": X} if y is None else {"X": X, "y": y},
     )
 
 
-def _of_known_shape(values: Any) -> Any:
+def of_known_shape(values: Any) -> Any:
     """A Dask array. Chunks of unknown size cost a pass over it."""
     import dask.array as da
 

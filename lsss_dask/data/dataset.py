@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 
 from lsss_dask.arrays import Ints
 from lsss_dask.data.features import as_numbers, checked_features, require_numbers
@@ -16,6 +15,7 @@ from lsss_dask.data.origin import Origin
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
+from lsss_dask.labels import Coded
 
 MOST_ROWS = 10**11
 _READ_BYTES = 1 << 23  # stays in the processor's cache between checking and scoring
@@ -96,7 +96,7 @@ class MemoryDataset(Dataset):
 
     def stamp(self, start: int, stop: int) -> str:
         rows = self._between(start, stop)
-        X, columns = rows.X, (rows.y, *rows.extra.values())
+        X, columns = rows.X, (rows.y, *rows.extra.values(), rows.frame)
         features = (X.data, X.indices, X.indptr) if sp.issparse(X) else (X,)
         return str(checksum([*features, *(column for column in columns if column is not None)]))
 
@@ -107,9 +107,15 @@ class MemoryDataset(Dataset):
         return self.rows[start - self.rows.start : stop - self.rows.start]
 
 
-def checksum(arrays: Iterable[NDArray[Any]]) -> int:
+def checksum(arrays: Iterable[Any]) -> int:
     total = 0
     for array in arrays:
+        if isinstance(array, Coded):
+            total, array = zlib.crc32(ascii(list(array.values)).encode(), total), array.places
+        elif hasattr(array, "columns"):
+            from lsss_dask.data.user_frames import row_hashes
+
+            array = row_hashes(array)
         plain = np.array(array.tolist(), str) if array.dtype.kind in "OT" else array
         total = zlib.crc32(np.ascontiguousarray(plain).view(np.uint8).data, total)
     return total
@@ -141,9 +147,13 @@ def one_column(values: Any) -> Any:
     return values[:, 0] if values.shape[1:] == (1,) else values
 
 
+def as_column(values: Any) -> Any:
+    return values if isinstance(values, Coded) else one_column(np.asarray(values))
+
+
 def in_memory(name: str, X: Any, y: Any = None, groups: Any = None) -> MemoryDataset:
     X = X.tocsr() if sp.issparse(X) else as_numbers(X, name)
-    y, groups = (None if v is None else one_column(np.asarray(v)) for v in (y, groups))
+    y, groups = (None if v is None else as_column(v) for v in (y, groups))
     check_shapes(name, X.shape, *(None if v is None else v.shape for v in (y, groups)))
     require_numbers(X.dtype, name)
     n_rows, n_features = X.shape

@@ -1,9 +1,16 @@
 """How to read the inputs of a job. One set of options serves them all."""
 
 import codecs
-from dataclasses import dataclass, replace
+import difflib
+import os
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 from lsss_dask.errors import InputError
+
+ROLES = ("subject", "time", "weight")
+OTHER_FILES = "*"  # in a mapping of encodings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +19,9 @@ class ReadOptions:
 
     label: str | None = None
     group: str | None = None  # says which source a row is from
+    subject: str | None = None  # says which rows are of one patient, customer or the like
+    time: str | None = None
+    weight: str | None = None
     columns: tuple[str, ...] = ()  # the only features, kept even if they look like identifiers
     drop: tuple[str, ...] = ()
     text: tuple[str, ...] = ()  # categories, even where a cell looks like a number or like NA
@@ -19,11 +29,20 @@ class ReadOptions:
     separator: str | None = None  # this and the next two are worked out when they are None
     decimal: str | None = None
     header_line: int | None = None  # counted from 1; 0 when there is no header
-    encoding: str = "utf-8"
+    encoding: str = "utf-8"  # may be given as a mapping, which then goes to `encodings`
+    encodings: tuple[tuple[str, str], ...] = ()  # (path or file name, encoding)
+    sheet: str | None = None  # of a workbook
     allow_empty_chunks: bool = False  # a row range with no stored X holds the fill value
 
     def __post_init__(self) -> None:
-        for name in ("label", "group"):
+        given: Any = self.encoding
+        if isinstance(given, Mapping):
+            by_file = {os.fspath(path): encoding for path, encoding in given.items()}
+            object.__setattr__(self, "encoding", by_file.pop(OTHER_FILES, "utf-8"))
+            object.__setattr__(self, "encodings", tuple(by_file.items()))
+        for name in ("label", "group", *ROLES):
+            if name in ROLES and not isinstance(getattr(self, name), str | int | None):
+                raise InputError(f"{name} must be the name of a column here")
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, str(getattr(self, name)))
         for name in ("columns", "drop", "text", "missing"):
@@ -37,11 +56,41 @@ class ReadOptions:
             raise InputError(f"the decimal mark must be '.' or ','; got {self.decimal!r}")
         if self.header_line is not None and self.header_line < 0:
             raise InputError("the header line is counted from 1, or is 0 for no header")
-        try:
-            codecs.lookup(self.encoding)
-        except LookupError:
-            raise InputError(f"{self.encoding!r} is not a known text encoding") from None
+        for encoding in (self.encoding, *dict(self.encodings).values()):
+            try:
+                codecs.lookup(encoding)
+            except (LookupError, TypeError):
+                raise InputError(f"{encoding!r} is not a known text encoding") from None
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any], others: Iterable[str] = ()) -> Self:
+        """From the keywords that a job has left over. `others` are those that it took itself."""
+        require_keywords(keywords, [*(field.name for field in fields(cls)), *others])
+        return cls(**keywords)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The column named for each of `ROLES` that has one."""
+        return {role: name for role in ROLES if (name := getattr(self, role))}
+
+    def for_file(self, path: str) -> Self:
+        """With the one encoding that is meant for this file."""
+        found = [(len(name), to) for name, to in self.encodings if names_file(name, path)]
+        return replace(self, encoding=max(found)[1] if found else self.encoding, encodings=())
 
     def without_group(self) -> "ReadOptions":
         """For an input that is one group. If it has the column, that is still no feature."""
         return replace(self, group=None, drop=(*self.drop, self.group)) if self.group else self
+
+
+def names_file(name: str, path: str) -> bool:
+    """Whether `name` is another spelling of `path`, or the end of it."""
+    return path.endswith(f"/{name}") or os.path.abspath(name) == os.path.abspath(path)
+
+
+def require_keywords(given: Iterable[str], valid: Collection[str]) -> None:
+    for name in given:
+        if name not in valid:
+            nearest = difflib.get_close_matches(name, valid, 1, 0.5)
+            hint = f"did you mean {nearest[0]!r}?" if nearest else f"use {', '.join(sorted(valid))}"
+            raise InputError(f"there is no option {name!r}; {hint}")

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from lsss_dask.arrays import Matrix, stack_rows
+from lsss_dask.labels import stack_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +13,7 @@ class Rows:
     """Index it as you would an array: every part of a row stays with it."""
 
     X: Matrix  # numbers, with categories as codes, for our own models
-    y: Any = None  # labels as they were stored, until a task encodes them
+    y: Any = None  # an array or a `Coded`, as they were stored, until a task encodes them
     #: Other columns by their role: "group", "subject", "time", "weight", or a job's own.
     extra: Mapping[str, Any] = field(default_factory=dict)
     frame: Any = None  # the user's own columns in pandas, if a model of theirs will see the rows
@@ -27,7 +26,7 @@ class Rows:
         return Rows(
             self.X[index],
             None if self.y is None else self.y[index],
-            {role: values[index] for role, values in self.extra.items()},
+            {role: getattr(values, "iloc", values)[index] for role, values in self.extra.items()},
             None if self.frame is None else self.frame.iloc[index],
             self.start + index.indices(len(self))[0] if isinstance(index, slice) else 0,
         )
@@ -58,16 +57,18 @@ class Rows:
         roles = [role for role in first.extra if all(role in part.extra for part in parts)]
         return Rows(
             stack_rows([part.X for part in parts]),
-            None if first.y is None else np.concatenate([part.y for part in parts]),
-            {role: np.concatenate([part.extra[role] for part in parts]) for role in roles},
-            _stack_frames([part.frame for part in parts]),
+            _stacked([part.y for part in parts]),
+            {role: _stacked([part.extra[role] for part in parts]) for role in roles},
+            _stacked([part.frame for part in parts]),
             first.start,
         )
 
 
-def _stack_frames(frames: Sequence[Any]) -> Any:
-    if any(frame is None for frame in frames):
+def _stacked(columns: Sequence[Any]) -> Any:
+    if any(column is None for column in columns):
         return None
-    import pandas as pd
+    if not hasattr(columns[0], "columns"):
+        return stack_columns(columns)
+    from lsss_dask.data.user_frames import stack_frames
 
-    return pd.concat(frames, ignore_index=True)
+    return stack_frames(columns)

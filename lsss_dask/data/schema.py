@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from lsss_dask.arrays import Label
+import numpy as np
+
+from lsss_dask.arrays import Label, Matrix
 
 UNWANTED = "asked"  # why a column is left out, when the user said so
+LABEL, GROUP = "(label)", "(group)"
 
 
 @dataclass(frozen=True)
@@ -23,3 +26,19 @@ class Schema:
     label_names: tuple[Label, ...] = ()  # the labels and groups that occur, if they are known
     group_names: tuple[Label, ...] = ()
     open_width: bool = False  # more columns of zeros may follow, as in svmlight
+    #: Which of "subject", "time" and "weight" the rows have, and the name of each one's column.
+    roles: Mapping[str, str] = field(default_factory=dict)
+    #: The columns of `Rows.frame` in order, with their types; empty if rows have no frame. One
+    #: that is in `left_out` is there for the user's models only, and the others are our features.
+    frame: Mapping[str, str] = field(default_factory=dict)
+    #: The columns whose text is taken as it is written, with LABEL and GROUP for those two.
+    verbatim: tuple[str, ...] = ()
+    #: What has been subtracted from a feature, by position, so that float32 can hold the rest.
+    offsets: Mapping[int, float] = field(default_factory=dict)
+
+    def uncentred(self, X: Matrix) -> Matrix:
+        """`X` with the values that the user gave."""
+        if self.offsets:
+            X = X.astype(np.float64)
+            X[:, list(self.offsets)] += list(self.offsets.values())
+        return X

@@ -1,19 +1,18 @@
 """A static Dask graph, built from named stages so that progress can be told in words."""
 
-import itertools
 import math
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
 from dask.core import flatten
+from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, List, Task, TaskRef
 
-from lsss_dask.data.dask_arrays import DaskDataset
+from lsss_dask.data.dask_arrays import DaskDataset, joined
 from lsss_dask.data.dataset import Block, Dataset, MemoryDataset
-from lsss_dask.data.rows import Rows
 
 MOST_TASKS = 10_000  # in a stage: a scheduler handles only a few hundred a second
 FAN_IN = 8
@@ -82,22 +81,29 @@ class Graph:
             return [Block(data.part(*span), *span) for span in ranges]
         self.head_start = after
         described = DataNode(None, {f.name: getattr(data, f.name) for f in fields(Dataset)})
-        columns = [self._chunks(array, rows) for array in (data.X, data.y, data.groups)]
+        columns = {role: self._chunks(array, rows) for role, array in data.arrays.items()}
+        parts = self.borrow(*data.partitions)
         return [
-            Task(None, _computed_block, described, *span, *chunks)
-            for span, *chunks in zip(ranges, *columns, strict=False)
+            Task(
+                None,
+                _computed_block,
+                described,
+                *span,
+                Task(None, dict, **{role: chunks[i] for role, chunks in columns.items()}),
+                List(*(parts[number] for number in data.partitions_of(*span))),
+            )
+            for i, span in enumerate(ranges)
         ]
 
-    def _chunks(self, array: Any, rows: int) -> Iterable[TaskRef | None]:
-        if array is None:
-            return itertools.repeat(None)
-        array = array.rechunk((rows, *[-1] * (array.ndim - 1)), method="tasks")
-        return self.borrow(array)
+    def _chunks(self, array: Any, rows: int) -> list[TaskRef]:
+        return self.borrow(array.rechunk((rows, *[-1] * (array.ndim - 1)), method="tasks"))
 
-    def borrow(self, array: Any) -> list[TaskRef]:
-        """The chunks of a Dask array, whose graph becomes part of this one."""
-        keys = list(flatten(array.__dask_keys__()))
-        self.borrowed.update(array.dask.cull(set(keys)))
+    def borrow(self, *collections: Any) -> list[TaskRef]:
+        """The chunks of Dask arrays or delayed values, whose graphs become part of this one."""
+        keys = list(flatten([each.__dask_keys__() for each in collections]))
+        if keys:
+            merged = HighLevelGraph.merge(*(each.__dask_graph__() for each in collections))
+            self.borrowed.update(merged.cull(set(keys)))
         return [TaskRef(key) for key in keys]
 
     def settle(self, task: Any, value: object) -> None:
@@ -109,7 +115,5 @@ class Graph:
         return self.borrowed | self.own
 
 
-def _computed_block(described: dict[str, Any], start: int, stop: int, *columns: Any) -> Block:
-    X, y, groups = columns
-    rows = Rows(X, y, start=start).assign(group=groups)
-    return Block(MemoryDataset(**described, rows=rows), start, stop)
+def _computed_block(described: dict[str, Any], start: int, stop: int, *computed: Any) -> Block:
+    return Block(MemoryDataset(**described, rows=joined(start, stop, *computed)), start, stop)

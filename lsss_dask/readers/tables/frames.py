@@ -11,6 +11,7 @@ from dask.delayed import delayed
 from lsss_dask.data.dask_arrays import open_dask
 from lsss_dask.data.dataset import Dataset, in_memory
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.roles import with_columns
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Vocabulary
@@ -46,7 +47,7 @@ def open_any_frame(
     y = label if y is None else y
     if lazy:
         X = _lazy_features(parts, [n_rows for n_rows, _ in surveys], columns, vocabularies)
-        data = open_dask(name, X, y, groups)
+        data = with_columns(open_dask(name, X, y), group=groups)
     else:
         data = replace(
             in_memory(name, _features(frame, columns, vocabularies), y, groups), frame=table

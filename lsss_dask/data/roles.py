@@ -1,0 +1,143 @@
+"""A row's subject, time and weight: whatever form they come in, as the arrays that jobs use."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lsss_dask.data.dask_arrays import DaskDataset, of_known_shape
+from lsss_dask.data.dataset import Dataset, MemoryDataset, as_column, one_column
+from lsss_dask.errors import InputError
+
+DTYPES = {"subject": np.uint64, "time": np.float64, "weight": np.float64}
+NO_SUBJECT = np.uint64(0)  # a row with no value is independent of every other
+
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_DAY_AND_MONTH = r"^(\d\d?)([-/.])(\d\d?)[-/.]\d\d"
+
+
+def as_role(role: str, values: Any, name: str) -> NDArray[Any]:
+    """`values` as `Rows.extra[role]` holds them. Each depends on its own row alone."""
+    import pandas as pd
+
+    column = values if isinstance(values, pd.Series) else pd.Series(one_column(np.asarray(values)))
+    if column.dtype.kind == "S":
+        column = column.str.decode("utf-8")
+    convert = {"subject": _subjects, "time": _times, "weight": _weights}[role]
+    return np.asarray(convert(column, name), DTYPES[role])
+
+
+def with_columns(data: Dataset, **columns: Any) -> Dataset:
+    """`data` with an array as its "group", "subject", "time" or "weight". None changes nothing."""
+    for role, given in columns.items():
+        if given is None:
+            continue
+        if not isinstance(data, MemoryDataset | DaskDataset):
+            raise InputError(
+                f"an array of {role}s goes with data in memory or in Dask; "
+                f"for {data.name} name a column, as in {role}=COLUMN"
+            )
+        lazy = isinstance(data, DaskDataset)
+        values = one_column(of_known_shape(given)) if lazy else as_column(given)
+        if values.shape != (data.n_rows,):
+            raise InputError(
+                f"{data.name} has unequal lengths: {data.n_rows:,} rows, {len(values):,} {role}s"
+                if len(values.shape) == 1
+                else f"the {role}s of {data.name} must be one column; their shape is {values.shape}"
+            )
+        data = _attached(data, role, values)
+    return data
+
+
+def _attached(data: MemoryDataset | DaskDataset, role: str, values: Any) -> Dataset:
+    if role == "group":
+        schema = replace(data.schema, grouped=True, group_names=())
+    else:
+        schema = replace(data.schema, roles={**data.schema.roles, role: role})
+    if isinstance(data, MemoryDataset):
+        values = values if role == "group" else as_role(role, values, data.name)
+        return replace(data, schema=schema, rows=data.rows.assign(**{role: values}))
+    if role != "group":
+        meta = np.empty(0, DTYPES[role])
+        values = values.map_blocks(_block_as_role, role, data.name, meta=meta, dtype=meta.dtype)
+    return replace(data, schema=schema, arrays={**data.arrays, role: values})
+
+
+def _block_as_role(values: Any, role: str, name: str) -> NDArray[Any]:
+    return as_role(role, values, name)
+
+
+def _subjects(column: Any, name: str) -> Any:
+    """A hash of the text, in which 7, 7.0 and " 7" are one subject and "007" is another."""
+    import pandas as pd
+
+    places, distinct = pd.factorize(column)
+    text = (
+        pd.Series(distinct).astype(str).str.strip().str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    )
+    hashes = pd.util.hash_array(text.to_numpy(object), categorize=False)
+    hashes[(text == "").to_numpy()] = NO_SUBJECT
+    return np.append(hashes, NO_SUBJECT)[places]
+
+
+def _times(column: Any, name: str) -> Any:
+    """Numbers as they are, and dates as seconds since 1970. A missing one is NaN."""
+    import pandas as pd
+
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds()
+    if column.dtype.kind == "M":
+        return _seconds(pd.to_datetime(column, utc=True))
+    places, distinct = pd.factorize(column)
+    text = pd.Series(distinct).astype(str).str.strip()
+    numeric = text.str.fullmatch(_NUMBER).to_numpy(bool)
+    seconds = np.full(len(text) + 1, np.nan)
+    seconds[:-1][numeric] = text[numeric].astype(float)
+    seconds[:-1][~numeric] = _written_dates(text[~numeric], name)
+    return seconds[places]
+
+
+def _written_dates(text: Any, name: str) -> Any:
+    import pandas as pd
+
+    dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+    seconds, rest = _seconds(dates), (dates.isna() & (text != "")).to_numpy()
+    if rest.any():
+        text = text[rest]
+        how = {"format": "mixed", "dayfirst": day_comes_first(text), "errors": "coerce"}
+        clock = text.str.match(r"\d\d?:\d\d")  # alone, it would be given today's date
+        seconds[rest] = _seconds(
+            pd.to_datetime(text.mask(clock, "1970-01-01 " + text), utc=True, **how)
+        )
+        if len(bad := text[np.isnan(seconds[rest])]):
+            raise InputError(
+                f"the time column of {name} has {bad.iloc[0][:40]!r}, which is no date or number"
+            )
+    return seconds
+
+
+def day_comes_first(text: Any) -> bool:
+    """In dates such as 03/04/2024: as a day over 12 shows, or else unless they have slashes."""
+    parts = text.str.extract(_DAY_AND_MONTH).dropna()
+    first, second = (parts[column].astype(int).gt(12).any() for column in (0, 2))
+    return bool(first or (not second and parts[1].ne("/").any()))
+
+
+def _seconds(dates: Any) -> Any:
+    values = dates.dt.tz_localize(None).to_numpy()
+    return (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+
+
+def _weights(column: Any, name: str) -> Any:
+    import pandas as pd
+
+    weights = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        raise InputError(
+            f"{name} has a weight of {str(column.iloc[bad[0]])[:40]}; "
+            "every row's must be a number, finite and not negative"
+        )
+    return weights
