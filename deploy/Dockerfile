@@ -2,6 +2,10 @@
 ARG PYTHON=3.13
 FROM python:${PYTHON}-slim
 
+# LightGBM's wheel needs the system's OpenMP runtime.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
 # The base image strips the standard library's bytecode, and its user could not write it back.
 RUN python -m compileall -q /usr/local/lib \
     && useradd --uid 1000 --no-create-home --home-dir /tmp lsss

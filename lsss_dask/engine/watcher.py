@@ -60,7 +60,7 @@ def in_our_words(error: BaseException | None, watch: Watch) -> BaseException:
         return explained(error)
     stages = (stage for stage, group in watch.groups.items() if group in str(error.task))
     return ShortageError(
-        f"a worker died {error.allowed_failures + 1} times in the stage "
+        f"workers died in the stage "
         f"'{next(stages, 'reading')}', most "
         f"likely for lack of memory (it had {_size(error.last_worker)}, and its log says for "
         f"sure); {MORE_MEMORY}"

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import lsss_dask
+from cluster.forked import Forked
 from toys import assert_same_selection, blobs, store
 
 HERE = Path(__file__).parent
@@ -26,7 +27,7 @@ class Processes:
         }
 
     def start(self, *arguments, **options):
-        with open(self.folder / f"process-{len(self.started)}.log", "w") as log:
+        with open(self._next_log(), "w") as log:
             options = {"stdout": log, "stderr": log, "cwd": self.folder} | options
             command, environment = map(str, arguments), os.environ | self.environment
             self.started.append(
@@ -34,9 +35,16 @@ class Processes:
             )
         return self.started[-1]
 
+    def _next_log(self):
+        return self.folder / f"process-{len(self.started)}.log"
+
     def _dask(self, *arguments):
         loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-        return self.start("-m", "dask", *arguments, *loopback)
+        if "DASK_CONFIG" in self.environment:  # which Dask reads when it is imported
+            return self.start("-m", "dask", *arguments, *loopback)
+        words, environment = [*map(str, arguments), *loopback], os.environ | self.environment
+        self.started.append(Forked("dask", words, environment, self._next_log()))
+        return self.started[-1]
 
     def scheduler(self, *more):
         self.scheduler_file.unlink(missing_ok=True)
@@ -47,11 +55,11 @@ class Processes:
         self.address = json.loads(self.scheduler_file.read_text())["address"]
         return process
 
-    def worker(self, preload="import brake"):
+    def worker(self, preload="import brake", *more):
         script = self.folder / f"preload_{len(self.started)}.py"
         script.write_text(preload)
         return self._dask(
-            "worker", self.address, "--nthreads", 1, "--no-nanny", "--preload", script
+            "worker", self.address, "--nthreads", 1, "--no-nanny", "--preload", script, *more
         )
 
     def command(self, *arguments):

@@ -19,6 +19,13 @@ sys.modules["lsss_dask"] = None
 versions.version = lambda name: None if name == "lsss-dask" else version(name)
 """
 OTHER_VERSION = "import lsss_dask; lsss_dask.__version__ = '0.0.1'"
+OTHER_CODE = "import lsss_dask.engine.code as code; code.DIGEST = 'edited'"
+KILLED = """
+import os, signal
+from lsss_dask.store import checkpoints
+checkpoints.save = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+"""
+ONE_JOB = pytest.mark.parametrize("job", ["select"], indirect=True)  # where its kind plays no part
 
 
 def test_an_unreachable_scheduler(job, out, monkeypatch):
@@ -32,6 +39,7 @@ def test_an_unreachable_scheduler(job, out, monkeypatch):
     assert not out.exists()
 
 
+@ONE_JOB
 def test_a_worker_without_the_package_or_with_another_version(job, processes, out):
     processes.scheduler()
     for preload, message in [(NOT_INSTALLED, "not have the package"), (OTHER_VERSION, "0.0.1")]:
@@ -42,11 +50,11 @@ def test_a_worker_without_the_package_or_with_another_version(job, processes, ou
         processes.kill(worker)
 
 
-@pytest.mark.parametrize("job", ["select"], indirect=True)
+@ONE_JOB
 @pytest.mark.parametrize(
     ("preload", "message"),
-    [(NOT_INSTALLED, "lsss.dask"), (OTHER_VERSION, "0.0.1")],
-    ids=["without", "other"],
+    [(NOT_INSTALLED, "lsss.dask"), (OTHER_VERSION, "0.0.1"), (OTHER_CODE, "different code")],
+    ids=["without", "other", "edited"],
 )
 def test_such_a_worker_joining_late(job, processes, out, preload, message):
     processes.brake.touch()
@@ -56,6 +64,36 @@ def test_such_a_worker_joining_late(job, processes, out, preload, message):
     processes.worker(preload)
     with pytest.raises(JobError, match=message):
         submitted.wait()
+
+
+@ONE_JOB
+def test_a_scheduler_with_other_code(job, processes, out):
+    processes.scheduler("--preload", OTHER_CODE)
+    with pytest.raises(JobError, match="the scheduler runs different code"):
+        job.submit(out, processes.address)
+    assert not out.exists()
+
+
+@ONE_JOB
+def test_workers_that_die_in_a_task(job, processes, out):
+    allow_none = "def dask_setup(scheduler):\n    scheduler.allowed_failures = 0"
+    processes.scheduler("--preload", allow_none)
+    for run in (
+        lambda: job.submit(out, processes.address).wait(),
+        lambda: lsss_dask.select(*job.inputs, out=out, client=processes.address),
+    ):
+        processes.worker(KILLED, "--memory-limit", "3GiB")
+        with pytest.raises(JobError, match=r"died .* lack of memory .*3.00 GiB for 1 thread"):
+            run()
+        assert "fewer threads" in lsss_dask.status(out).error
+
+
+@ONE_JOB
+def test_workers_that_are_too_small_to_start(job, processes, out):
+    impatient = "from lsss_dask.engine import watcher; watcher._STALL_SECONDS = 0.1"
+    processes.scheduler("--preload", impatient), processes.worker("", "--memory-limit", "20MiB")
+    with pytest.raises(JobError, match=r"paused for lack of memory .*20.00 MiB"):
+        job.submit(out, processes.address).wait()
 
 
 def test_paths_that_cannot_be_seen_read_or_written(job, processes, out, tmp_path):
@@ -79,7 +117,7 @@ def test_paths_that_cannot_be_seen_read_or_written(job, processes, out, tmp_path
     assert lsss_dask.status(out).state == "failed"
 
 
-@pytest.mark.parametrize("job", ["select"], indirect=True)
+@ONE_JOB
 def test_losing_the_scheduler_ends_a_job_that_is_waited_for(job, processes, out):
     processes.brake.touch()
     scheduler, _ = processes.scheduler(), processes.worker()

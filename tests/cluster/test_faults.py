@@ -83,6 +83,7 @@ def test_cancelling_from_another_process_and_resuming_attached(job, processes, o
     job.check(run(*job.arguments(job.inputs), out=out, client=processes.address))
 
 
+@pytest.mark.parametrize("job", ["select"], indirect=True)
 def test_over_mutual_tls(job, processes, out, tmp_path):
     script = Path(__file__).parents[2] / "deploy" / "make-certs.sh"
     subprocess.run([script, tmp_path / "certs"], check=True, capture_output=True)
