@@ -18,7 +18,7 @@ from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.export.originals import MatrixRows, Original, TableRows
 from lsss_dask.labels import Coded
 from lsss_dask.readers import formats, inputs
-from lsss_dask.readers.tables.opening import open_table
+from lsss_dask.readers.tables.any_format import open_table
 from lsss_dask.store import files
 from lsss_dask.store.replacing import replacing
 

@@ -4,8 +4,10 @@ import hashlib
 import io
 import lzma
 import posixpath
+import shlex
 import zipfile
 import zlib
+from codecs import lookup
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, Literal
@@ -15,26 +17,33 @@ from fsspec.utils import infer_compression
 
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
-from lsss_dask.readers.folders import PARQUET_SUFFIXES, data_files
 from lsss_dask.store import files
+from lsss_dask.store.parts import PARQUET_SUFFIXES, data_files
 
-Format = Literal["csv", "parquet", "svmlight", "npz", "zarr"]
+Format = Literal["csv", "parquet", "feather", "jsonl", "excel", "svmlight", "npz", "zarr"]
 
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys(PARQUET_SUFFIXES, "parquet"),
+    **dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), "feather"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
     **dict.fromkeys((".svmlight", ".svm", ".libsvm"), "svmlight"),
     ".npz": "npz",
     ".zarr": "zarr",
 }
-_UNREAD = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npy", ".pkl", ".h5", ".h5ad", ".nc")
+_UNREAD = (".npy", ".pkl", ".h5", ".h5ad", ".nc", ".orc", ".avro", ".dta", ".sav", ".sas7bdat")
 _ZARR_MARKERS = ("zarr.json", ".zgroup", ".zarray")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def is_compressed(location: str) -> bool:
+    return bool(infer_compression(location.lower())) or location.lower().endswith(".zst")
 
 
 def suffix(location: str) -> str:
     """The extension in lower case, under that of any compression."""
     name = location.lower().rstrip("/")
-    if infer_compression(name) or name.endswith(".zst"):
+    if is_compressed(name):
         name = posixpath.splitext(name)[0]
     return posixpath.splitext(name)[1]
 
@@ -70,11 +79,46 @@ def open_bytes(location: str) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
+def open_text(
+    location: str, name: str, encoding: str, span: range | None = None
+) -> Iterator[IO[str]]:
+    """The text, or the lines that begin in `span`, with their own ends and no byte-order mark."""
+    codec = "utf-8-sig" if lookup(encoding).name == "utf-8" else encoding
+    with open_bytes(location) as stream:
+        try:
+            part = stream if span is None else io.BufferedReader(_Lines(stream, span))
+            with io.TextIOWrapper(part, codec, newline="") as text:
+                yield text
+        except UnicodeError:
+            raise InputError(
+                f"{name} is not {encoding} text; name its encoding, as in --encoding "
+                f"{shlex.quote(f'{name}=cp1252')}, or utf-16 for what Windows calls Unicode"
+            ) from None
+
+
+class _Lines(io.RawIOBase):
+    def __init__(self, stream: Any, span: range) -> None:
+        self.stream, ends = stream, []
+        for offset in (span.stop, span.start):
+            stream.seek(max(offset - 1, 0))
+            if offset:
+                stream.readline()
+            ends.append(stream.tell())
+        self.stop = ends[0]
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return int(self.stream.readinto(memoryview(buffer)[: self.stop - self.stream.tell()]))
+
+
+@contextmanager
 def create(location: str, named: str = "") -> Iterator[IO[bytes]]:
     """A new file, compressed as the name `named` says."""
     fs, path = files.filesystem(location)
     compression = infer_compression(named.lower())
-    if compression not in (None, "gzip", "bz2", "xz") or named.lower().endswith(".zst"):
+    if is_compressed(named) and compression not in ("gzip", "bz2", "xz"):
         raise InputError(f"{named} cannot be written; compress with .gz, .bz2 or .xz")
     with fs.open(path, "wb") as raw, codecs[compression](raw, mode="wb") as stream:
         yield stream

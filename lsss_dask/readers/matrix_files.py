@@ -12,6 +12,7 @@ from lsss_dask.data.dataset import Dataset, in_memory
 from lsss_dask.data.features import checked_features
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.origin import Origin
+from lsss_dask.data.roles import with_columns
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Coded, canonical
@@ -82,14 +83,16 @@ def _from_arrays(arrays: Any, name: str, options: ReadOptions) -> Dataset:
         X = sp.csr_matrix((data, indices, indptr), tuple(shape))
     else:
         raise InputError(f"{name} has no array X; it has {listing(list(arrays))}")
-    if options.group and options.group not in arrays:
-        raise InputError(f"{name} has no array {options.group}; it has {listing(list(arrays))}")
-    y = arrays.get(options.label if options.label in arrays else "y")
+    for wanted in (options.label, options.group):
+        if wanted and wanted not in arrays:
+            raise InputError(f"{name} has no array {wanted}; it has {listing(list(arrays))}")
+    y = arrays.get(options.label or "y")
     groups = arrays[options.group] if options.group else None
     if groups is not None and f"{options.group}_names" in arrays:
         names = [canonical(each, name) for each in arrays[f"{options.group}_names"]]
         groups = Coded(names, groups).decoded()
-    data = in_memory(name, X, y, groups)
+    roles = {role: arrays[array] for role, array in options.roles.items() if array in arrays}
+    data = with_columns(in_memory(name, X, y, groups), **roles)
     if "feature_names" in arrays and len(arrays["feature_names"]) == data.schema.n_features:
         features = tuple(arrays["feature_names"].astype(str).tolist())
         data = replace(data, schema=replace(data.schema, feature_names=features))

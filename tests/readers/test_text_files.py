@@ -1,7 +1,11 @@
 """Delimited text as people save it gives the clean file's numbers, or a message with the cause."""
 
 import bz2
+import csv
 import gzip
+import io
+import pickle
+import threading
 import zipfile
 
 import numpy as np
@@ -9,8 +13,12 @@ import pyarrow as pa
 import pytest
 
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.origin import Origin
 from lsss_dask.errors import InputError
 from lsss_dask.readers.inputs import open_inputs
+from lsss_dask.readers.tables import delimited, sniffing
+from lsss_dask.readers.tables.any_format import open_table
+from lsss_dask.readers.tables.cells import Cells
 
 HEADER = ["Day", "Min Temp", "Wind", "Rain", "Wet"]
 ROWS = [
@@ -182,3 +190,152 @@ def test_a_first_row_of_words_is_data_if_they_recur(tmp_path):
     path.write_text("p,x,s\ne,b,y\ne,x,s\np,b,y\n")
     [data] = open_inputs([("data", path)], ReadOptions(label=1))
     assert data.load().y.tolist() == ["p", "e", "e", "p"]
+
+
+def table_in(path, content, **options):
+    path.write_bytes(content.encode())
+    return open_table(Origin(str(path), "", ReadOptions(**options)), path.name)
+
+
+def cells_of(*tables):
+    batches = (batch for table in tables for batch in table.batches())
+    return [list(row.values()) for batch in batches for row in batch.to_pylist()]
+
+
+def written(rows, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows([["n", "note", "y"], *rows])
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_cells_are_those_written_wherever_samples_and_blocks_end(tmp_path, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(sniffing, "_SAMPLE_CHARACTERS", rng.integers(500))
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", rng.integers(20, 200))
+    parts = ["a", "é", " ", ",", ";", '"', "\n", "\r\n", "N"]
+    rows = [[str(i), "".join(rng.choice(parts, rng.integers(8))), "yn"[i % 2]] for i in range(70)]
+    escaped = {"escapechar": "\\", "doublequote": False, "quoting": csv.QUOTE_ALL}
+    content = written(rows, delimiter=",;\t"[seed % 3], **(escaped if seed % 2 else {}))
+    assert cells_of(table_in(tmp_path / "a.csv", content)) == rows
+
+
+@pytest.mark.parametrize("cell", ["x" * 3_000_000, "a, b\n" * 600_000], ids=["line", "lines"])
+def test_a_cell_may_be_longer_than_the_sample_and_than_a_block(tmp_path, cell):
+    rows = [["1", cell, "y"], ["2", "short", "n"]]
+    assert cells_of(table_in(tmp_path / "a.csv", written(rows), label="y")) == rows
+
+
+@pytest.mark.parametrize("n_before", [0, 20_000])
+def test_a_database_s_nulls_survive_its_escapes(tmp_path, n_before):
+    content = "n,note,y\n" + '1,"a",y\n' * n_before + '\\N,"5\\" disk, \\\\N",\\N\n2,C:\\dir,n\n'
+    found = cells_of(table_in(tmp_path / "a.csv", content, label="y"))[n_before:]
+    assert found == [["\\N", '5" disk, \\N', "\\N"], ["2", "C:\\dir", "n"]]
+
+
+@pytest.mark.parametrize("note", ["C:\\dir\\", "a,\\", '{"a": "x\\"y\\", z"}'])
+def test_a_backslash_before_a_quote_need_not_be_an_escape(tmp_path, note):
+    rows = [[str(i), note, "y"] for i in range(5)]
+    assert cells_of(table_in(tmp_path / "a.csv", written(rows, quoting=csv.QUOTE_ALL))) == rows
+
+
+@pytest.mark.parametrize("n_bytes", [7, 41, 500])
+@pytest.mark.parametrize(
+    "kind", ["byte-order mark and CRLF", "byte-order mark, no header", "title"]
+)
+def test_the_pieces_of_a_file_hold_its_rows_once(tmp_path, kind, n_bytes):
+    pieces = table_in(tmp_path / "a.csv", SAME[kind].rstrip()).split(n_bytes)
+    assert len(pieces) > 1
+    assert cells_of(*pickle.loads(pickle.dumps(pieces))) == ROWS
+
+
+def test_a_cut_inside_quotes_is_noticed(tmp_path):
+    table = table_in(tmp_path / "a.csv", written([["1", "a\n2,b,n\n3,c", "y"]] * 9))
+    with pytest.raises(InputError, match="never closed"):
+        cells_of(*table.split(25))
+    assert len(table_in(tmp_path / "a.csv", SAME["CR"]).split(25)) == 1
+
+
+def amounts(tmp_path, separator, cells, **options):
+    content = "".join(f'"{cell}"{separator}y\n' for cell in ["amount", *cells])
+    (tmp_path / "a.csv").write_text(content)
+    [data] = open_inputs([("a.csv", tmp_path / "a.csv")], ReadOptions(label="y", **options))
+    assert not data.schema.categories
+    return data.load().X.ravel().tolist()
+
+
+@pytest.mark.parametrize("n_before", [1, 30_000])
+@pytest.mark.parametrize(("separator", "cell"), [(";", "1.675"), (";", "1,675"), (",", "1,675")])
+def test_a_mark_that_may_group_thousands_needs_the_user_s_word(tmp_path, separator, cell, n_before):
+    cells = ["623"] * n_before + [cell]
+    with pytest.raises(InputError, match=f"'{cell}' .*--decimal"):
+        amounts(tmp_path, separator, cells)
+    for mark in ".,":
+        meant = 1.675 if mark in cell else 1675
+        assert amounts(tmp_path, separator, cells, decimal=mark)[-1] == meant
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "decimal", "values"),
+    [
+        (";", ["1.675", "0.5"], None, [1.675, 0.5]),
+        (";", ["1,675", "0,5"], None, [1.675, 0.5]),
+        (",", ["1.675", "623"], None, [1.675, 623]),
+        ("\t", ["1.675", "2.500"], None, [1.675, 2.5]),
+        ("\t", ["1.675", "623"], ",", [1675, 623]),
+        (";", ["1.234.567,5", "1 200", "\u22122,5"], ",", [1234567.5, 1200, -2.5]),
+        (",", ["1,234.5", "1'200"], ".", [1234.5, 1200]),
+        (",", ["1.675", "0.5"], ",", [1.675, 0.5]),  # the option was meant for another file
+        (";", ["1,675", "0,5"], ".", [1.675, 0.5]),
+    ],
+)
+def test_the_decimal_mark_goes_by_evidence(tmp_path, separator, cells, decimal, values):
+    assert amounts(tmp_path, separator, cells, decimal=decimal) == values
+
+
+def test_thousands_beside_units_are_in_doubt_between_tabs_too(tmp_path):
+    with pytest.raises(InputError, match="--decimal"):
+        amounts(tmp_path, "\t", ["1.675", "623"])
+
+
+@pytest.mark.parametrize(
+    ("content", "advice", "options"),
+    [
+        (
+            text(header=[h.replace(" ", "_") for h in HEADER], separator=" "),
+            "--separator",
+            {"separator": " "},
+        ),
+        ("title\n" * 40 + text(), "--header-line|--separator", {"header_line": 41}),
+        (with_cell(4, 3, "Infinity"), "--missing.Infinity", {"missing": "Infinity"}),
+        (with_cell(4, 3, "-inf"), "--missing.-inf", {"missing": "-inf"}),
+        (with_cell(4, 3, "1e+99"), "--missing.1e", {"missing": "1e99"}),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_advice_about_one_file_works_and_leaves_the_other_alone(tmp_path, content, advice, options):
+    (tmp_path / "clean.csv").write_text(text())
+    (tmp_path / "odd.csv").write_text(content)
+    both = [(name, tmp_path / name) for name in ("clean.csv", "odd.csv")]
+    with pytest.raises(InputError, match=advice):
+        open_inputs(both, ReadOptions(label="Wet"))
+    for data in open_inputs(both, ReadOptions(label="Wet", **options)):
+        assert_clean(data)
+
+
+@pytest.mark.parametrize("kind", ["f4", "f8"])
+def test_numbers_called_missing_are_found_in_typed_columns(kind):
+    column = pa.array([np.inf, -999.9, 1.5, -np.inf], kind)
+    assert Cells(missing=["inf", "-999.9"]).numbers(column).to_pylist() == [None, None, 1.5, None]
+
+
+def test_literal_words_keep_their_spelling():
+    assert Cells().words(pa.array(["4.0", "4", "04"]), literal=True)[0] == ["4.0", "4", "04"]
+    assert Cells().words(pa.array([4.0, None]), literal=True)[0] == ["4", None]
+
+
+def test_no_thread_outlives_a_refusal(read):
+    before = set(threading.enumerate())
+    with pytest.raises(InputError, match="a row with 3"):
+        read(gzip.compress((text() * 200 + "1,2,3\n" + text() * 5000).encode()), "a.csv.gz")
+    assert set(threading.enumerate()) <= before

@@ -20,6 +20,18 @@ def open_table(origin: Origin, name: str) -> Table | None:
             from lsss_dask.readers.tables.parquet import open_parquet
 
             table = open_parquet(location, name, options)
+        case "feather":
+            from lsss_dask.readers.tables.feather import open_feather
+
+            table = open_feather(location, name, options)
+        case "jsonl":
+            from lsss_dask.readers.tables.json_lines import open_json_lines
+
+            table = open_json_lines(location, name, options)
+        case "excel":
+            from lsss_dask.readers.tables.workbook import open_workbook
+
+            table = open_workbook(location, name, options)
         case _:
             return None
     return replace(table, names=origin.names) if origin.names else table

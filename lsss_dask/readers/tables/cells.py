@@ -1,8 +1,11 @@
 """What the cells of a column mean: numbers, text or nothing. Columns are Arrow arrays."""
 
+import math
 import re
+import shlex
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -23,6 +26,8 @@ _LEAST_IDENTIFIERS = 20  # fewer values can all differ by chance
 _PROBE_CELLS = 256
 
 TRUTH = {"true": "1", "false": "0"}
+_GROUPING = {".": ",' \u00a0\u202f\u2019", ",": ".' \u00a0\u202f\u2019"}  # beside each decimal mark
+_EITHER_MARK = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
     r"(?i)^(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d?/){2}\d\d|\d{4}-[01]\d|\d\d?:\d\d"
@@ -41,9 +46,26 @@ _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)([\W_]|$)|_at$")
 
 
 class NotANumberError(ValueError):
-    def __init__(self, row: int, value: str) -> None:
-        super().__init__(row, value)
-        self.row, self.value = row, value
+    def __init__(self, row: int, value: str, advice: str) -> None:
+        super().__init__(row, value, advice)
+        self.row, self.value, self.advice = row, value, advice
+
+
+def grouped_digits(mark: str) -> str:
+    """The pattern of a whole number in which `mark` sets the thousands apart."""
+    return rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+"
+
+
+def _with_groups(decimal: str) -> str:
+    return rf"({grouped_digits(_GROUPING[decimal])}|[-+]?\d*)([{decimal}]\d+)?([eE][-+]?\d+)?"
+
+
+def is_identifier_name(name: str) -> bool:
+    return _IDENTIFIER_NAME.search(name) is not None
+
+
+def is_date_name(name: str) -> bool:
+    return _DATE_NAME.search(name) is not None
 
 
 def is_text(kind: Any) -> bool:
@@ -61,16 +83,26 @@ class Cells:
 
     decimal: str = "."
     missing: Sequence[str] = ()
+    #: Digit groups are read only beside a mark that the user gave. In doubt, 1.675 is refused.
+    mark: Literal["given", "found", "in doubt"] = "found"
 
     def numbers(self, column: Any) -> Any:
         """The column as float64, with null for missing cells."""
         if pa.types.is_duration(column.type):
             column = pc.divide(column, pa.scalar(1, pa.duration("s")))
         values = self._parsed(column) if is_text(column.type) else column.cast("f8", safe=False)
-        for spelling in self.missing:
-            if re.fullmatch(r"-?\d+(\.\d+)?", spelling):
-                values = pc.if_else(pc.equal(values, float(spelling)), None, values)
+        for number in self._missing_numbers():
+            if math.isinf(number):
+                values = pc.if_else(pc.is_inf(values), None, values)
+            else:
+                stored = pa.scalar(number, "f4" if column.type == pa.float32() else "f8")
+                values = pc.if_else(pc.equal(values, stored), None, values)
         return values
+
+    def _missing_numbers(self) -> Iterator[float]:
+        for spelling in self.missing:
+            with suppress(ValueError):
+                yield float(spelling.replace(self.decimal, "."))
 
     def are_numbers(self, column: Any) -> bool:
         try:
@@ -82,6 +114,8 @@ class Cells:
     def _parsed(self, column: Any) -> Any:
         """Tries the cheapest reading first. Each bad cell slows a cast, so a few are probed."""
         as_they_are = [lambda cells: cells] if self.decimal == "." else []
+        if self.mark == "in doubt":
+            self._require_no_groups(column)
         steps: list[Callable[[Any], Any]] = [*as_they_are, self._respelt, self._tidied]
         probe = column.take(np.arange(0, len(column), len(column) // _PROBE_CELLS + 1))
         for step in steps:
@@ -94,7 +128,21 @@ class Cells:
             middle = (first + last) // 2
             good = _as_floats(tidy[first:middle]) is not None
             first, last = (middle, last) if good else (first, middle)
-        raise NotANumberError(first, column[first].as_py())
+        raise self._not_a_number(column, first)
+
+    def _require_no_groups(self, column: Any) -> None:
+        either = pc.match_substring_regex(self._without_missing(column), _EITHER_MARK)
+        if either.true_count:
+            raise self._not_a_number(column, pc.index(either, True).as_py())
+
+    def _not_a_number(self, column: Any, row: int) -> NotANumberError:
+        value = column[row].as_py()
+        marks = [m for m in ".," if re.fullmatch(_with_groups(m), value.strip())]
+        if self.mark != "given" and marks:
+            advice = "name the decimal mark with " + " or ".join(f"--decimal {m}" for m in marks)
+        else:
+            advice = f"read it as missing with --missing={shlex.quote(value.strip()[:200])}"
+        return NotANumberError(row, value, advice)
 
     def _without_missing(self, column: Any) -> Any:
         missing = pa.array([*MISSING_NUMBER, *self.missing], column.type)
@@ -108,7 +156,12 @@ class Cells:
         return pc.replace_substring(pc.replace_substring(column, ".", "_"), ",", ".")
 
     def _tidied(self, column: Any) -> Any:
-        column = pc.utf8_lower(self._respelt(pc.utf8_trim_whitespace(column)))
+        column = pc.utf8_trim_whitespace(column)
+        if self.mark == "given":
+            grouped = pc.match_substring_regex(column, f"^{_with_groups(self.decimal)}$")
+            bare = pc.replace_substring_regex(column, f"[{_GROUPING[self.decimal]}]", "")
+            column = pc.if_else(grouped, bare, column)
+        column = pc.utf8_lower(self._respelt(pc.replace_substring(column, "\u2212", "-")))
         for word, digit in TRUTH.items():
             column = pc.if_else(pc.equal(column, word), digit, column)
         return column
@@ -117,16 +170,20 @@ class Cells:
         """The column's distinct values, with None for missing ones, and each cell's place there."""
         encoded = pc.dictionary_encode(column, null_encoding="encode")
         missing = self.missing_words(literal)
-        spelled = (self._spelled(value) for value in encoded.dictionary.to_pylist())
+        spelled = (self._spelled(value, literal) for value in encoded.dictionary.to_pylist())
         return [None if word in missing else word for word in spelled], encoded.indices.to_numpy()
 
     def missing_words(self, literal: bool) -> set[str]:
         return {"", *self.missing, *(() if literal else MISSING_TEXT)}
 
-    def _spelled(self, value: object) -> str:
+    def _spelled(self, value: object, literal: bool) -> str:
         if value is None or value != value:
             return ""
+        if isinstance(value, bytes):  # Hive and Impala store text so
+            value = value.decode(errors="backslashreplace")
         word = unicodedata.normalize("NFC", str(value)).strip().strip("\0")
+        if literal and isinstance(value, str):
+            return word
         return re.sub(rf"^(-?\d+)[.{self.decimal}]0+$", r"\1", word)  # 4.0 is 4
 
     def kind(self, name: str, column: Any) -> Kind:
@@ -153,25 +210,24 @@ class Cells:
         all_differ = len(distinct) > 0.9 * len(cells)
         if 2 * _count(distinct, _DATE) > len(distinct):
             return "dates"
-        if all_differ and _IDENTIFIER_NAME.search(name):
+        if all_differ and is_identifier_name(name):
             return "identifiers"
         amounts = _count(distinct, _AMOUNT)
-        if 2 * amounts > len(distinct) and (
-            amounts > _FEW_NUMBERS or _count(distinct, r"[.,]\d") > 1
-        ):
-            return (
-                "numbers"  # so the stray cell is refused, rather than each amount made a category
-            )
+        marked = _count(distinct, r"[.,]\d") > 1 or (
+            amounts == len(distinct) and _count(distinct, _EITHER_MARK)
+        )
+        if 2 * amounts > len(distinct) and (amounts > _FEW_NUMBERS or marked):
+            return "numbers"  # so the stray cell is refused, and no amount is made a category
         return "identifiers" if all_differ and len(cells) >= _LEAST_IDENTIFIERS else "text"
 
 
 def _kind_of_numbers(name: str, values: Any) -> Kind:
     if not len(values):
         return "empty"
-    if _DATE_NAME.search(name) and values.min() > 10_000:  # day numbers, 20240131, Unix time
+    if is_date_name(name) and values.min() > 10_000:  # day numbers, 20240131, Unix time
         return "dates"
     if len(values) > 1 and np.array_equal(values, np.floor(values)):
-        if _IDENTIFIER_NAME.search(name) and len(np.unique(values)) > 0.9 * len(values):
+        if is_identifier_name(name) and len(np.unique(values)) > 0.9 * len(values):
             return "identifiers"
         if len(values) >= _LEAST_IDENTIFIERS and (np.diff(values) == 1).all():
             return "identifiers"

@@ -1,9 +1,13 @@
-"""CSV and other delimited text as a table."""
+"""CSV and other delimited text as a table.
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+Arrow's streaming reader calls a Python file from threads that outlive it, which can abort the
+process at exit, and it limits a row to one block. So Arrow is handed the blocks one by one.
+"""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,65 +17,105 @@ from lsss_dask.data.options import ReadOptions
 from lsss_dask.errors import InputError
 from lsss_dask.readers import formats
 from lsss_dask.readers.tables.cells import Cells
-from lsss_dask.readers.tables.sniffing import Layout, find_layout, wrong_encoding
-from lsss_dask.readers.tables.table import Table, named_columns
+from lsss_dask.readers.tables.sniffing import MAX_ROW_CHARACTERS, Dialect, Layout, sniff_text
+from lsss_dask.readers.tables.table import Table
+from lsss_dask.store import files
+
+_BLOCK_CHARACTERS = 2 << 20  # and up to four times that for wide tables
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TextTable(Table):
+    typed: ClassVar[bool] = False
+
     location: str
+    dialect: Dialect
     layout: Layout
+    span: range | None = None  # of bytes below the header; only the lines that begin there count
 
     @property
     def cells(self) -> Cells:
-        return Cells(self.layout.decimal, self.options.missing)
+        return self.layout.cells
+
+    def split(self, n_bytes: int) -> Sequence[Table]:
+        """A cut inside quotes leaves one open in the piece before it, which is then refused."""
+        fs, path = files.filesystem(self.location)
+        size, encoding = fs.size(path), self.options.encoding
+        if size <= n_bytes or formats.is_compressed(path) or "\n".encode(encoding) != b"\n":
+            return [self]
+        with formats.open_bytes(self.location) as stream:
+            lines = stream.read(_BLOCK_CHARACTERS).splitlines(keepends=True)
+        skipped = self.layout.skip_lines
+        if len(lines) <= skipped or not all(line.endswith(b"\n") for line in lines[: skipped + 1]):
+            return [self]  # its lines end in a bare CR, or are very long
+        starts = range(sum(map(len, lines[:skipped])), size, n_bytes)
+        return [replace(self, span=range(start, min(start + n_bytes, size))) for start in starts]
 
     def batches(self) -> Iterator[Any]:
-        block_size = min(max(2 << 20, 8192 * len(self.names)), 8 << 20)
-        read = csv.ReadOptions(
-            column_names=self.names,
-            skip_rows=self.layout.skip_lines,
-            block_size=block_size,
-            encoding=self.options.encoding,
-        )
-        parse = csv.ParseOptions(
-            delimiter=self.layout.separator,
-            escape_char=self.layout.escape or False,
-            newlines_in_values=True,
-            invalid_row_handler=self._skip_if_blank,
-        )
-        convert = csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string()))
-        last = ""
-        with formats.open_bytes(self.location) as stream:
-            try:
-                with csv.open_csv(stream, read, parse, convert) as reader:
-                    for batch in filter(len, map(_without_empty_rows, reader)):
-                        last = batch.columns[-1][-1].as_py()
-                        yield batch
-            except (pa.ArrowInvalid, UnicodeError) as error:
-                raise self._explained(error) from None
-        if last.endswith("\n"):  # Arrow takes all that follows an open quote for one cell
-            raise InputError(f"{self.name} has a quote that is never closed, at {last[:40]!r}")
+        dialect, unfinished = self.dialect, ""
+        for block in self._blocks():
+            text = unfinished + block
+            dialect = dialect.after_seeing(text)
+            if self.span and dialect != self.dialect:
+                raise InputError(f"{self.name} escapes quotes, which later pieces would not know")
+            rows, unfinished = self._parsed(dialect.prepared(text), dialect)
+            yield from filter(len, map(_without_empty_rows, rows.to_batches()))
+            if len(unfinished) > MAX_ROW_CHARACTERS:
+                raise InputError(
+                    f"{self.name} has a quote that is never closed, or a row of over "
+                    f"{MAX_ROW_CHARACTERS:,} characters, at {unfinished[:60]!r}"
+                )
+        if unfinished:
+            raise InputError(f"{self.name} has a quote that is never closed: {unfinished[:60]!r}")
 
-    def _skip_if_blank(self, row: Any) -> str:
-        return "error" if row.text.replace(self.layout.separator, "").strip() else "skip"
+    def _blocks(self) -> Iterator[str]:
+        """The text below the header. One block is decompressed while the last is parsed."""
+        size = _BLOCK_CHARACTERS * min(max(len(self.names) // 256, 1), 4)
+        with (
+            formats.open_text(self.location, self.name, self.options.encoding, self.span) as text,
+            ThreadPoolExecutor(1) as pool,
+        ):
+            for _ in range(0 if self.span else self.layout.skip_lines):
+                text.readline()
+            ahead = pool.submit(text.read, size)
+            while block := ahead.result():
+                ahead = pool.submit(text.read, size)
+                yield block
+        yield "\n"
 
-    def _explained(self, error: Exception) -> InputError:
-        message = str(error)
-        if isinstance(error, UnicodeError) or "invalid UTF8" in message:
-            return wrong_encoding(self.name, self.options)
-        if "Empty CSV" in message or "Could not skip" in message:
-            return InputError(f"{self.name} has no rows")
-        if ragged := re.search(r"Expected (\d+) columns, got (\d+): (.{0,60})", message):
-            return InputError(
-                f"{self.name} has {ragged[1]} columns, but a row with {ragged[2]}: {ragged[3]!r}; "
-                "mend or remove that row"
-            )
-        if "straddl" in message:
-            return InputError(
-                f"{self.name} has a quote that is never closed, or a row of over 1 MB"
-            )
-        return InputError(f"{self.name} cannot be read: {message.splitlines()[0]}")
+    def _parsed(self, text: str, dialect: Dialect) -> tuple[Any, str]:
+        """The whole rows in `text`, and what is left over."""
+        # Inside quotes or not, this makes the last row too wide, so that Arrow hands it back.
+        ending = f'\0"{dialect.separator * len(self.names)}\0'
+        uneven: list[Any] = []
+
+        def set_aside(row: Any) -> str:
+            uneven.append(row)
+            return "skip"
+
+        content = pa.BufferOutputStream()  # Arrow's own memory, which any thread may free
+        content.write(text.encode())
+        content.write(ending.encode())
+        rows = csv.read_csv(
+            pa.BufferReader(buffer := content.getvalue()),
+            csv.ReadOptions(column_names=self.names, block_size=len(buffer) + 1, use_threads=False),
+            csv.ParseOptions(
+                delimiter=dialect.separator,
+                escape_char="\\" if dialect.escaped else False,
+                newlines_in_values=True,
+                invalid_row_handler=set_aside,
+            ),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(self.names, pa.string()), check_utf8=False
+            ),
+        )
+        for row in uneven[:-1]:
+            if row.text.replace(dialect.separator, "").strip():
+                raise InputError(
+                    f"{self.name} has {len(self.names)} columns, but a row with "
+                    f"{row.actual_columns}: {row.text[:60]!r}; mend or remove that row"
+                )
+        return rows, uneven[-1].text.removesuffix(ending)
 
 
 def _without_empty_rows(batch: Any) -> Any:
@@ -85,8 +129,14 @@ def _without_empty_rows(batch: Any) -> Any:
 
 
 def open_text(location: str, name: str, options: ReadOptions) -> Table:
-    layout = find_layout(location, options)
-    if layout.width == 1 and options.label:
+    dialect, layout = sniff_text(location, name, options)
+    if len(layout.names) == 1 and options.label:
         raise InputError(f"{name} seems to have one column; name its separator with --separator")
-    names = named_columns(layout.header or [""] * layout.width)
-    return TextTable(name=name, names=names, options=options, location=location, layout=layout)
+    return TextTable(
+        name=name,
+        names=layout.names,
+        options=options,
+        location=location,
+        dialect=dialect,
+        layout=layout,
+    )

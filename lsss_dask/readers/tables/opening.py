@@ -12,9 +12,8 @@ from lsss_dask.errors import InputError
 from lsss_dask.readers import formats
 from lsss_dask.readers.collecting import DiskBuffer, Stream, ingest, open_ingested
 from lsss_dask.readers.matrix_files import SvmlightStream
-from lsss_dask.readers.tables import delimited, parquet
+from lsss_dask.readers.tables.any_format import open_table
 from lsss_dask.readers.tables.encoder import TableStream
-from lsss_dask.readers.tables.table import Table
 from lsss_dask.store import files
 from lsss_dask.store.attributes import read_attributes
 
@@ -67,11 +66,3 @@ def open_files(named: Sequence[tuple[str, Origin]], like: Schema | None = None) 
         stream = TableStream(table, like) if table else SvmlightStream(name, origin)
         found.append(TableFile(name, origin, stream))
     return found
-
-
-def open_table(origin: Origin, name: str) -> Table | None:
-    """None unless the origin is delimited text or Parquet."""
-    openers = {"csv": delimited.open_text, "parquet": parquet.open_parquet}
-    opener = openers.get(formats.format_of(origin.location, name))
-    table = opener(origin.location, name, origin.options) if opener else None
-    return replace(table, names=origin.names) if table and origin.names else table

@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
-from lsss_dask.readers.folders import DataFile, data_files
 from lsss_dask.readers.tables.table import Table, categorical_in, named_columns, plain_type
 from lsss_dask.store import files
+from lsss_dask.store.parts import DataFile, data_files
 
 _BUFFER_BYTES = 1 << 26  # for all columns; without a limit, Arrow holds a whole row group
 _FOOTER_THREADS = 8  # most of a remote footer's time is waiting

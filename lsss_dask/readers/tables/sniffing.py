@@ -1,94 +1,110 @@
-"""The layout of delimited text: its separator, decimal mark and header, from its first lines."""
+"""A table's layout, from its first lines: the separator, the decimal mark and the header.
+
+One set of options serves all of a job's files, so an option yields to a file that plainly differs.
+"""
 
 import csv
 import io
 import re
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.errors import InputError
 from lsss_dask.names import key
-from lsss_dask.readers.formats import open_bytes
-from lsss_dask.readers.tables.cells import MISSING_NUMBER
+from lsss_dask.readers.formats import open_text
+from lsss_dask.readers.tables.cells import MISSING_NUMBER, Cells, grouped_digits
+from lsss_dask.readers.tables.table import named_columns
 
-MAX_LINE_CHARACTERS = 1 << 20
+MAX_ROW_CHARACTERS = 1 << 24
 _SAMPLE_CHARACTERS = 1 << 17
+_SNIFFED_CHARACTERS = 1 << 18  # of a line; DuckDB takes 2 MB
+_SEPARATORS = ",;\t|"
+_EVEN = 0.9
 _MAX_TITLE_ROWS = 30
 
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
-_POINT_NUMBER = re.compile(r"[-+]?\d*\.\d+")
-_COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+Rows = Mapping[int, Sequence[str]]  # those that are not blank, by the line that each ends on
 
 
-@dataclass(frozen=True)
-class Layout:
+class Dialect(NamedTuple):
     separator: str
-    escape: str | None  # what stands before a quote inside quotes, unless that is another quote
-    decimal: str
+    escaped: bool  # a quote inside quotes stands after a backslash, as in a database's dump
+
+    def after_seeing(self, text: str) -> "Dialect":
+        """The first escape may come late. A quote that closed a cell would have ended it."""
+        late = "\\" in text and re.search(rf'\\" *[^ "\r\n{re.escape(self.separator)}]', text)
+        return self._replace(escaped=True) if late else self
+
+    def prepared(self, text: str) -> str:
+        r"""Parsers drop every backslash, so those that escape nothing, as in \N, are doubled."""
+        if not self.escaped:
+            return text
+        escapable = f'\\"\r\n{self.separator}'
+        return re.sub(r"(?s)\\(.)", lambda m: m[0] if m[1] in escapable else f"\\{m[0]}", text)
+
+
+class Layout(NamedTuple):
+    names: tuple[str, ...]
     skip_lines: int  # before the first row of data
-    width: int
-    header: tuple[str, ...] | None
+    cells: Cells
 
 
-def find_layout(location: str, options: ReadOptions) -> Layout:
-    lines = _first_lines(location, options)
-    separator, escape = _find_dialect(lines, location, options)
-    reader = csv.reader(lines, delimiter=separator, escapechar=escape)
-    try:
-        numbered = [(reader.line_num, row) for row in reader]
-    except csv.Error as error:
-        raise InputError(f"{location} is not a table: line {reader.line_num}: {error}") from None
-    rows = {line: row for line, row in numbered if "".join(row).strip()}
+def sniff_text(location: str, name: str, options: ReadOptions) -> tuple[Dialect, Layout]:
+    sample, whole = _first_lines(location, name, options)
+    if not sample.strip():
+        raise InputError(f"{name} is empty")
+    dialect = _find_dialect(sample, name, options.separator).after_seeing(sample)
+    csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
+    reader = csv.reader(
+        io.StringIO(dialect.prepared(sample), newline=""),
+        delimiter=dialect.separator,
+        escapechar="\\" if dialect.escaped else None,
+    )
+    rows = [(reader.line_num, row) for row in reader]
+    rows = rows if whole else rows[:-1] or rows  # the sample may end inside a cell
+    return dialect, find_layout(dict(rows), name, options, dialect.separator)
+
+
+def find_layout(sample: Rows, name: str, options: ReadOptions, separator: str = ",") -> Layout:
+    rows = {line: row for line, row in sample.items() if "".join(row).strip()}
     if not rows:
-        raise InputError(f"{location} is empty")
-    widths = [len(row) for row in reversed(rows.values())]
-    width = max(dict.fromkeys(widths), key=widths.count)
-    decimal = options.decimal or _find_decimal(list(rows.values()))
-    header_line = options.header_line
-    if header_line is None:
-        header_line = _find_header(rows, width, decimal, options)
-    if header_line == 0:
-        titles = min(line for line, row in rows.items() if len(row) > width // 2) - 1
-        return Layout(separator, escape, decimal, titles, width, None)
-    if header_line not in rows:
-        raise InputError(f"{location} has no header on line {header_line}")
-    header = tuple(rows[header_line])
-    return Layout(separator, escape, decimal, header_line, len(header), header)
+        raise InputError(f"{name} is empty")
+    [(width, _)] = Counter(len(row) for row in reversed(rows.values())).most_common(1)
+    cells = _find_decimal(list(rows.values()), separator, options)
+    line = _find_header(rows, width, cells.decimal, options)
+    if line == 0:
+        first = min(line for line, row in rows.items() if len(row) > width // 2)
+        above = max((line for line in sample if line < first), default=0)
+        return Layout(named_columns([""] * width), above, cells)
+    if line not in rows:
+        raise InputError(f"{name} has no header on line {line}")
+    return Layout(named_columns(rows[line]), line, cells)
 
 
-def _first_lines(location: str, options: ReadOptions) -> list[str]:
+def _first_lines(location: str, name: str, options: ReadOptions) -> tuple[str, bool]:
+    """And whether they are the whole file."""
     lines: list[str] = []
     size, least = 0, 2 * _MAX_TITLE_ROWS + (options.header_line or 0)
-    with open_bytes(location) as stream:
-        text = io.TextIOWrapper(stream, options.encoding)
-        try:
-            while (size < _SAMPLE_CHARACTERS or len(lines) < least) and (
-                line := text.readline(MAX_LINE_CHARACTERS)
-            ):
-                if len(line) == MAX_LINE_CHARACTERS:
-                    raise InputError(f"{location} has a line of over {len(line):,} characters")
-                lines.append(line if lines else line.removeprefix("\ufeff"))
-                size += len(line)
-        except UnicodeError:
-            raise wrong_encoding(location, options) from None
-    return lines
+    with open_text(location, name, options.encoding) as text:
+        while size < (MAX_ROW_CHARACTERS if len(lines) < least else _SAMPLE_CHARACTERS):
+            if not (line := text.readline(MAX_ROW_CHARACTERS)):
+                return "".join(lines), True
+            if len(line) == MAX_ROW_CHARACTERS:
+                raise InputError(f"{name} has a line of over {len(line):,} characters")
+            lines.append(line)
+            size += len(line)
+    return "".join(lines), False
 
 
-def wrong_encoding(location: str, options: ReadOptions) -> InputError:
-    return InputError(
-        f"{location} is not {options.encoding} text; "
-        "name its encoding, such as --encoding cp1252 or --encoding utf-16"
-    )
-
-
-def _sniff(lines: Sequence[str], **known: object) -> tuple[str, str, bool]:
-    """DuckDB's view of the lines: their separator, their escape and whether they have a header."""
+def _sniff(text: str, **known: object) -> tuple[str, bool]:
+    """DuckDB's view of the text: its separator, and whether it has a header."""
     settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     arguments = "".join(f", {name} = ${name}" for name in known)
     with (
@@ -96,69 +112,109 @@ def _sniff(lines: Sequence[str], **known: object) -> tuple[str, str, bool]:
         duckdb.connect(config={**settings, "threads": 1}) as connection,
     ):
         sample = Path(folder, "sample.csv")
-        sample.write_text("".join(lines), "utf-8", newline="")
-        [(separator, escape, has_header)] = connection.execute(
-            f"SELECT Delimiter, Escape, HasHeader FROM sniff_csv($sample{arguments})",
+        sample.write_text(text, "utf-8", newline="")
+        [(separator, has_header)] = connection.execute(
+            f"SELECT Delimiter, HasHeader FROM sniff_csv($sample{arguments})",
             {"sample": str(sample), **known},
         ).fetchall()
-    return separator, escape, has_header
+    return separator, has_header
 
 
-def _find_dialect(lines: list[str], location: str, options: ReadOptions) -> tuple[str, str | None]:
-    filled = [line for line in lines if line.strip()]
-    if not filled:
-        raise InputError(f"{location} is empty")
-    given = {"delim": options.separator} if options.separator else {}
+def _find_dialect(sample: str, name: str, given: str | None) -> Dialect:
+    """The sniffer is misled by line breaks in cells and by a cut, so it sees no quoted text."""
+    edge = re.escape(f"{_SEPARATORS}{given or ''}\r\n ")
+    plain, escaped = (
+        re.sub(rf'(?s)(?<![^{edge}])"(?:{inside})*+("(?![^{edge}])|\Z)', _stand_in, sample)
+        for inside in ('[^"]++|""', r'[^"\\]++|\\.|""')
+    )
+    is_escaped = escaped.count('"') < plain.count('"')  # those left over belong to no cell
+    bare = (escaped if is_escaped else plain).replace('"', "")
+    lines = [line[:_SNIFFED_CHARACTERS] for line in re.split("[\r\n]", bare) if line.strip()]
+    return Dialect(_find_separator(lines or ["x"], name, given), is_escaped)
+
+
+def _stand_in(cell: re.Match[str]) -> str:
+    return "x" if cell[1] else 'x"'
+
+
+def _find_separator(lines: Sequence[str], name: str, given: str | None) -> str:
+    evenness = {each: _evenness(lines, each) for each in _SEPARATORS}
+    if given and (_evenness(lines, given) > _EVEN or max(evenness.values()) <= _EVEN):
+        return given
     try:
-        separator, escape, _ = _sniff(
-            filled, quote='"', all_varchar=True, null_padding=True, strict_mode=False, **given
-        )
+        found, _ = _sniff("\n".join(lines), all_varchar=True, null_padding=True, strict_mode=False)
     except duckdb.Error:
-        raise InputError(f"{location} has no clear separator; name it with --separator") from None
-    if not given and not any(separator in line for line in filled):
-        # A stray quote makes the sniffer give up, and the reader will have a better message.
-        separator = max(",;\t", key=filled[-1].count)
-    if separator == "," and not given:
-        # With decimal commas and no header, commas too give each line the same number of cells.
-        rivals = [r for r in ";\t" if r in filled[0] and len({s.count(r) for s in filled}) == 1]
-        separator = rivals[0] if rivals else separator
-    return separator, "\\" if escape == "\\" else None
+        raise InputError(f"{name} has no clear separator; name it with --separator") from None
+    # Decimal commas too can give each line the same number of cells.
+    rival = max(";\t", key=evenness.__getitem__)
+    return rival if found == "," and evenness[rival] >= max(evenness[","], _EVEN) else found
 
 
-def _find_decimal(rows: list[list[str]]) -> str:
-    """A comma only on evidence. Cells such as 1,234 alone are then refused, as ambiguous."""
-    cells = {cell.strip() for row in rows for cell in row}
-    commas = sum(bool(_COMMA_NUMBER.fullmatch(c) and not _THOUSANDS.fullmatch(c)) for c in cells)
-    points = sum(bool(_POINT_NUMBER.fullmatch(cell)) for cell in cells)
-    return "," if commas > points else "."
+def _evenness(lines: Sequence[str], separator: str) -> float:
+    """The largest share of lines that have it equally often."""
+    counts = Counter(line.count(separator) for line in lines if separator in line)
+    return max(counts.values(), default=0) / len(lines)
 
 
-def _find_header(rows: dict[int, list[str]], width: int, decimal: str, options: ReadOptions) -> int:
+def _find_decimal(rows: Sequence[Sequence[str]], separator: str, options: ReadOptions) -> Cells:
+    """1,675 and 1.675 show nothing, since either mark may group thousands."""
+    texts = {cell.strip() for row in rows for cell in row}
+    points, commas = (sum(_shows(mark, text) for text in texts) for mark in ".,")
+    if options.decimal:
+        own = "." if points and not commas else "," if commas and not points else None
+        if (own, separator) in ((".", ","), (",", ";")) and own != options.decimal:
+            return Cells(str(own), options.missing)
+        return Cells(options.decimal, options.missing, "given")
+    if commas > points:
+        return Cells(",", options.missing)
+    grouping = separator == ";" or (separator != "," and _thousands_beside_units(rows))
+    return Cells(".", options.missing, "in doubt" if grouping and not points else "found")
+
+
+def _shows(mark: str, text: str) -> bool:
+    other = "," if mark == "." else "."
+    decimal = re.fullmatch(rf"[-+]?(\d*|{grouped_digits(other)})[{mark}]\d+([eE][-+]?\d+)?", text)
+    return decimal is not None and not re.fullmatch(grouped_digits(mark), text)
+
+
+def _thousands_beside_units(rows: Sequence[Sequence[str]]) -> bool:
+    def columns_with(pattern: str) -> set[int]:
+        return {j for row in rows for j, c in enumerate(row) if re.fullmatch(pattern, c.strip())}
+
+    return bool(columns_with(grouped_digits(".")) & columns_with(r"-?\d{1,3}"))
+
+
+def _find_header(rows: Rows, width: int, decimal: str, options: ReadOptions) -> int:
     """The header's line, or 0. Titles may be padded to full width, which misleads the sniffer."""
     used = len({j for row in rows.values() for j, cell in enumerate(row[:width]) if cell.strip()})
     filled = {line: sum(bool(cell.strip()) for cell in row) for line, row in rows.items()}
     candidates = [line for line in list(rows)[:_MAX_TITLE_ROWS] if 2 * filled[line] > used]
-    if not candidates:
-        return 0
     asked = {key(name) for name in (options.label, options.group) if name and not _is_number(name)}
-    for line in candidates:
-        if asked & set(map(key, rows[line])):
-            return line
+
+    def has_asked(line: int) -> bool:
+        return bool(asked & set(map(key, rows.get(line, ()))))
+
+    named, given = next(filter(has_asked, candidates), None), options.header_line
+    if given is not None and (given == 0 or named is None or has_asked(given)):
+        return given
+    if named or not candidates:
+        return named or 0
     line = max(candidates[:3], key=lambda line: min(filled[line], used - 1))
     below = [row for after, row in rows.items() if after > line and len(row) == width]
     return line if _is_header(rows[line], below[:200], decimal) else 0
 
 
-def _is_header(row: list[str], below: list[list[str]], decimal: str) -> bool:
+def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], decimal: str) -> bool:
     recurring = sum(cell in column for cell, *column in zip(row, *below, strict=False))
     if below and 2 * recurring > len(row):
         return False  # the sniffer takes any first row for a header when all columns are text
     if len(row) != len(below[0] if below else ()):
         return not any(map(_is_number, row))
     text = io.StringIO()
-    csv.writer(text, delimiter=";").writerows([c.strip() for c in r] for r in [row, *below])
+    short = ([" ".join(cell[:40].split()) for cell in each] for each in [row, *below])
+    csv.writer(text, delimiter=";").writerows(short)
     known = {"delim": ";", "skip": 0, "decimal_separator": decimal, "nullstr": list(MISSING_NUMBER)}
-    return _sniff([text.getvalue()], **known, auto_type_candidates=["DOUBLE", "VARCHAR"])[2]
+    return _sniff(text.getvalue(), **known, auto_type_candidates=["DOUBLE", "VARCHAR"])[1]
 
 
 def _is_number(cell: str) -> bool:

@@ -1,17 +1,19 @@
 """What every table is to a reader: named columns, and a stream of Arrow batches."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.errors import InputError
 from lsss_dask.names import numbered
-from lsss_dask.readers.tables.cells import Cells
+from lsss_dask.readers.tables.cells import Cells, grouped_digits
 
 MAX_COLUMNS = 20_000
 _BATCH_CELLS = 1 << 20
@@ -19,6 +21,8 @@ _BATCH_CELLS = 1 << 20
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Table(ABC):
+    typed: ClassVar[bool] = True  # False if every cell is stored as text
+
     name: str  # what messages call it
     names: tuple[str, ...]
     options: ReadOptions
@@ -40,7 +44,8 @@ class Table(ABC):
 
     @property
     def cells(self) -> Cells:
-        return Cells(self.options.decimal or ".", self.options.missing)
+        decimal, missing = self.options.decimal, self.options.missing
+        return Cells(decimal, missing, "given") if decimal else Cells(".", missing)
 
     @property
     def batch_rows(self) -> int:
@@ -49,6 +54,10 @@ class Table(ABC):
     def notes_on(self, columns: Sequence[str]) -> tuple[str, ...]:
         """What the user should know of where these columns came from."""
         return ()
+
+    def split(self, n_bytes: int) -> Sequence["Table"]:
+        """Tables of about `n_bytes` each. If one of them cannot be read, read this one instead."""
+        return [self]
 
     @abstractmethod
     def batches(self) -> Iterator[Any]:
@@ -72,6 +81,23 @@ def plain_type(kind: Any) -> Any:
     if kind == pa.binary_view():
         return pa.binary()
     return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
+
+
+def column_of(values: Sequence[Any], kind: Any = None, decimal: str = ".") -> Any:
+    """Python's values as a column, which is of text if they are of several types."""
+    types = set(map(type, values)) - {type(None)}
+    if kind != pa.string() and (len(types) < 2 or types == {int, float}):
+        with suppress(pa.ArrowException, OverflowError):
+            column = pa.array(values, kind if types & {list, dict} else None, from_pandas=True)
+            return column if kind is None else column.cast(kind, safe=False)
+    return pa.array([_as_text(value, decimal) for value in values], pa.string())
+
+
+def _as_text(value: Any, decimal: str) -> str | None:
+    if not isinstance(value, float):
+        return None if value is None else str(value)
+    text = str(value)  # with a fourth decimal, 1.675 cannot be taken for thousands
+    return (text + "0" * bool(re.fullmatch(grouped_digits("."), text))).replace(".", decimal)
 
 
 def categorical_in(schema: Any) -> frozenset[str]:

@@ -1,0 +1,131 @@
+"""A sheet of an Excel or OpenDocument workbook as a table. It is read whole."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from typing import Any
+
+import pyarrow as pa
+import python_calamine as calamine
+
+from lsss_dask.data.options import ReadOptions
+from lsss_dask.errors import InputError
+from lsss_dask.names import Names, key, listing
+from lsss_dask.readers import formats
+from lsss_dask.readers.tables.cells import Cells
+from lsss_dask.readers.tables.sniffing import Layout, find_layout
+from lsss_dask.readers.tables.table import Table, column_of
+
+_SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SheetTable(Table):
+    rows: Any
+    layout: Layout
+    notes: tuple[str, ...]
+
+    @property
+    def cells(self) -> Cells:
+        return self.layout.cells
+
+    def notes_on(self, columns: Sequence[str]) -> tuple[str, ...]:
+        return self.notes
+
+    def batches(self) -> Iterator[Any]:
+        for start in range(0, len(self.rows), self.batch_rows):
+            yield self.rows.slice(start, self.batch_rows).rename_columns(self.names)
+
+
+def open_workbook(location: str, name: str, options: ReadOptions) -> Table:
+    with formats.open_bytes(location) as stream:
+        content = io.BytesIO(stream.read())
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(content)
+        sheet, others = _chosen_sheet(book, name, options)
+        rows = _values(sheet)
+    except calamine.CalamineError as error:
+        raise InputError(f"{name} cannot be read as a workbook: {error}") from None
+    layout = _layout(rows, name, options)
+    data = [row for row in rows[layout.skip_lines :] if any(cell is not None for cell in row)]
+    columns = [
+        column_of([row[j] for row in data], decimal=layout.cells.decimal)
+        for j in range(len(layout.names))
+    ]
+    note = f"Read sheet {sheet.name!r} of {name}, and not {listing(others)}."
+    return SheetTable(
+        name=name,
+        names=layout.names,
+        options=options,
+        rows=pa.record_batch(columns, layout.names),
+        layout=layout,
+        notes=(note,) if others else (),
+    )
+
+
+def _chosen_sheet(book: Any, name: str, options: ReadOptions) -> tuple[Any, list[str]]:
+    """The one that is named, has cells, or has the label; and the names of those passed over."""
+    if options.sheet and (wanted := Names(book.sheet_names, name).match(options.sheet)):
+        return _sheet(book, wanted), []
+    shown = [
+        _sheet(book, each.name)
+        for each in book.sheets_metadata
+        if each.typ == calamine.SheetTypeEnum.WorkSheet
+        and each.visible == calamine.SheetVisibleEnum.Visible
+    ]
+    filled = found = [sheet for sheet in shown if sheet.height]
+    if not filled:
+        raise InputError(f"{name} is empty")
+    if len(filled) > 1:
+        label = None if options.sheet else options.label
+        found = [sheet for sheet in filled if label and _mentions(sheet, label)]
+    if len(found) != 1:
+        names = listing([sheet.name for sheet in filled])
+        raise InputError(f"{name} has the sheets {names}; name one of them with --sheet")
+    return found[0], [sheet.name for sheet in filled if sheet is not found[0]]
+
+
+def _sheet(book: Any, name: str) -> Any:
+    with suppress(calamine.MergedCellsNotSupported):  # in OpenDocument
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _mentions(sheet: Any, label: str) -> bool:
+    cells = {cell for row in sheet.to_python(nrows=_SAMPLE_ROWS) for cell in row}
+    return key(label) in {key(cell) for cell in cells if isinstance(cell, str)}
+
+
+def _values(sheet: Any) -> list[list[Any]]:
+    """From the first row, so that --header-line counts as the sheet does."""
+    stored = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows = [[_value(cell) for cell in row] for row in stored]
+    with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+            if left == right and left < len(rows[0]):  # a value that stands beside several rows
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left] = rows[top][left]
+    return [row[sheet.start[1] :] for row in rows]
+
+
+def _value(cell: Any) -> Any:
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) < 1 << 53 else cell
+    if isinstance(cell, str):
+        return cell if cell.strip() else None
+    if isinstance(cell, calamine.CellError):
+        return cell.value  # #DIV/0! is not an empty cell
+    return datetime.combine(cell, time()) if type(cell) is date else cell
+
+
+def _layout(rows: Sequence[Sequence[Any]], name: str, options: ReadOptions) -> Layout:
+    """Only numbers stored as text have a decimal mark, so the others are shown without one."""
+    first = rows[: _SAMPLE_ROWS + (options.header_line or 0)]
+    spelt = [[_shown(cell) for cell in row] for row in first]
+    return find_layout(dict(enumerate(spelt, 1)), name, options, separator="\t")
+
+
+def _shown(cell: Any) -> str:
+    return "" if cell is None else f"{cell:.0e}" if isinstance(cell, float) else str(cell)
