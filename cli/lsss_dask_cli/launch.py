@@ -1,5 +1,6 @@
 """Where a command's job runs: here, on a cluster while we wait, or submitted and left there."""
 
+import gc
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,13 @@ import lsss_dask
 from lsss_dask.errors import InputError
 from lsss_dask_cli.printing import notice, print_json, say
 
+_WORKERS_NEED = (
+    "lsss_dask.engine.compatibility",
+    "lsss_dask.selection.select",
+    "numba",
+    "lightgbm",
+)
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -23,12 +31,21 @@ class Submission:
 
 
 @contextmanager
-def computing(workers: int | None = None, scheduler: str | None = None) -> Iterator[Any]:
-    """The `client` argument that --workers and --scheduler ask for."""
-    from lsss_dask.compiled import on_first_compilation
-
+def computing(
+    workers: int | None = None, scheduler: str | None = None, job: str | None = None
+) -> Iterator[Any]:
+    """The `client` argument that --workers and --scheduler ask for, for the function `job`."""
     if workers and scheduler:
         raise InputError("give either --workers or --scheduler, not both")
+    if workers:
+        from lsss_dask.engine.preloading import import_for_workers
+
+        import_for_workers(_WORKERS_NEED)
+    with _lasting_objects():
+        from lsss_dask.compiled import on_first_compilation
+
+        if job:
+            getattr(lsss_dask, job)
     with on_first_compilation(lambda: notice("Compiling kernels; only the first run does this.")):
         if workers is None:
             yield scheduler
@@ -38,6 +55,17 @@ def computing(workers: int | None = None, scheduler: str | None = None) -> Itera
         with local_cluster(workers) as client:
             notice(f"Dashboard: {client.dashboard_link}")
             yield client
+
+
+@contextmanager
+def _lasting_objects() -> Iterator[None]:
+    """What imports make is never garbage, and one sweep of it is a tenth of a small job's time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def launch(
@@ -52,7 +80,7 @@ def launch(
     """Run the library function `job` and print its result, in words by `describe` or as JSON."""
     submission = click.get_current_context().find_object(Submission)
     if submission is None:
-        with computing(workers, scheduler) as client:
+        with computing(workers, scheduler, job) as client:
             result = getattr(lsss_dask, job)(*inputs, client=client, progress=True, **settings)
     else:
         as_json, scheduler = as_json or submission.as_json, scheduler or submission.scheduler
