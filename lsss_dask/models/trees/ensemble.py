@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lsss_dask.arrays import Bools, Floats, Ints
+
+PROBE_ROWS, PROBE_VALUES = 256, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,27 @@ class Trees:
             and (tree[children] == tree[splits]).all()
             and (np.bincount(np.append(children, self.roots), minlength=len(tree)) == 1).all()
         )
+
+
+def probe_rows(trees: Trees, dtype: DTypeLike) -> Floats:
+    """Rows on which a misread split would show: at thresholds, just beside them, zero and NaN."""
+    rng, largest = np.random.default_rng(0), 1e30  # libraries refuse values that overflow a sum
+    n_rows = int(np.clip(PROBE_VALUES // max(trees.n_features, 1), 16, PROBE_ROWS))
+    X = np.zeros((n_rows, trees.n_features), dtype)
+    splits = np.flatnonzero(trees.left >= 0)
+    splits = splits[np.argsort(trees.feature[splits], kind="stable")]
+    features, starts, counts = np.unique(trees.feature[splits], True, return_counts=True)
+    drawn = splits[starts + rng.integers(counts, size=(n_rows, len(counts)))]
+    values = trees.threshold[drawn].clip(-largest, largest).astype(dtype)
+    values = np.nextafter(
+        values, rng.choice([-1, 0, 1], values.shape).astype(dtype) * largest + values
+    )
+    codes = rng.integers(-1, trees.categories.shape[1] + 1, size=values.shape)
+    has_sets = np.isin(features, trees.feature[trees.category_set >= 0])
+    X[:, features] = np.where(has_sets, codes, values)
+    chance = rng.random(X.shape)
+    X[chance < 0.05], X[chance > 0.95] = 0, np.nan
+    return X
 
 
 def set_table(sets: Sequence[Ints]) -> Bools:

@@ -8,6 +8,7 @@ import numpy as np
 
 from lsss_dask.arrays import Bools, Floats, Ints, Matrix
 from lsss_dask.models.trees.batch import BATCH_VALUES, Batch
+from lsss_dask.models.trees.libraries.forests import is_plain_forest
 from lsss_dask.models.trees.nodes import Nodes, flatten
 from lsss_dask.models.trees.program import compile_program
 from lsss_dask.models.trees.tables import TILE
@@ -19,11 +20,8 @@ STEPS_PER_IMPURE_LEAF = 4  # for finding out which leaf it is
 
 
 def is_compilable(model: object) -> bool:
-    """Whether `CompiledForest` gives this model's scores. A subclass may predict differently."""
-    from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-
-    is_forest = type(model) in (RandomForestClassifier, ExtraTreesClassifier)
-    return is_forest and getattr(model, "n_outputs_", 1) == 1
+    """Whether `CompiledForest` gives this model's scores, now or once it is fitted."""
+    return is_plain_forest(model) and hasattr(model, "predict_proba")
 
 
 class CompiledForest:

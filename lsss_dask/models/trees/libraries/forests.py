@@ -1,17 +1,57 @@
 """scikit-learn's decision trees, and its forests of them."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from lsss_dask.arrays import Floats
 from lsss_dask.models.trees.ensemble import Trees, before_rounding, set_table
-from lsss_dask.models.trees.libraries.understood import require, require_known
+from lsss_dask.models.trees.libraries.reading import Inputs, Reading
+from lsss_dask.models.trees.libraries.understood import NotUnderstood, require, require_known
 
 NODE_FIELDS = """left_child right_child feature threshold missing_go_to_left impurity
     n_node_samples weighted_n_node_samples split_kind left_cat_bitset"""
 NUMERIC_SPLIT = 0
+PARAMETERS = """bootstrap categorical_features ccp_alpha class_weight criterion max_depth
+    max_features max_leaf_nodes max_samples min_impurity_decrease min_samples_leaf
+    min_samples_split min_weight_fraction_leaf monotonic_cst n_estimators n_jobs oob_score
+    random_state verbose warm_start"""
+FORESTS = "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor"
+
+
+def is_plain_forest(model: Any) -> bool:
+    """Whether this is, or will be once fitted, a forest whose every split the kernel knows.
+
+    A subclass may predict differently.
+    """
+    from sklearn import ensemble
+
+    if type(model) not in [getattr(ensemble, name) for name in FORESTS.split()]:
+        return False
+    try:
+        require_known(model.get_params(deep=False), PARAMETERS)
+        require(getattr(model, "categorical_features", None) is None, "categorical features")
+        for estimator in getattr(model, "estimators_", None) or [_stump()]:
+            _nodes(estimator)
+    except NotUnderstood:
+        return False
+    return True
+
+
+@cache
+def _stump() -> Any:
+    """A tree that shows what this version of scikit-learn grows."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    return DecisionTreeRegressor(random_state=0).fit([[0], [1]], [0, 1])
+
+
+def read_forest(model: Any) -> Reading:
+    require(is_plain_forest(model), type(model).__name__)
+    inputs = Inputs(names=getattr(model, "feature_names_in_", None))
+    return Reading(read_decision_trees(model.estimators_), inputs, scale=1 / len(model.estimators_))
 
 
 def read_decision_trees(estimators: Sequence[Any]) -> Trees:
@@ -25,7 +65,7 @@ def read_splits(estimators: Sequence[Any]) -> Trees:
     return Trees.join([_read_tree(each) for each in estimators])
 
 
-def nodes_of(estimator: Any) -> Any:
+def _nodes(estimator: Any) -> Any:
     """A fitted tree's records, if they hold nothing but numeric splits of the raw features."""
     nodes = estimator.tree_.__getstate__()["nodes"]
     require(estimator.n_outputs_ == 1, "several outputs")
@@ -38,12 +78,9 @@ def nodes_of(estimator: Any) -> Any:
 
 
 def _read_tree(estimator: Any) -> Trees:
-    nodes = nodes_of(estimator)
-    left, right, weight = (
-        nodes["left_child"],
-        nodes["right_child"],
-        nodes["weighted_n_node_samples"],
-    )
+    nodes = _nodes(estimator)
+    left, right = nodes["left_child"], nodes["right_child"]
+    weight = nodes["weighted_n_node_samples"]
     loss: Floats = weight * nodes["impurity"]
     return Trees(
         n_features=estimator.n_features_in_,

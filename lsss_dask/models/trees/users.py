@@ -1,0 +1,118 @@
+"""Predict for a user's fitted tree model, once the kernel has been seen to agree with it."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from lsss_dask.arrays import Floats, Matrix
+from lsss_dask.models.trees.ensemble import Trees, probe_rows
+from lsss_dask.models.trees.libraries.forests import read_forest
+from lsss_dask.models.trees.libraries.histogram import read_histogram_boosting
+from lsss_dask.models.trees.libraries.light import read_lightgbm
+from lsss_dask.models.trees.libraries.reading import Reading
+from lsss_dask.models.trees.libraries.understood import require
+from lsss_dask.models.trees.libraries.xgb import read_xgboost
+from lsss_dask.models.trees.sums import CompiledTrees
+
+logger = logging.getLogger(__name__)
+
+READERS = {  # by the module that defines the model
+    "sklearn.ensemble._forest": read_forest,
+    "sklearn.ensemble._hist_gradient_boosting": read_histogram_boosting,
+    "lightgbm.": read_lightgbm,
+    "xgboost.": read_xgboost,
+}
+MOST_PROBE_ROWS = 1000
+
+
+class TreeModel:
+    """A library's model without the library. Threads may share it."""
+
+    def __init__(self, reading: Reading, is_classifier: bool) -> None:
+        self.reading, self.is_classifier = reading, is_classifier
+        self.compiled = CompiledTrees(reading.trees)
+        self.category_features = np.unique(self.trees.feature[self.trees.category_set >= 0])
+
+    @property
+    def trees(self) -> Trees:
+        return self.reading.trees
+
+    def predict(self, X: Any) -> Floats | None:
+        """A classifier's `predict_proba`, or else `predict`, of an array, CSR matrix or frame.
+
+        None for input that the library might read in another way, or refuse.
+        """
+        matrix = self.reading.inputs.matrix(X)
+        if matrix is None or matrix.shape[1] != self.trees.n_features or self._odd_codes(matrix):
+            return None
+        predictions = _linked(self.reading, self.compiled.sums(matrix))
+        if predictions.shape[1] > 1 or (self.is_classifier and self.reading.link == "identity"):
+            return predictions
+        return (
+            np.hstack([1 - predictions, predictions]) if self.is_classifier else predictions[:, 0]
+        )
+
+    def _odd_codes(self, X: Matrix) -> bool:
+        """Each library has its own way with a category code that is not whole."""
+        if not len(self.category_features):
+            return False
+        codes = X[:, self.category_features]
+        codes = codes if isinstance(codes, np.ndarray) else codes.data
+        return bool((np.floor(codes) < codes).any())
+
+
+def read_trees(model: Any, probe: Any = None) -> TreeModel | None:
+    """The fitted model for the kernel, or None if its library has to predict.
+
+    It must agree with the library on rows made up from its splits, and on real ones in `probe`.
+    """
+    module = type(model).__module__
+    reader = next((read for start, read in READERS.items() if module.startswith(start)), None)
+    if reader is None:
+        return None
+    try:
+        compiled = TreeModel(reader(model), hasattr(model, "predict_proba"))
+        _check(compiled, model, probe)
+    except Exception as reason:  # a changed library may fail in any way, and can still predict
+        logger.debug("%s predicts for itself: %r", type(model).__name__, reason)
+        return None
+    return compiled
+
+
+@np.errstate(over="ignore")
+def _linked(reading: Reading, sums: Floats) -> Floats:
+    margins: Floats = sums * reading.scale + reading.offset
+    if reading.link == "logistic":
+        return 1 / (1 + np.exp(-margins))
+    if reading.link == "softmax":
+        margins = np.exp(margins - margins.max(axis=1, keepdims=True))
+        return margins / margins.sum(axis=1, keepdims=True)
+    return np.exp(margins) if reading.link == "exp" else margins
+
+
+def _check(compiled: TreeModel, model: Any, probe: Any) -> None:
+    inputs = compiled.reading.inputs
+    is_real = probe is not None and probe.shape[0]
+    real = getattr(probe, "iloc", probe)[:MOST_PROBE_ROWS] if is_real else None
+    matrix = inputs.matrix(real) if is_real else None
+    if matrix is not None and (ours := compiled.predict(real)) is not None:
+        _compare(ours, _own_prediction(model, real), compiled.reading.tolerance)
+    # Rows of the type that will come later spare a compilation.
+    dtype = np.float64 if matrix is not None and matrix.dtype == np.float64 else np.float32
+    made_up = inputs.as_given(probe_rows(compiled.trees, dtype))
+    # LightGBM's estimators warn of codes in place of the frame that they were fitted on.
+    theirs = _own_prediction(getattr(model, "booster_", model), made_up)
+    _compare(compiled.predict(made_up), theirs, compiled.reading.tolerance)
+
+
+def _own_prediction(model: Any, X: Any) -> Any:
+    method = next(m for m in ("predict_proba", "inplace_predict", "predict") if hasattr(model, m))
+    return getattr(model, method)(X)
+
+
+def _compare(ours: Any, theirs: Any, tolerance: float) -> None:
+    if ours.shape == (*theirs.shape, 2):  # a booster gives the second class alone
+        ours = ours[:, 1]
+    agree = ours.shape == theirs.shape and abs(ours - theirs).max() <= tolerance * abs(theirs).max()
+    require(agree, "a model whose predictions it cannot reproduce")
