@@ -9,7 +9,16 @@ from lsss_dask.data.options import ReadOptions
 @dataclass(frozen=True)
 class Origin:
     location: str
-    stamp: str  # changes when the contents do
+    stamp: str  # of files, their sizes and times of change; of a Zarr store, its description
     options: ReadOptions
     names: tuple[str, ...] = ()  # for a table with no header, those of another input
     group: Label | None = None  # the input is only the rows of this group
+    format: int = 2  # of the result that first stored it, which decides how it is read again
+    #: For a Zarr store, the rows in each piece of its checksum. Files go by their bytes.
+    piece_rows: int | None = None
+    checksum: int | None = None  # of the contents, once a job has read them
+
+    @property
+    def plain_listing(self) -> bool:
+        """Whether a folder's parts are those with a Parquet suffix, sorted as text."""
+        return self.format == 1

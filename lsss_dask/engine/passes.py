@@ -9,18 +9,23 @@ A block's scored rows wait for the decision in one of three places:
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from operator import getitem
 from typing import Any, TypeAlias
 
 from dask.task_spec import TaskRef
+from dask.tokenize import tokenize
 from numpy.typing import NDArray
 
 from lsss_dask.data.dataset import Block, Dataset, MemoryDataset
+from lsss_dask.data.origin import Origin
+from lsss_dask.engine import checksums
 from lsss_dask.engine.graph import Graph, batches, spans
 from lsss_dask.engine.plan import Plan, Result, after, block_stamp, bundle, checkpointed, saved
 from lsss_dask.engine.row_arrays import ComputedArrays, HeldArrays, RowArrays, stored_arrays
 from lsss_dask.errors import InputError
-from lsss_dask.store.output import Output, RowLayout, row_folder
+from lsss_dask.store import files
+from lsss_dask.store.checkpoints import read_receipt, write_receipt
+from lsss_dask.store.output import Output, RowLayout, row_folder, stored_rows
 
 BlockArrays: TypeAlias = dict[str, NDArray[Any]]
 
@@ -62,20 +67,38 @@ class Passes:
     model: TaskRef  # the one graph node that every block depends on
     output: Output | None
     inputs: list[ScoredInput] = field(default_factory=list)
+    #: For each origin that a job has read, the task that gives it with its checksum.
+    origins: dict[Origin, TaskRef] = field(default_factory=dict)
 
     def score(self, data: Dataset, block_rows: int, setting: Any) -> ScoredInput:
         """Add the first pass over one more input."""
-        scored = ScoredInput(len(self.inputs), data, block_rows, setting)
-        add = partial(self.graph.add, "scoring")
-        for i, block in enumerate(self.graph.blocks(data, block_rows, after=self.model)):
+        scored, add = ScoredInput(len(self.inputs), data, block_rows, setting), self.graph.add
+        for i, block in enumerate(self.graph.blocks(data, block_rows)):
             given = (self.work, self.model, block, setting)
             if self.output:
-                task = add(_score_and_save, *given, self.output, scored.checkpoint(i))
+                task = add("scoring", _score_and_save, *given, self.output, scored.checkpoint(i))
             else:
-                task = add(_score, *given, scored.held)
+                task = add("scoring", _score, *given, scored.held)
             scored.blocks.append(task)
+        if checksums.is_of_rows(data):  # each task then gives its block's checksum too
+            pairs = scored.blocks.copy()
+            scored.blocks[:] = [add(checksums.STAGE, getitem, pair, 0) for pair in pairs]
+            sums = [add(checksums.STAGE, _sum_of_pairs, batch) for batch in batches(pairs)]
+            self._record(data, self.graph.reduce(checksums.STAGE, checksums.total, sums))
+        self.watch(data)
         self.inputs.append(scored)
         return scored
+
+    def watch(self, data: Dataset) -> None:
+        """Take the checksum of an input that is not scored, such as the target."""
+        if data.origin is None or replace(data.origin, group=None) in self.origins:
+            return
+        if checksums.is_of_rows(data):
+            self._record(data, checksums.add_for_rows(self.graph, data))
+        elif not data.origin.piece_rows:
+            ranges = checksums.byte_ranges(data.origin.location)
+            if checksums.is_worth_reading(data, ranges):
+                self._record(data, checksums.add_for_bytes(self.graph, ranges))
 
     def cut(
         self,
@@ -88,6 +111,9 @@ class Passes:
         The result is `assemble(summary, each input's columns, the output's location)`.
         """
         output = self.output
+        if self.origins:
+            known = (tuple(self.origins), list(self.origins.values()))
+            summary = self.graph.add("summing up", _with_checksums, summary, *known)
         last = self._write(output, decisions, summary) if output else self._keep(decisions, summary)
 
         def result(value: Any) -> Result:
@@ -99,6 +125,12 @@ class Passes:
         stored = tuple(each.data.location for each in self.inputs if each.data.location)
         return Plan(self.graph, last, result, output, stored)
 
+    def _record(self, data: Dataset, checksum: TaskRef) -> None:
+        assert data.origin
+        origin = replace(data.origin, group=None)
+        read = replace(origin, piece_rows=origin.piece_rows and data.chunk_rows)
+        self.origins[origin] = self.graph.add(checksums.STAGE, _with_checksum, read, checksum)
+
     def _write(self, output: Output, decisions: Sequence[TaskRef], summary: TaskRef) -> TaskRef:
         add, work, written = self.graph.add, self.work, []
         layouts = tuple(RowLayout(i.data.n_rows, i.block_rows, work.dtypes) for i in self.inputs)
@@ -106,8 +138,10 @@ class Passes:
         ready = add("preparing the output", after, summary, output.lay_out, work.kind, layouts)
         for scored, decision in zip(self.inputs, decisions, strict=True):
             folder = row_folder(scored.number, len(self.inputs))
+            stamp = add("preparing the output", tokenize, decision)
             for i in range(len(scored.blocks)):
-                call = (_cut_and_write, work, decision, i, output, scored.checkpoint(i), folder)
+                place = (output, scored.checkpoint(i), folder, i * scored.block_rows)
+                call = (_cut_and_write, work, decision, stamp, i, *place)
                 written.append(add("writing", after, ready, *call))
         return add("finishing", after, written, _finish, output, summary)
 
@@ -119,16 +153,16 @@ class Passes:
                 cut = [add("cutting", self.work.cut, decision, *each) for each in numbered]
                 kept.append(add("cutting", list, cut))
             else:
-                checksums = [add("cutting", _checksums, each) for each in batches(scored.blocks)]
-                kept.append(add("cutting", bundle, self.model, decision, checksums))
+                seen = [add("cutting", _checksums, each) for each in batches(scored.blocks)]
+                kept.append(add("cutting", bundle, self.model, decision, seen))
         return add("finishing", bundle, summary, kept)
 
     def _columns(self, scored: ScoredInput, kept: Any) -> RowArrays:
         if scored.held:
             return HeldArrays(kept)
-        (model, decision, checksums), graph = kept, Graph()
+        (model, decision, seen), graph = kept, Graph()
         given = (self.work, graph.constant(model), scored.setting, graph.constant(decision))
-        blocks = zip(graph.blocks(scored.data, scored.block_rows), sum(checksums, ()), strict=True)
+        blocks = zip(graph.blocks(scored.data, scored.block_rows), sum(seen, ()), strict=True)
         cut = [
             graph.add("scoring", _score_again, *given, i, *each) for i, each in enumerate(blocks)
         ]
@@ -137,25 +171,67 @@ class Passes:
 
 
 def _score(work: BlockWork, model: Any, block: Block, setting: Any, keep_rows: bool) -> Any:
-    scored = work.score(model, block, setting)
-    return scored if keep_rows else replace(scored, rows=None)
+    watched, seen = (
+        checksums.checksummed(block) if checksums.is_of_rows(block.data) else (block, None)
+    )
+    scored = work.score(model, watched, setting)
+    scored = scored if keep_rows else replace(scored, rows=None)
+    return (scored, seen.value) if seen else scored
 
 
 def _score_and_save(
     work: BlockWork, model: Any, block: Block, setting: Any, output: Output, name: str
 ) -> Any:
-    stamp = block_stamp(block, model.stamp, setting)
-    scored: Any = checkpointed(
-        output, name, stamp, work.scored_type, lambda: work.score(model, block, setting)
-    )
-    return replace(scored, rows=None)
+    stamp, of_rows = block_stamp(block, model.stamp, setting), checksums.is_of_rows(block.data)
+    beside = f"{output.work}/{name}.checksum"
+
+    def score() -> Any:
+        found = _score(work, model, block, setting, keep_rows=True)
+        if of_rows:
+            output.journal.require_ownership()
+            write_receipt(beside, stamp, found[1])
+        return found[0] if of_rows else found
+
+    scored: Any = replace(checkpointed(output, name, stamp, work.scored_type, score), rows=None)
+    if not of_rows:
+        return scored
+    checksum = read_receipt(beside, stamp)
+    return scored, checksums.of_block(block) if checksum is None else checksum
 
 
 def _cut_and_write(
-    work: BlockWork, decision: Any, number: int, output: Output, name: str, folder: str
+    work: BlockWork,
+    decision: Any,
+    decided: str,
+    number: int,
+    output: Output,
+    name: str,
+    folder: str,
+    start: int,
 ) -> None:
-    scored: Any = saved(output, name, work.scored_type)
-    output.write(folder, scored.rows.start, work.cut(decision, number, scored))
+    """Unless an earlier run wrote the same scores under the same decision, and it is all there."""
+    checkpoint, receipt = f"{output.work}/{name}", f"{output.work}/{name}.written"
+    chunks = [stored_rows(output.location, folder, each).chunk_file(start) for each in work.dtypes]
+
+    def stamp() -> str:
+        return tokenize(decided, list(map(files.stamp, [checkpoint, *chunks])))
+
+    if files.exists(receipt) and read_receipt(receipt, stamp()) is not None:
+        return
+    output.write(folder, start, work.cut(decision, number, saved(output, name, work.scored_type)))
+    write_receipt(receipt, stamp())
+
+
+def _sum_of_pairs(pairs: Sequence[tuple[Any, int]]) -> int:
+    return checksums.total(checksum for _, checksum in pairs)
+
+
+def _with_checksum(origin: Origin, checksum: int) -> Origin:
+    return replace(origin, checksum=checksum)
+
+
+def _with_checksums(summary: Any, origins: Sequence[Origin], read: Sequence[Origin]) -> Any:
+    return checksums.recorded(summary, dict(zip(origins, read, strict=True)))
 
 
 def _finish(output: Output, summary: Any) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 from dask.task_spec import TaskRef
 from dask.tokenize import tokenize
 
-from lsss_dask import __version__
 from lsss_dask.data.dataset import Block
+from lsss_dask.engine.code import code_stamp
 from lsss_dask.engine.graph import Graph
 from lsss_dask.errors import JobError
 from lsss_dask.store import checkpoints
@@ -31,7 +31,7 @@ def block_stamp(block: Block, *settings: object) -> str:
     """Stands for the block's contents, how they are read, and what is done with them."""
     data = block.data
     read_as = (data.location, data.n_rows, data.schema, data.transform)
-    return tokenize(__version__, read_as, block.start, block.stop, block.stamp(), settings)
+    return tokenize(code_stamp(), read_as, block.start, block.stop, block.stamp(), settings)
 
 
 def checkpointed(

@@ -41,13 +41,13 @@ class StoredArrays:
 
     def __call__(self, name: str) -> Any:
         stored = stored_rows(self.location, self.folder, name)
-        n_rows = stored.array.shape[0]
+        n_rows = stored.shape[0]
         if n_rows < LAZY_FROM_ROWS:
             return self._read(name, 0, n_rows)
         graph = Graph()
-        ranges = spans(n_rows, stored.file_rows)
+        ranges = spans(n_rows, stored.chunk_rows)
         parts = [graph.add(name, self._read, name, *span) for span in ranges]
-        return _dask_array(graph, parts, ranges, stored.array.dtype)
+        return _dask_array(graph, parts, ranges, stored.dtype)
 
     def _read(self, name: str, start: int, stop: int) -> NDArray[Any]:
         if require_marker(self.location).job != self.job:

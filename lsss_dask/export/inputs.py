@@ -1,13 +1,16 @@
 """What export is told about each input of a job."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.origin import Origin
+from lsss_dask.data.schema import Schema
+
+TARGET_ROWS = -1  # in `sources`
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ExportedInput:
     """One input of a job, and what the job said of each of its rows."""
 
@@ -18,3 +21,9 @@ class ExportedInput:
     scores: Any = None
     weights: Any = None
     grouped: bool = False  # each row's source is its group, not this input
+    _: KW_ONLY
+    sources: Any = None  # with groups, each row's place in `names`, or `TARGET_ROWS`
+    names: tuple[str, ...] = ()
+    only: int | None = None  # the one of `sources` whose rows are meant
+    schema: Schema | None = None  # the job's columns; a selection of format 1 did not store them
+    continuous: bool = False  # the labels are amounts

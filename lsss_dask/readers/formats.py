@@ -62,7 +62,7 @@ def format_of(location: str, name: str) -> Format:
 
 def stamp(location: str, plain_listing: bool = False) -> str:
     """A value that changes when the file, or any Parquet file in the folder, is written."""
-    versions = [files.stamp(file.location) for file in data_files(location, plain_listing)]
+    versions = [files.stamp(f.location, plain_listing) for f in data_files(location, plain_listing)]
     return hashlib.sha256(repr(versions).encode()).hexdigest()[:16]
 
 

@@ -14,13 +14,13 @@ from lsss_dask.store.records import Record
 class _Packed(msgspec.Struct):
     stamp: str
     record: bytes  # JSON, which unlike MessagePack holds integers of any size
-    arrays: list[tuple[str, tuple[int, ...], bytes]]
+    arrays: dict[str, tuple[str, tuple[int, ...], bytes]]
 
 
 def save(location: str, stamp: str, record: object) -> None:
     """`stamp` stands for everything that `record` was computed from."""
     plain, arrays = records.encode(record)
-    packed = [(a.dtype.str, a.shape, _compress(a)) for a in arrays]
+    packed = {name: (a.dtype.str, a.shape, _compress(a)) for name, a in arrays.items()}
     content = msgspec.msgpack.encode(_Packed(stamp, msgspec.json.encode(plain), packed))
     files.write(location, _checksum(content) + content)
 
@@ -30,11 +30,26 @@ def load(location: str, stamp: str | None, kind: type[Record]) -> Record | None:
     content = files.read(location)
     if content is None or content[:4] != _checksum(content[4:]):
         return None
-    packed = msgspec.msgpack.decode(memoryview(content)[4:], type=_Packed)
+    try:
+        packed = msgspec.msgpack.decode(memoryview(content)[4:], type=_Packed)
+    except msgspec.ValidationError:  # another version's
+        return None
     if stamp is not None and packed.stamp != stamp:
         return None
-    arrays = [_decompress(*array) for array in packed.arrays]
-    return records.decode(msgspec.json.decode(packed.record), arrays, kind)
+    arrays = {name: _decompress(*array) for name, array in packed.arrays.items()}
+    return records.decode(msgspec.json.decode(packed.record), arrays.__getitem__, kind)
+
+
+def write_receipt(location: str, stamp: str, value: int = 0) -> None:
+    """A checkpoint of one number."""
+    content = f"{stamp} {value}".encode()
+    files.write(location, _checksum(content) + content)
+
+
+def read_receipt(location: str, stamp: str) -> int | None:
+    content = files.read(location) or b""
+    found, _, value = content[4:].rpartition(b" ")
+    return int(value) if (content[:4], found) == (_checksum(content[4:]), stamp.encode()) else None
 
 
 def _compress(array: Any) -> bytes:

@@ -1,22 +1,25 @@
 """Bytes at a location, which is an absolute path or any URL that fsspec knows."""
 
 import os
+import posixpath
+import re
 import uuid
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
 import fsspec
 
 from lsss_dask.errors import InputError
+from lsss_dask.store import retrying
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def locate(path: PathLike) -> str:
     """The form of `path` that means the same on every worker."""
-    text = os.fspath(path).removeprefix("file://")
+    text = re.sub(r"^(file|local):(//(localhost(?=/))?|(?=/))", "", os.fspath(path))
     if not text:
         raise InputError("a path is empty")
     if is_local(text):
@@ -36,13 +39,41 @@ def is_local(location: str) -> bool:
     return "://" not in location
 
 
-def for_zarr(location: str) -> str | Path:
-    """Zarr takes a string with :: in it for a chain of URLs, and would write somewhere else."""
-    return Path(location) if is_local(location) else location
-
-
 def overlap(a: str, b: str) -> bool:
-    return f"{a}/".startswith(f"{b.rstrip('/')}/") or f"{b}/".startswith(f"{a.rstrip('/')}/")
+    """Whether one is the other or lies in it, however they are spelt or linked."""
+    (own_a, *above_a), (own_b, *above_b) = _identities(a), _identities(b)
+    return own_a == own_b or own_a in above_b or own_b in above_a or _links_to(b, a)
+
+
+def _identities(location: str) -> list[object]:
+    """What stands for a place, and for each folder above it."""
+    location = locate(location.rpartition("::")[2] if not is_local(location) else location)
+    if is_local(location):
+        return [_inode(path) or path for path in (Path(location), *Path(location).parents)]
+    fs, path = filesystem(location)
+    inside = PurePosixPath(posixpath.normpath(f"/{path.lstrip('/')}"))
+    return [(type(fs), each) for each in (inside, *inside.parents)]
+
+
+def _inode(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        found = path.stat()
+        return (found.st_dev, found.st_ino) if found.st_ino else None
+    return None
+
+
+def _links_to(folder: str, location: str) -> bool:
+    """Whether a folder of parts has a link to something that is there to be replaced."""
+    if not (is_local(folder) and os.path.exists(location)):
+        return False
+    links = (path for path in Path(folder).rglob("*") if path.is_symlink())
+    return any(link.resolve().is_relative_to(location) for link in links)
+
+
+def storage_options(location: str) -> dict[str, Any]:
+    """For fsspec. Object stores retry by themselves, and its web client does not."""
+    web = location.startswith(("http://", "https://"))
+    return {"use_listings_cache": False} | ({"get_client": retrying.web_client} if web else {})
 
 
 def filesystem(location: str) -> tuple[Any, str]:
@@ -50,7 +81,7 @@ def filesystem(location: str) -> tuple[Any, str]:
     if is_local(location):
         return fsspec.filesystem("file"), location
     try:
-        found: tuple[Any, str] = fsspec.url_to_fs(location, use_listings_cache=False)
+        found: tuple[Any, str] = fsspec.url_to_fs(location, **storage_options(location))
     except (ImportError, ValueError) as error:
         raise InputError(f"cannot open {location}: {error}") from None
     return found
@@ -72,8 +103,12 @@ def write(location: str, content: bytes) -> None:
         return
     draft = Path(f"{path}.{uuid.uuid4().hex}.partial")
     draft.parent.mkdir(parents=True, exist_ok=True)
-    draft.write_bytes(content)
-    draft.replace(path)
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 def exists(location: str) -> bool:
@@ -81,14 +116,21 @@ def exists(location: str) -> bool:
     return bool(fs.exists(path))
 
 
-def stamp(location: str) -> str | None:
-    """A value that changes when the file does, or None if there is no such file."""
+def stamp(location: str, plain: bool = False) -> str | None:
+    """A value that changes when the file does, or None if there is no such file.
+
+    A `plain` one is format 1's, which left out what only web servers give.
+    """
     fs, path = filesystem(location)
     try:
         info = fs.info(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError) as error:
+        if isinstance(error.__cause__, retrying.UnavailableError):
+            raise error.__cause__ from None
         return None
-    return str([info.get(key) for key in ("size", "mtime", "ETag", "etag", "generation", "CRC")])
+    usual = [info.get(key) for key in ("size", "mtime", "ETag", "etag", "generation", "CRC")]
+    more = [info[key] for key in ("Last-Modified", "Content-MD5", "Digest") if key in info]
+    return str(usual if plain else usual + more)
 
 
 def names_in(location: str) -> list[str]:

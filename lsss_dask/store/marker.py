@@ -7,21 +7,22 @@ import msgspec
 from lsss_dask.errors import InputError
 from lsss_dask.store import files
 from lsss_dask.store.attributes import read_attributes, write_attributes
-
-FORMAT = 1
+from lsss_dask.store.format import FORMAT, migration
 
 
 class Marker(msgspec.Struct, frozen=True):
     format: int = FORMAT
-    kind: str = ""  # "select" or "clip", once a job has begun to write its result
+    kind: str = ""  # "select", "clip" or "fit", once a job has begun to write its result
     complete: bool = False
     job: str = ""  # the job that wrote the members
-    members: tuple[str, ...] = ()  # replacing the result removes these and nothing else
+    members: tuple[str, ...] = ()  # replacing the result removes these groups and arrays only
+    layout: str = ""  # stands for the shapes and types of the row arrays
     checksum: int = 0  # of the summary
 
 
 def read_marker(location: str) -> Marker | None:
-    found = (read_attributes(location) or {}).get("lsss_dask_output")
+    attributes = read_attributes(location) or {}
+    found = attributes.get("lsss_dask_output")
     if found is None:
         return None
     try:
@@ -33,6 +34,9 @@ def read_marker(location: str) -> Marker | None:
             f"{location} has format {marker.format}, and this lsss-dask reads up to {FORMAT}; "
             "upgrade it"
         )
+    if marker.format == 1:
+        members = migration.upgraded_members(marker.members, attributes.get("n_summary_arrays", 0))
+        return msgspec.structs.replace(marker, members=members)
     return marker
 
 

@@ -8,17 +8,21 @@ import json
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from lsss_dask.errors import InputError
 from lsss_dask.store import files, records
+from lsss_dask.store.arrays.own import OwnArray, create_array
 from lsss_dask.store.attributes import read_attributes, write_attributes
+from lsss_dask.store.format import migration
 from lsss_dask.store.journal import Journal, Status, wait_until_free
 from lsss_dask.store.marker import Marker, read_marker, require_marker, write_marker
 from lsss_dask.store.records import Record
-from lsss_dask.store.zarr_array import StoredArray, create_array, write_rows
+from lsss_dask.store.replacing import remove_nodes
 
 
 class RowLayout(NamedTuple):
@@ -73,43 +77,55 @@ class Output:
             raise InputError(f"the output {self.location} cannot be written: {error}") from None
 
     def lay_out(self, kind: str, layouts: Sequence[RowLayout]) -> None:
-        """Replace any earlier result by empty arrays. A second call changes nothing."""
+        """Replace any earlier result by empty arrays. A second call changes nothing.
+
+        The arrays of an interrupted job stay if they fit, so that its written blocks can too.
+        """
         self.journal.require_ownership()
-        old = require_marker(self.location)
+        old, shapes = require_marker(self.location), str(_crc([kind, *map(repr, layouts)]))
         if old.job == self.journal.job:
             return
         folders = [row_folder(i, len(layouts)) for i in range(len(layouts))]
-        members = ("summary", *(folders if len(layouts) > 1 else layouts[0].dtypes))
-        present = set(files.names_in(self.location))
-        if foreign := sorted(present & set(members) - set(old.members)):
-            raise InputError(f"{self.location}/{foreign[0]} is not ours and is in the way; move it")
+        arrays = {
+            _join(folder, name): (layout, dtype)
+            for folder, layout in zip(folders, layouts, strict=True)
+            for name, dtype in layout.dtypes.items()
+        }
+        groups = ["summary", *filter(None, folders)]
+        members = (*groups, *arrays)
+        for member in sorted(set(members) - set(old.members)):
+            if files.exists(f"{self.location}/{member}"):
+                raise InputError(f"{self.location}/{member} is not ours and is in the way; move it")
+        kept = members if old.layout == shapes and not old.complete else ()
         write_marker(self.location, Marker(members=(*old.members, *members)))
-        for member in present & set(old.members):
-            files.remove(f"{self.location}/{member}")
-        for folder, layout in zip(folders, layouts, strict=True):
-            if folder:
-                write_attributes(f"{self.location}/{folder}", {})
-            for name, dtype in layout.dtypes.items():
-                location = _join(self.location, folder, name)
-                create_array(location, [layout.n_rows], dtype, layout.chunk_rows, ["row"])
-        write_marker(self.location, Marker(kind=kind, job=self.journal.job, members=members))
+        remove_nodes(self.location, set(old.members) - set(kept))
+        for group in groups:
+            write_attributes(f"{self.location}/{group}", {})
+        for name, (layout, dtype) in arrays.items():
+            location = f"{self.location}/{name}"
+            create_array(location, [layout.n_rows], dtype, layout.chunk_rows, ["row"])
+        laid_out = Marker(kind=kind, job=self.journal.job, members=members, layout=shapes)
+        write_marker(self.location, laid_out)
 
     def write(self, folder: str, start: int, columns: Mapping[str, NDArray[Any]]) -> None:
         self.journal.require_ownership()
         for name, values in columns.items():
-            write_rows(_join(self.location, folder, name), start, values)
+            stored_rows(self.location, folder, name).write(start, values)
 
     def finish(self, summary: object) -> None:
+        """`lay_out` comes first, if only with no layouts."""
         self.journal.require_ownership()
         marker = require_marker(self.location)
         if not marker.complete:
             plain, arrays = records.encode(summary)
-            write_attributes(f"{self.location}/summary", {})
-            for number, array in enumerate(arrays):
-                _write_whole(f"{self.location}/summary/{number}", array, number)
+            members = dict.fromkeys([*marker.members, *(f"summary/{name}" for name in arrays)])
+            marker = replace(marker, members=tuple(members))
+            write_marker(self.location, marker)
+            for name, array in arrays.items():
+                _write_whole(f"{self.location}/summary/{name}", array, name)
             self.journal.require_ownership()
-            done = Marker(marker.format, marker.kind, True, marker.job, marker.members, _crc(plain))
-            write_marker(self.location, done, summary=plain, n_summary_arrays=len(arrays))
+            done = replace(marker, complete=True, checksum=_crc(plain))
+            write_marker(self.location, done, summary=plain)
         files.remove(self.work)
 
     def _require_free(self) -> None:
@@ -134,8 +150,8 @@ def row_folder(index: int, n_inputs: int) -> str:
     return f"source_{index}" if n_inputs > 1 else ""
 
 
-def stored_rows(location: str, folder: str, name: str) -> StoredArray:
-    return StoredArray(_join(location, folder, name))
+def stored_rows(location: str, folder: str, name: str) -> OwnArray:
+    return OwnArray.at(_join(location, folder, name))
 
 
 def finished_kind(location: str) -> str:
@@ -149,18 +165,23 @@ def finished_kind(location: str) -> str:
 
 
 def read_summary(location: str, kind: type[Record]) -> Record:
-    attributes = read_attributes(location) or {}
-    if _crc(attributes.get("summary")) != require_marker(location).checksum:
+    marker, plain = require_marker(location), (read_attributes(location) or {}).get("summary")
+    if plain is None or _crc(plain) != marker.checksum:
         raise InputError(f"the summary of {location} is corrupt: it fails its checksum")
-    stored = [StoredArray(f"{location}/summary/{n}") for n in range(attributes["n_summary_arrays"])]
-    arrays = [each.read(0, each.array.shape[0]) for each in stored]
-    return records.decode(attributes["summary"], arrays, kind)
+    if marker.format == 1:
+        plain = migration.upgraded_summary(marker.kind, plain)
+
+    @cache
+    def array_named(name: str) -> NDArray[Any]:
+        stored = OwnArray.at(f"{location}/summary/{name}")
+        return stored.read(0, stored.shape[0])
+
+    return records.decode(plain, array_named, kind)
 
 
-def _write_whole(location: str, array: NDArray[Any], number: int) -> None:
-    dimensions = [f"axis_{number}_{axis}" for axis in range(array.ndim)]
-    create_array(location, array.shape, array.dtype, len(array), dimensions)
-    write_rows(location, 0, array)
+def _write_whole(location: str, array: NDArray[Any], name: str) -> None:
+    dimensions = [f"{name}.{axis}" for axis in range(array.ndim)]
+    create_array(location, array.shape, array.dtype, len(array), dimensions).write(0, array)
 
 
 def _crc(plain: Any) -> int:

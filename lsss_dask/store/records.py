@@ -1,9 +1,9 @@
-"""Dataclasses as strict JSON plus a list of arrays, and back. Nothing is ever pickled."""
+"""Dataclasses as strict JSON plus named arrays, and back. Nothing is ever pickled."""
 
 import json
 import math
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -11,29 +11,47 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 Record = TypeVar("Record")
+Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
-def encode(record: object) -> tuple[Any, list[NDArray[Any]]]:
-    """Plain values in which each array is replaced by `{"$array": its place in the list}`."""
-    arrays: list[NDArray[Any]] = []
+def encode(record: object) -> tuple[Any, Arrays]:
+    """Plain values in which each array is `{"$array": name}`, and the arrays by those names.
+
+    A name is the way to the array, such as `sources.0.counts`. One that recurs is stored once.
+    """
+    found: dict[int, NDArray[Any]] = {}
+    names: dict[int, str] = {}
 
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
         if isinstance(value, np.ndarray):
-            arrays.append(value)
-            return {"$array": len(arrays) - 1}
+            found[id(value)] = value
+            return {"$array": id(value)}
         if sp.issparse(value):
             return {"$csr": (value.data, value.indices, value.indptr), "shape": value.shape}
         raise TypeError(f"cannot store a {type(value).__name__}")
 
-    return _finite(msgspec.to_builtins(record, enc_hook=set_aside, str_keys=True)), arrays
+    def named(plain: Any, way: str) -> Any:
+        if isinstance(plain, list | tuple):
+            return [named(value, f"{way}.{place}") for place, value in enumerate(plain)]
+        if not isinstance(plain, dict):
+            return _finite(plain)
+        if isinstance(plain.get("$array"), int):
+            return {"$array": names.setdefault(plain["$array"], way[1:])}
+        return {
+            key: named(value, f"{way}.{key if _is_field(key) else place}")
+            for place, (key, value) in enumerate(plain.items())
+        }
+
+    plain = named(msgspec.to_builtins(record, enc_hook=set_aside, str_keys=True), "")
+    return plain, {name: found[key] for key, name in names.items()}
 
 
-def decode(plain: Any, arrays: Sequence[NDArray[Any]], kind: type[Record]) -> Record:
+def decode(plain: Any, array_named: Callable[[str], NDArray[Any]], kind: type[Record]) -> Record:
     def restore(value: dict[str, Any]) -> Any:
         if "$array" in value:
-            return arrays[value["$array"]]
+            return array_named(str(value["$array"]))
         if "$csr" in value:
             return sp.csr_matrix(tuple(value["$csr"]), tuple(value["shape"]))
         return float(value["$float"]) if "$float" in value else value
@@ -47,11 +65,12 @@ def for_json(record: object) -> Any:
     return json.loads(msgspec.json.encode(record, enc_hook=lambda value: value.tolist()))
 
 
-def _finite(plain: Any) -> Any:
-    if isinstance(plain, dict):
-        return {key: _finite(value) for key, value in plain.items()}
-    if isinstance(plain, list | tuple):
-        return [_finite(value) for value in plain]
+def _is_field(key: str) -> bool:
+    """A key that came from the user's data may be no name for a folder."""
+    return key.isascii() and key.isidentifier() and key.islower()
+
+
+def _finite(value: Any) -> Any:
     return (
-        {"$float": str(plain)} if isinstance(plain, float) and not math.isfinite(plain) else plain
+        {"$float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
     )

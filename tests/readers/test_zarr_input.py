@@ -90,3 +90,14 @@ def test_an_output_stays_clear_of_an_open_zarr_array(tmp_path):
     group = zarr.open_group(store(tmp_path / "s", X, y))
     with pytest.raises(InputError, match="overlaps"):
         lsss_dask.select((X, y), (group["X"], y), out=tmp_path / "s" / "X" / "out")
+
+
+def test_a_store_in_memory_is_decoded_like_one_on_disk():
+    packed = {"dtype": "int16", "scale_factor": 0.5, "add_offset": 1, "_FillValue": -99}
+    columns = {"X": (("row", "feature"), X), "y": ("row", Y), "site": ("row", [1, 2, 1, 2])}
+    held = zarr.storage.MemoryStore()
+    xr.Dataset(columns, {"feature": ["a", "b"]}).to_zarr(held, encoding={"X": packed})
+    group = zarr.open_group(held)
+    data = opened(group, group="site")
+    assert (data.load().groups.tolist(), data.schema.feature_names) == ([1, 2, 1, 2], ("a", "b"))
+    np.testing.assert_array_equal(data.load().X, X)

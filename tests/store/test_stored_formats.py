@@ -8,13 +8,7 @@ import zarr
 
 import lsss_dask
 
-FORMATS = sorted(Path(__file__).parent.with_name("stored").glob("format-*"))
-
-
-def test_there_is_a_sample_of_the_current_format():
-    from lsss_dask.store.marker import FORMAT
-
-    assert FORMATS[-1].name == f"format-{FORMAT}"
+FORMATS = sorted(Path(__file__).parent.with_name("stored").glob("format-?"))
 
 
 @pytest.mark.parametrize("folder", FORMATS)

@@ -19,7 +19,7 @@ def open_table(origin: Origin, name: str) -> Table | None:
         case "parquet":
             from lsss_dask.readers.tables.parquet import open_parquet
 
-            table = open_parquet(location, name, options)
+            table = open_parquet(location, name, options, origin.plain_listing)
         case "feather":
             from lsss_dask.readers.tables.feather import open_feather
 

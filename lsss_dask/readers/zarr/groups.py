@@ -1,103 +1,79 @@
-"""A Zarr group with arrays `X` and `y`, ours or another writer's, as a data set."""
+"""Opening a Zarr group with arrays `X` and `y`, ours or another writer's."""
 
+import difflib
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-import msgspec
-import numpy as np
 import zarr
 
-from lsss_dask.data.dataset import Dataset, check_shapes, one_column, read_step
+from lsss_dask.arrays import Label
+from lsss_dask.data.dataset import Dataset, as_column, in_memory
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.origin import Origin
-from lsss_dask.data.rows import Rows
-from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.labels import as_array
-from lsss_dask.readers.zarr.arrays import (
-    CsrFeatures,
-    HeldColumn,
-    StoredColumn,
-    Values,
-    dimensions,
-    open_column,
-    open_features,
-)
+from lsss_dask.names import Names, key, listing
+from lsss_dask.readers.zarr.arrays import Node, Values, dimensions, open_features
+from lsss_dask.readers.zarr.columns import HeldColumn, StoredColumn, find_column, open_column
+from lsss_dask.readers.zarr.dataset import HeldStore, ZarrDataset, dataset_of
 from lsss_dask.store import files
+from lsss_dask.store.arrays.opening import read_only_store
 from lsss_dask.store.attributes import read_attributes
-from lsss_dask.store.row_writer import FORMAT, Description
-
-_MOST_CHUNKS_COUNTED = 50_000
-_LABELS_A_READ = 1 << 22
-_STAMPED_RANGES = 16  # asking about every chunk of a huge store would delay each job's start
-
-Column = StoredColumn | HeldColumn
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ZarrDataset(Dataset):
-    X: Values | CsrFeatures
-    y: Column | None
-    groups: Column | None
-    numbers: StoredColumn | None = None  # of the rows in the file that was ingested
-
-    def read(self, start: int, stop: int) -> Iterator[Rows]:
-        y, groups = (c.read(start, stop) if c else None for c in (self.y, self.groups))
-        for first in range(start, stop, self.chunk_rows):
-            last = min(first + self.chunk_rows, stop)
-            span = slice(first - start, last - start)
-            labels, sources = (None if column is None else column[span] for column in (y, groups))
-            yield Rows(self.X.read(first, last), labels, start=first).assign(group=sources)
-
-    def stamp(self, start: int, stop: int) -> str:
-        stamps = [part.stamp(start, stop) for part in (self.X, self.y, self.groups) if part]
-        return hashlib.sha256(str(stamps).encode()).hexdigest()
-
-    def part(self, start: int, stop: int) -> Self:
-        return replace(self, y=self.y and self.y.part(start, stop))
-
-    def labels(self) -> Iterator[Any]:
-        assert self.y
-        for start in range(0, self.n_rows, _LABELS_A_READ):
-            yield self.y.read(start, min(start + _LABELS_A_READ, self.n_rows))
-
-    def row_numbers(self, start: int, stop: int) -> Any:
-        return self.numbers.read(start, stop) if self.numbers else np.arange(start, stop)
+from lsss_dask.store.description import Description, read_description
+from lsss_dask.store.retrying import UnavailableError
 
 
 def open_zarr(location: str, name: str, options: ReadOptions) -> ZarrDataset:
-    try:
-        data = _open_group(_root(location, name), location, name, options)
-    except InputError:
-        raise
-    except (ValueError, TypeError, KeyError) as error:
-        raise InputError(f"{name} has unreadable Zarr metadata: {error}") from None
-    starts = np.unique(np.linspace(0, data.n_rows - 1, _STAMPED_RANGES, dtype=int)).tolist()
-    stamps = str([data.stamp(start, start + 1) for start in starts]).encode()
-    return replace(data, origin=Origin(location, hashlib.sha256(stamps).hexdigest(), options))
+    data = _open_group(_node(_root(location, name), location, options), name, options)
+    schema = data.schema
+    columns = [schema.feature_names, [*schema.categories.items()], [*schema.offsets.items()]]
+    described = json.dumps([data.n_rows, schema.n_features, *columns]).encode()
+    stamp = hashlib.sha256(described).hexdigest()[:16]
+    return replace(data, origin=Origin(location, stamp, options, piece_rows=data.chunk_rows))
 
 
-def open_arrays(name: str, X: Any, y: Any, options: ReadOptions) -> ZarrDataset:
-    """Zarr arrays that the user opened. `X` must have a `location_of`; `y` may be anything."""
-    location, labels = str(location_of(X)), location_of(y)
-    features = open_features(X, location, "none" if options.allow_empty_chunks else "any")
-    if labels:
-        return _dataset(name, location, features, open_column(y, labels, "none"), None)
-    held = None if y is None else HeldColumn(one_column(np.asarray(y)))
-    return _dataset(name, location, features, held, None)
+def open_arrays(name: str, X: Any, y: Any, options: ReadOptions) -> Dataset:
+    """A group that the user opened, or features and labels of which either is a Zarr array.
+
+    They are read as their paths would be; into memory, if other processes could not open them.
+    """
+    location = location_of(X)
+    if isinstance(X, zarr.Group) and X.attrs.get("encoding-type") != "csr_matrix":
+        if location:
+            return open_zarr(location, name, options)
+        return _open_group(_node(X, None, options), name, options).held()
+    labels = open_column(_node(y, location_of(y), options)) if _is_node(y) else None
+    if labels and not (location and location_of(y)):
+        y, labels = labels.read(0, labels.shape[0]), None
+    if not _is_node(X):
+        return in_memory(name, X, y)
+    held = None if y is None or labels else HeldColumn(as_column(y))
+    features = open_features(_node(X, location, options))
+    data = dataset_of(name, location or name, features, labels or held)
+    return data if location else data.held()
+
+
+def require_label(opened: Sequence[Any], options: ReadOptions) -> None:
+    """A store may call `y` the label that another input has by name, but one must have it."""
+    stores = [data for data in opened if isinstance(data, ZarrDataset | HeldStore)]
+    lacking = [data for data in stores if not data.label_found]
+    named = [d for d in opened if d.origin or d.schema.feature_names or d in stores]
+    if lacking and len(lacking) == len(named):
+        raise _no_label(lacking[0].name, options, ["y"] if lacking[0].schema.labelled else [])
 
 
 def has_own_groups(location: str) -> bool:
     """Whether this is a store of ours that has groups."""
-    described = (read_attributes(location) or {}).get("lsss_dask")
-    return bool(described and described["schema"]["grouped"])
+    described = read_description(read_attributes(location) or {}, location)
+    return bool(described and described.schema.grouped)
 
 
 def location_of(node: Any) -> str | None:
     """Where a Zarr array or group is, if other processes can open it there."""
-    store = node.store if isinstance(node, zarr.Array | zarr.Group) else None
+    store = node.store if _is_node(node) else None
     if isinstance(store, zarr.storage.LocalStore):
         return files.locate(store.root / node.path)
     if isinstance(store, zarr.storage.FsspecStore):
@@ -105,114 +81,117 @@ def location_of(node: Any) -> str | None:
     return None
 
 
+def _is_node(item: object) -> bool:
+    return isinstance(item, zarr.Array | zarr.Group)
+
+
+def _node(opened: Any, location: str | None, options: ReadOptions) -> Node:
+    lenient = options.allow_empty_chunks or location is None
+    return Node(opened, location or opened.name, "always" if lenient else "plausible", not location)
+
+
 def _root(location: str, name: str) -> zarr.Group:
     try:
-        return zarr.open_group(files.for_zarr(location), mode="r", use_consolidated=False)
-    except (ValueError, TypeError, KeyError, OSError):
-        if not files.exists(location):
-            raise InputError(f"{name} does not exist") from None
-        fix = "; unpack it first" if location.lower().endswith(".zip") else ""
-        raise InputError(f"{name} is not a Zarr group with arrays X and y{fix}") from None
+        return zarr.open_group(read_only_store(location), mode="r", use_consolidated=False)
+    except UnavailableError:
+        if files.exists(location):
+            raise
+    except (ValueError, TypeError, KeyError, OSError, ImportError):
+        if files.exists(location):
+            fix = "; unpack it first" if location.lower().endswith(".zip") else ""
+            raise InputError(f"{name} is not a Zarr group with arrays X and y{fix}") from None
+    raise InputError(f"{name} does not exist")
 
 
-def _open_group(group: zarr.Group, location: str, name: str, options: ReadOptions) -> ZarrDataset:
-    if "X" not in group:
-        raise InputError(f"{name} has no array X")
-    if "lsss_dask" in group.attrs:
-        return _open_ours(group, location, name, options)
-    X = open_features(group["X"], f"{location}/X", "none" if options.allow_empty_chunks else "any")
-    y = _find_column(group, location, options.label) or _find_column(group, location, "y")
-    groups = _find_column(group, location, options.group)
+def _open_group(group: Node, name: str, options: ReadOptions) -> ZarrDataset:
+    try:
+        if "X" not in group.opened:
+            raise InputError(f"{name} has no array X")
+        if described := read_description(group.opened.attrs, name):
+            return _open_ours(replace(group, absent="never"), described, name, options)
+        return _open_foreign(group, name, options)
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{name} has unreadable Zarr metadata: {error}") from None
+
+
+def _open_foreign(group: Node, name: str, options: ReadOptions) -> ZarrDataset:
+    X, named = open_features(group["X"]), find_column(group, options.label)
+    y, groups = named or find_column(group, "y"), find_column(group, options.group)
     if options.group and not groups:
         raise InputError(f"{name} has no array {options.group}")
+    if options.label and not named:
+        _require_nothing_like_label(group, name, options)
     axes = dimensions(X.stored.array) if isinstance(X, Values) else []
-    if (
-        y
-        and len(axes) == 2
-        and axes[0] != axes[1]
-        and dimensions(y.values.stored.array) == axes[1:]
-    ):
+    if y and len(axes) == len(set(axes)) == 2 and dimensions(y.values.stored.array) == axes[1:]:
         raise InputError(f"X of {name} has dimensions {axes}, but its rows must come first")
-    data = _dataset(name, location, X, y, groups)
-    names = _feature_names(group, location, axes, data.schema.n_features)
-    return replace(data, schema=replace(data.schema, feature_names=names))
+    roles = {r: found for r, n in options.roles.items() if (found := find_column(group, n))}
+    data = dataset_of(name, group.location, X, y, groups, roles)
+    names = _feature_names(group, axes, data.schema.n_features)
+    schema = replace(data.schema, feature_names=names, roles={r: options.roles[r] for r in roles})
+    return replace(data, schema=schema, label_found=bool(named) or not options.label)
 
 
-def _open_ours(group: zarr.Group, location: str, name: str, options: ReadOptions) -> ZarrDataset:
-    described = msgspec.convert(group.attrs["lsss_dask"], Description, str_keys=True)
-    if described.format > FORMAT:
-        raise InputError(f"{name} was written by a newer lsss-dask; upgrade this one")
+def _open_ours(group: Node, described: Description, name: str, options: ReadOptions) -> ZarrDataset:
     schema = described.schema
     if options.group and not schema.grouped:
         raise InputError(f"{name} has no groups; ingest it with --group")
+    label = options.label or "y"
+    if label != "y" and Names(schema.feature_names or (), name).match(label):
+        raise InputError(f"{label!r} is a feature of {name}; ingest it again with that --label")
 
-    def column(array: str, names: Any = ()) -> StoredColumn:
-        decoded = as_array(names)
-        stored = open_column(group[array], f"{location}/{array}", "all")
-        return replace(stored, names=decoded if decoded.dtype == object else None)
+    def column(array: str, names: Sequence[Label] = ()) -> StoredColumn:
+        coded = as_array(names).dtype == object
+        return replace(open_column(group[array]), names=names if coded else ())
 
     y = column("y", schema.label_names) if schema.labelled else None
     groups = column("groups", schema.group_names) if options.group else None
-    data = _dataset(name, location, open_features(group["X"], f"{location}/X", "all"), y, groups)
+    wanted = {r: n for r, n in schema.roles.items() if r == "subject" or r in options.roles}
+    roles = {role: column(role) for role in wanted}
+    data = dataset_of(name, group.location, open_features(group["X"]), y, groups, roles)
     schema = schema if groups else replace(schema, grouped=False, group_names=())
-    return replace(data, schema=schema, notes=described.notes, numbers=column("row"))
-
-
-def _dataset(
-    name: str, location: str, X: Values | CsrFeatures, y: Column | None, groups: Column | None
-) -> ZarrDataset:
-    check_shapes(name, X.shape, *(column.shape if column else None for column in (y, groups)))
-    n_rows, n_features = X.shape
-    if isinstance(X, Values):
-        stored_rows, row_bytes = (
-            X.stored.array.chunks[0],
-            X.stored.array.dtype.itemsize * n_features,
-        )
-    else:
-        stored_rows, row_bytes = 1, 8 + 8 * X.data.array.shape[0] // n_rows
-    return ZarrDataset(
-        name=name,
-        location=location,
-        n_rows=n_rows,
-        schema=Schema(n_features, isinstance(X, CsrFeatures), bool(y), bool(groups)),
-        chunk_rows=read_step(n_rows, row_bytes, stored_rows),
-        row_bytes=row_bytes,
-        notes=_absent_labels(y.values, name) if isinstance(y, StoredColumn) else (),
-        X=X,
-        y=y,
-        groups=groups,
+    return replace(
+        data,
+        schema=replace(schema, roles=wanted),
+        notes=described.notes,
+        numbers=column("row"),
+        label_found=_may_be_its_label(options.label, described.origin),
     )
 
 
-def _find_column(group: zarr.Group, location: str, name: str | None) -> StoredColumn | None:
-    """An array of the group, or a column of AnnData's `obs`."""
-    for path in (name, f"obs/{name}") if name else ():
-        if path in group:
-            return open_column(group[path], f"{location}/{path}", "none")
-    return None
+def _may_be_its_label(asked: str | None, ingested: Origin | None) -> bool:
+    known = ingested and ingested.options.label
+    if not asked or not known or any(name.lstrip("-").isdecimal() for name in (asked, known)):
+        return True
+    return key(asked) in ("y", key(known))
 
 
-def _feature_names(
-    group: zarr.Group, location: str, axes: list[str | None], n_features: int
-) -> tuple[str, ...] | None:
+def _require_nothing_like_label(group: Node, name: str, options: ReadOptions) -> None:
+    """An array with nearly that name is what was meant, whatever the other inputs have."""
+    folders = [group.opened, *([group.opened["obs"]] if "obs" in group.opened else [])]
+    listed = [] if group.location.startswith("http") else [n for f in folders for n in f]
+    arrays = sorted(set(listed) - {"X", "obs", "var"})
+    if difflib.get_close_matches(key(str(options.label)), map(key, arrays), 1, 0.75):
+        raise _no_label(name, options, arrays)
+
+
+def _no_label(name: str, options: ReadOptions, arrays: Sequence[str]) -> InputError:
+    others = f"; it has {listing(arrays)}" if arrays else ""
+    return InputError(f"{name} has no array {options.label!r} to be the labels{others}")
+
+
+def _feature_names(group: Node, axes: list[str | None], n_features: int) -> tuple[str, ...] | None:
     """xarray's coordinate along the features or AnnData's `var_names`, if they are real names."""
-    path = (
-        f"var/{group['var'].attrs.get('_index')}" if "var" in group else "".join(map(str, axes[1:]))
-    )
-    column = _find_column(group, location, path)
+    path = "".join(map(str, axes[1:]))
+    if "var" in group.opened:
+        path = f"var/{group.opened['var'].attrs.get('_index')}"
+    column = find_column(group, path)
     if column is None or column.shape != (n_features,):
+        return None
+    if column.categories is None and column.values.stored.array.dtype.kind not in "OSTU":
         return None
     values = column.read(0, n_features)
     names = tuple(v.decode() if isinstance(v, bytes) else str(v) for v in values.tolist())
-    real = values.dtype.kind in "OSTU" and names != tuple(map(str, range(n_features)))
-    return names if real and len(set(names)) == n_features else None
-
-
-def _absent_labels(y: Values, name: str) -> tuple[str, ...]:
-    array = y.stored.array
-    countable = not (array.shards or y.stored.location.startswith(("http://", "https://")))
-    if y.needs == "all" or not countable or array.nchunks > _MOST_CHUNKS_COUNTED:
-        return ()
-    absent = array.nchunks - array.nchunks_initialized
-    note = f"{absent:,} label chunks of {name} are not stored, and read as {array.fill_value}."
-    return (note,) if absent else ()
+    real = names != tuple(map(str, range(n_features))) and len(set(names)) == n_features
+    return names if real else None

@@ -60,7 +60,7 @@ class PlainChunks:
 
 
 def encode(rows: NDArray[Any]) -> bytes:
-    """One whole chunk as `zarr_array.create_array` declares it: Blosc-LZ4, then CRC-32C."""
+    """One whole chunk as `own.create_array` declares it: Blosc-LZ4, then CRC-32C."""
     flat = np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
     content = bytes(blosc.compress(flat, b"lz4", 3, blosc.SHUFFLE, typesize=rows.itemsize))
     return content + int(google_crc32c.value(content)).to_bytes(4, "little")

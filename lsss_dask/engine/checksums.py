@@ -1,0 +1,155 @@
+"""Checksums of a job's inputs, by which export later knows that their rows are still the same.
+
+A Zarr store's is of its rows, taken as they pass through the cache on their way to be scored. A
+table's is of its files' bytes, since export writes columns that no job reads. Either is a sum over
+pieces, so it does not depend on how those are dealt among tasks.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any, NamedTuple
+
+import google_crc32c
+import numpy as np
+import scipy.sparse as sp
+from dask.task_spec import TaskRef
+
+from lsss_dask.data.dataset import Block, Dataset, checksum
+from lsss_dask.data.origin import Origin
+from lsss_dask.data.rows import Rows
+from lsss_dask.engine.graph import MOST_TASKS, Graph, block_rows
+from lsss_dask.errors import InputError
+from lsss_dask.store import files
+from lsss_dask.store.parts import data_files
+
+STAGE = "taking checksums"
+
+_MODULUS = 1 << 53  # any reader of JSON holds numbers below this exactly
+_RANGE_BYTES = 1 << 27  # part of the stored format
+_READ_BYTES = 1 << 20
+_SMALL_BYTES = 1 << 24
+_MOST_UNREAD = 8  # times the bytes of the features
+
+
+class ByteRange(NamedTuple):
+    location: str
+    name: str  # within the input
+    start: int
+    stamp: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class RowChecksum:
+    """Stands in for a data set's transform, and sees each piece before that does."""
+
+    transform: Callable[[Rows], Rows] | None
+    pieces: dict[int, int] = field(default_factory=dict)
+
+    def __call__(self, rows: Rows) -> Rows:
+        X, others = rows.X, [rows.y, *(rows.extra[role] for role in sorted(rows.extra))]
+        columns = [X.data, X.indices, X.indptr] if sp.issparse(X) else [X]
+        columns += [column for column in others if column is not None]
+        self.pieces[rows.start] = _hashed(rows.start, *map(_crc, columns))
+        return self.transform(rows) if self.transform else rows
+
+    @property
+    def value(self) -> int:
+        return total(self.pieces.values())
+
+
+def is_of_rows(data: Dataset) -> bool:
+    return bool(data.origin and data.origin.piece_rows and data.origin.location == data.location)
+
+
+def checksummed(block: Block) -> tuple[Block, RowChecksum]:
+    seen = RowChecksum(block.data.transform)
+    return replace(block, data=replace(block.data, transform=seen)), seen
+
+
+def of_block(block: Block) -> int:
+    block, seen = checksummed(block)
+    for _ in block:
+        pass
+    return seen.value
+
+
+def add_for_rows(graph: Graph, data: Dataset) -> TaskRef:
+    blocks = graph.blocks(data, block_rows(data))
+    return graph.reduce(STAGE, total, [graph.add(STAGE, of_block, block) for block in blocks])
+
+
+def add_for_bytes(graph: Graph, ranges: Sequence[ByteRange]) -> TaskRef:
+    n_bytes = sum(min(_size(each.location), _RANGE_BYTES) for each in ranges)
+    n_tasks = min(n_bytes // _RANGE_BYTES + 1, MOST_TASKS)
+    shares = [tuple(ranges[first::n_tasks]) for first in range(n_tasks)]
+    return graph.reduce(STAGE, total, [graph.add(STAGE, of_bytes, share) for share in shares])
+
+
+def byte_ranges(location: str) -> list[ByteRange]:
+    return [
+        ByteRange(file.location, file.location[len(location) :], start, files.stamp(file.location))
+        for file in data_files(location)
+        for start in range(0, _size(file.location), _RANGE_BYTES)
+    ]
+
+
+def is_worth_reading(data: Dataset, ranges: Sequence[ByteRange]) -> bool:
+    """Fetching a large input again, or many unused columns, would cost more than the job."""
+    n_bytes = sum(map(_size, {each.location for each in ranges}))
+    local = all(files.is_local(each.location) for each in ranges)
+    return n_bytes <= max(_SMALL_BYTES, local * _MOST_UNREAD * data.n_rows * data.row_bytes)
+
+
+def total(checksums: Iterable[int]) -> int:
+    return sum(checksums) % _MODULUS
+
+
+def recorded(value: Any, known: Mapping[Origin, Origin]) -> Any:
+    """A summary in which each origin, however deep it lies, has what is `known` of it."""
+    if isinstance(value, Origin):
+        return replace(known.get(replace(value, group=None), value), group=value.group)
+    if type(value) in (tuple, list):
+        items = [recorded(each, known) for each in value]
+        return (
+            value if all(a is b for a, b in zip(items, value, strict=True)) else type(value)(items)
+        )
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    new = {f.name: recorded(getattr(value, f.name), known) for f in fields(value) if f.init}
+    changed = {name: each for name, each in new.items() if each is not getattr(value, name)}
+    return replace(value, **changed) if changed else value
+
+
+def of_bytes(ranges: Sequence[ByteRange]) -> int:
+    return total(map(_of_range, ranges))
+
+
+def _of_range(part: ByteRange) -> int:
+    (fs, path), crc = files.filesystem(part.location), 0
+    with fs.open(path, "rb") as file:
+        if part.start:
+            file.seek(part.start)
+        for _ in range(_RANGE_BYTES // _READ_BYTES):
+            crc = google_crc32c.extend(crc, file.read(_READ_BYTES))
+    if files.stamp(part.location) != part.stamp:
+        raise InputError(f"{part.location} changed while it was read")
+    return _hashed(part.name, part.start, crc)
+
+
+def _size(location: str) -> int:
+    fs, path = files.filesystem(location)
+    return int(fs.size(path) or 0)
+
+
+def _crc(column: Any) -> int:
+    if not (isinstance(column, np.ndarray) and column.dtype.kind in "biuf"):
+        return checksum([column])
+    flat = np.ascontiguousarray(column).reshape(-1).view(np.uint8)
+    flat.flags.writeable = False  # which google_crc32c insists on
+    return int(google_crc32c.value(flat))
+
+
+def _hashed(*values: int | str) -> int:
+    """CRCs are linear, so changes in two pieces could cancel in a sum of them."""
+    return int.from_bytes(hashlib.blake2b(ascii(values).encode(), digest_size=8).digest())

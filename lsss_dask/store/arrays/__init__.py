@@ -1,0 +1,1 @@
+"""Zarr arrays that never read a lost or damaged chunk as data."""

@@ -1,0 +1,3 @@
+"""What is stored, written down apart from the classes that jobs work with."""
+
+FORMAT = 2
