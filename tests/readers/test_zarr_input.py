@@ -11,6 +11,7 @@ import lsss_dask
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.errors import InputError
 from lsss_dask.readers.inputs import open_inputs
+from lsss_dask.readers.zarr.groups import open_arrays
 from toys import assert_same_selection, blobs, small_forest, store
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -98,6 +99,6 @@ def test_a_store_in_memory_is_decoded_like_one_on_disk():
     held = zarr.storage.MemoryStore()
     xr.Dataset(columns, {"feature": ["a", "b"]}).to_zarr(held, encoding={"X": packed})
     group = zarr.open_group(held)
-    data = opened(group, group="site")
+    data = open_arrays("the store", group, None, ReadOptions(group="site"))
     assert (data.load().groups.tolist(), data.schema.feature_names) == ([1, 2, 1, 2], ("a", "b"))
     np.testing.assert_array_equal(data.load().X, X)

@@ -64,8 +64,9 @@ class ZarrDataset(Dataset):
     def held(self) -> HeldStore:
         [rows] = replace(self, chunk_rows=self.n_rows).read(0, self.n_rows)
         described = {each.name: getattr(self, each.name) for each in fields(Dataset)}
+        described["location"] = None
         return HeldStore(
-            **described | {"location": None},
+            **described,
             rows=rows,
             numbers=self.row_numbers(0, self.n_rows),
             label_found=self.label_found,
