@@ -30,7 +30,7 @@ def held_back(graph: Graph, *first: Any) -> tuple[Nodes, Nodes]:
         if not (waits_for or first) or has_peer_shuffle(keys):
             continue
         token = uuid.uuid4().hex
-        gate = Task(f"ready-{token}", len, List(*map(TaskRef, (*waits_for, *first))))
+        gate = Task((f"ready-{token}", 0), len, List(*map(TaskRef, (*waits_for, *first))))
         names = {key: _renamed(key, token) for key in keys}
         borrowed[gate.key] = gate
         borrowed |= {names[key]: _copy(computed[key], key, names, gate.key) for key in keys}

@@ -36,7 +36,7 @@ def run(plan: Plan[Result], client: Any = None, progress: bool | None = None) ->
     journal = plan.output.journal if plan.output else None
     with (
         recording_failure(journal),
-        _started(plan, client or _current_client()) as execution,
+        _started(plan, client or current_client()) as execution,
         showing(progress) as show,
     ):
         value = _follow(execution, journal, show)
@@ -65,7 +65,7 @@ def _started(plan: Plan[Any], client: Any) -> AbstractContextManager[Execution]:
     return attached(plan, client)
 
 
-def _current_client() -> Any:
+def current_client() -> Any:
     """The user's Dask client, if any. A job started inside a task stays there, or it could hang."""
     distributed = sys.modules.get("distributed")
     if distributed is None or in_a_task():

@@ -62,8 +62,8 @@ def in_our_words(error: BaseException | None, watch: Watch) -> BaseException:
     return ShortageError(
         f"workers died in the stage "
         f"'{next(stages, 'reading')}', most "
-        f"likely for lack of memory (it had {_size(error.last_worker)}, and its log says for "
-        f"sure); {MORE_MEMORY}"
+        f"likely for lack of memory (the last had {_size(error.last_worker)}, and its log gives the "
+        f"cause); {MORE_MEMORY}"
     )
 
 

@@ -12,8 +12,8 @@ from lsss_dask.errors import JobError
 Error = TypeVar("Error", bound=BaseException)
 
 MORE_MEMORY = (
-    "give it more memory or fewer threads (docs/operations.md has the sizes), or store the source "
-    "in smaller chunks with `lsss-dask ingest`; running the job again resumes it"
+    "run it again with more memory or fewer threads for each worker, or with the source in "
+    "smaller chunks, as `lsss-dask ingest` writes them"
 )
 
 # Arrow, DuckDB and LightGBM pass on the system's words in errors of their own.
