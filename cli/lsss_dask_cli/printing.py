@@ -1,10 +1,17 @@
 """Results go to stdout, as words or as JSON; everything else goes to stderr."""
 
 import json
+import shlex
+import shutil
+import sys
 from collections.abc import Iterable, Sequence
+from textwrap import TextWrapper
 from typing import Any
 
 import click
+
+_WIDEST = 100
+_TOP_ROWS = 10
 
 
 def printable(text: str) -> str:
@@ -13,7 +20,15 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    click.echo(printable(text))
+    """On a terminal, sentences break between words. Commands stay whole, to be copied."""
+    lines = printable(text).split("\n")
+    if sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, _WIDEST)
+        wrapper = TextWrapper(width, "", "  ", break_long_words=False, break_on_hyphens=False)
+        lines = [
+            line if line.lstrip().startswith("lsss-dask ") else wrapper.fill(line) for line in lines
+        ]
+    click.echo("\n".join(lines))
 
 
 def notice(text: str) -> None:
@@ -22,6 +37,15 @@ def notice(text: str) -> None:
 
 def print_json(values: dict[str, Any]) -> None:
     click.echo(json.dumps(values, allow_nan=False))
+
+
+def print_top(header: Sequence[str], rows: Sequence[Sequence[object]], out: str | None) -> None:
+    """The first rows of a table about the result in `out`, and how to see the rest."""
+    whole = len(rows) <= _TOP_ROWS + 2
+    print_table(header, rows if whole else rows[:_TOP_ROWS])
+    if not whole:
+        how = f"lsss-dask report {shlex.quote(out)} --text" if out else "--json"
+        click.echo(printable(f"… and {len(rows) - _TOP_ROWS:,} more; for all of them use {how}"))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

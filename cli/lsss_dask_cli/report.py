@@ -7,7 +7,7 @@ import click
 import lsss_dask
 from lsss_dask.errors import InputError
 from lsss_dask_cli import options
-from lsss_dask_cli.printing import print_json, say
+from lsss_dask_cli.printing import print_json, print_table, say
 
 
 @click.command()
@@ -15,8 +15,13 @@ from lsss_dask_cli.printing import print_json, say
 @click.option("--to", metavar="FILE", help="By default beside OUT, with the suffix .html.")
 @click.option("--source", metavar="NAME", help="Of a selection from several, show only this one.")
 @click.option("--overwrite", is_flag=True, help="Replace a file there that is not a report.")
+@click.option(
+    "--text", is_flag=True, help="Print the verdict and the whole table of sources instead."
+)
 @options.json_option
-def report(out: str, to: str | None, source: str | None, overwrite: bool, as_json: bool) -> None:
+def report(
+    out: str, to: str | None, source: str | None, overwrite: bool, text: bool, as_json: bool
+) -> None:
     """Write a finished job's verdict and charts as one web page.
 
     The page is a single file that needs no network, so you can send it to a colleague.
@@ -28,11 +33,23 @@ def report(out: str, to: str | None, source: str | None, overwrite: bool, as_jso
     result = lsss_dask.open_result(out)
     if source is not None:
         result = _one_source(result, source)
+    if text:
+        if to or as_json:
+            raise InputError("--text prints words and writes no file, so leave out --to and --json")
+        _print(result)
+        return
     location = result.report(to, overwrite=overwrite)
     if as_json:
         print_json({"to": location})
     else:
         say(f"Wrote {location}; open it in a browser.")
+
+
+def _print(result: Any) -> None:
+    say(result.verdict)
+    if table := result._content().table:
+        say("")
+        print_table(table.header, table.rows)
 
 
 def _one_source(result: Any, name: str) -> Any:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
+from lsss_dask.report.verdict import Verdict
+
 
 class Chart(NamedTuple):
     title: str
@@ -40,9 +42,11 @@ class Table(NamedTuple):
 class Content:
     kind: str
     title: str
-    verdict: Sequence[str]  # the first sentence is the answer
+    verdict: Verdict | Sequence[str]  # of plain sentences, the first is the advice
     headlines: Sequence[Headline]
-    charts: Sequence[Chart]
+    charts: Sequence[Chart]  # that show why
     table: Table | None = None
+    details_heading: str = "In more detail"  # over the verdict's `test` and these charts
+    details: Sequence[Chart] = ()
     sections: Sequence[Section] = ()  # only the page has room for these
     settings: str

@@ -46,9 +46,9 @@ RC: dict[Any, Any] = {
 }
 
 
-def legend(ax: Axes, columns: int = 3) -> None:
+def legend(ax: Axes, columns: int = 3, *handles_and_labels: Any) -> None:
     """Above the axes, where it hides nothing."""
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns)
+    ax.legend(*handles_and_labels, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns)
 
 
 def counting(axis: Axis) -> None:

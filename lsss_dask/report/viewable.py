@@ -19,18 +19,19 @@ class Viewable(ABC):
         """The result's charts as one Matplotlib figure, to show in a notebook or to `savefig`."""
         from lsss_dask.report.figures import sheet
 
-        return sheet(self._content().charts)
+        content = self._content()
+        return sheet([*content.charts, *content.details])
 
     def report(self, to: PathLike | None = None, *, overwrite: bool = False) -> str:
         """Write a self-contained HTML page, by default beside `out`, and return its location.
 
         An earlier report there is replaced; any other file only with `overwrite`.
         """
-        from lsss_dask.report.page_file import write_page
+        from lsss_dask.report.page import write_page
 
         return write_page(self._content(), self.out, to, overwrite)
 
     def _repr_html_(self) -> str:
-        from lsss_dask.report.markup import fragment
+        from lsss_dask.report.page import render
 
-        return fragment(self._content())
+        return render(self._content(), whole=False)

@@ -1,0 +1,52 @@
+"""The parts of a verdict, in the order in which every result gives them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from lsss_dask.explain.terms import FEWEST_QUOTED
+
+_RESPELT = re.compile(
+    r"""(Taken for other spellings, in (?:labels|groups|column (['"]).*?\2)): .*"""
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """Each string is one line, and they are the same on a terminal, in a notebook and on a page."""
+
+    warnings: Sequence[str] = ()  # what would make all the rest untrue, such as a leak
+    advice: str  # what to do
+    gain: Sequence[str] = ()  # how much that gains, and how sure it is
+    why: Sequence[str] = ()
+    steps: Sequence[str] = ()  # what to do next; those made by `Command` are set as code
+    test: Sequence[str] = ()  # for those who want the statistics
+    notes: Sequence[str] = ()  # what was done to the inputs
+
+    def __post_init__(self) -> None:
+        # Results stored by 0.1.0 have notes that list spellings, however rare.
+        notes = dict.fromkeys(_RESPELT.sub(r"\1: some values.", note) for note in self.notes)
+        object.__setattr__(self, "notes", tuple(notes))
+
+    def __str__(self) -> str:
+        answer = [*self.warnings, self.advice, *self.gain]
+        parts = answer, self.why, self.steps, [*self.test, *self.notes]
+        return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+class Command(str):
+    """A line to copy into a shell or a program."""
+
+
+def shareable(values: Iterable[object], counts: Iterable[int], what: str) -> list[str]:
+    """Classes or groups as text; one that few rows share is given by its number instead."""
+    return [
+        str(value) if count >= FEWEST_QUOTED else f"small {what} {number}"
+        for number, (value, count) in enumerate(zip(values, counts, strict=True), 1)
+    ]
+
+
+def first_of(sentences: Sequence[object], most: int, rest: str) -> list[str]:
+    """The first few, and then `rest` with the number of the others in its braces."""
+    more = [rest.format(f"{len(sentences) - most:,}")] if len(sentences) > most + 1 else []
+    return [*map(str, sentences[: most if more else None]), *more]
