@@ -41,7 +41,7 @@ def _chart(difference: Difference, bars: Bars, names: tuple[str, str]) -> Chart:
         rows = np.arange(len(bars.ticks))
         sides = [np.array(side, float) for side in (bars.reference, bars.source)]
         if averages:
-            ax.hlines(rows, *sides, FAINT, linewidth=2)
+            ax.hlines(rows, sides[0], sides[1], FAINT, linewidth=2)
         looks = zip(sides, names, (ORANGE, BLUE), "Do", (-0.19, 0.19), strict=True)
         handles = [
             ax.plot(side, rows, mark, color=colour)[0]
