@@ -36,7 +36,7 @@ _DATE = (
 )
 #: A number, with any currency, unit or grouping of digits that people add.
 _AMOUNT = (
-    r"^[-+(\x{2212}]?[$€£¥]? ?-?[.,]?\d[\d.,'\x{a0} ]*([eE][-+]?\d+)?\)?"
+    r"^[-+(\x{2212}]?[$€£¥]? ?-?[.,]?\d[\d.,'\x{a0} ]*([eE][-+]?\d+)?[-)]?"
     r"( ?[%$€£a-zµ°/]{1,5}| [°A-Za-z/]{1,5})?$"
 )
 _IDENTIFIER_NAME = re.compile(
@@ -113,9 +113,9 @@ class Cells:
 
     def _parsed(self, column: Any) -> Any:
         """Tries the cheapest reading first. Each bad cell slows a cast, so a few are probed."""
-        as_they_are = [lambda cells: cells] if self.decimal == "." else []
-        if self.mark == "in doubt":
+        if self.mark == "in doubt" and pc.match_substring(column, ".").true_count:
             self._require_no_groups(column)
+        as_they_are = [lambda cells: cells] if self.decimal == "." else []
         steps: list[Callable[[Any], Any]] = [*as_they_are, self._respelt, self._tidied]
         probe = column.take(np.arange(0, len(column), len(column) // _PROBE_CELLS + 1))
         for step in steps:
@@ -123,10 +123,10 @@ class Cells:
                 values = _as_floats(step(column))
                 if values is not None:
                     return values
-        tidy, first, last = self._tidied(column), 0, len(column)
-        while last - first > 1:
-            middle = (first + last) // 2
-            good = _as_floats(tidy[first:middle]) is not None
+        first, last = 0, len(column)
+        while last - first > 1:  # Arrow does not say where its cast failed
+            middle = min((first + last) // 2, 2 * first + 1)
+            good = _as_floats(self._tidied(column[first:middle])) is not None
             first, last = (middle, last) if good else (first, middle)
         raise self._not_a_number(column, first)
 
@@ -149,7 +149,7 @@ class Cells:
         return pc.if_else(pc.is_in(column, missing), None, column)
 
     def _respelt(self, column: Any) -> Any:
-        column = self._without_missing(column)
+        column = self._without_missing(pc.ascii_trim_whitespace(column))
         if self.decimal == ".":
             return column
         # A point beside decimal commas groups thousands, and must not pass for a decimal one.

@@ -29,6 +29,13 @@ _EVEN = 0.9
 _MAX_TITLE_ROWS = 30
 
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_SHOW_MARKS = [
+    re.compile(
+        rf"(?!{grouped_digits(mark)}$)([-+]?\d*|{grouped_digits(other)})[{mark}]\d+"
+        r"([eE][-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+]
 
 Rows = Mapping[int, Sequence[str]]  # those that are not blank, by the line that each ends on
 
@@ -159,7 +166,7 @@ def _evenness(lines: Sequence[str], separator: str) -> float:
 def _find_decimal(rows: Sequence[Sequence[str]], separator: str, options: ReadOptions) -> Cells:
     """1,675 and 1.675 show nothing, since either mark may group thousands."""
     texts = {cell.strip() for row in rows for cell in row}
-    points, commas = (sum(_shows(mark, text) for text in texts) for mark in ".,")
+    points, commas = (sum(1 for _ in filter(shows.fullmatch, texts)) for shows in _SHOW_MARKS)
     if options.decimal:
         own = "." if points and not commas else "," if commas and not points else None
         if (own, separator) in ((".", ","), (",", ";")) and own != options.decimal:
@@ -167,14 +174,8 @@ def _find_decimal(rows: Sequence[Sequence[str]], separator: str, options: ReadOp
         return Cells(options.decimal, options.missing, "given")
     if commas > points:
         return Cells(",", options.missing)
-    grouping = separator == ";" or (separator != "," and _thousands_beside_units(rows))
-    return Cells(".", options.missing, "in doubt" if grouping and not points else "found")
-
-
-def _shows(mark: str, text: str) -> bool:
-    other = "," if mark == "." else "."
-    decimal = re.fullmatch(rf"[-+]?(\d*|{grouped_digits(other)})[{mark}]\d+([eE][-+]?\d+)?", text)
-    return decimal is not None and not re.fullmatch(grouped_digits(mark), text)
+    doubt = not points and separator != "," and (separator == ";" or _thousands_beside_units(rows))
+    return Cells(".", options.missing, "in doubt" if doubt else "found")
 
 
 def _thousands_beside_units(rows: Sequence[Sequence[str]]) -> bool:
