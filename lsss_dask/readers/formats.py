@@ -4,6 +4,7 @@ import hashlib
 import io
 import lzma
 import posixpath
+import re
 import shlex
 import zipfile
 import zlib
@@ -33,6 +34,14 @@ _FORMATS: dict[str, Format] = {
 }
 _UNREAD = (".npy", ".pkl", ".h5", ".h5ad", ".nc", ".orc", ".avro", ".dta", ".sav", ".sas7bdat")
 _ZARR_MARKERS = ("zarr.json", ".zgroup", ".zarray")
+_SIGNATURES = {
+    b"PAR1": ".parquet",
+    b"ARROW1": ".feather",
+    b"\x1f\x8b": ".gz",
+    b"PK\x03\x04": ".xlsx or .zip",
+    b"\xd0\xcf\x11\xe0": ".xls",
+}
+_WIDE = {b"\xff\xfe|\xfe\xff": "utf-16", b".\0.\0": "utf-16-le", b"\0.\0.": "utf-16-be"}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -90,10 +99,19 @@ def open_text(
             with io.TextIOWrapper(part, codec, newline="") as text:
                 yield text
         except UnicodeError:
-            raise InputError(
-                f"{name} is not {encoding} text; name its encoding, as in --encoding "
-                f"{shlex.quote(f'{name}=cp1252')}, or utf-16 for what Windows calls Unicode"
-            ) from None
+            raise not_text(location, name, encoding) from None
+
+
+def not_text(location: str, name: str, encoding: str) -> InputError:
+    """The file's first bytes choose the advice."""
+    with open_bytes(location) as stream:
+        first = stream.read(8)
+    for signature, ending in _SIGNATURES.items():
+        if first.startswith(signature):
+            return InputError(f"{name} is not text; give it a name that ends in {ending}")
+    likely = next((codec for start, codec in _WIDE.items() if re.match(start, first)), "cp1252")
+    option = f"--encoding {shlex.quote(f'{name}={likely}')}"
+    return InputError(f"{name} is not {encoding} text; name its encoding, such as {option}")
 
 
 class _Lines(io.RawIOBase):

@@ -9,6 +9,7 @@ from lsss_dask.errors import InputError
 from lsss_dask.store import files
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_PLAIN_NAME = r"(?i)\.(parquet|parq|pq)(\.(gz|bz2|xz|zst))?$"
 _LEFTOVERS = (".tmp", ".partial", ".inprogress", "._copying_", ".bak", ".old", ".orig", "~")
 #: These formats keep replaced and deleted rows in files that look like any other.
 _UNREAD_LOGS = {
@@ -27,7 +28,8 @@ class DataFile(NamedTuple):
 def data_files(location: str, plain_listing: bool = False) -> list[DataFile]:
     """The file itself, or those of a folder.
 
-    A plain listing is that of version 0.1.0: every file with a Parquet suffix, sorted as text.
+    A plain listing is that of version 0.1.0: every file with a Parquet suffix, sorted as text,
+    with `site=01` read as 1.
     """
     fs, root = files.filesystem(location)
     if fs.isfile(root):
@@ -35,13 +37,14 @@ def data_files(location: str, plain_listing: bool = False) -> list[DataFile]:
     inside = sorted(path[len(root) :] for path in fs.find(root))
     shown = [path for path in inside if not re.search(r"/(\.|_[^/=]*(/|$))", path)]
     if plain_listing:
-        paths = [p for p in shown if p.lower().endswith(PARQUET_SUFFIXES) and "/_" not in p]
+        paths = [p for p in shown if re.search(_PLAIN_NAME, p) and "/_" not in p]
     elif any(path.startswith("/_delta_log/") for path in inside):
         return _live_delta_files(location)
     else:
         _require_no_log(location, inside)
         paths = sorted((p for p in shown if _is_parquet(fs, root + p)), key=_natural)
-    partitions = _with_whole_numbers([_partition(path) for path in paths])
+    whole = r"-?[0-9]{1,9}" if plain_listing else r"0|-?[1-9][0-9]{0,17}"  # site=01 stays text
+    partitions = _with_numbers([_partition(path) for path in paths], whole)
     return [DataFile(location + path, each) for path, each in zip(paths, partitions, strict=True)]
 
 
@@ -79,13 +82,13 @@ def _partition(path: str) -> dict[str, str | None]:
     return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in pairs}
 
 
-def _with_whole_numbers(partitions: list[dict[str, str | None]]) -> list[dict[str, Any]]:
-    """A column is of numbers only if each is spelt as a number is: `site=01` stays text."""
+def _with_numbers(partitions: list[dict[str, str | None]], whole: str) -> list[dict[str, Any]]:
+    """A column is of numbers only if all of its values match `whole`."""
     text = {
         name
         for partition in partitions
         for name, value in partition.items()
-        if value is not None and not re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)
+        if value is not None and not re.fullmatch(whole, value)
     }
     return [
         {name: v if v is None or name in text else int(v) for name, v in partition.items()}

@@ -148,3 +148,16 @@ def test_folders_with_a_log_that_is_not_read_are_refused(tmp_path, monkeypatch, 
     (tmp_path / log).write_text("{}")
     with pytest.raises(InputError, match=message):
         opened(tmp_path)
+
+
+def test_polars_own_types_are_read(tmp_path):
+    columns = {"e": pl.Series(["u", "v"], dtype=pl.Enum(["v", "u"])), "b": [b"\xff", None]}
+    pl.DataFrame({**columns, "v": [[1.5], [2.5]]}).write_parquet(tmp_path / "a.parquet")
+    pl.DataFrame(columns).write_parquet(tmp_path / "b.parquet")
+    table = opened(tmp_path)
+    for batches in (table.batches(), table.read(table.names, dictionaries={"e"})):
+        assert pa.Table.from_batches(batches).to_pydict() == {
+            "e": ["u", "v"] * 2,
+            "b": [b"\xff", None] * 2,
+            "v": [[1.5], [2.5], None, None],
+        }

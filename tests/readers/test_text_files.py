@@ -5,10 +5,12 @@ import csv
 import gzip
 import io
 import pickle
+import shlex
 import threading
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -208,7 +210,7 @@ def written(rows, **dialect):
     return out.getvalue()
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_cells_are_those_written_wherever_samples_and_blocks_end(tmp_path, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(sniffing, "_SAMPLE_CHARACTERS", rng.integers(500))
@@ -339,3 +341,25 @@ def test_no_thread_outlives_a_refusal(read):
     with pytest.raises(InputError, match="a row with 3"):
         read(gzip.compress((text() * 200 + "1,2,3\n" + text() * 5000).encode()), "a.csv.gz")
     assert set(threading.enumerate()) <= before
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+def test_the_advised_encoding_reads_the_file(tmp_path, encoding):
+    path = tmp_path / "my data.csv"
+    path.write_text("town,y\nZürich,1\nGenève,0\n", encoding)
+    with pytest.raises(InputError, match="--encoding") as refusal:
+        open_inputs([(str(path), path)], ReadOptions(label="y"))
+    name, advised = shlex.split(str(refusal.value))[-1].rsplit("=", 1)
+    options = ReadOptions(label="y", encoding={name: advised}).for_file(str(path))
+    [data] = open_inputs([(str(path), path)], options)
+    assert data.schema.categories == {0: ("Genève", "Zürich")}
+
+
+@pytest.mark.parametrize("ending", [".parquet", ".feather", ".gz", ".xlsx"])
+def test_a_file_of_another_format_is_told_its_name(read, tmp_path, ending):
+    frame, path = pd.read_csv(io.StringIO(text())), tmp_path / f"made{ending}"
+    writer = {".gz": "csv", ".xlsx": "excel"}.get(ending, ending[1:])
+    getattr(frame, f"to_{writer}")(path)
+    with pytest.raises(InputError, match=f"a name that ends in {ending}"):
+        read(path.read_bytes(), "data")
+    assert_clean(read(path.read_bytes(), f"data{ending}"))

@@ -17,7 +17,7 @@ import duckdb
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.errors import InputError
 from lsss_dask.names import key
-from lsss_dask.readers.formats import open_text
+from lsss_dask.readers.formats import not_text, open_text
 from lsss_dask.readers.tables.cells import MISSING_NUMBER, Cells, grouped_digits
 from lsss_dask.readers.tables.table import named_columns
 
@@ -67,6 +67,8 @@ def sniff_text(location: str, name: str, options: ReadOptions) -> tuple[Dialect,
     sample, whole = _first_lines(location, name, options)
     if not sample.strip():
         raise InputError(f"{name} is empty")
+    if "\0" in sample[:2]:  # UTF-16 with no byte-order mark is also valid UTF-8
+        raise not_text(location, name, options.encoding)
     dialect = _find_dialect(sample, name, options.separator).after_seeing(sample)
     csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
     reader = csv.reader(
