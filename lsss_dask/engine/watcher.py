@@ -60,10 +60,8 @@ def in_our_words(error: BaseException | None, watch: Watch) -> BaseException:
         return explained(error)
     stages = (stage for stage, group in watch.groups.items() if group in str(error.task))
     return ShortageError(
-        f"workers died in the stage "
-        f"'{next(stages, 'reading')}', most "
-        f"likely for lack of memory (the last had {_size(error.last_worker)}, and its log gives the "
-        f"cause); {MORE_MEMORY}"
+        f"workers died in the stage '{next(stages, 'reading')}', most likely for lack of memory "
+        f"(the last had {_size(error.last_worker)}; its log gives the cause); {MORE_MEMORY}"
     )
 
 
