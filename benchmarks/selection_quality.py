@@ -24,13 +24,13 @@ from sklearn.pipeline import make_pipeline
 
 import lsss_dask
 from lsss_dask.arrays import stack_rows
-from lsss_dask.models import learner
+from lsss_dask.models import defaults, training
 from public_data import Grouped, Pair, load, paper_tasks
 
 ESTIMATORS = {
-    "default": learner.default_estimator(),
+    "default": defaults.linear_svm(),
     "boosting": HistGradientBoostingClassifier(max_iter=30, max_depth=3, min_samples_leaf=5),
-    "neighbours": make_pipeline(learner.LinearFeatures(), KNeighborsClassifier(15)),
+    "neighbours": make_pipeline(training.LinearFeatures(), KNeighborsClassifier(15)),
 }
 
 
@@ -113,7 +113,7 @@ def held_out_auc(estimator: Any, parts: list[Pair], weights: list[Any], test: Pa
     X, y = stack_rows([X for X, _ in parts]), np.concatenate([y for _, y in parts])
     weight = np.concatenate([np.ones(len(y)) * w for (_, y), w in zip(parts, weights, strict=True)])
     kept = weight > 0
-    model = learner.fit(estimator, X[kept], y[kept], weight[kept])
+    model = training.fit(estimator, X[kept], y[kept], weight[kept])
     beliefs = getattr(model, "decision_function", None) or model.predict_proba
     values = beliefs(test[0])
     if values.ndim == 1:

@@ -45,8 +45,11 @@ class Settings:
     folds: int | None = None
     holdout: float | None = None
     seed: int = 0
+    task: str | None = None
+    metric: str | None = None
 
     def __post_init__(self) -> None:
+        require_task(self.task, self.metric)
         require_choice("rule", self.rule, RULES)
         require_choice("method", self.method, METHODS)
         require_whole("seed", self.seed, 0, 2**32 - 1)
@@ -91,6 +94,13 @@ def _make_plain(settings: Any) -> None:
         plain: Any = next(iter(get_args(each.type)), each.type)
         if (value := getattr(settings, each.name)) is not None:
             object.__setattr__(settings, each.name, plain(value))
+
+
+def require_task(task: str | None, metric: str | None = None) -> None:
+    if task is not None:
+        require_choice("task", task, METRICS_OF)
+    if metric is not None:
+        require_choice("metric", metric, METRICS)
 
 
 def require_whole(name: str, value: object, least: int, most: int | None = None) -> None:

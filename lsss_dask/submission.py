@@ -66,7 +66,7 @@ def submit(job: str, *inputs: Any, out: files.PathLike, client: Any, **settings:
     if out is None or client is None:
         raise InputError("a submitted job needs an output and a scheduler")
     planner = getattr(importlib.import_module(_PLANNERS[job]), f"plan_{job}")
-    plan = planner(*inputs, out=out, **settings)
+    plan = planner(*inputs, out=out, client=client, **settings)
     journal = plan.output.journal
     with recording_failure(journal), cluster.connected(client) as opened:
         future, watch = cluster.send(plan, opened)

@@ -48,12 +48,12 @@ def demo(out: str | None, workers: int | None, scheduler: str | None, as_json: b
 def _accuracy(example: Any, source_weights: list[Any]) -> float:
     import numpy as np
 
-    from lsss_dask.models import learner
+    from lsss_dask.models import defaults, training
 
     pairs = [example.target, *example.sources.values()]
     X, y = (np.concatenate(column) for column in zip(*pairs, strict=True))
     given = zip([1.0, *source_weights], pairs, strict=True)
     weights = np.concatenate([np.broadcast_to(each, len(labels)) for each, (_, labels) in given])
     kept = weights > 0
-    model = learner.fit(learner.default_estimator(), X[kept], y[kept], weights[kept])
+    model = training.fit(defaults.linear_svm(), X[kept], y[kept], weights[kept])
     return float(model.score(*example.test))

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from lsss_dask import settings
-from lsss_dask_cli import options
+from lsss_dask_cli import options, target_options
 from lsss_dask_cli.launch import launch
 from lsss_dask_cli.printing import print_table, say
 from lsss_dask_cli.table_options import table_options
@@ -22,15 +22,7 @@ cut_options: Callable[[Any], Any] = options.together(
 
 
 @click.command()
-@click.option("--target", metavar="PATH", help="The labelled data you care about.")
-@click.option(
-    "--source", "sources", required=True, multiple=True, metavar="PATH", help="Repeat for several."
-)
-@click.option(
-    "--target-group",
-    metavar="NAME",
-    help="Instead of --target: this --group of the source is the target, the others are sources.",
-)
+@target_options.input_options
 @options.output_options
 @click.option(
     "--rule",
@@ -49,6 +41,9 @@ cut_options: Callable[[Any], Any] = options.together(
 @click.option(
     "--epsilon", default=settings.DEFAULT_EPSILON, show_default=True, help="The test's level."
 )
+@target_options.estimator_option
+@target_options.task_option
+@target_options.metric_option
 @cut_options
 @click.option("--folds", type=int, metavar="K", help="Score the target by K-fold cross-fitting.")
 @click.option(
@@ -67,8 +62,7 @@ def select(target: str | None, sources: tuple[str, ...], **rest: Any) -> None:
     Example:
       lsss-dask select --target red.csv --source white.csv --label quality --out wine.zarr
     """
-    source = sources[0] if len(sources) == 1 else list(sources)
-    launch("select", target, source, describe=describe, **rest)
+    launch("select", target, target_options.one_or_several(sources), describe=describe, **rest)
 
 
 def describe(result: Any) -> None:

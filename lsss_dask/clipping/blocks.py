@@ -1,4 +1,4 @@
-"""What clipping does with one block of an input: draw from it, assess it, and later cut it."""
+"""What clipping does with one block of an input: assess it, and later cut it."""
 
 import zlib
 from collections.abc import Sequence
@@ -9,15 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Floats, Ints
-from lsss_dask.clipping.inputs import SourceInput
-from lsss_dask.clipping.sample import Draw, Drawing
 from lsss_dask.clipping.scoring import SpuriousnessModel
 from lsss_dask.data.dataset import Block
+from lsss_dask.data.sources import SourceInput
 from lsss_dask.divergence import ranking
 from lsss_dask.divergence.ranking import STAYS, BlockRemovals, Tally
 from lsss_dask.engine.passes import BlockWork
-from lsss_dask.engine.plan import block_stamp, checkpointed
-from lsss_dask.store.output import Output
 
 COLUMNS = {"mask": "bool", "spuriousness": "float32", "order": "int64", "source": "int16"}
 
@@ -46,13 +43,6 @@ class Assessed:
 class Removals:
     blocks: list[BlockRemovals]  # through all inputs
     removed: Ints  # by (source, class)
-
-
-def draw_and_save(
-    drawing: Drawing, part: SourceInput, block: Block, output: Output, name: str
-) -> Draw:
-    stamp = block_stamp(block, drawing, part)
-    return checkpointed(output, name, stamp, Draw, lambda: drawing.draw(part, block))
 
 
 def assess(model: SpuriousnessModel, block: Block, part: SourceInput) -> Assessed:

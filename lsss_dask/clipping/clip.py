@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lsss_dask.clipping import sample
 from lsss_dask.clipping.graph import build
 from lsss_dask.clipping.inputs import open_clip_inputs, protected_sources, require_sources
 from lsss_dask.clipping.result import Clipping
@@ -80,6 +81,7 @@ def plan_clip(
     groups: Any = None,
     protect: Any = (),
     overwrite: bool = False,
+    client: Any = None,
     **options: Any,
 ) -> Plan[Clipping]:
     """Check the inputs and build the graph, reading no row of a stored source."""
@@ -94,6 +96,7 @@ def plan_clip(
         tuple(data.name for data in given.datasets),
         given.grouped,
         tuple(schema.categories),
+        sample.by_class if given.by_class else sample.all_alike,
     )
     if not given.grouped:
         request.limits(given.known_names, np.array([data.n_rows for data in given.datasets]))

@@ -3,14 +3,16 @@
 from typing import Any
 
 from lsss_dask.arrays import Label
-from lsss_dask.clipping.inputs import SourceInput, with_groups
+from lsss_dask.clipping import sample
+from lsss_dask.clipping.inputs import with_groups
 from lsss_dask.clipping.result import Clipping, open_stored
-from lsss_dask.clipping.sample import Draw, Drawing
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.sampling import Sample
 from lsss_dask.divergence.gating import GATE_ROWS, Choice, Gate
-from lsss_dask.engine.graph import Graph, block_rows
+from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
+from lsss_dask.engine.sampling import add_sample
 from lsss_dask.errors import InputError
 from lsss_dask.readers import inputs
 from lsss_dask.store.files import locate
@@ -40,19 +42,16 @@ def gate(
     datasets = inputs.open_inputs(named, ReadOptions(**reading), like=result.schema)
     new = datasets[0] if groups is None else with_groups(datasets, groups)
 
-    graph, part = Graph(), SourceInput(0, new.name, 0, by_class=False)
-    drawing = Drawing(GATE_ROWS, new.row_bytes, 1, result.settings.seed)
-    blocks = graph.blocks(new, block_rows(new))
-    draws = [graph.add("sampling", drawing.draw, part, block) for block in blocks]
-    draw = graph.reduce("merging", drawing.merge, draws)
-    last = graph.add("comparing", _choices, graph.constant(result.gate), draw)
+    graph, sampler = Graph(), sample.sampler(GATE_ROWS, new.row_bytes, 1, result.settings.seed)
+    drawn = add_sample(graph, sampler, sample.all_alike, [new], None)
+    last = graph.add("comparing", _choices, graph.constant(result.gate), drawn)
     seen = (new.location,) if new.location else ()
     choices = run(Plan(graph, last, dict, inputs=seen), client, progress)
     return choices if new.schema.grouped else choices[0]
 
 
-def _choices(references: Gate, draw: Draw) -> dict[Label, Choice]:
+def _choices(references: Gate, drawn: Sample) -> dict[Label, Choice]:
     return {
-        group: references.choose(draw.X[draw.strata == number])
-        for number, group in enumerate(draw.sources)
+        group: references.choose(drawn.rows.X[drawn.cells == number])
+        for number, group in enumerate(drawn.sources)
     }

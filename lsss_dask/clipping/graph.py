@@ -4,35 +4,33 @@ draw from blocks ─► merge ─► model ─┬► assess blocks ─► count_
                                     └► measure pairs of sources ─────────────┘
 """
 
-from collections.abc import Sequence
 from functools import partial
 
 from dask.task_spec import TaskRef
 
-from lsss_dask.clipping import blocks
+from lsss_dask.clipping import blocks, sample
 from lsss_dask.clipping.inputs import ClipInputs
 from lsss_dask.clipping.result import Clipping
-from lsss_dask.clipping.sample import Drawing
 from lsss_dask.clipping.scoring import Request, fit_model
 from lsss_dask.clipping.summary import Described
 from lsss_dask.clipping.summing import pairs_of, sum_up
-from lsss_dask.data.dask_arrays import DaskDataset
+from lsss_dask.data.sources import SourceInput
 from lsss_dask.divergence.pairs import Pairs
-from lsss_dask.engine.graph import Graph, block_rows
+from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.passes import Passes
 from lsss_dask.engine.plan import Plan
+from lsss_dask.engine.sampling import add_sample, shared_block_rows
 
 _MOST_BLOCKS = 2_000  # one task holds the tallies of them all
 _MOST_PAIR_TASKS = 512
 
 
 def build(given: ClipInputs, request: Request, described: Described) -> Plan[Clipping]:
-    graph, n_rows = Graph(), sum(data.n_rows for data in given.datasets)
-    heights = [block_rows(d, max(_MOST_BLOCKS * d.n_rows // n_rows, 1)) for d in given.datasets]
-    draw = _add_draw(graph, given, heights, request)
-    model = graph.add("clipping the sample", fit_model, draw, request)
+    graph, heights = Graph(), shared_block_rows(given.datasets, _MOST_BLOCKS)
+    drawn = _add_sample(graph, given, request)
+    model = graph.add("clipping the sample", fit_model, drawn, request)
     passes = Passes(graph, blocks.WORK, model, given.output)
-    inputs = list(map(passes.score, given.datasets, heights, given.parts))
+    inputs = list(map(passes.score, given.datasets, heights, SourceInput.of_each(given.datasets)))
 
     pairs = graph.add("comparing pairs", pairs_of, model)
     # The pairs are dealt among a fixed number of tasks, since groups may not be known yet.
@@ -48,21 +46,11 @@ def build(given: ClipInputs, request: Request, described: Described) -> Plan[Cli
     return passes.cut(decisions, summary, partial(Clipping.of, datasets=given.datasets))
 
 
-def _add_draw(graph: Graph, given: ClipInputs, heights: Sequence[int], request: Request) -> TaskRef:
-    drawing = Drawing(
+def _add_sample(graph: Graph, given: ClipInputs, request: Request) -> TaskRef:
+    sampler = sample.sampler(
         request.settings.reference_rows,
         max(data.row_bytes for data in given.datasets),
         1 if request.grouped else len(given.datasets),
         request.settings.seed,
     )
-    # With a Dask input this pass runs ahead of the job, before the output has been claimed.
-    ahead = any(isinstance(data, DaskDataset) for data in given.datasets)
-    add, draws = partial(graph.add, "sampling"), []
-    for data, rows, part in zip(given.datasets, heights, given.parts, strict=True):
-        for i, block in enumerate(graph.blocks(data, rows)):
-            if given.output and not ahead:
-                name = f"draw.{part.number}.{i}"
-                draws.append(add(blocks.draw_and_save, drawing, part, block, given.output, name))
-            else:
-                draws.append(add(Drawing.draw, drawing, part, block))
-    return graph.reduce("merging", drawing.merge, draws)
+    return add_sample(graph, sampler, request.stratify, given.datasets, given.output)

@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from lsss_dask import labels
-from lsss_dask.arrays import Ints, Label
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.roles import with_columns
-from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
 from lsss_dask.readers import inputs
@@ -26,45 +24,11 @@ FEWEST_SOURCE_ROWS = 10
 
 
 @dataclass(frozen=True)
-class SourceInput:
-    """One input's place in the job: a source, or with groups, rows of several."""
-
-    number: int
-    name: str
-    offset: int  # the rows in the inputs before it
-    by_class: bool
-
-    def sources_of(self, rows: Rows) -> tuple[tuple[Label, ...], Ints]:
-        """The groups that occur, or else this input's number, and each row's place among them."""
-        return self._numbered(rows, rows.groups, self.number, f"the group column of {self.name}")
-
-    def classes_of(self, rows: Rows) -> tuple[tuple[Label, ...], Ints]:
-        return self._numbered(rows, rows.y if self.by_class else None, 0, self.name)
-
-    @staticmethod
-    def _numbered(
-        rows: Rows, column: Any, otherwise: int, name: str
-    ) -> tuple[tuple[Label, ...], Ints]:
-        if column is None:
-            return (otherwise,), np.zeros(rows.stop - rows.start, np.intp)
-        found, places = labels.factorise(column, name)
-        number = {label: i for i, label in enumerate(labels.in_order(found))}
-        return tuple(number), np.array([number[label] for label in found])[places]
-
-
-@dataclass(frozen=True)
 class ClipInputs:
     datasets: list[Dataset]
     output: Output | None
     grouped: bool
     by_class: bool
-
-    @property
-    def parts(self) -> list[SourceInput]:
-        offsets = np.cumsum([0, *(data.n_rows for data in self.datasets)]).tolist()
-        return [
-            SourceInput(i, d.name, offsets[i], self.by_class) for i, d in enumerate(self.datasets)
-        ]
 
     @property
     def known_names(self) -> tuple[str, ...]:

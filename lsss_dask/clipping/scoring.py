@@ -8,14 +8,16 @@ import scipy.sparse as sp
 from dask.tokenize import tokenize
 
 from lsss_dask.arrays import Bools, Floats, Ints, Label
-from lsss_dask.clipping.inputs import SourceInput, protected_sources, require_sources
-from lsss_dask.clipping.sample import Draw
+from lsss_dask.clipping.inputs import protected_sources, require_sources
 from lsss_dask.data.rows import Rows
+from lsss_dask.data.sampling import Sample
+from lsss_dask.data.sources import SourceInput
 from lsss_dask.divergence.greedy import Limits, Removal, remove_greedily
 from lsss_dask.divergence.ranking import STAYS, RemovalOrder
 from lsss_dask.divergence.references import References, rows_by_value
 from lsss_dask.divergence.space import Space
 from lsss_dask.divergence.spuriousness import FEWEST_ROWS, Comparison, compare
+from lsss_dask.engine.sampling import Stratify
 from lsss_dask.errors import InputError
 from lsss_dask.settings import ClipSettings
 
@@ -29,6 +31,7 @@ class Request:
     input_names: tuple[str, ...]
     grouped: bool
     text_columns: tuple[int, ...]
+    stratify: Stratify
 
     def limits(self, names: tuple[str, ...], rows: Ints) -> tuple[Limits, list[int]]:
         """The limits for sources with these names and sizes, and which of them are protected."""
@@ -59,11 +62,16 @@ class SpuriousnessModel:
     limits: Limits
     removal: Removal
     order: RemovalOrder
+    stratify: Stratify
     stamp: str
 
     def strata_of(self, part: SourceInput, rows: Rows) -> Ints:
         numbers = []
-        pairs = (part.sources_of(rows), self.sources), (part.classes_of(rows), self.classes)
+        rows, classes = self.stratify(rows, part.name)
+        pairs = (
+            (part.sources_of(rows), self.sources),
+            ((classes, rows.extra["stratum"]), self.classes),
+        )
         for (found, places), known in pairs:
             if not set(found) <= set(known):
                 raise InputError(f"{part.name} changed while it was being read; run the job again")
@@ -97,13 +105,13 @@ class SpuriousnessModel:
         return values
 
 
-def fit_model(draw: Draw, request: Request) -> SpuriousnessModel:
+def fit_model(sample: Sample, request: Request) -> SpuriousnessModel:
     settings = request.settings
-    require_sources(draw.sources)
-    names = tuple(map(str, draw.sources)) if request.grouped else request.input_names
-    limits, protected = request.limits(names, draw.sizes.sum(axis=1))
-    space = _fit_space(draw, request)
-    references = References(space(draw.X), draw.strata, draw.sizes)
+    require_sources(sample.sources)
+    names = tuple(map(str, sample.sources)) if request.grouped else request.input_names
+    limits, protected = request.limits(names, sample.sizes.sum(axis=1))
+    space = _fit_space(sample, request)
+    references = References(space(sample.rows.X), sample.cells, sample.sizes)
     comparisons = compare(references, settings.seed)
     if not comparisons:
         raise InputError(
@@ -111,20 +119,23 @@ def fit_model(draw: Draw, request: Request) -> SpuriousnessModel:
             f"and {FEWEST_ROWS} in the others"
         )
     removal = remove_greedily(references, comparisons, limits, settings.one_by_one)
-    stamp = tokenize(draw.sources, draw.classes, draw.rows, space, references.points)
+    stamp = tokenize(
+        sample.sources, sample.strata, sample.rows.extra["row"], space, references.points
+    )
     return SpuriousnessModel(
-        names, draw.sources, draw.classes, protected, space, references, draw.rows,
-        _uniform(references), comparisons, limits, removal, RemovalOrder.of(removal),
-        tokenize(stamp, draw.strata, draw.sizes, settings, limits),
+        names, sample.sources, sample.strata, protected, space, references,
+        sample.rows.extra["row"], _uniform(references), comparisons, limits, removal,
+        RemovalOrder.of(removal), request.stratify,
+        tokenize(stamp, sample.cells, sample.sizes, settings, limits),
     )  # fmt: skip
 
 
-def _fit_space(draw: Draw, request: Request) -> Space:
+def _fit_space(sample: Sample, request: Request) -> Space:
     # Rows lie farther out on axes that were fitted to them. So that the references stay like
     # the rows that they stand for, only some take part. Sparse rows are too thin to spare any.
-    step = 1 if len(draw.rows) == draw.sizes.sum() or sp.issparse(draw.X) else 4
-    spanning = np.arange(len(draw.rows)) % step == 0
-    space = Space.fit(draw.X, request.text_columns, request.settings.seed, spanning)
+    step = 1 if len(sample.rows) == sample.sizes.sum() or sp.issparse(sample.rows.X) else 4
+    spanning = np.arange(len(sample.rows)) % step == 0
+    space = Space.fit(sample.rows.X, request.text_columns, request.settings.seed, spanning)
     if not space.n_coordinates:
         raise InputError("every feature is constant or missing, so rows cannot be told apart")
     return space

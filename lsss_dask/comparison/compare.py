@@ -10,7 +10,7 @@ import numpy as np
 from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.comparison.result import BASELINE, Comparison
 from lsss_dask.conformal.cut import share_out
-from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.rows import Rows
 from lsss_dask.engine.graph import MOST_TASKS, Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
@@ -18,12 +18,10 @@ from lsss_dask.errors import InputError, require_choice
 from lsss_dask.estimators.base import for_matrices
 from lsss_dask.estimators.baselines import DoubleBootstrap, DynamicTrAdaBoost, TrAdaBoost, TrBagg
 from lsss_dask.estimators.training_rows import TrainingRows, draw, joined, share_that_fits
-from lsss_dask.models import learner
-from lsss_dask.models.learner import Estimator
-from lsss_dask.models.models import beliefs_of, blamed_on
-from lsss_dask.models.scorers import Target
+from lsss_dask.models import training
+from lsss_dask.models.learner import blamed_on, predictions_of
+from lsss_dask.models.training import Estimator
 from lsss_dask.seeding import derive_seed
-from lsss_dask.selection.auto.auc import auc
 from lsss_dask.selection.inputs import SelectInputs, open_select_inputs
 from lsss_dask.selection.recut import recut
 from lsss_dask.selection.select import select
@@ -37,6 +35,7 @@ from lsss_dask.settings import (
     Settings,
     require_whole,
 )
+from lsss_dask.tasks.metrics import METRICS
 
 _COMMITTEES = {
     "tradaboost": TrAdaBoost,
@@ -87,11 +86,14 @@ def compare(
     require_whole("repeats", repeats, 2, MOST_TASKS)
     require_whole("source_rows", source_rows, 100)
     settings = Settings(epsilon=epsilon, balance=balance, seed=seed)
-    given = open_select_inputs(target, source, ReadOptions(**reading), None, False, target_group)
+    given = open_select_inputs(
+        target, source, task="classification", target_group=target_group, client=client, **reading
+    )
     experiment = _Experiment(
         estimator=for_matrices(estimator, given.target_data.schema, seed),
-        quotas=_training_quotas(given.target.codes, train_size),
+        quotas=_training_quotas(given.target.y, train_size),
         target=given.target,
+        classes=given.task.strata,
         source=_source_sample(given, source_rows, seed, client),
         methods=tuple(dict.fromkeys(methods)),
         settings=settings,
@@ -127,7 +129,7 @@ def _training_quotas(codes: Ints, train_size: float) -> Ints:
 
 def _source_sample(given: SelectInputs, most_rows: int, seed: int, client: Any) -> TrainingRows:
     share = share_that_fits([(data, data.n_rows) for data in given.sources], most_rows)
-    classes = given.target.classes
+    classes = given.task.strata
     sample = joined([draw(data, classes, share, seed, client=client) for data in given.sources])
     if len(sample.codes) == 0:
         raise InputError("the source has no rows of the target's classes")
@@ -144,13 +146,14 @@ class _Outcome:
 class _Experiment:
     estimator: Estimator
     quotas: Ints
-    target: Target
+    target: Rows
+    classes: tuple[Any, ...]
     source: TrainingRows
     methods: tuple[str, ...]
     settings: Settings
 
     def repeat(self, number: int) -> _Outcome:
-        seed, codes = derive_seed(self.settings.seed, f"holdout {number}"), self.target.codes
+        seed, codes = derive_seed(self.settings.seed, f"holdout {number}"), self.target.y
         order = np.random.default_rng(seed).permutation(len(codes))
         chosen = [order[codes[order] == code][:quota] for code, quota in enumerate(self.quotas)]
         train = np.isin(np.arange(len(codes)), np.concatenate(chosen))
@@ -188,11 +191,11 @@ class _Experiment:
         kept = weights > 0
         added = TrainingRows(self.source.X[kept], self.source.codes[kept], weights[kept])
         rows = joined([known, added])
-        return learner.fit(self.estimator, *self._pair(rows), rows.weights)
+        return training.fit(self.estimator, *self._pair(rows), rows.weights)
 
     def _pair(self, rows: TrainingRows) -> tuple[Matrix, Any]:
         """Real labels where they share a type, so that `class_weight` means something."""
-        classes = self.target.classes
+        classes = self.classes
         uniform = len(set(map(type, classes))) == 1
         return rows.X, np.array(classes)[rows.codes] if uniform else rows.codes
 
@@ -204,7 +207,7 @@ class _Experiment:
             hard_aucs={name: values[:, 1] for name, values in both.items()},
             p_values=np.concatenate([each.p_values for each in outcomes]),
             n_train=int(self.quotas.sum()),
-            n_test=len(self.target.codes) - int(self.quotas.sum()),
+            n_test=len(self.target.y) - int(self.quotas.sum()),
             n_source=sum(data.n_rows for data in given.sources),
             n_source_used=len(self.source.codes),
             notes=tuple(dict.fromkeys(notes)),
@@ -212,5 +215,5 @@ class _Experiment:
 
 
 def _both_aucs(model: Estimator, X: Matrix, codes: Ints) -> Floats:
-    beliefs = [beliefs_of(model, X), model.predict(X)[:, None] == model.classes_]
-    return auc(np.array(beliefs, np.float64), codes).values
+    beliefs = [predictions_of(model, X), model.predict(X)[:, None] == model.classes_]
+    return METRICS["auc"].measure(np.array(beliefs, np.float64), codes).values

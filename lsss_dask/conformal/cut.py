@@ -47,9 +47,9 @@ class Cut:
         return total
 
     def weigh(
-        self, scores: Floats, codes: Ints, start: int, bins: Bins, earlier: Ints | None = None
+        self, scores: Floats, codes: Ints, bins: Bins, earlier: Ints | None = None
     ) -> NDArray[np.float32]:
-        """The weights of the rows from `start` on, after `earlier` of each class in the quota."""
+        """The weights of a run of rows, but for `extra`, after `earlier` ones under the quota."""
         none = np.zeros(len(self.weights), np.int64)
         quota = self.quota or Quota(np.zeros(self.weights.shape, bool), none, none)
         earlier = none if earlier is None else earlier
@@ -57,10 +57,7 @@ class Cut:
         credit = earlier.astype(object) * quota.count % np.maximum(quota.span, 1)
         state = np.array([quota.count, quota.span, quota.span - earlier, credit], np.int64)
         table = np.where(self.weights > 0, np.maximum(self.weights, 1e-30), 0).astype(np.float32)
-        weights = _weigh(scores, codes, bins, table, quota.cells, state)
-        if self.extra and 0 <= self.extra.row - start < len(weights):
-            weights[self.extra.row - start] = self.extra_weight
-        return weights
+        return _weigh(scores, codes, bins, table, quota.cells, state)
 
 
 @kernel

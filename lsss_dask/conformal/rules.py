@@ -19,6 +19,7 @@ class Evidence:
     target_counts: Ints  # by (class, bin)
     relevant: bool = True
     next_row: ScoredRow | None = None
+    target_bins: Bins | None = None  # if `counts` are by something other than the score
 
     def below(self, threshold: float) -> Cut:
         weights = np.zeros(self.counts.shape)
@@ -110,7 +111,8 @@ def balanced(cut: Cut, evidence: Evidence, how: str) -> Cut:
     if not totals.any():
         return cut
     if how == "tpr":
-        beliefs = evidence.target_counts @ (1 - evidence.bins.levels / evidence.bins.steps)
+        bins = evidence.target_bins or evidence.bins
+        beliefs = evidence.target_counts @ (1 - bins.levels / bins.steps)
         factors = (evidence.target_counts.sum(axis=1) + 1) / (beliefs + 0.5)
     else:
         factors = 1 / np.where(totals > 0, totals, 1)

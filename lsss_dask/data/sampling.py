@@ -1,64 +1,132 @@
-"""A bounded random sample of a stream of rows, the same however the stream is split.
+"""A bounded random sample of a job's rows, the same however they are split among tasks.
 
-Each row has a random key. The sample is the rows whose key is below a threshold, plus the
-`floor` lowest keys of each stratum, so rare strata are present and each stratum's rows are a
-uniform draw from it.
+Each row has a random key. The sample is the rows whose key is in the lowest `share`, and the
+lowest keys of each cell, which is one stratum of one source. So rare cells are present, and each
+cell's rows are a uniform draw from it. Cells are found as the rows are read.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lsss_dask.arrays import Ints, Matrix, earlier_alike, stack_rows
+from lsss_dask.arrays import Floats, Ints, Label, earlier_alike
+from lsss_dask.data.dataset import Dataset
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.sources import MOST_SOURCES, SourceInput, places_in, require_few
+from lsss_dask.errors import InputError
+from lsss_dask.labels import in_order
 from lsss_dask.seeding import row_keys
 
-_LARGEST_KEY = (1 << 64) - 1
+MOST_CELLS = 20_000
+STRIPE_ROWS = 1 << 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
-    """Sampled rows in the order of their keys, so any prefix of a stratum is random too."""
-
-    X: Matrix
-    strata: Ints
-    rows: Ints  # global row numbers
-    keys: NDArray[np.uint64]
-
-
-@dataclass(frozen=True)
-class Sampler:
-    n_rows: int  # in the whole stream
-    size: int  # expected rows, before rare strata are topped up
-    floor: int  # rows of each stratum, where it has that many
-    seed: int
-
-    def extend(self, sample: Sample | None, X: Matrix, strata: Ints, start: int) -> Sample:
-        """`sample`, updated with the rows from `start` on. Strata are small whole numbers."""
-        keys = row_keys(start, start + len(strata), self.seed, "sample")
-        limits = np.full(strata.max() + 1, _LARGEST_KEY, np.uint64)
-        if sample is not None:
-            last = earlier_alike(sample.strata) == self.floor - 1
-            last &= sample.strata < len(limits)
-            limits[sample.strata[last]] = np.maximum(sample.keys[last], self._threshold)
-        near = np.flatnonzero(keys <= limits.take(strata))
-        near = near[self._chosen(keys[near], strata[near])]
-        new = Sample(X[near], strata[near], near + start, keys[near])
-        return new if sample is None else self.merge([sample, new])
-
-    def merge(self, samples: Sequence[Sample]) -> Sample:
-        keys = np.concatenate([sample.keys for sample in samples])
-        strata = np.concatenate([sample.strata for sample in samples])
-        rows = np.concatenate([sample.rows for sample in samples])
-        chosen = self._chosen(keys, strata)
-        X = stack_rows([sample.X for sample in samples])
-        return Sample(X[chosen], strata[chosen], rows[chosen], keys[chosen])
+    #: In the order of their keys, so the first few of any cell are random too. They have the extra
+    #: columns "key", "row" (counted through the inputs), "source" and "stratum".
+    rows: Rows
+    sources: tuple[Label, ...]
+    strata: tuple[Label, ...]
+    sizes: Ints  # all rows seen, by (source, stratum)
 
     @property
-    def _threshold(self) -> np.uint64:
-        return np.uint64(min(_LARGEST_KEY, _LARGEST_KEY * self.size // self.n_rows))
+    def cells(self) -> Ints:
+        cells: Ints = self.rows.extra["source"] * len(self.strata) + self.rows.extra["stratum"]
+        return cells
 
-    def _chosen(self, keys: NDArray[np.uint64], strata: Ints) -> Ints:
-        order = np.argsort(keys)
-        return order[(keys[order] <= self._threshold) | (earlier_alike(strata[order]) < self.floor)]
+    @property
+    def stand_for(self) -> Floats:
+        """How many of the rows seen each sampled row stands for."""
+        return self.sizes.ravel()[self.cells] / np.bincount(self.cells)[self.cells]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampler:
+    seed: int
+    purpose: str
+    share: float = 0.0
+    floor: int = 0  # rows of each cell, where it has that many
+    #: Floors shrink, down to `least_floor`, to add up to this. Cells only grow in number as
+    #: samples merge, so no row that is wanted in the end has been let go.
+    budget: int = 1 << 62
+    least_floor: int = 0
+    known_cells: int = 1  # there are at least this many, which keeps single blocks' samples small
+    most_sources: int = MOST_SOURCES
+    most_cells: int = MOST_CELLS
+    #: To spare reading all of a huge input, look at only about this many stripes of its rows.
+    stripes: int | None = None
+
+    def spans(self, data: Dataset, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """The parts of a row range to look at: one random stripe from each run of them."""
+        stride = self._stride(data)
+        if stride == 1:
+            yield start, stop
+            return
+        first, last = start // (stride * STRIPE_ROWS), math.ceil(stop / (stride * STRIPE_ROWS))
+        for run, key in enumerate(row_keys(first, last, self.seed, "stripes").tolist(), first):
+            begin = (run * stride + key % stride) * STRIPE_ROWS
+            if max(begin, start) < min(begin + STRIPE_ROWS, stop):
+                yield max(begin, start), min(begin + STRIPE_ROWS, stop)
+
+    def rows_seen(self, data: Dataset) -> int:
+        return data.n_rows // self._stride(data)
+
+    def _stride(self, data: Dataset) -> int:
+        if self.stripes is None or data.schema.grouped:  # a stripe could miss a whole group
+            return 1
+        return max(data.n_rows // (self.stripes * STRIPE_ROWS), 1)
+
+    def take(self, source: SourceInput, rows: Rows, strata: Sequence[Label]) -> Sample:
+        """From consecutive rows, whose extra column "stratum" counts along `strata`."""
+        sources, source_of = source.sources_of(rows)
+        cells = source_of * len(strata) + rows.extra["stratum"]
+        sizes = np.bincount(cells, minlength=len(sources) * len(strata)).reshape(len(sources), -1)
+        first = source.offset + rows.start
+        keys = row_keys(first, first + len(rows), self.seed, self.purpose)
+        at = self._chosen(keys, cells, sizes)
+        taken = rows.assign(group=None)[at].assign(
+            key=keys[at], row=first + at, source=source_of[at]
+        )
+        return Sample(taken, sources, tuple(strata), sizes)
+
+    def merge(self, samples: Sequence[Sample | None]) -> Sample:
+        parts = [sample for sample in samples if sample]
+        if len(parts) == 1:
+            return parts[0]
+        sources = in_order([source for part in parts for source in part.sources])
+        strata = in_order([stratum for part in parts for stratum in part.strata])
+        sizes, renumbered = np.zeros((len(sources), len(strata)), np.int64), []
+        for part in parts:
+            down, across = places_in(sources, part.sources), places_in(strata, part.strata)
+            sizes[np.ix_(down, across)] += part.sizes
+            own = part.rows.extra
+            renumbered.append(
+                part.rows.assign(source=down[own["source"]], stratum=across[own["stratum"]])
+            )
+        joined = Sample(Rows.stack(renumbered), sources, strata, sizes)
+        chosen = self._chosen(joined.rows.extra["key"], joined.cells, sizes)
+        return Sample(joined.rows[chosen], sources, strata, sizes)
+
+    def _chosen(self, keys: NDArray[np.uint64], cells: Ints, sizes: Ints) -> Ints:
+        floor, sizes = self._floor(sizes), sizes.ravel()
+        # Keys are uniform, so nearly always only the low end of each cell needs sorting.
+        likely = np.maximum(2.0 * floor / np.maximum(sizes, 1), self.share) * 2.0**64
+        near = np.flatnonzero(keys <= likely[cells])
+        if (np.bincount(cells[near], minlength=len(sizes)) < np.minimum(sizes, floor)).any():
+            near = np.arange(len(keys))
+        near = near[np.argsort(keys[near])]
+        return near[(keys[near] <= self.share * 2.0**64) | (earlier_alike(cells[near]) < floor)]
+
+    def _floor(self, sizes: Ints) -> int:
+        require_few(range(len(sizes)), self.most_sources)
+        n_cells = max(int(np.count_nonzero(sizes)), self.known_cells)
+        if n_cells > self.most_cells:
+            raise InputError(
+                f"the sources have more than {self.most_cells:,} combinations of source and "
+                "class; merge some of either"
+            )
+        return min(max(self.budget // n_cells, self.least_floor), self.floor)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import check_random_state, column_or_1d, get_tags
@@ -23,10 +23,11 @@ from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.domains import by_domain, refuse_misuse
 from lsss_dask.estimators.training_rows import TrainingRows
-from lsss_dask.models import models
-from lsss_dask.models.learner import Estimator, default_estimator
+from lsss_dask.models import training
+from lsss_dask.models.defaults import linear_svm
+from lsss_dask.models.feed import columns_for
+from lsss_dask.models.training import Estimator
 from lsss_dask.readers import inputs
-from lsss_dask.selection.scorer import columns_for
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
 
@@ -58,9 +59,10 @@ def seed_of(random_state: Any) -> int:
 def for_matrices(estimator: Estimator | None, schema: Schema, seed: int) -> Estimator:
     """The default or a seeded copy; one that picks its columns by name is handed DataFrames."""
     if estimator is None:
-        return default_estimator(sorted(schema.categories))
-    models.require_classifier("estimator", estimator)
-    model, columns = models.seeded(estimator, seed), columns_for(estimator, schema)
+        return linear_svm(sorted(schema.categories))
+    if isinstance(estimator, type) or not (hasattr(estimator, "fit") and is_classifier(estimator)):
+        raise InputError(f"estimator must be a scikit-learn classifier; got {estimator!r:.80}")
+    model, columns = training.seeded(estimator, seed), columns_for(estimator, schema)
     if columns is None:
         return model
     return Pipeline([("frame", FunctionTransformer(columns.frame)), ("model", model)])

@@ -13,9 +13,9 @@ from sklearn.dummy import DummyClassifier
 from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.estimators.base import Problem, TransferClassifier
 from lsss_dask.estimators.training_rows import draw, joined, share_that_fits
-from lsss_dask.models import learner
-from lsss_dask.models.learner import Estimator
-from lsss_dask.models.models import beliefs_of
+from lsss_dask.models import training
+from lsss_dask.models.learner import predictions_of
+from lsss_dask.models.training import Estimator
 from lsss_dask.settings import require_whole
 
 # Confidence orders the rows that get the same votes, which would otherwise tie in an AUC.
@@ -46,13 +46,13 @@ class _Pool:
 
     def fit(self, rows: Ints) -> Estimator:
         model = self.estimator if len(np.unique(self.codes[rows])) > 1 else DummyClassifier()
-        return learner.fit(model, self.X[rows], self.labels[self.codes[rows]])
+        return training.fit(model, self.X[rows], self.labels[self.codes[rows]])
 
     def fit_weighted(self, weights: Floats) -> Estimator:
-        if not learner.takes_weights(self.estimator):
+        if not training.takes_weights(self.estimator):
             return self.fit(self.resample(self.everything, weights / weights.sum()))
         y = self.labels[self.codes]
-        return learner.fit(self.estimator, self.X, y, weights / weights.mean())
+        return training.fit(self.estimator, self.X, y, weights / weights.mean())
 
     def ballots(self, model: Estimator, rows: Ints) -> Floats:
         return _ballots(model, self.X[rows], self.labels)
@@ -63,7 +63,7 @@ class _Pool:
 
 def _ballots(model: Estimator, X: Matrix, labels: NDArray[Any]) -> Floats:
     """By (row, class): a model's vote, also when its training rows lacked a class."""
-    beliefs = beliefs_of(model, X)
+    beliefs = predictions_of(model, X)
     votes = beliefs.argmax(axis=1)[:, None] == np.arange(beliefs.shape[1])
     ballots = np.zeros((len(beliefs), len(labels)))
     ballots[:, np.searchsorted(labels, model.classes_)] = votes + _TIE_BREAK * (beliefs - votes)

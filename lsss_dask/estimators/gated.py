@@ -17,7 +17,7 @@ from lsss_dask.clipping.gate import gate
 from lsss_dask.divergence.gating import Choice
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.base import seed_of
-from lsss_dask.models import learner
+from lsss_dask.models import defaults, training
 from lsss_dask.settings import DEFAULT_MAX_SHARE
 
 
@@ -73,10 +73,10 @@ class GatedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # ty
             (X, y), seed=seed_of(self.random_state), groups=groups, max_share=self.max_share,
             count=self.count, protect=self.protect, progress=False,
         )  # fmt: skip
-        on_all = on_clipped = learner.fit(self._template(), X, y)
+        on_all = on_clipped = training.fit(self._template(), X, y)
         if clipping.n_removed:
             kept = np.flatnonzero(_with_every_class(np.asarray(clipping.mask), y))
-            on_clipped = learner.fit(self._template(), *(_safe_indexing(a, kept) for a in (X, y)))
+            on_clipped = training.fit(self._template(), *(_safe_indexing(a, kept) for a in (X, y)))
         self.clipping_ = replace(clipping, datasets=None)  # or the model would carry all of X
         self.models_ = {"all": on_all, "clipped": on_clipped}
         self.classes_ = on_all.classes_
@@ -105,7 +105,7 @@ class GatedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # ty
         return self.models_[choice.model]
 
     def _template(self) -> Any:
-        return learner.default_estimator() if self.estimator is None else self.estimator
+        return defaults.linear_svm() if self.estimator is None else self.estimator
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self._template()).input_tags

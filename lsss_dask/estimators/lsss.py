@@ -11,7 +11,7 @@ from lsss_dask.engine.row_arrays import HeldArrays
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.base import Problem, TransferClassifier
 from lsss_dask.estimators.training_rows import TrainingRows, draw, joined, share_that_fits
-from lsss_dask.models import learner
+from lsss_dask.models import defaults, training
 from lsss_dask.selection.result import Selection, Selections
 from lsss_dask.selection.select import select
 from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, Settings
@@ -21,7 +21,7 @@ _ROWS_OF_EACH_CLASS = 100  # that a weighted sample keeps, however rare the clas
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
     def check(self: Any) -> bool:
-        given = learner.default_estimator() if self.estimator is None else self.estimator
+        given = defaults.linear_svm() if self.estimator is None else self.estimator
         return hasattr(getattr(self, "estimator_", given), method)
 
     return check
@@ -72,16 +72,23 @@ class LSSSClassifier(TransferClassifier):
 
     def _fit(self, problem: Problem) -> None:
         settings = Settings(
-            self.rule, self.epsilon, self.method, self.max_rows, self.balance, seed=problem.seed
+            self.rule,
+            self.epsilon,
+            self.method,
+            self.max_rows,
+            self.balance,
+            seed=problem.seed,
+            task="classification",
         )
         selections: Sequence[Selection] = ()
         if problem.sources:
             selections = select(
-                problem.target, problem.sources, scorer=self.scorer, estimator=self.estimator,
+                problem.target, problem.sources, scorer=self.scorer,
+                estimator="linear" if self.estimator is None else self.estimator,
                 progress=False, **vars(settings),
             )  # fmt: skip
         X, codes, weights = joined([problem.target_rows(), *_selected_rows(selections, problem)])
-        self.estimator_ = learner.fit(problem.estimator, X, problem.labels[codes], weights)
+        self.estimator_ = training.fit(problem.estimator, X, problem.labels[codes], weights)
         self._selections = tuple(replace(each, datasets=None) for each in selections)
 
     @property
@@ -94,7 +101,9 @@ class LSSSClassifier(TransferClassifier):
         state = dict(super().__getstate__())
         if "_selections" in state:
             state["_selections"] = tuple(
-                each if isinstance(each.columns, HeldArrays) else replace(each, columns=_not_saved)
+                each
+                if isinstance(each.input_arrays, HeldArrays)
+                else replace(each, input_arrays=_not_saved)
                 for each in self._selections
             )
         return state
@@ -123,7 +132,7 @@ def _selected_rows(selections: Sequence[Selection], problem: Problem) -> list[Tr
     """Each selection's rows, or a sample in which a row takes the weight of those it stands for."""
     chosen = list(zip(problem.sources, selections, strict=True))
     share = share_that_fits([(data, each.n_selected) for data, each in chosen])
-    weighted, parts = learner.takes_weights(problem.estimator), []
+    weighted, parts = training.takes_weights(problem.estimator), []
     for data, selection in (pair for pair in chosen if pair[1].n_selected):
         kept = np.array(selection.class_kept)[list(map(selection.classes.index, problem.classes))]
         shares = np.clip(weighted * _ROWS_OF_EACH_CLASS / np.maximum(kept, 1), share, 1)

@@ -1,198 +1,181 @@
-"""The model that is trained after selection: its default, and how weights reach it."""
+"""A model, the user's or ours, as jobs use it: trained on rows, and asked for predictions."""
 
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Self, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn import config_context
-from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder
-from sklearn.svm import LinearSVC
-from sklearn.utils.validation import has_fit_parameter, validate_data
+from sklearn.utils import get_tags
 
-from lsss_dask.arrays import Floats, Matrix
+from lsss_dask.arrays import Floats, Ints, Label
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.schema import Schema
+from lsss_dask.data.sources import places_in
 from lsss_dask.errors import InputError
-
-Estimator: TypeAlias = Any  # a scikit-learn classifier
-
-_DENSE_SHARE = 0.25  # with fewer nonzero cells than this, zero means "absent", and stays zero
-
-
-def default_estimator(categorical: Sequence[int] = ()) -> Pipeline:
-    """A linear SVM for raw features; `categorical` lists the columns that hold category codes."""
-    svm = LinearSVC(class_weight="balanced", dual=False, tol=1e-3, random_state=0)
-    return Pipeline([("features", LinearFeatures(tuple(categorical))), ("svm", svm)])
+from lsss_dask.labels import canonical
+from lsss_dask.models import defaults, training
+from lsss_dask.models.feed import FrameBuilder, columns_for, protected
+from lsss_dask.tasks.task import Task
 
 
-class LinearFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Fill in NaN, one-hot encode category codes, and scale rows to a mean square length of 1.
+@dataclass(frozen=True)
+class Learner:
+    """An unfitted model, or one in `FrozenEstimator`, which training leaves as it is."""
 
-    Columns are standardised, unless most cells are zero (as in text): then they are only
-    shrunk where their values are large. The values decide this, not how they are stored.
-    """
+    role: str  # what messages call it
+    model: Any
+    task: Task
+    feed: FrameBuilder | None = None
+    fit_keywords: Mapping[str, Any] = field(default_factory=dict)
 
-    def __init__(self, categorical: Sequence[int] = ()) -> None:
-        self.categorical = categorical
+    @classmethod
+    def of(cls, role: str, model: Any, task: Task, schema: Schema, seed: int) -> Self:
+        """`model` is the user's own, the name of a kind of ours, or None for the usual kind."""
+        if model is None or isinstance(model, str):
+            model, keywords = defaults.of_kind(model or defaults.default_kind(schema), task, schema)
+            return cls(role, training.seeded(model, seed), task, None, keywords)
+        is_estimator = hasattr(model, "__sklearn_tags__") and not isinstance(model, type)
+        if not (is_estimator and get_tags(model).estimator_type == task.model_kind):
+            raise InputError(f"{role} must be a scikit-learn {task.model_kind}; got {model!r:.80}")
+        if isinstance(model, FrozenEstimator):
+            learner = cls(role, model, task, columns_for(model.estimator, schema))
+            learner._check_prefit(schema)
+            return learner
+        return cls(role, training.seeded(model, seed), task, columns_for(model, schema))
 
-    def fit(self, X: Matrix, y: object = None) -> Self:
-        self.fit_transform(X)
-        return self
+    @property
+    def prefit(self) -> bool:
+        return isinstance(self.model, FrozenEstimator)
 
-    def fit_transform(self, X: Matrix, y: object = None) -> Matrix:
-        numbers, codes = self._split(X, reset=True)
-        self.encoder_ = OneHotEncoder(handle_unknown="ignore").fit(codes) if codes.size else None
-        filled = numbers.count_nonzero() if sp.issparse(numbers) else np.count_nonzero(numbers)
-        self.centre_: Floats | None = None
-        if filled >= _DENSE_SHARE * np.prod(numbers.shape):
-            self.centre_, self.scale_, square_length = _moments(_dense(numbers))
-        else:
-            self.scale_, square_length = _magnitudes(_sparse(numbers))
-        self.length_ = np.sqrt(square_length + codes.shape[1]) or 1.0
-        return self._join(numbers, codes)
+    @property
+    def name(self) -> str:
+        """The class that makes the predictions."""
+        model = self.model.estimator if self.prefit else self.model
+        return type(model[-1] if isinstance(model, Pipeline) else model).__name__
 
-    def transform(self, X: Matrix) -> Matrix:
-        return self._join(*self._split(X, reset=False))
+    @property
+    def takes_weights(self) -> bool:
+        return training.takes_weights(self.model)
 
-    def _split(self, X: Matrix, reset: bool) -> tuple[Matrix, Floats]:
-        X = validate_data(
-            self, X, reset=reset, accept_sparse="csr", dtype=float, ensure_all_finite="allow-nan"
-        )
-        if not len(self.categorical):
-            return X, np.empty((X.shape[0], 0))
-        is_code = np.isin(np.arange(X.shape[1]), self.categorical)
-        return X[:, ~is_code], _dense(X[:, is_code])
+    def train(self, rows: Rows, action: str = "be trained") -> "Trained":
+        """On encoded rows, with their weights if they have any."""
+        if self.prefit:
+            return Trained(self, self.model.estimator, self._prefit_places())
+        with blamed_on(self.role, action):
+            X = self.inputs(rows)
+            if not self.task.n_classes:
+                fitted = training.fit(self.model, X, rows.y, rows.weights, **self.fit_keywords)
+                return Trained(self, fitted, None)
+            present = np.unique(rows.y)
+            if len(present) < 2:  # a fold that holds out the only row of the other class
+                return Trained(self, DummyClassifier().fit(X, rows.y), present)
+            labels = self._labels(present)
+            y = labels[np.searchsorted(present, rows.y)]
+            model = _with_class_weights(self.model, [self.task.strata[c] for c in present], labels)
+            fitted = training.fit(model, X, y, rows.weights, **self.fit_keywords)
+        return Trained(self, fitted, present[places_in(labels.tolist(), list(fitted.classes_))])
 
-    def _join(self, numbers: Matrix, codes: Floats) -> Matrix:
-        factors = 1 / (self.scale_ * self.length_)
-        if self.centre_ is None:
-            numbers = _sparse(numbers)
-            numbers.data *= factors[numbers.indices]
-        else:
-            numbers = (_dense(numbers) - self.centre_) * factors
-            numbers[np.isnan(numbers)] = 0
-        if self.encoder_ is None:
-            return numbers
-        one_hot = self.encoder_.transform(codes) / self.length_
-        return sp.hstack([sp.csr_matrix(numbers), one_hot], format="csr")
+    def inputs(self, rows: Rows) -> Any:
+        return self.feed.frame(rows.X) if self.feed else protected(rows.X)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
+    def _labels(self, present: Ints) -> Any:
+        """Real labels where the model takes them, so that its own settings can name them."""
+        classes = [self.task.strata[code] for code in present]
+        parts = (self.model, *self.model.get_params().values())
+        counts_from_zero = any(type(part).__module__.startswith("xgboost") for part in parts)
+        if counts_from_zero or len(set(map(type, classes))) > 1:
+            return np.arange(len(classes))
+        return np.array(classes)
 
+    def _prefit_places(self) -> Ints | None:
+        if not self.task.n_classes:
+            return None
+        known = [canonical(label, f"the {self.role}") for label in self.model.classes_]
+        return places_in(self.task.strata, known)
 
-def _dense(X: Matrix) -> Matrix:
-    return X.toarray() if sp.issparse(X) else X
-
-
-def _sparse(X: Matrix) -> Matrix:
-    """A CSR copy that stores neither zeros nor NaN."""
-    X = sp.csr_matrix(X, copy=True)
-    X.data[np.isnan(X.data)] = 0
-    X.eliminate_zeros()
-    return X
-
-
-def _moments(X: Floats) -> tuple[Floats, Floats, float]:
-    """Each column's mean and spread, and the mean square length of a standardised row."""
-    missing = np.isnan(X)
-    known = np.maximum(len(X) - missing.sum(axis=0), 1)
-    centred = np.where(missing, 0, X)
-    mean = centred.sum(axis=0) / known
-    centred -= mean
-    centred[missing] = 0
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / known)
-    varies = spread > 1e-12 * np.abs(mean)  # what is left of a constant column is rounding
-    return mean, np.where(varies, spread, np.inf), float(known[varies].sum() / len(X))
-
-
-def _magnitudes(X: Matrix) -> tuple[Floats, float]:
-    """Each column's typical nonzero size, at least 1, and the mean square length after scaling."""
-    squares = np.bincount(X.indices, X.data**2, X.shape[1])
-    mean_square = np.maximum(squares / np.maximum(np.bincount(X.indices, None, X.shape[1]), 1), 1)
-    return np.sqrt(mean_square), float((squares / mean_square).sum() / X.shape[0])
-
-
-def takes_weights(estimator: Estimator) -> bool:
-    """Whether `fit` can hand sample weights to the estimator, or to its final step."""
-    return _weight_keyword(estimator) is not None
-
-
-def balances(estimator: Estimator) -> bool:
-    """Whether it gives every class the same total weight, however many rows each has."""
-    return any(
-        name.endswith("class_weight") and str(value).startswith("balanced")
-        for name, value in estimator.get_params().items()
-    )
-
-
-def fit(estimator: Estimator, X: Matrix, y: Any, weights: Floats | None = None) -> Estimator:
-    """A fitted clone. Weights reach the final step of a pipeline, or are refused.
-
-    Several threads may call this at once, and get what they would get one at a time.
-    """
-    keywords = {}
-    if weights is not None and (weights != 1).any():
-        keyword = _weight_keyword(estimator)
-        if keyword is None:
+    def _check_prefit(self, schema: Schema) -> None:
+        model = self.model.estimator
+        if not (hasattr(model, "classes_") or hasattr(model, "n_features_in_")):
+            raise InputError(f"the {self.role} inside FrozenEstimator has not been fitted")
+        n_features = getattr(model, "n_features_in_", schema.n_features)
+        if not self.feed and n_features != schema.n_features:
             raise InputError(
-                f"{type(estimator).__name__} takes no sample weights, and this selection has "
-                "some; use an estimator that takes them, or a rule without weights"
+                f"the prefit {self.role} takes {n_features:,} features, and the data has "
+                f"{schema.n_features:,}"
             )
-        keywords[keyword] = weights
-    model = clone(estimator)
-    with _TURNS.take(alone=_draws_globally(model)), config_context(enable_metadata_routing=False):
-        model.fit(X, y, **keywords)
-    return model
+        places = self._prefit_places()
+        if places is not None and (places < 0).all():
+            raise InputError(f"the prefit {self.role} knows none of the target's classes")
+        shapes = [v for name, v in model.get_params().items() if name.endswith("function_shape")]
+        if "ovo" in shapes and not hasattr(model, "predict_proba") and len(model.classes_) > 2:
+            raise InputError(f'the {self.role} needs decision_function_shape="ovr"')
 
 
-def _weight_keyword(estimator: Estimator) -> str | None:
-    if isinstance(estimator, Pipeline):
-        name, final = estimator.steps[-1]
-        inner = _weight_keyword(final)
-        return inner and f"{name}__{inner}"
-    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
-        return _weight_keyword(estimator.estimator)
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+@dataclass(frozen=True)
+class Trained:
+    learner: Learner
+    model: Any
+    codes: Ints | None  # of each of the model's classes, or -1; None for regression
+
+    def predict(self, rows: Rows) -> Floats:
+        """By (row, class of the task), or by (row, 1) for regression."""
+        with blamed_on(self.learner.role, "predict for these rows"):
+            return self.placed(predictions_of(self.model, self.inputs(rows)))
+
+    def inputs(self, rows: Rows) -> Any:
+        X = self.learner.inputs(rows)
+        return (
+            X[list(getattr(self.model, "feature_names_in_", X.columns))] if self.learner.feed else X
+        )
+
+    def placed(self, own: Floats) -> Floats:
+        """The model's own columns as the task's. A class that it lacks gets no belief."""
+        if np.isnan(own).any():
+            raise InputError(f"the {self.learner.role} predicted NaN for some rows")
+        n_classes = self.learner.task.n_classes
+        if self.codes is None or np.array_equal(self.codes, np.arange(n_classes)):
+            return own
+        predictions = np.zeros((len(own), n_classes + 1))
+        predictions[:, self.codes] = own
+        return predictions[:, :-1]
 
 
-def _draws_globally(estimator: Estimator) -> bool:
-    """liblinear and libsvm each keep one random generator per process, which every fit reseeds."""
-    return any(
-        (isinstance(part, LinearSVC) and (part.dual is not False or part.penalty != "l2"))
-        or getattr(part, "solver", None) == "liblinear"
-        or getattr(part, "probability", None) is True
-        for part in (estimator, *estimator.get_params().values())
-    )
+def predictions_of(model: Any, X: Any) -> Floats:
+    """A share for each of its classes, by its most informative method; or a regressor's number."""
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(X), np.float64)
+    if hasattr(model, "decision_function"):
+        margins = np.asarray(model.decision_function(X), np.float64)
+        margins = np.c_[np.zeros(len(margins)), margins] if margins.ndim == 1 else margins
+        return np.asarray(softmax(margins, 1))
+    predicted = np.reshape(model.predict(X), (-1, 1))
+    is_regressor = get_tags(model).estimator_type == "regressor"
+    return np.asarray(predicted if is_regressor else predicted == model.classes_, np.float64)
 
 
-class _Turns:
-    """Lets fits run side by side, except those that must have the process to themselves."""
-
-    def __init__(self) -> None:
-        self._door = threading.Condition()
-        self._inside: list[int] = []
-
-    @contextmanager
-    def take(self, alone: bool) -> Iterator[None]:
-        me = threading.get_ident()
-        with self._door:
-            if alone:
-                self._door.wait_for(lambda: set(self._inside) <= {me})
-                yield
-                return
-            self._inside.append(me)
-        try:
-            yield
-        finally:
-            with self._door:
-                self._inside.remove(me)
-                self._door.notify_all()
+def _with_class_weights(model: Any, classes: Sequence[Label], labels: Any) -> Any:
+    """Its `class_weight` keyed by the labels that it will see, however the user spelt them."""
+    label_of = dict(zip(classes, labels.tolist(), strict=True))
+    changes = {
+        name: {label_of[c]: w for key, w in value.items() if (c := canonical(key)) in label_of}
+        for name, value in model.get_params().items()
+        if name.endswith("class_weight") and isinstance(value, dict)
+    }
+    return clone(model).set_params(**changes) if changes else model
 
 
-_TURNS = _Turns()
+@contextmanager
+def blamed_on(role: str, action: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"the {role} could not {action}: {reason}") from error

@@ -1,4 +1,4 @@
-"""Ways to score the target so that no row is scored by a model that saw it.
+"""Ways to score the target so that no row is scored by a model that saw it, or its subject.
 
 Each gives a source row two scores. Its *score* comes from the model of the whole target, and
 selection uses it. Its *matched* score comes from exactly the model that scored one target row,
@@ -7,51 +7,78 @@ its partner, so that the set test compares like with like.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.base import clone
 
-from lsss_dask.arrays import Floats, Ints, Label, Matrix
+from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
-from lsss_dask.models import models
-from lsss_dask.models.models import FrameBuilder, ScoringModel
-from lsss_dask.models.trees import CompiledForest, is_compilable
+from lsss_dask.models.learner import Learner, Trained, blamed_on
+from lsss_dask.models.trees import (
+    CompiledForest,
+    CompiledTrees,
+    is_compilable,
+    is_plain_forest,
+    read_decision_trees,
+    read_trees,
+)
 from lsss_dask.seeding import derive_seed, row_keys
+from lsss_dask.tasks.subjects import design_effect
 
-N_TREES = 100
+FITTING = "be fitted on the target"
+
 _FEWEST_TREES_OUT_OF_BAG = 50  # then a row is in every tree's bag with chance 1e-10
 _CELLS_WORTH_THREADS = 10_000
+_PROBE_ROWS = 200
 
 
-@dataclass(frozen=True)
-class Target:
-    X: Matrix
-    codes: Ints  # each row's place in `classes`
-    classes: tuple[Label, ...]
+class ScoringModel:
+    """A trained model that scores rows against their own labels, on our kernel where it can."""
 
+    def __init__(self, learner: Learner, rows: Rows, fitted_on: Ints | None = None) -> None:
+        self.trained = trained = learner.train(
+            rows if fitted_on is None else rows[fitted_on], FITTING
+        )
+        self.forest = self.trees = None
+        if trained.codes is not None and is_compilable(trained.model) and not learner.feed:
+            self.forest, self.trained = (
+                CompiledForest(trained.model),
+                Trained(learner, None, trained.codes),
+            )
+        else:
+            self.trees = read_trees(trained.model, trained.inputs(rows[:_PROBE_ROWS]))
 
-def default_forest(seed: int) -> Any:
-    return RandomForestClassifier(N_TREES, random_state=seed)
-
-
-def fit_rows(model: Any, target: Target, rows: Ints, columns: FrameBuilder | None) -> ScoringModel:
-    with models.blamed_on("scorer", "be fitted on the target"):
-        fitted = models.fit(model, target.X[rows], target.codes[rows], target.classes, columns)
-    return ScoringModel(*fitted, columns)
+    def scores(self, rows: Rows) -> Floats:
+        trained, task = self.trained, self.trained.learner.task
+        if self.forest and trained.codes is not None:
+            own = np.full(task.n_classes + 2, len(trained.codes), np.int32)
+            own[trained.codes] = np.arange(len(trained.codes))
+            return self.forest.scores(rows.X, own.take(rows.y))[0]
+        quick = self.trees.predict(trained.inputs(rows)) if self.trees else None
+        predictions = (
+            trained.predict(rows) if quick is None else trained.placed(quick.reshape(len(rows), -1))
+        )
+        return task.nonconformity(predictions, rows.y)
 
 
 class Scorer(ABC):
     target_scores: Floats
-    target_codes: Ints  # of the rows in `target_scores`
+    target_codes: Ints  # the strata of the rows in `target_scores`
+    #: By how much dependence among the target's scores multiplies the variance of their mean.
+    design_effect: float = 1.0
 
     @abstractmethod
-    def score(self, X: Matrix, codes: Ints, start: int) -> tuple[Floats, Floats]:
-        """Scores and matched scores of the source rows from `start` on."""
+    def score(self, rows: Rows) -> tuple[Floats, Floats]:
+        """Scores and matched scores of consecutive, encoded source rows."""
 
-    def _partners(self, start: int, n_rows: int, seed: int) -> Ints:
-        keys = row_keys(start, start + n_rows, seed, "partner") >> np.uint64(32)
+    def _scored(self, target: Rows, scores: Floats) -> None:
+        self.target_scores, self.target_codes = scores, target.extra["stratum"]
+        self.design_effect = design_effect(scores, target.extra.get("subject"))
+
+    def _partners(self, rows: Rows, seed: int) -> Ints:
+        keys = row_keys(rows.start, rows.stop, seed, "partner") >> np.uint64(32)
         return (keys * np.uint64(len(self.target_scores)) >> np.uint64(32)).view(np.int64)
 
 
@@ -59,41 +86,67 @@ class OutOfBag(Scorer):
     """One forest. A target row is scored by the trees that were not trained on it."""
 
     @staticmethod
-    def suits(model: Any) -> bool:
+    def suits(learner: Learner) -> bool:
         # Class weights and max_samples can put a row in every bag.
+        model = learner.model
         return bool(
-            is_compilable(model)
+            is_plain_forest(model)
+            and not learner.feed
             and model.bootstrap
             and model.n_estimators >= _FEWEST_TREES_OUT_OF_BAG
-            and model.class_weight is None
+            and getattr(model, "class_weight", None) is None
             and model.max_samples is None
         )
 
-    def __init__(self, model: Any, target: Target, seed: int) -> None:
-        n_rows, n_features = target.X.shape
-        # Every other task waits for this one, so it may have the machine.
-        threads = -1 if n_rows * np.sqrt(n_features) > _CELLS_WORTH_THREADS else 1
-        model = models.seeded(model, seed).set_params(n_jobs=threads)
-        with models.blamed_on("scorer", "be fitted on the target"):
-            model.fit(target.X, target.codes)
-        out_of_bag = np.ones((n_rows, model.n_estimators), bool)
-        for tree, bag in enumerate(model.estimators_samples_):
-            out_of_bag[bag, tree] = False
+    def __init__(self, learner: Learner, target: Rows, seed: int) -> None:
+        with blamed_on(learner.role, FITTING):
+            bag = _bag_subjects if "subject" in target.extra else _bag_rows
+            model, out_of_bag = bag(clone(learner.model), target)
         if not out_of_bag.any(axis=1).all():
             raise InputError("a target row is in every tree's bag; use more trees or another seed")
-        self.seed = seed
-        self.forest = CompiledForest(model)
-        self.tree_sets = self.forest.pack(out_of_bag)
-        self.target_codes = target.codes
-        self.target_scores = self._score(target.X, target.codes, np.arange(n_rows))[1]
+        self.task, self.seed, self.tree_sets = learner.task, seed, CompiledForest.pack(out_of_bag)
+        self.forest: CompiledForest | CompiledTrees = (
+            CompiledForest(model)
+            if self.task.n_classes
+            else CompiledTrees(read_decision_trees(model.estimators_))
+        )
+        self._scored(target, self._score(target, np.arange(len(target)))[1])
 
-    def score(self, X: Matrix, codes: Ints, start: int) -> tuple[Floats, Floats]:
-        return self._score(X, codes, self._partners(start, len(codes), self.seed))
+    def score(self, rows: Rows) -> tuple[Floats, Floats]:
+        return self._score(rows, self._partners(rows, self.seed))
 
-    def _score(self, X: Matrix, codes: Ints, partners: Ints) -> tuple[Floats, Floats]:
-        scores, matched = self.forest.scores(X, codes, self.tree_sets, partners)
+    def _score(self, rows: Rows, partners: Ints) -> tuple[Floats, Floats]:
+        if isinstance(self.forest, CompiledTrees):
+            whole, partial = self.forest.means(rows.X, self.tree_sets, partners)
+            return self.task.nonconformity(whole, rows.y), self.task.nonconformity(partial, rows.y)
+        scores, matched = self.forest.scores(rows.X, rows.y, self.tree_sets, partners)
         assert matched is not None
         return scores, matched
+
+
+def _bag_rows(model: Any, target: Rows) -> tuple[Any, Bools]:
+    """The fitted forest, and by (row, tree) whether the tree did without the row."""
+    # Every other task waits for this one, so it may have the machine.
+    large = len(target) * np.sqrt(target.X.shape[1]) > _CELLS_WORTH_THREADS
+    model.set_params(n_jobs=-1 if large else 1).fit(target.X, target.y)
+    out_of_bag = np.ones((len(target), model.n_estimators), bool)
+    for tree, bag in enumerate(model.estimators_samples_):
+        out_of_bag[bag, tree] = False
+    return model, out_of_bag
+
+
+def _bag_subjects(model: Any, target: Rows) -> tuple[Any, Bools]:
+    """The same with whole subjects drawn. scikit-learn draws only rows, so add a tree at a time."""
+    subjects = np.unique(target.extra["subject"], return_inverse=True)[1]
+    n_subjects, n_trees = int(subjects.max()) + 1, model.n_estimators
+    rng = np.random.default_rng(derive_seed(model.random_state, "bags"))
+    model.set_params(bootstrap=False, oob_score=False, warm_start=True, n_jobs=1)
+    out_of_bag = np.empty((len(target), n_trees), bool)
+    for tree in range(n_trees):
+        draws = np.bincount(rng.integers(n_subjects, size=n_subjects), minlength=n_subjects)
+        model.set_params(n_estimators=tree + 1).fit(target.X, target.y, draws[subjects])
+        out_of_bag[:, tree] = draws[subjects] == 0
+    return model, out_of_bag
 
 
 class CrossFitted(Scorer):
@@ -103,45 +156,34 @@ class CrossFitted(Scorer):
         self,
         whole: ScoringModel,
         by_fold: Sequence[ScoringModel],
-        folds: Ints,
-        target: Target,
+        fold_of: Ints,
+        target: Rows,
         seed: int,
+        inflation: float,
     ) -> None:
-        self.whole, self.by_fold, self.folds, self.seed = whole, by_fold, folds, seed
-        self.target_codes = target.codes
-        self.target_scores = self._by_fold(target.X, target.codes, folds)
+        self.whole, self.by_fold, self.fold_of, self.seed = whole, by_fold, fold_of, seed
+        self._scored(target, self._by_fold(target, fold_of))
+        self.design_effect *= inflation
 
-    def score(self, X: Matrix, codes: Ints, start: int) -> tuple[Floats, Floats]:
-        folds = self.folds[self._partners(start, len(codes), self.seed)]
-        return self.whole.scores(X, codes), self._by_fold(X, codes, folds)
+    def score(self, rows: Rows) -> tuple[Floats, Floats]:
+        folds = self.fold_of[self._partners(rows, self.seed)]
+        return self.whole.scores(rows), self._by_fold(rows, folds)
 
-    def _by_fold(self, X: Matrix, codes: Ints, folds: Ints) -> Floats:
-        scores, order = np.empty(len(codes)), np.argsort(folds, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(folds[order])) + 1):
-            scores[rows] = self.by_fold[folds[rows[0]]].scores(X[rows], codes[rows])
+    def _by_fold(self, rows: Rows, folds: Ints) -> Floats:
+        scores, order = np.empty(len(rows)), np.argsort(folds, kind="stable")
+        rows = Rows(rows.X, rows.y, frame=rows.frame)
+        for some in np.split(order, np.flatnonzero(np.diff(folds[order])) + 1):
+            scores[some] = self.by_fold[folds[some[0]]].scores(rows[some])
         return scores
 
 
 class HeldOut(Scorer):
     """One model that saw none of the target rows that it scores, so Theorem 3 holds exactly."""
 
-    def __init__(self, model: ScoringModel, target: Target, rows: Ints) -> None:
+    def __init__(self, model: ScoringModel, target: Rows, tested: Ints) -> None:
         self.model = model
-        self.target_codes = target.codes[rows]
-        self.target_scores = model.scores(target.X[rows], self.target_codes)
+        self._scored(target[tested], model.scores(target[tested]))
 
-    def score(self, X: Matrix, codes: Ints, start: int) -> tuple[Floats, Floats]:
-        scores = self.model.scores(X, codes)
+    def score(self, rows: Rows) -> tuple[Floats, Floats]:
+        scores = self.model.scores(rows)
         return scores, scores
-
-
-def shuffled_rows(n_rows: int, seed: int) -> Ints:
-    return np.random.default_rng(derive_seed(seed, "target order")).permutation(n_rows)
-
-
-def deal_folds(codes: Ints, n_folds: int, seed: int) -> Ints:
-    """Each row's fold. Classes are dealt out in turn, so any class size works."""
-    order = shuffled_rows(len(codes), seed)
-    folds = np.empty(len(codes), np.intp)
-    folds[order[np.argsort(codes[order], kind="stable")]] = np.arange(len(codes)) % n_folds
-    return folds

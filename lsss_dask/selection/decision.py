@@ -1,60 +1,124 @@
-"""Between the two passes over a source: test it, choose a cut, and sum up. Counts only."""
+"""Between the two passes over the sources: test each, choose its cut, and sum up. Counts only."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
 
-from lsss_dask.arrays import Ints
+from lsss_dask.arrays import Ints, Label
 from lsss_dask.conformal import rules
 from lsss_dask.conformal.convolution import log_p_convolution
-from lsss_dask.conformal.cut import Cut
+from lsss_dask.conformal.cut import Cut, share_out
 from lsss_dask.conformal.rules import Evidence
-from lsss_dask.selection.blocks import Scored, Scoring
+from lsss_dask.data.origin import Origin
+from lsss_dask.selection.cutting import Cutting
 from lsss_dask.selection.outcome import AutoOutcome
-from lsss_dask.selection.summary import SourceSummary, SourceTest
+from lsss_dask.selection.scoring import MERIT_BINS, Scored, Scoring, Tally
+from lsss_dask.selection.summary import SelectRecord, SourceSummary, SourceTest
 from lsss_dask.settings import Settings
 
 
-def run_test(
-    scoring: Scoring, settings: Settings, scored: Scored, known: dict[str, Any]
-) -> SourceTest:
-    """`known` has the fields that need no scores."""
-    summary, steps = scored.summary, scoring.bins.steps
+class Validation(Protocol):
+    """What `auto` has learnt from the target and a sample of the sources."""
+
+    def choose(self, tallies: Sequence[Tally]) -> Sequence[tuple[Cut, AutoOutcome]]:
+        """For each source, a cut of its `by_merit`, and what to say about it."""
+
+
+@dataclass(frozen=True)
+class Described:
+    """What is known before any source row is read."""
+
+    shared: dict[str, Any]  # the fields of `SourceTest` that are the same for every source
+    grouped: bool
+    names: tuple[str, ...]  # of the inputs, like the next two
+    origins: tuple[Origin | None, ...]
+    notes: tuple[tuple[str, ...], ...]
+
+    def of(self, source: Label) -> dict[str, Any]:
+        number = 0 if self.grouped else int(source)
+        name, origin = self.names[number], self.origins[number]
+        if self.grouped:
+            name, origin = str(source), origin and replace(origin, group=source)
+        return {**self.shared, "name": name, "source_origin": origin, "notes": self.notes[number]}
+
+
+def run_tests(
+    scoring: Scoring, settings: Settings, scored: Scored, described: Described
+) -> list[SourceTest]:
+    return [_test(scoring, settings, each, described.of(each.source)) for each in scored.tallies]
+
+
+def _test(scoring: Scoring, settings: Settings, tally: Tally, known: dict[str, Any]) -> SourceTest:
+    summary, steps, scorer = tally.summary, scoring.bins.steps, scoring.scorer
     target, source = _target_histogram(scoring), summary.matched
     if summary.ranks and scoring.ranked_target is not None:
         log_p = summary.ranks.log_p(scoring.ranked_target)
     else:
         log_p = log_p_convolution(target, source)
+    if scorer.design_effect > 1:  # Rao and Scott's correction, on the p-value's normal quantile
+        log_p = float(log_ndtr(ndtri_exp(log_p) / math.sqrt(scorer.design_effect)))
     target_below = (np.cumsum(target) - target / 2) / target.sum()
     return SourceTest(
         **known,
+        n_source=int(source.sum()),
         p_value=math.exp(log_p),
         log_p_value=log_p,
         method=settings.method,
         relevant=math.exp(log_p) >= settings.epsilon,
         effect_size=float(np.average(target_below, weights=source)),
+        design_effect=scorer.design_effect,
         mean_score=float(np.average(np.arange(steps + 1), weights=source)) / steps,
-        target_mean_score=float(scoring.scorer.target_scores.mean()),
+        target_mean_score=float(scorer.target_scores.mean()),
         step=1 / steps,
-        classes=scoring.classes,
+        task=scoring.task.kind,
+        classes=scoring.task.strata,
         unknown_classes=summary.unknown,
-        target_scores=scoring.scorer.target_scores,
-        target_codes=scoring.scorer.target_codes,
+        target_scores=scorer.target_scores,
+        target_codes=scorer.target_codes,
     )
 
 
-def evidence_of(scoring: Scoring, scored: Scored, test: SourceTest) -> Evidence:
-    counts, next_row = scored.summary.counts[:-1], scored.summary.next_row
-    return Evidence(scoring.bins, counts, scoring.target_counts, test.relevant, next_row)
+@dataclass(frozen=True)
+class Decision:
+    cutting: Cutting
+    summaries: list[SourceSummary]
 
 
-def apply_rule(rule: str, sources: Sequence[Evidence]) -> list[Cut]:
-    return [rules.RULES[rule](evidence) for evidence in sources]
+def decide(
+    scoring: Scoring,
+    settings: Settings,
+    scored: Scored,
+    tests: Sequence[SourceTest],
+    validation: Validation | None,
+) -> Decision:
+    tallies, bins = scored.tallies, MERIT_BINS if validation else scoring.bins
+    target = scoring.target_counts
+    evidence = [
+        Evidence(bins, each.cut_counts, target, test.relevant, each.summary.next_row, scoring.bins)
+        for each, test in zip(tallies, tests, strict=True)
+    ]
+    chosen: Sequence[tuple[Cut, AutoOutcome | None]] = (
+        validation.choose(tallies)
+        if validation
+        else [(rules.RULES[settings.rule](each), None) for each in evidence]
+    )
+    cuts = _adjusted([cut for cut, _ in chosen], evidence, settings)
+    outcomes = [outcome for _, outcome in chosen]
+    parts = zip(tallies, tests, evidence, cuts, outcomes, strict=True)
+    summaries = [_sum_up(scoring, settings, *each) for each in parts]
+    by_source = {tally.source: cut for tally, cut in zip(tallies, cuts, strict=True)}
+    return Decision(Cutting(by_source, bins), summaries)
 
 
-def adjust(cuts: list[Cut], sources: Sequence[Evidence], settings: Settings) -> list[Cut]:
+def record_of(layout: SelectRecord, decided: Decision) -> SelectRecord:
+    return replace(layout, sources=tuple(decided.summaries))
+
+
+def _adjusted(cuts: list[Cut], sources: Sequence[Evidence], settings: Settings) -> list[Cut]:
     """Hold the cuts to the row budget, then balance their classes."""
     if settings.max_rows:
         cuts = rules.within_budget(cuts, sources, settings.max_rows, thin=settings.rule == "auto")
@@ -63,17 +127,19 @@ def adjust(cuts: list[Cut], sources: Sequence[Evidence], settings: Settings) -> 
     return cuts
 
 
-def sum_up(
+def _sum_up(
     scoring: Scoring,
-    scored: Scored,
-    test: SourceTest,
-    cuts: Sequence[Cut],
-    outcomes: Sequence[AutoOutcome] | None,
-    source: int,
     settings: Settings,
+    tally: Tally,
+    test: SourceTest,
+    evidence: Evidence,
+    cut: Cut,
+    outcome: AutoOutcome | None,
 ) -> SourceSummary:
-    bins, cut, evidence = scoring.bins, cuts[source], evidence_of(scoring, scored, test)
-    kept = bins.on_grid(cut.kept(evidence.counts, bins))
+    kept = cut.kept(evidence.counts, evidence.bins)
+    if tally.with_merit is not None:  # from merits to scores; exact unless rows were thinned
+        kept = np.array(list(map(share_out, tally.with_merit, kept.sum(axis=1).tolist())))
+    kept = scoring.bins.on_grid(kept)
     log_p = log_p_convolution(_target_histogram(scoring), kept.sum(axis=0)) if kept.any() else None
     return SourceSummary(
         **vars(test),
@@ -86,12 +152,15 @@ def sum_up(
         class_rows=tuple(evidence.counts.sum(axis=1).tolist()),
         class_kept=tuple(kept.sum(axis=1).tolist()),
         class_weights=tuple(rules.class_weights(cut, evidence).tolist()),
-        counts=bins.on_grid(scored.summary.counts),
+        counts=scoring.bins.on_grid(tally.summary.counts),
         kept_counts=kept,
-        auto=outcomes[source] if outcomes else None,
+        auto=outcome,
     )
 
 
 def _target_histogram(scoring: Scoring) -> Ints:
-    histogram: Ints = scoring.bins.on_grid(scoring.target_counts).sum(axis=0)
+    counts = scoring.bins.histogram(
+        scoring.scorer.target_scores, 0 * scoring.scorer.target_codes, 1
+    )
+    histogram: Ints = scoring.bins.on_grid(counts)[0]
     return histogram

@@ -1,46 +1,71 @@
-"""Open a selection's target and sources, and check what can be checked before it starts."""
+"""Open a target and its sources, and check what can be checked before a job starts."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
-from lsss_dask import labels
+import numpy as np
+
 from lsss_dask.arrays import Label
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.roles import NO_SUBJECT, with_columns
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.sources import MOST_SOURCES
 from lsss_dask.errors import InputError
-from lsss_dask.models.scorers import Target
-from lsss_dask.names import Names, listing
 from lsss_dask.readers import inputs
-from lsss_dask.readers.scratch import Scratch
-from lsss_dask.readers.subsets import split_by_group
+from lsss_dask.selection.target import group_as_target, require_small
+from lsss_dask.settings import Settings
 from lsss_dask.store import files
 from lsss_dask.store.journal import recording_failure
 from lsss_dask.store.output import Output
+from lsss_dask.tasks.inference import task_of
+from lsss_dask.tasks.subjects import near_copies
+from lsss_dask.tasks.task import Task
 
-MOST_TARGET_ROWS = 1_000_000
-MOST_TARGET_BYTES = 1 << 32
-MOST_CLASSES = 1_000
-MOST_SOURCES = 1_000
+ROLES = ("subject", "time", "weight")
+_KEYWORDS = (*vars(Settings()), "scorer", "estimator", "target_group", "out", "overwrite", "client")
 
 
 @dataclass(frozen=True)
 class SelectInputs:
-    target: Target
+    task: Task
+    target: Rows  # encoded by the task
     target_data: Dataset
-    sources: list[Dataset]
-    several: bool  # whether the user gave a list of sources, and so expects a list of results
+    sources: list[Dataset]  # if grouped, just one, and each of its groups is a source
+    target_group: Label | None  # the group of that input which is the target, and so no source
+    several: bool  # whether the user gave several sources, and so expects several results
+    options: ReadOptions
+    notes: tuple[str, ...]
     output: Output | None
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the user gave weights for any source."""
+        return any("weight" in data.schema.roles for data in self.sources)
+
+    @property
+    def grouped(self) -> bool:
+        return self.sources[0].schema.grouped
 
 
 def open_select_inputs(
     target: Any,
     source: Any,
-    options: ReadOptions,
-    out: files.PathLike | None,
-    overwrite: bool,
+    *,
+    models: Iterable[Any] = (),
+    task: str | None = None,
+    metric: str | None = None,
     target_group: Label | None = None,
+    out: files.PathLike | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    **reading: Any,
 ) -> SelectInputs:
-    sources = inputs.named_sources(source)
+    """`models` are the user's, which may say what the task is, and may want the user's columns."""
+    arrays = {role: reading.pop(role) for role in ROLES if _is_array(reading.get(role))}
+    options, sources = ReadOptions.of(reading, _KEYWORDS), inputs.named_sources(source)
     if not 1 <= len(sources) <= MOST_SOURCES:
         raise InputError(f"give from 1 to {MOST_SOURCES:,} sources; got {len(sources):,}")
     if (target is None) == (target_group is None) or (target is None and not options.group):
@@ -53,45 +78,64 @@ def open_select_inputs(
     output = None if out is None else Output.at(out, inputs.locations(named), overwrite)
     scratch = output.scratch if output else None
     first = options if target is None else options.without_group()
-    several = bool(options.group) or not inputs.is_one_dataset(source)
     with recording_failure(output.journal if output else None):
         datasets = inputs.open_inputs(named, options, scratch, first=first, labelled=True)
-        if options.group:
-            datasets[-1:] = _groups(datasets[-1], target_group, Scratch(scratch))
-        return SelectInputs(load_target(datasets[0]), datasets[0], datasets[1:], several, output)
-
-
-def _groups(data: Dataset, target: Label | None, scratch: Scratch) -> list[Dataset]:
-    """Each group as a data set; first the target's, if one of them is."""
-    if not data.schema.grouped:
-        raise InputError(f"{data.name} has no group column")
-    groups = split_by_group(data, scratch.location)
-    if target is None:
-        return list(groups.values())
-    by_name = {str(group): rows for group, rows in groups.items()}
-    chosen = Names(list(by_name), data.name).match(str(labels.canonical(target)))
-    if chosen is None:
-        raise InputError(f"{data.name} has no group {target!r}; it has {listing(list(groups))}")
-    if len(groups) == 1:
-        raise InputError(f"{data.name} has no other group than {chosen!r} to be a source")
-    return [by_name.pop(chosen), *by_name.values()]
-
-
-def load_target(data: Dataset) -> Target:
-    if data.n_rows > MOST_TARGET_ROWS or data.n_rows * data.row_bytes > MOST_TARGET_BYTES:
-        raise InputError(
-            f"{data.name} has {data.n_rows:,} rows of {data.row_bytes:,} bytes; a target is held "
-            f"in memory, so its limit is {MOST_TARGET_ROWS:,} rows and "
-            f"{MOST_TARGET_BYTES >> 30} GiB (are the target and the source swapped?)"
+        datasets = _with_arrays(datasets, arrays)
+        if options.group and not datasets[-1].schema.grouped:
+            raise InputError(f"{datasets[-1].name} has no group column")
+        if target_group is None:
+            target_data, *datasets = datasets
+        else:
+            target_group, target_data = group_as_target(datasets[0], target_group, client)
+        require_small(target_data.name, target_data.n_rows, target_data.row_bytes)
+        rows = target_data.load()
+        chosen = task_of(rows.y, target_data.name, task, metric, models)
+        if rows.weights is not None:
+            rows = rows[rows.weights > 0]
+        rows, found = _with_subjects(
+            chosen.encoded(rows.assign(group=None), target_data.name), target_data
         )
-    rows = data.load()
-    assert rows.y is not None
-    classes = labels.classes_of(rows.y, data.name)
-    if len(classes) < 2:
-        raise InputError(f"{data.name} has only one class ({classes[0]!r}); it needs two or more")
-    if len(classes) > min(MOST_CLASSES, max(20, 0.75 * data.n_rows)):
-        raise InputError(
-            f"{data.name} has {len(classes):,} different labels in {data.n_rows:,} rows, so they "
-            f"look continuous; labels must be classes, {MOST_CLASSES:,} at most"
-        )
-    return Target(rows.X, labels.encode(rows.y, classes, data.name)[0], classes)
+    several = bool(options.group) or not inputs.is_one_dataset(source)
+    notes = (*target_data.notes, *found)
+    return SelectInputs(
+        chosen, rows, target_data, datasets, target_group, several, options, notes, output
+    )
+
+
+def _is_array(role: Any) -> bool:
+    return not isinstance(role, str | int | None)
+
+
+def _with_arrays(datasets: list[Dataset], arrays: Mapping[str, Any]) -> list[Dataset]:
+    """Each role's values are those of the first input, or a list that has each input's."""
+    for role, values in arrays.items():
+        listed = isinstance(values, list | tuple) and any(np.ndim(each) for each in values[:2])
+        if listed and len(values) != len(datasets):
+            raise InputError(
+                f"{role} must have an array, or None, for each of {len(datasets)} inputs"
+            )
+        pairs = zip_longest(datasets, values if listed else [values])
+        datasets = [
+            data if own is None else with_columns(data, **{role: own}) for data, own in pairs
+        ]
+    return datasets
+
+
+def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:
+    """The target with its subjects, only if some have several rows; and what to tell the user."""
+    subjects, what = rows.extra.get("subject"), "subjects"
+    if subjects is None:
+        subjects = near_copies(rows.X, sorted(data.schema.categories), rows.extra["stratum"])
+        what = "sets of near copies"
+    else:  # a row that names no subject is its own
+        subjects = np.where(subjects == NO_SUBJECT, np.arange(len(rows), dtype=np.uint64), subjects)
+    n_subjects = len(rows) if subjects is None else len(np.unique(subjects))
+    if n_subjects == len(rows):
+        return rows.assign(subject=None), ()
+    if n_subjects < 2:
+        raise InputError(f"all rows of {data.name} are of one subject, so none can be held out")
+    note = (
+        f"The target's {len(rows):,} rows are {n_subjects:,} {what}. Each counts once in the "
+        "estimates and the set test, and is never both trained and tested on."
+    )
+    return rows.assign(subject=subjects), (note,)

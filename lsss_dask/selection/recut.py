@@ -1,22 +1,30 @@
 """Cut a result again under another rule, from its scores alone."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from lsss_dask.arrays import Floats, Ints, Matrix
+import numpy as np
+
+from lsss_dask.arrays import Floats
 from lsss_dask.conformal.rules import RULES
+from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.roles import with_columns
+from lsss_dask.data.rows import Rows
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError, require_choice
 from lsss_dask.models.scorers import Scorer
 from lsss_dask.readers import inputs
-from lsss_dask.selection.blocks import Scoring
+from lsss_dask.selection.decision import record_of
 from lsss_dask.selection.graph import SelectGraph
 from lsss_dask.selection.result import Selection, Selections, open_stored
-from lsss_dask.selection.summary import SourceTest
+from lsss_dask.selection.scoring import Scoring
+from lsss_dask.selection.summary import SelectRecord, SourceTest
 from lsss_dask.store.files import PathLike, locate
 from lsss_dask.store.output import Output, finished_kind
+from lsss_dask.tasks.classification import Classification
 
 
 class _AlreadyScored(Scorer):
@@ -25,8 +33,8 @@ class _AlreadyScored(Scorer):
     def __init__(self, test: SourceTest) -> None:
         self.target_scores, self.target_codes = test.target_scores, test.target_codes
 
-    def score(self, X: Matrix, codes: Ints, start: int) -> tuple[Floats, Floats]:
-        scores = X.ravel()
+    def score(self, rows: Rows) -> tuple[Floats, Floats]:
+        scores = rows.X.ravel()
         return scores, scores
 
 
@@ -60,16 +68,35 @@ def recut(
     places = [old.out, *(origin.location for origin in origins if origin)]
     output = None if out is None else Output.at(out, filter(None, places), overwrite)
 
-    graph, codes = Graph(), tuple(range(len(first.classes)))
+    graph, layout = Graph(), first.layout
+    task = Classification(classes=tuple(range(len(first.classes))))  # its labels are the strata
     counting = replace(settings, method="convolution")  # the set test stands, so ranks are idle
-    scoring = graph.add("counting", Scoring.of, _AlreadyScored(first), codes, counting, "")
-    job = SelectGraph(graph, scoring, settings, output)
-    named = [(each.name, (each.scores[:, None], each.columns("codes"))) for each in earlier]
-    job.score(inputs.open_inputs(named, ReadOptions()))
-    job.weigh_evidence([_test_at(each, epsilon) for each in earlier])
-    datasets = [each.datasets for each in earlier]
-    plan = job.finish(job.choose_by_rule(), isinstance(old, Selections), datasets)
-    return run(plan, client, progress)
+    scoring = graph.add("counting", Scoring.of, _AlreadyScored(first), task, counting, "")
+    datasets, skipped = _scores_as_inputs(earlier, layout), -1 if layout.grouped else None
+    job = SelectGraph(graph, scoring, settings, datasets, output, layout.weighted, skipped)
+    decided = job.decide(tuple(_test_at(each, epsilon) for each in earlier))
+    layout = replace(layout, sources=(), several=isinstance(old, Selections))
+    record = graph.add("summing up", record_of, layout, decided)
+    return run(job.finish(decided, record, _inputs_of(earlier)), client, progress)
+
+
+def _scores_as_inputs(earlier: Sequence[Selection], layout: SelectRecord) -> list[Dataset]:
+    datasets = []
+    for each in earlier[:1] if layout.grouped else earlier:
+        arrays, extra = each.input_arrays, {}
+        if layout.grouped:
+            source = arrays("source")
+            extra["group"] = source if len(earlier) > 1 else np.where(source == each.number, 0, -1)
+        if layout.weighted:
+            extra["weight"] = arrays("own_weights")
+        named = [(each.name, (arrays("scores")[:, None], arrays("codes")))]
+        datasets.append(with_columns(inputs.open_inputs(named, ReadOptions())[0], **extra))
+    return datasets
+
+
+def _inputs_of(earlier: Sequence[Selection]) -> list[Dataset] | None:
+    pairs = [each.datasets for each in earlier if each.datasets]
+    return [pairs[0][0], *(source for _, source in pairs)] if pairs else None
 
 
 def _selections(result: Any) -> Selection | Selections:

@@ -1,7 +1,7 @@
 """What `select` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, overload
 
@@ -22,25 +22,34 @@ from lsss_dask.store.output import read_summary
 class Selection(SourceSummary, Viewable, Exportable):
     """The verdict on one source and the rows chosen from it."""
 
-    columns: RowArrays
+    input_arrays: RowArrays  # for all rows of its input, which in a grouped one are not all its own
+    number: int  # among the result's sources
+    layout: SelectRecord
     out: str | None = None
     #: The target and the source, while the result is the one that `select` returned.
     datasets: tuple[Dataset, Dataset] | None = field(default=None)
 
+    def _array(self, name: str) -> Any:
+        values = self.input_arrays(name)
+        if not self.layout.grouped:
+            return values
+        own = values[self.input_arrays("source") == self.number]
+        return own if isinstance(own, np.ndarray) else own.compute_chunk_sizes()
+
     @cached_property
     def scores(self) -> Any:
         """Each row's nonconformity, from 0 (typical of the target) to 1."""
-        return self.columns("scores")
+        return self._array("scores")
 
     @cached_property
     def mask(self) -> Any:
         """True for the rows to train on."""
-        return self.columns("mask")
+        return self._array("mask")
 
     @cached_property
     def weights(self) -> Any:
         """Each row's training weight, where a target row has 1; 0 where `mask` is false."""
-        return self.columns("weights")
+        return self._array("weights")
 
     @cached_property
     def row_p_values(self) -> Any:
@@ -60,7 +69,11 @@ class Selection(SourceSummary, Viewable, Exportable):
         """The summary as strict JSON values, without the arrays."""
         values = {each.name: getattr(self, each.name) for each in fields(SourceSummary)}
         scalars = {key: value for key, value in values.items() if type(value) is not np.ndarray}
-        return {**records.for_json(scalars), "verdict": self.verdict, "out": self.out}
+        plain = records.for_json(scalars)
+        for estimates in filter(None, map((plain["auto"] or {}).get, ("estimates", "together"))):
+            for estimate in estimates.values():
+                estimate[estimate["metric"]] = estimate["value"]
+        return {**plain, "verdict": self.verdict, "out": self.out}
 
     def _content(self) -> Any:
         from lsss_dask.selection.report import content
@@ -107,6 +120,15 @@ class Selections(Sequence[Selection], Viewable, Exportable):
         """The sources, most useful first."""
         return sorted(self.sources, key=lambda source: source.merit, reverse=True)
 
+    def in_input_order(self, name: str) -> Any:
+        """The scores, mask or weights of every row, one input after another.
+
+        Rows of a `target_group` are not selected, and have no score.
+        """
+        inputs = self.sources[:1] if self.sources[0].layout.grouped else self.sources
+        parts = [each.input_arrays(name) for each in inputs]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
     @property
     def n_source(self) -> int:
         return sum(source.n_source for source in self.sources)
@@ -143,18 +165,25 @@ class Selections(Sequence[Selection], Viewable, Exportable):
 
 def assemble(
     record: SelectRecord,
-    columns: Sequence[RowArrays],
+    arrays: Sequence[RowArrays],
     out: str | None = None,
-    datasets: Sequence[tuple[Dataset, Dataset] | None] | None = None,
+    datasets: Sequence[Dataset] | None = None,
 ) -> Selection | Selections:
-    datasets = datasets or [None] * len(columns)
-    selections = tuple(
-        Selection(**vars(summary), columns=columns[i], out=out, datasets=datasets[i])
-        for i, summary in enumerate(record.sources)
-    )
-    return Selections(selections, out) if record.several else selections[0]
+    """`arrays` has those of each input. `datasets` are the target, and then each input."""
+    layout, selections = replace(record, sources=()), []
+    for number, summary in enumerate(record.sources):
+        own = 0 if record.grouped else number
+        pair = (datasets[0], datasets[1 + own]) if datasets else None
+        selections.append(
+            Selection(
+                **vars(summary), input_arrays=arrays[own], number=number, layout=layout, out=out,
+                datasets=pair,
+            )
+        )  # fmt: skip
+    return Selections(tuple(selections), out) if record.several else selections[0]
 
 
 def open_stored(location: str) -> Selection | Selections:
     record = read_summary(location, SelectRecord)
-    return assemble(record, stored_arrays(location, len(record.sources)), location)
+    n_inputs = 1 if record.grouped else len(record.sources)
+    return assemble(record, stored_arrays(location, n_inputs), location)

@@ -1,97 +1,70 @@
 """The first stage of a selection: fit the scorer, in the way that suits it."""
 
-import math
 from typing import Any
 
 import numpy as np
 from dask.task_spec import TaskRef
-from sklearn.frozen import FrozenEstimator
 
-from lsss_dask import labels
-from lsss_dask.arrays import Ints
-from lsss_dask.data.schema import Schema
 from lsss_dask.engine.graph import MOST_TASKS, Graph
 from lsss_dask.errors import InputError
-from lsss_dask.models import models, scorers
-from lsss_dask.models.models import FrameBuilder, ScoringModel
-from lsss_dask.models.scorers import CrossFitted, HeldOut, OutOfBag, Target
+from lsss_dask.models.learner import Learner
+from lsss_dask.models.scorers import CrossFitted, HeldOut, OutOfBag, ScoringModel
+from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.settings import Settings
+from lsss_dask.tasks.folds import make_folds
 
 STAGE = "fitting the scorer"
 DEFAULT_FOLDS = 10
 
+# Two rows in different folds each help to score the other, which makes their scores move together.
+# That can up to double the variance of their mean; benchmarks/calibration.py measures the rest.
+_CROSS_FITTING_INFLATION = 1.4
+
 
 def add_scorer(
-    graph: Graph, model: Any, target: Target, schema: Schema, settings: Settings
+    graph: Graph, model: Any, given: SelectInputs, settings: Settings
 ) -> tuple[TaskRef, str]:
-    """The task that gives the `Scorer`, and how it scores the target, in words."""
-    model = scorers.default_forest(settings.seed) if model is None else model
-    models.require_classifier("scorer", model)
-    data, n_rows = graph.constant(target), len(target.codes)
-    if isinstance(model, FrozenEstimator):
+    """The task that gives the `Scorer`, and in words, the model and how it scores the target."""
+    schema, seed = given.target_data.schema, settings.seed
+    learner = Learner.of("scorer", "forest" if model is None else model, given.task, schema, seed)
+    scorer, how = _add(graph, learner, given, settings)
+    named = learner.model.estimator if learner.prefit else learner.model
+    return scorer, f"{type(named).__name__}, {how}"
+
+
+def _add(
+    graph: Graph, learner: Learner, given: SelectInputs, settings: Settings
+) -> tuple[TaskRef, str]:
+    # The test asks where rows came from, so the user's weights play no part in it.
+    rows, seed = given.target.assign(weight=None), settings.seed
+    target, subjects = graph.constant(rows), rows.extra.get("subject")
+
+    def fit(*fitted_on: Any) -> TaskRef:
+        return graph.add(STAGE, ScoringModel, learner, target, *fitted_on)
+
+    if learner.prefit:
         if settings.folds or settings.holdout:
             raise InputError("a prefit scorer is never fitted, so it takes no folds or holdout")
-        prefit = _prefit(model.estimator, target, schema)
-        return graph.add(STAGE, HeldOut, prefit, data, np.arange(n_rows)), "prefit"
-
-    def fit(rows: Ints) -> TaskRef:
-        return graph.add(STAGE, scorers.fit_rows, seeded, data, rows, columns_for(model, schema))
-
-    seeded = models.seeded(model, settings.seed)
+        return graph.add(STAGE, HeldOut, fit(), target, np.arange(len(rows))), "prefit"
+    # Never stratified: a held-out row would be surer than a source row to find its class well
+    # taught, and with ten classes the test would reject twice as often.
     if settings.holdout:
-        held, fitted = _held_out(target, settings.holdout, settings.seed)
-        return graph.add(STAGE, HeldOut, fit(fitted), data, held), "holdout"
-    if settings.folds is None and OutOfBag.suits(model):
-        return graph.add(STAGE, OutOfBag, model, data, settings.seed), "out-of-bag"
-    n_folds = min(settings.folds or DEFAULT_FOLDS, n_rows)
-    if n_folds > MOST_TASKS:
-        raise InputError(f"folds is limited to {MOST_TASKS:,}; got {n_folds:,}")
-    # Not stratified: a held-out row would then be surer than a source row to find its class well
-    # taught, and with ten classes the test rejected twice as often.
-    folds = scorers.shuffled_rows(n_rows, settings.seed) % n_folds
-    by_fold = [fit(np.flatnonzero(folds != fold).astype(np.int32)) for fold in range(n_folds)]
-    whole = fit(np.arange(n_rows))
-    how = "leave-one-out" if n_folds == n_rows else f"{n_folds}-fold"
-    return graph.add(STAGE, CrossFitted, whole, by_fold, folds, data, settings.seed), how
-
-
-def _held_out(target: Target, share: float, seed: int) -> tuple[Ints, Ints]:
-    """Not stratified: the held-out rows must be as random a draw as the source's."""
-    order = scorers.shuffled_rows(len(target.codes), seed)
-    held, fitted = np.split(order, [max(math.ceil(round(share * len(order), 6)), 1)])
-    if len(np.unique(target.codes[fitted])) < 2:
-        raise InputError(f"a holdout of {share} leaves fewer than two classes to fit the scorer on")
-    return np.sort(held), np.sort(fitted)
-
-
-def _prefit(model: Any, target: Target, schema: Schema) -> ScoringModel:
-    if not hasattr(model, "classes_"):
-        raise InputError("the scorer inside FrozenEstimator has not been fitted")
-    columns = columns_for(model, schema)
-    if not columns and getattr(model, "n_features_in_", schema.n_features) != schema.n_features:
-        raise InputError(
-            f"the prefit scorer takes {model.n_features_in_:,} features, and the data has "
-            f"{schema.n_features:,}"
-        )
-    known = [labels.canonical(label, "the scorer") for label in model.classes_]
-    if not set(known) & set(target.classes):
-        raise InputError("the prefit scorer knows none of the target's classes")
-    return ScoringModel(model, models.class_columns(known, target.classes), columns)
-
-
-def columns_for(model: Any, schema: Schema) -> FrameBuilder | None:
-    """The column names, if the model picks its columns by name."""
-    names = schema.feature_names
-    if names is None or schema.sparse:
-        return None
-    fitted_by_name = hasattr(model, "classes_") and hasattr(model, "feature_names_in_")
-    parts = [model, *model.get_params().values()]
-    by_name = fitted_by_name or any(map(_picks_columns, parts))
-    return FrameBuilder(names, schema.categories, schema.dtypes) if by_name else None
-
-
-def _picks_columns(part: Any) -> bool:
-    """A ColumnTransformer, a FunctionTransformer, or a booster that names its text columns."""
-    categorical = getattr(part, "categorical_features", None)
-    named = isinstance(categorical, list) and any(isinstance(name, str) for name in categorical)
-    return named or hasattr(part, "transformers") or hasattr(part, "inverse_func")
+        held = make_folds(len(rows), seed, holdout=settings.holdout, subjects=subjects)
+        if not held or len(np.unique(rows.y[held[0].train])) < 2:
+            raise InputError(
+                f"a holdout of {settings.holdout} leaves fewer than two classes or values to fit "
+                "the scorer on"
+            )
+        return graph.add(STAGE, HeldOut, fit(held[0].train), target, held[0].test), "holdout"
+    if settings.folds is None and OutOfBag.suits(learner):
+        return graph.add(STAGE, OutOfBag, learner, target, seed), "out-of-bag"
+    if min(settings.folds or 0, len(rows)) > MOST_TASKS:
+        raise InputError(f"folds is limited to {MOST_TASKS:,}; got {settings.folds:,}")
+    folds = make_folds(len(rows), seed, settings.folds or DEFAULT_FOLDS, subjects=subjects)
+    fold_of = np.empty(len(rows), np.int16)
+    for number, fold in enumerate(folds):
+        fold_of[fold.test] = number
+    by_fold = [fit(fold.train) for fold in folds]
+    inflation = 1.0 if settings.folds else _CROSS_FITTING_INFLATION
+    how = "leave-one-out" if len(folds) == len(rows) else f"{len(folds)}-fold"
+    return graph.add(STAGE, CrossFitted, fit(), by_fold, fold_of, target, seed, inflation), how

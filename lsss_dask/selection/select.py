@@ -1,22 +1,20 @@
 """Largest Source Subset Selection, from the user's arguments to a plan."""
 
-from functools import partial
 from typing import Any
 
 from dask.tokenize import tokenize
 
-from lsss_dask.data.dataset import Dataset
-from lsss_dask.data.options import ReadOptions
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
-from lsss_dask.selection import decision
 from lsss_dask.selection.auto.stage import AutoStage
-from lsss_dask.selection.blocks import Scoring
+from lsss_dask.selection.decision import Described, record_of, run_tests
 from lsss_dask.selection.graph import SelectGraph
 from lsss_dask.selection.inputs import SelectInputs, open_select_inputs
 from lsss_dask.selection.result import Selection, Selections
 from lsss_dask.selection.scorer import STAGE, add_scorer
+from lsss_dask.selection.scoring import Scoring
+from lsss_dask.selection.summary import SelectRecord
 from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, Settings
 from lsss_dask.store.files import PathLike
 
@@ -33,6 +31,11 @@ def select(
     client: Any = None,
     seed: int = 0,
     *,
+    task: str | None = None,
+    metric: str | None = None,
+    subject: Any = None,
+    time: Any = None,
+    weight: Any = None,
     max_rows: int | None = None,
     balance: str | None = None,
     folds: int | None = None,
@@ -50,17 +53,26 @@ def select(
         Each an `(X, y)` pair, a DataFrame, or the path or URL of a Zarr group or table file.
         `source` may be a list or a dict of these.
     rule
-        "auto" validates choices on the target; "lsss" is the paper's gate and cut; "peak",
+        "auto" weighs rows by how well they agree with the target;
+        "lsss" is the paper's gate and cut; "peak",
         "half" and "instance" are other cuts of the same scores.
     epsilon
         The level of the set test, and of each row's test under "instance".
     method
         "convolution" evaluates the paper's Equation 1 exactly; "ranksum" is Mann and Whitney's.
     scorer
-        The classifier that scores rows; a 100-tree random forest by default. Wrap one that is
+        The model that scores rows; a 100-tree random forest by default. Wrap one that is
         already fitted, on other rows than the target's, in `sklearn.frozen.FrozenEstimator`.
     estimator
-        The classifier that you will train afterwards, which "auto" validates with.
+        The model that you will train afterwards, which "auto" validates with: your own, or
+        "boosting", "linear" or "forest". By default boosting, or linear for sparse or wide data.
+    task, metric
+        "classification" or "regression", and what to validate by: "auc", "average_precision",
+        "log_loss" or "balanced_accuracy"; "r2" or "mae". By default the labels say which task.
+    subject, time, weight
+        Columns: whose each row is, so that a subject is never both trained and tested on; when
+        it is from, so that validation runs forward; and your own weights, which multiply ours.
+        Each may instead be an array for the target, or a list of one for each input.
     out, overwrite
         Where to store the result, and whether it may replace an earlier one. Running an
         interrupted job again resumes it.
@@ -89,57 +101,43 @@ def select(
     plan = plan_select(
         target, source, rule=rule, epsilon=epsilon, method=method, scorer=scorer,
         estimator=estimator, out=out, seed=seed, max_rows=max_rows, balance=balance, folds=folds,
-        holdout=holdout, target_group=target_group, overwrite=overwrite, **reading,
+        holdout=holdout, target_group=target_group, overwrite=overwrite, task=task, metric=metric,
+        subject=subject, time=time, weight=weight, client=client, **reading,
     )  # fmt: skip
     return run(plan, client, progress)
 
 
 def plan_select(
-    target: Any,
-    source: Any,
-    *,
-    scorer: Any = None,
-    estimator: Any = None,
-    out: PathLike | None = None,
-    overwrite: bool = False,
-    target_group: str | int | None = None,
-    **options: Any,
+    target: Any, source: Any, *, scorer: Any = None, estimator: Any = None, **options: Any
 ) -> Plan[Selection | Selections]:
     """Check the inputs and build the graph, reading the target but no row of a stored source."""
     settings = Settings(**{name: options.pop(name) for name in vars(Settings()) if name in options})
-    given = open_select_inputs(target, source, ReadOptions(**options), out, overwrite, target_group)
-    graph = Graph()
-    fitted, how = add_scorer(graph, scorer, given.target, given.target_data.schema, settings)
+    given = open_select_inputs(
+        target, source, models=(scorer, estimator), task=settings.task, metric=settings.metric,
+        **options,
+    )  # fmt: skip
+    graph, weighted = Graph(), given.weighted
+    fitted, how = add_scorer(graph, scorer, given, settings)
+    auto = AutoStage.of(given, estimator, settings.seed) if settings.rule == "auto" else None
+    merits, validation = auto.add_to(graph) if auto else (None, None)
     stamp = tokenize(given.target, scorer, how, settings.seed) if given.output else ""
-    scoring = graph.add(STAGE, Scoring.of, fitted, given.target.classes, settings, stamp)
-
-    auto = None
-    if settings.rule == "auto":
-        auto = AutoStage.of(given, scorer, estimator, settings.seed)
-    job = SelectGraph(graph, scoring, settings, given.output)
-    job.score(given.sources, auto.sampler if auto else None)
-    known = [
-        _known_before_scoring(given, s, f"{_model_name(scorer)}, {how}") for s in given.sources
-    ]
-    test = partial(graph.add, "testing", decision.run_test, scoring, settings)
-    job.weigh_evidence(list(map(test, job.merged, known)))
-    choice = auto.add_to(job) if auto else job.choose_by_rule()
-    return job.finish(choice, given.several, [(given.target_data, s) for s in given.sources])
+    scoring = graph.add(STAGE, Scoring.of, fitted, given.task, settings, stamp, merits)
+    job = SelectGraph(
+        graph, scoring, settings, given.sources, given.output, weighted, given.target_group
+    )
+    tests = graph.add("testing", run_tests, scoring, settings, job.scored, _described(given, how))
+    decided = job.decide(tests, validation)
+    layout = SelectRecord((), given.several, given.grouped, weighted, given.target_data.schema)
+    record = graph.add("summing up", record_of, layout, decided)
+    return job.finish(decided, record, [given.target_data, *given.sources])
 
 
-def _model_name(scorer: Any) -> str:
-    model = getattr(scorer, "estimator", scorer) if hasattr(scorer, "classes_") else scorer
-    return "RandomForestClassifier" if scorer is None else type(model).__name__
-
-
-def _known_before_scoring(given: SelectInputs, source: Dataset, scorer: str) -> dict[str, Any]:
+def _described(given: SelectInputs, scorer: str) -> Described:
     target = given.target_data
-    return {
-        "name": source.name,
-        "n_source": source.n_rows,
-        "n_target": target.n_rows,
-        "scorer": scorer,
-        "notes": tuple(dict.fromkeys([*target.notes, *source.notes])),
-        "target_origin": target.origin,
-        "source_origin": source.origin,
-    }
+    return Described(
+        shared={"n_target": target.n_rows, "scorer": scorer, "target_origin": target.origin},
+        grouped=given.grouped,
+        names=tuple(data.name for data in given.sources),
+        origins=tuple(data.origin for data in given.sources),
+        notes=tuple(tuple(dict.fromkeys([*given.notes, *data.notes])) for data in given.sources),
+    )

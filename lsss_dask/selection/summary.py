@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.data.origin import Origin
+from lsss_dask.data.schema import Schema
 from lsss_dask.selection.outcome import AutoOutcome
 from lsss_dask.settings import Settings
 
@@ -24,13 +25,15 @@ class SourceTest:
     target_mean_score: float
     step: float  # of the grid that scores are rounded to
     scorer: str  # the model, and how it scored the target
-    classes: tuple[Label, ...]  # the target's; codes count along these
+    classes: tuple[Label, ...]  # the target's, or ranges of its labels; codes count along these
     unknown_classes: tuple[tuple[Label, int], ...]  # labels that the target lacks, and their rows
     target_scores: Floats
     target_codes: Ints
     notes: tuple[str, ...]  # what was done to the inputs
     target_origin: Origin | None  # where the inputs are and how they were read
     source_origin: Origin | None
+    task: str = "classification"
+    design_effect: float = 1.0  # how many of the target's rows the test counted as one
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -53,14 +56,15 @@ class SourceSummary(SourceTest):
 
     @property
     def merit(self) -> tuple[float, ...]:
-        """Sorts sources: by validated gain, then effect, then p-value, which reflects size too."""
+        """Sorts sources: by the weight that `auto` gave, then by likeness to the target."""
         likeness = (-self.effect_size, self.log_p_value)
-        if self.auto and self.auto.estimates:
-            return (self.n_selected > 0, self.auto.estimates.chosen.gain, *likeness)
-        return likeness
+        return (sum(self.class_weights), *likeness) if self.auto else likeness
 
 
 @dataclass(frozen=True)
 class SelectRecord:
     sources: tuple[SourceSummary, ...]
     several: bool
+    grouped: bool = False  # whether the sources are the groups of one input, and share its arrays
+    weighted: bool = False  # whether the user gave weights
+    schema: Schema | None = None  # of the columns; format 1 did not keep it

@@ -57,7 +57,7 @@ def _comparison(estimator: str, estimates: Estimates | None) -> str:
     if estimates is None:
         return _TOO_SMALL
     alone, pooled, chosen = (
-        f"{each.auc:.3f} ± {each.error:.3f}"
+        f"{each.value:.3f} ± {each.error:.3f}"
         for each in (estimates.alone, estimates.pooled, estimates.chosen)
     )
     text = f"Cross-validated AUC of {estimator}: {alone} on the target alone, {pooled} pooling all"

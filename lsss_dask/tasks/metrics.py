@@ -87,7 +87,7 @@ def _one_against_rest(
     return value, slopes
 
 
-def _by_level(beliefs: Floats, positive: Bools, shares: Floats) -> tuple[Ints, Floats, Floats]:
+def _by_level(beliefs: Floats, positive: Bools, shares: Floats) -> tuple[Ints, Any, Any]:
     """Each row's place among the distinct beliefs, and the positives and negatives at each."""
     level = np.unique(beliefs, return_inverse=True)[1]
     return level, np.bincount(level, shares * positive), np.bincount(level, shares * ~positive)
@@ -97,7 +97,7 @@ def _auc(beliefs: Floats, positive: Bools, shares: Floats) -> tuple[float, Float
     level, positives, negatives = _by_level(beliefs, positive, shares)
     beaten = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
     beating = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
-    value = float(positives @ beaten / positives.sum())
+    value = min(float(positives @ beaten / positives.sum()), 1.0)
     of_positive, of_negative = (
         (beaten - value) / positives.sum(),
         (beating - value) / negatives.sum(),

@@ -63,7 +63,7 @@ def _projected(X: Matrix) -> Floats:
         return np.asarray(X.toarray() if sp.issparse(X) else X)
     X = X[:, np.unique(X.indices)] if sp.issparse(X) else X
     axes = np.random.default_rng(0).standard_normal((X.shape[1], _MOST_COORDINATES))
-    return np.asarray(X @ axes) / np.sqrt(_MOST_COORDINATES)
+    return np.asarray(X @ axes / np.sqrt(_MOST_COORDINATES))
 
 
 def _radius_of_copies(X: Matrix, rng: np.random.Generator) -> float | None:

@@ -59,6 +59,10 @@ class Task(ABC):
         y, strata = self._encode(rows.y, name)
         return replace(rows, y=y).assign(stratum=strata)
 
+    def stratify(self, rows: Rows, name: str) -> tuple[Rows, range]:
+        """`encoded`, as a sampler wants it."""
+        return self.encoded(rows, name), range(len(self.strata) + 1)
+
     def folds(self, rows: Rows, seed: int, n_folds: int = 5, holdout: float = 0) -> list[Fold]:
         """For validation on encoded rows: stratified, by whole subjects, and forward in time."""
         subjects, times = rows.extra.get("subject"), rows.extra.get("time")

@@ -89,7 +89,9 @@ def test_a_bad_source_gets_one_line_that_names_the_cause(tmp_path, cause):
     ("labels", "options", "cause"),
     [
         (np.ones(40, int), [], "only one class"),
-        (np.arange(40), [], "continuous"),
+        (np.arange(40), ["--task", "classification"], "continuous"),
+        (Y[:40], ["--estimator", "os.getcwd()"], "--estimator"),
+        (Y[:40], ["--task", "regression", "--metric", "auc"], "r2, mae"),
         (Y[:40], ["--epsilon", 2], "epsilon must be from 0 to 1"),
         (Y[:40], ["--epsilon", "nan"], "epsilon must be from 0 to 1"),
         (Y[:40], ["--rule", "best"], "--rule"),

@@ -10,9 +10,8 @@ import zarr
 import lsss_dask
 from lsss_dask.clipping import blocks
 from lsss_dask.clipping.clip import plan_clip
-from lsss_dask.clipping.sample import Drawing
 from lsss_dask.data import dataset
-from lsss_dask.engine import graph
+from lsss_dask.engine import graph, sampling
 from lsss_dask.engine.cluster import local_cluster
 from quirky import assert_same_clipping, quirky_sources, stacked
 from toys import store
@@ -87,7 +86,7 @@ def test_a_second_run_resumes(expected, paths, tmp_path, monkeypatch):
         with pytest.raises(OSError, match="full"):
             lsss_dask.clip(paths, tmp_path / "out", **SMALL)
     with monkeypatch.context() as patch:
-        patch.setattr(Drawing, "draw", fail)
+        patch.setattr(sampling, "draw", fail)
         patch.setattr(blocks, "WORK", replace(blocks.WORK, score=fail))
         assert_same_clipping(lsss_dask.clip(paths, tmp_path / "out", **SMALL), expected)
 

@@ -44,11 +44,11 @@ class Case:
         """Block by block, checking that the counts foretold the outcome."""
         earlier, pieces = np.zeros(N_CLASSES, np.int64), []
         for rows, part in zip(self.blocks, self.parts, strict=True):
-            pieces.append(
-                cut.weigh(self.scores[rows], self.codes[rows], rows[0], self.bins, earlier)
-            )
+            pieces.append(cut.weigh(self.scores[rows], self.codes[rows], self.bins, earlier))
             earlier = earlier + cut.under_quota(part.counts[:-1])
         weights = np.concatenate(pieces)
+        if cut.extra:
+            weights[cut.extra.row] = cut.extra_weight
         foretold = cut.kept(self.evidence.counts, self.bins).sum(axis=1)
         assert np.bincount(self.codes[weights > 0], minlength=3).tolist() == foretold.tolist()
         return weights

@@ -16,7 +16,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from lsss_dask.errors import InputError
-from lsss_dask.models.learner import LinearFeatures, default_estimator, fit, takes_weights
+from lsss_dask.models.defaults import linear_svm
+from lsss_dask.models.linear import LinearFeatures
+from lsss_dask.models.training import fit, takes_weights
 
 X, y = make_classification(200, 6, random_state=0)
 WEIGHTS = np.random.default_rng(0).uniform(0.1, 3, len(y))
@@ -36,8 +38,8 @@ def test_a_missing_value_counts_as_the_mean():
 
 def test_constant_and_empty_columns_are_ignored():
     padded = np.c_[X, np.full(len(X), 0.1), np.full(len(X), np.nan)]
-    expected = fit(default_estimator(), X, y).decision_function(X)
-    model = fit(default_estimator(), padded, y)
+    expected = fit(linear_svm(), X, y).decision_function(X)
+    model = fit(linear_svm(), padded, y)
     np.testing.assert_allclose(model.decision_function(np.c_[X, X[:, :2]]), expected, atol=1e-9)
 
 
@@ -46,7 +48,7 @@ def test_storage_does_not_change_the_model(density):
     thinned = X * (np.random.default_rng(0).random(X.shape) < density)
     thinned[0, 0] = np.nan
     dense, sparse = (
-        fit(default_estimator(), form, y).decision_function(form)
+        fit(linear_svm(), form, y).decision_function(form)
         for form in (thinned, sp.csr_matrix(thinned))
     )
     np.testing.assert_allclose(dense, sparse)
@@ -55,7 +57,7 @@ def test_storage_does_not_change_the_model(density):
 def test_category_codes_are_not_read_as_numbers():
     codes = np.random.default_rng(0).integers(0, 5, (200, 1)).astype(float)
     odd = codes[:, 0] % 2
-    model = pickle.loads(pickle.dumps(fit(clone(default_estimator([0])), codes, odd)))
+    model = pickle.loads(pickle.dumps(fit(clone(linear_svm([0])), codes, odd)))
     assert model.score(codes, odd) == 1
     assert np.isfinite(model.decision_function([[7.0], [np.nan]])).all()
 
@@ -87,6 +89,6 @@ def test_fits_in_threads_do_not_share_liblinears_generator():
     dual = LinearSVC(dual=True, C=0.01, tol=0.1, random_state=0)
     expected = fit(dual, wide, labels).coef_
     with ThreadPoolExecutor(4) as pool:
-        models = list(pool.map(lambda e: fit(e, wide, labels), [dual, default_estimator()] * 6))
+        models = list(pool.map(lambda e: fit(e, wide, labels), [dual, linear_svm()] * 6))
     for model in models[::2]:
         np.testing.assert_array_equal(model.coef_, expected)

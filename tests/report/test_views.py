@@ -59,7 +59,7 @@ def unreadable(name):
 @pytest.mark.parametrize(("kind", "n_charts"), [("selection", 4), ("clipping", 6)])
 def test_a_page_has_the_verdict_and_needs_no_rows_and_no_network(kind, n_charts, request, page_of):
     result = request.getfixturevalue(kind)
-    page = page_of(replace(result, columns=unreadable, datasets=None))
+    page = page_of(replace(result, input_arrays=unreadable, datasets=None))
     assert set(result.verdict.splitlines()) <= set(page.texts)
     assert len(page.charts) == n_charts
     assert not page.tags & {"script", "link", "iframe", "img"}

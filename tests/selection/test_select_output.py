@@ -2,7 +2,6 @@
 
 import threading
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ import lsss_dask
 from lsss_dask import InputError, JobError
 from lsss_dask.engine import row_arrays
 from lsss_dask.readers import scratch
-from lsss_dask.selection import blocks
+from lsss_dask.selection import cutting
 from lsss_dask.store.journal import Journal, current_journal
 from lsss_dask.store.row_writer import RowWriter
 from toys import assert_same_selection, blobs, small_forest, store
@@ -45,13 +44,13 @@ def scoring(monkeypatch):
         def __init__(self):
             self.starts, self.before = [], lambda block: None
 
-    def score(scoring, block, sampler=None):
+    def score(scoring, block, reading):
         spy.before(block)
         spy.starts.append(block.start)
-        return real(scoring, block, sampler)
+        return real(scoring, block, reading)
 
-    spy, real = Spy(), blocks.score
-    monkeypatch.setattr(blocks, "WORK", replace(blocks.WORK, score=score))
+    spy, real = Spy(), cutting.score
+    monkeypatch.setattr(cutting, "score", score)
     return spy
 
 
@@ -63,7 +62,7 @@ def interrupt(scoring, source, out, **settings):
             raise MemoryError
 
     scoring.before = fail_late
-    with pytest.raises(MemoryError):
+    with pytest.raises(lsss_dask.JobError, match="memory"):
         select(source, out=out, **settings)
     finished, scoring.starts, scoring.before = scoring.starts, [], lambda block: None
     return finished

@@ -24,7 +24,7 @@ def validation(estimates: Estimates, estimator: str, choice: str) -> Chart:
         rows = [estimates.alone, estimates.pooled, estimates.chosen]
         names = ["target alone", "with all rows", f"with {choice}"]
         _gains(ax, rows, [ORANGE, GREY, BLUE])
-        style.label_rows(ax, names, [f"AUC {row.auc:.3f}" for row in rows])
+        style.label_rows(ax, names, [f"AUC {row.value:.3f}" for row in rows])
 
     caption = (
         f"{estimator}, cross-validated on the target. Right of the line is better than training "

@@ -83,7 +83,7 @@ def _headlines(sources: Sequence[SourceSummary], estimates: Estimates | None) ->
     yield Headline("Rows kept", f"{kept:,}", f"{words.share(kept, rows)} of {rows:,}")
     if estimates:
         chosen = estimates.chosen
-        detail = f"± {chosen.gain_error:.3f}, from an AUC of {estimates.alone.auc:.3f}"
+        detail = f"± {chosen.gain_error:.3f}, from an AUC of {estimates.alone.value:.3f}"
         yield Headline("Validated gain", f"{chosen.gain:+.3f}", detail)
 
 

@@ -1,0 +1,63 @@
+"""The pass that collects a sample of a job's sources."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeAlias
+
+from dask.task_spec import TaskRef
+
+from lsss_dask.arrays import Label
+from lsss_dask.data.dataset import Block, Dataset
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.sampling import Sample, Sampler
+from lsss_dask.data.sources import SourceInput
+from lsss_dask.engine.graph import FAN_IN, MOST_TASKS, Graph, block_rows
+from lsss_dask.engine.plan import block_stamp, checkpointed
+from lsss_dask.store.output import Output
+
+#: (rows, their input's name) -> the rows with an extra column "stratum", and the strata
+Stratify: TypeAlias = Callable[[Rows, str], tuple[Rows, Sequence[Label]]]
+
+
+def shared_block_rows(datasets: Sequence[Dataset], most_tasks: int = MOST_TASKS) -> list[int]:
+    """The rows in a block of each input, where they share a limit on a stage's tasks."""
+    n_rows = sum(data.n_rows for data in datasets)
+    return [block_rows(data, max(most_tasks * data.n_rows // n_rows, 1)) for data in datasets]
+
+
+def add_sample(
+    graph: Graph,
+    sampler: Sampler,
+    stratify: Stratify,
+    datasets: Sequence[Dataset],
+    output: Output | None,
+) -> TaskRef:
+    """The task that gives the `Sample`. With an output, each block's share is a checkpoint."""
+    add, parts = partial(graph.add, "sampling"), []
+    heights = shared_block_rows(datasets)
+    for data, rows, source in zip(datasets, heights, SourceInput.of_each(datasets), strict=True):
+        for i, block in enumerate(graph.blocks(data, rows)):
+            if any(sampler.spans(data, i * rows, min((i + 1) * rows, data.n_rows))):
+                given = (sampler, stratify, source, block)
+                if output:
+                    parts.append(add(_draw_and_save, *given, output, f"sample.{source.number}.{i}"))
+                else:
+                    parts.append(add(draw, *given))
+    return graph.reduce("merging", sampler.merge, parts)
+
+
+def draw(sampler: Sampler, stratify: Stratify, source: SourceInput, block: Block) -> Sample:
+    parts: list[Sample] = []
+    for span in sampler.spans(block.data, block.start, block.stop):
+        for rows in Block(block.data, *span):
+            parts.append(sampler.take(source, *stratify(rows, source.name)))
+            if len(parts) > FAN_IN:
+                parts = [sampler.merge(parts)]
+    return sampler.merge(parts)
+
+
+def _draw_and_save(
+    sampler: Sampler, stratify: Stratify, source: SourceInput, block: Block, to: Output, name: str
+) -> Sample:
+    stamp = block_stamp(block, sampler, stratify, source)
+    return checkpointed(to, name, stamp, Sample, lambda: draw(sampler, stratify, source, block))

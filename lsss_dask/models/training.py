@@ -1,0 +1,114 @@
+"""Fitting a scikit-learn model: repeatably, with weights, and from several threads at once."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.svm import LinearSVC
+from sklearn.utils.validation import has_fit_parameter
+
+from lsss_dask.arrays import Floats, Matrix
+from lsss_dask.errors import InputError
+
+Estimator: TypeAlias = Any  # a scikit-learn classifier or regressor
+
+
+def seeded(model: Any, seed: int) -> Any:
+    """A copy of `model` that is repeatable, and gives one margin for each class."""
+    model = clone(model)
+    changes: dict[str, object] = {}
+    for name, value in model.get_params().items():
+        parameter = name.rpartition("__")[2]
+        if parameter == "random_state" and value is None:
+            changes[name] = seed
+        elif parameter == "cv" and getattr(value, "random_state", 0) is None:
+            value.random_state = seed
+        elif parameter == "decision_function_shape":
+            changes[name] = "ovr"
+    return model.set_params(**changes)
+
+
+def takes_weights(estimator: Estimator) -> bool:
+    """Whether `fit` can hand sample weights to the estimator, or to its final step."""
+    return _weight_keyword(estimator) is not None
+
+
+def balances(estimator: Estimator) -> bool:
+    """Whether it gives every class the same total weight, however many rows each has."""
+    return any(
+        name.endswith("class_weight") and str(value).startswith("balanced")
+        for name, value in estimator.get_params().items()
+    )
+
+
+def fit(
+    estimator: Estimator, X: Matrix, y: Any, weights: Floats | None = None, **keywords: Any
+) -> Estimator:
+    """A fitted clone. Weights reach the final step of a pipeline, or are refused.
+
+    Several threads may call this at once, and get what they would get one at a time.
+    """
+    if weights is not None and (weights != 1).any():
+        keyword = _weight_keyword(estimator)
+        if keyword is None:
+            raise InputError(
+                f"{type(estimator).__name__} takes no sample weights, and this selection has "
+                "some; use an estimator that takes them, or a rule without weights"
+            )
+        keywords[keyword] = weights
+    model = clone(estimator)
+    with _TURNS.take(alone=_draws_globally(model)), config_context(enable_metadata_routing=False):
+        model.fit(X, y, **keywords)
+    return model
+
+
+def _weight_keyword(estimator: Estimator) -> str | None:
+    if isinstance(estimator, Pipeline):
+        name, final = estimator.steps[-1]
+        inner = _weight_keyword(final)
+        return inner and f"{name}__{inner}"
+    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
+        return _weight_keyword(estimator.estimator)
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def _draws_globally(estimator: Estimator) -> bool:
+    """liblinear and libsvm each keep one random generator per process, which every fit reseeds."""
+    return any(
+        (isinstance(part, LinearSVC) and (part.dual is not False or part.penalty != "l2"))
+        or getattr(part, "solver", None) == "liblinear"
+        or getattr(part, "probability", None) is True
+        for part in (estimator, *estimator.get_params().values())
+    )
+
+
+class _Turns:
+    """Lets fits run side by side, except those that must have the process to themselves."""
+
+    def __init__(self) -> None:
+        self._door = threading.Condition()
+        self._inside: list[int] = []
+
+    @contextmanager
+    def take(self, alone: bool) -> Iterator[None]:
+        me = threading.get_ident()
+        with self._door:
+            if alone:
+                self._door.wait_for(lambda: set(self._inside) <= {me})
+                yield
+                return
+            self._inside.append(me)
+        try:
+            yield
+        finally:
+            with self._door:
+                self._inside.remove(me)
+                self._door.notify_all()
+
+
+_TURNS = _Turns()

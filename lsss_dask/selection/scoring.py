@@ -1,0 +1,249 @@
+"""The first pass of a selection: score a block's rows, and count them by source."""
+
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from dask.tokenize import tokenize
+
+from lsss_dask import labels
+from lsss_dask.arrays import Floats, Ints, Label
+from lsss_dask.conformal import summary
+from lsss_dask.conformal.ranksum import RankSummary
+from lsss_dask.conformal.summary import Bins, ScoreSummary
+from lsss_dask.data.dataset import Block
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.sampling import MOST_CELLS, Sample, Sampler
+from lsss_dask.data.sources import SourceInput, places_in, require_few
+from lsss_dask.errors import InputError
+from lsss_dask.models.scorers import Scorer
+from lsss_dask.settings import Settings
+from lsss_dask.tasks.task import Task
+
+#: `auto`'s (encoded rows, their sources, each row's place among these) -> a merit from 0 to 1 for
+#: each row. Its weight will be in proportion. The function's `stamp` stands for all that it is.
+Merits: TypeAlias = Callable[[Rows, Sequence[Label], Ints], Floats]
+
+#: Merits are rounded to this grid, so that their totals are counts, which add exactly.
+MERIT_BINS = Bins(300, 2.0, 2.0, 2.0)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The one graph node that every block depends on."""
+
+    scorer: Scorer
+    task: Task
+    bins: Bins
+    ranked_target: Floats | None  # sorted scores, if the rank-sum test is wanted
+    merits: Merits | None
+    stamp: str
+
+    @classmethod
+    def of(
+        cls, scorer: Scorer, task: Task, settings: Settings, stamp: str, merits: Any = None
+    ) -> Self:
+        scores = scorer.target_scores
+        bins = Bins.of(scores, settings.epsilon)
+        ranked = np.sort(scores) if settings.method == "ranksum" else None
+        stamp = tokenize(stamp, scores, bins, settings.method, merits and merits.stamp)
+        return cls(scorer, task, bins, ranked, merits, stamp)
+
+    @property
+    def n_strata(self) -> int:
+        return len(self.task.strata)
+
+    @property
+    def target_counts(self) -> Ints:
+        scores, codes = self.scorer.target_scores, self.scorer.target_codes
+        return self.bins.histogram(scores, codes, self.n_strata)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one input is read."""
+
+    source: SourceInput
+    skipped: Label | None = None  # the group that is the target
+    sampler: Sampler | None = None
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One source's rows, counted."""
+
+    source: Label  # its group, or else its input's number
+    summary: ScoreSummary
+    by_merit: Ints | None = None  # by (stratum, bin of MERIT_BINS)
+    with_merit: Ints | None = None  # by (stratum, score bin): the rows whose merit is not 0
+
+    @property
+    def cut_counts(self) -> Ints:
+        """By stratum, and the bins that a cut goes by."""
+        return self.summary.counts[:-1] if self.by_merit is None else self.by_merit
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    start: int
+    scores: Floats
+    codes: Ints  # strata; one more than the last for rows that can never be kept
+    sources: tuple[Label, ...]
+    source_of: Ints | None  # each row's place in `sources`, if there are groups
+    merits: Ints | None  # steps of MERIT_BINS
+    weights: Floats | None  # the user's own
+
+    def by_source(self) -> Iterator[tuple[Label, Any]]:
+        """Each source, and an index of its rows."""
+        if self.source_of is None:
+            return iter([(self.sources[0], slice(None))])
+        ends = np.cumsum(np.bincount(self.source_of))[:-1]
+        return zip(
+            self.sources, np.split(np.argsort(self.source_of, kind="stable"), ends), strict=True
+        )
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One block or many. The rows are left out wherever they can be had again."""
+
+    tallies: tuple[Tally, ...]
+    sample: Sample | None
+    rows: ScoredRows | None = None
+
+    @property
+    def checksum(self) -> int:
+        return reduce(lambda crc, each: zlib.crc32(each.summary.counts.data, crc), self.tallies, 0)
+
+
+def score(scoring: Scoring, block: Block, reading: Reading) -> Scored:
+    samples: list[Sample] = []
+    chunks, unknown = [], Counter[tuple[Label, Label]]()
+    for raw in block:
+        sources, places = reading.source.sources_of(raw)
+        rows = _score_rows(scoring, scoring.task.encoded(raw, block.data.name), sources, places)
+        unknown += _unknown_labels(
+            raw.y, rows.extra["stratum"] == scoring.n_strata, sources, places
+        )
+        samples += _samples(rows, block, reading)
+        chunks.append((sources, places, rows.extra))
+    sources = labels.in_order([source for own, _, _ in chunks for source in own])
+    _require_few(sources, scoring.n_strata)
+
+    def joined(name: str, dtype: str) -> Any:
+        parts = [extra[name] for _, _, extra in chunks if name in extra]
+        return np.concatenate(parts, dtype=dtype, casting="unsafe") if parts else None
+
+    source_of = None
+    if block.data.schema.grouped:
+        source_of = np.concatenate(
+            [places_in(sources, own).astype("i2")[at] for own, at, _ in chunks]
+        )
+    scored = ScoredRows(
+        block.start, joined("score", "f8"), joined("code", "i2"), sources, source_of,
+        joined("merit", "i2"), joined("weight", "f4"),
+    )  # fmt: skip
+    matched = joined("matched", "f8")
+    tallies = tuple(
+        _tally(scoring, source, scored, matched, own, unknown)
+        for source, own in scored.by_source()
+        if source != reading.skipped
+    )
+    return Scored(tallies, _joined(reading.sampler, samples), scored)
+
+
+def _score_rows(scoring: Scoring, rows: Rows, sources: Sequence[Label], places: Ints) -> Rows:
+    scores, matched = scoring.scorer.score(rows)
+    codes, merits = rows.extra["stratum"], None
+    if rows.weights is not None:
+        codes = np.where(rows.weights.astype(np.float32) > 0, codes, scoring.n_strata)
+    if scoring.merits:
+        merits = (scoring.merits(rows, sources, places) * MERIT_BINS.steps + 0.5).astype(np.int16)
+    return rows.assign(score=scores, matched=matched, code=codes, merit=merits)
+
+
+def _unknown_labels(
+    y: Any, lacking: Any, sources: Sequence[Label], places: Ints
+) -> Counter[tuple[Label, Label]]:
+    """The rows of each (source, label) whose label the target lacks."""
+    found = Counter[tuple[Label, Label]]()
+    if lacking.any():
+        names, which = labels.factorise(y[lacking], "a source")
+        pairs, counts = np.unique(which * len(sources) + places[lacking], return_counts=True)
+        for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
+            found[sources[pair % len(sources)], names[pair // len(sources)]] += count
+    return found
+
+
+def _samples(rows: Rows, block: Block, reading: Reading) -> Iterator[Sample]:
+    """For explanations, which want a plain sample of each source."""
+    if sampler := reading.sampler:
+        for start, stop in sampler.spans(block.data, rows.start, rows.stop):
+            some = replace(rows, frame=None)[start - rows.start : stop - rows.start]
+            some = some.assign(stratum=np.zeros(len(some), np.int8), matched=None, time=None)
+            yield sampler.take(reading.source, some, (0,))
+
+
+def _tally(
+    scoring: Scoring,
+    source: Label,
+    rows: ScoredRows,
+    matched: Floats,
+    own: Any,
+    unknown: Counter[tuple[Label, Label]],
+) -> Tally:
+    scores, matched, codes, n_strata = (
+        rows.scores[own],
+        matched[own],
+        rows.codes[own],
+        scoring.n_strata,
+    )
+    target = scoring.ranked_target
+    ranks = None if target is None else RankSummary.of(target, matched)
+    lacking = Counter({label: n for (owner, label), n in unknown.items() if owner == source})
+    counted = summary.summarise(scores, matched, codes, 0, scoring.bins, n_strata, ranks, lacking)
+    if best := counted.next_row:
+        row = rows.start + int(best.row if isinstance(own, slice) else own[best.row])
+        counted = replace(counted, next_row=best._replace(row=row))
+    if rows.merits is None:
+        return Tally(source, counted)
+    merits = rows.merits[own]
+    by_merit = MERIT_BINS.histogram(merits / MERIT_BINS.steps, codes, n_strata + 1)
+    without = scoring.bins.histogram(scores[merits == 0], codes[merits == 0], n_strata + 1)
+    return Tally(source, counted, by_merit[:-1], (counted.counts - without)[:-1])
+
+
+def merge(sampler: Sampler | None, parts: Sequence[Scored]) -> Scored:
+    by_source: dict[Label, list[Tally]] = {}
+    for tally in (tally for part in parts for tally in part.tallies):
+        by_source.setdefault(tally.source, []).append(tally)
+    tallies = tuple(_merged(by_source[source]) for source in labels.in_order(list(by_source)))
+    if tallies:
+        _require_few(list(by_source), len(tallies[0].cut_counts))
+    return Scored(tallies, _joined(sampler, [part.sample for part in parts]))
+
+
+def _joined(sampler: Sampler | None, samples: Sequence[Sample | None]) -> Sample | None:
+    return sampler.merge(samples) if sampler and any(samples) else None
+
+
+def _merged(parts: Sequence[Tally]) -> Tally:
+    def total(name: str) -> Any:
+        counts = [getattr(part, name) for part in parts]
+        return None if counts[0] is None else reduce(np.add, counts)
+
+    counted = summary.merge([part.summary for part in parts])
+    return Tally(parts[0].source, counted, total("by_merit"), total("with_merit"))
+
+
+def _require_few(sources: Sequence[Label], n_strata: int) -> None:
+    require_few(sources)
+    if len(sources) * n_strata > MOST_CELLS:
+        raise InputError(
+            f"{len(sources):,} sources in {n_strata:,} classes are more than the limit of "
+            f"{MOST_CELLS:,} combinations; merge some of either"
+        )
