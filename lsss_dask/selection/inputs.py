@@ -14,6 +14,7 @@ from lsss_dask.data.roles import NO_SUBJECT, with_columns
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import MOST_SOURCES
 from lsss_dask.errors import InputError
+from lsss_dask.explain.terms import Terms
 from lsss_dask.readers import inputs
 from lsss_dask.selection.target import group_as_target, require_small
 from lsss_dask.settings import Settings
@@ -39,6 +40,12 @@ class SelectInputs:
     options: ReadOptions
     notes: tuple[str, ...]
     output: Output | None
+
+    @property
+    def terms(self) -> Terms:
+        """What explanations call things."""
+        classes = self.task.strata if self.task.n_classes else None
+        return Terms(self.target_data.schema, classes=classes, label=self.options.label)
 
     @property
     def weighted(self) -> bool:

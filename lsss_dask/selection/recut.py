@@ -77,7 +77,15 @@ def recut(
     decided = job.decide(tuple(_test_at(each, epsilon) for each in earlier))
     layout = replace(layout, sources=(), several=isinstance(old, Selections))
     record = graph.add("summing up", record_of, layout, decided)
+    record = graph.add(
+        "summing up", _with_differences, record, tuple(e.differences for e in earlier)
+    )
     return run(job.finish(decided, record, _inputs_of(earlier)), client, progress)
+
+
+def _with_differences(record: SelectRecord, found: Sequence[Any]) -> SelectRecord:
+    sources = (replace(s, differences=own) for s, own in zip(record.sources, found, strict=True))
+    return replace(record, sources=tuple(sources))
 
 
 def _scores_as_inputs(earlier: Sequence[Selection], layout: SelectRecord) -> list[Dataset]:

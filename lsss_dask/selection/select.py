@@ -1,5 +1,6 @@
 """Largest Source Subset Selection, from the user's arguments to a plan."""
 
+from dataclasses import replace
 from typing import Any
 
 from dask.tokenize import tokenize
@@ -7,6 +8,7 @@ from dask.tokenize import tokenize
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
+from lsss_dask.selection import explaining
 from lsss_dask.selection.auto.stage import AutoStage
 from lsss_dask.selection.decision import Described, record_of, run_tests
 from lsss_dask.selection.graph import SelectGraph
@@ -116,19 +118,26 @@ def plan_select(
         target, source, models=(scorer, estimator), task=settings.task, metric=settings.metric,
         **options,
     )  # fmt: skip
-    graph, weighted = Graph(), given.weighted
+    graph = Graph()
     fitted, how = add_scorer(graph, scorer, given, settings)
     auto = AutoStage.of(given, estimator, settings.seed) if settings.rule == "auto" else None
     merits, validation = auto.add_to(graph) if auto else (None, None)
     stamp = tokenize(given.target, scorer, how, settings.seed) if given.output else ""
     scoring = graph.add(STAGE, Scoring.of, fitted, given.task, settings, stamp, merits)
     job = SelectGraph(
-        graph, scoring, settings, given.sources, given.output, weighted, given.target_group
-    )
+        graph, scoring, settings, given.sources, given.output, given.weighted, given.target_group,
+        explaining.sampler(given, settings.seed),
+    )  # fmt: skip
     tests = graph.add("testing", run_tests, scoring, settings, job.scored, _described(given, how))
-    decided = job.decide(tests, validation)
-    layout = SelectRecord((), given.several, given.grouped, weighted, given.target_data.schema)
-    record = graph.add("summing up", record_of, layout, decided)
+    decided, terms = job.decide(tests, validation), given.terms
+    layout = SelectRecord(
+        (), given.several, given.grouped, given.weighted, terms.schema, terms.label
+    )
+    record = graph.add("explaining", record_of, layout, decided)
+    target_rows = graph.constant(replace(given.target, frame=None))
+    record = graph.add(
+        "explaining", explaining.explained, record, decided, job.scored, target_rows, terms
+    )
     return job.finish(decided, record, [given.target_data, *given.sources])
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
+from lsss_dask.explain.findings import Difference, Leak, Rule
 from lsss_dask.selection.outcome import AutoOutcome
 from lsss_dask.settings import Settings
 
@@ -53,6 +54,8 @@ class SourceSummary(SourceTest):
     counts: Ints  # source rows by (class, grid level), then a row for unknown classes
     kept_counts: Ints  # by (class, grid level)
     auto: AutoOutcome | None  # what that rule chose, and what it expects of the choice
+    differences: tuple[Difference, ...] = ()  # from the target, most important first
+    dropped: tuple[Rule, ...] = ()  # where the dropped rows are
 
     @property
     def merit(self) -> tuple[float, ...]:
@@ -68,3 +71,5 @@ class SelectRecord:
     grouped: bool = False  # whether the sources are the groups of one input, and share its arrays
     weighted: bool = False  # whether the user gave weights
     schema: Schema | None = None  # of the columns; format 1 did not keep it
+    label: str | None = None  # the label column's name
+    leaks: tuple[Leak, ...] = ()  # columns that all but give the label away
