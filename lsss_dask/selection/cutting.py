@@ -51,13 +51,15 @@ class Cutting:
         return replace(self, earlier=earlier)
 
 
-def cut(cutting: Cutting, number: int, scored: Scored, weighted: bool) -> dict[str, NDArray[Any]]:
+def cut(
+    cutting: Cutting, number: int, scored: Scored, weighted: bool, skipped: tuple[Label, ...]
+) -> dict[str, NDArray[Any]]:
     rows = scored.rows
     assert rows is not None
     values = rows.scores if rows.merits is None else rows.merits / MERIT_BINS.steps
     scores, weights = rows.scores, np.zeros(len(values), np.float32)
     for source, own in rows.by_source():
-        if source not in cutting.cuts:  # the target's own group
+        if source in skipped:
             scores = scores.copy()
             scores[own] = np.nan
             continue
@@ -72,11 +74,15 @@ def cut(cutting: Cutting, number: int, scored: Scored, weighted: bool) -> dict[s
         arrays["own_weights"] = own_weights
         arrays["weights"] = np.where(weights > 0, np.maximum(weights * own_weights, 1e-30), weights)
     if rows.source_of is not None:
-        arrays["source"] = places_in(list(cutting.cuts), rows.sources).astype("i2")[rows.source_of]
+        # Groups that are no sources count down from -1.
+        numbers = places_in([*reversed(skipped), *cutting.cuts], rows.sources) - len(skipped)
+        arrays["source"] = numbers.astype(np.int16)[rows.source_of]
     return arrays
 
 
-def block_work(grouped: bool, weighted: bool) -> BlockWork:
+def block_work(grouped: bool, weighted: bool, skipped: tuple[Label, ...]) -> BlockWork:
     dtypes = _ARRAYS | ({"source": "int16"} if grouped else {})
     dtypes |= {"own_weights": "float32"} if weighted else {}
-    return BlockWork("select", score, Scored, partial(cut, weighted=weighted), dtypes)
+    return BlockWork(
+        "select", score, Scored, partial(cut, weighted=weighted, skipped=skipped), dtypes
+    )

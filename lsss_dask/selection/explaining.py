@@ -21,6 +21,7 @@ from lsss_dask.selection.summary import SelectRecord
 _ROWS_OF_A_SOURCE, _FEWEST_ROWS_OF_A_SOURCE, _MOST_SOURCES_IN_FULL = 5_000, 300, 4
 _MOST_BYTES = 1 << 24
 _STRIPES = 16
+_MOST_DESCRIBED = 20  # sources whose dropped rows get rules: those that drop the most
 
 
 def sampler(given: SelectInputs, seed: int) -> Sampler:
@@ -45,12 +46,13 @@ def explained(
     by_source = [sample.rows[source_of == sample.sources.index(source)] for source in cutting.cuts]
     names = [summary.name for summary in record.sources]
     found = differences_of_each(target, by_source, terms, names=names)
+    described = sorted(record.sources, key=lambda s: s.n_selected - s.n_source)[:_MOST_DESCRIBED]
     sources = []
     for summary, cut, rows, own in zip(
         record.sources, cutting.cuts.values(), by_source, found, strict=True
     ):
         dropped, scale = _dropped(rows, cut, cutting.bins), summary.n_source / len(rows)
-        some = dropped.any() and not dropped.all()
+        some = dropped.any() and not dropped.all() and summary in described
         where = rules(rows, dropped, terms, scale=scale, n_sources=len(names)) if some else ()
         sources.append(replace(summary, differences=own, dropped=where))
     return replace(record, sources=tuple(sources), leaks=leaks([target, sample.rows], terms))

@@ -38,11 +38,13 @@ class SelectGraph:
         datasets: Sequence[Dataset],
         output: Output | None,
         weighted: bool,
-        skipped: Label | None,
+        skipped: tuple[Label, ...],
         sampler: Sampler | None = None,
     ) -> None:
         self.graph, self.scoring, self.settings = graph, model, settings
-        self.passes = Passes(graph, block_work(datasets[0].schema.grouped, weighted), model, output)
+        self.passes = Passes(
+            graph, block_work(datasets[0].schema.grouped, weighted, skipped), model, output
+        )
         readings = (
             scoring.Reading(each, skipped, sampler) for each in SourceInput.of_each(datasets)
         )

@@ -35,7 +35,7 @@ class SelectInputs:
     target: Rows  # encoded by the task
     target_data: Dataset
     sources: list[Dataset]  # if grouped, just one, and each of its groups is a source
-    target_group: Label | None  # the group of that input which is the target, and so no source
+    skipped: tuple[Label, ...]  # the group of that input which is the target, if one is
     several: bool  # whether the user gave several sources, and so expects several results
     options: ReadOptions
     notes: tuple[str, ...]
@@ -103,9 +103,10 @@ def open_select_inputs(
             chosen.encoded(rows.assign(group=None), target_data.name), target_data
         )
     several = bool(options.group) or not inputs.is_one_dataset(source)
+    skipped = () if target_group is None else (target_group,)
     notes = (*target_data.notes, *found)
     return SelectInputs(
-        chosen, rows, target_data, datasets, target_group, several, options, notes, output
+        chosen, rows, target_data, datasets, skipped, several, options, notes, output
     )
 
 

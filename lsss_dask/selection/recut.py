@@ -15,6 +15,7 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError, require_choice
+from lsss_dask.export.inputs import TARGET_ROWS
 from lsss_dask.models.scorers import Scorer
 from lsss_dask.readers import inputs
 from lsss_dask.selection.decision import record_of
@@ -25,6 +26,8 @@ from lsss_dask.selection.summary import SelectRecord, SourceTest
 from lsss_dask.store.files import PathLike, locate
 from lsss_dask.store.output import Output, finished_kind
 from lsss_dask.tasks.classification import Classification
+
+_OTHER_ROWS = -2  # of the sources that are not being cut again
 
 
 class _AlreadyScored(Scorer):
@@ -72,7 +75,7 @@ def recut(
     task = Classification(classes=tuple(range(len(first.classes))))  # its labels are the strata
     counting = replace(settings, method="convolution")  # the set test stands, so ranks are idle
     scoring = graph.add("counting", Scoring.of, _AlreadyScored(first), task, counting, "")
-    datasets, skipped = _scores_as_inputs(earlier, layout), -1 if layout.grouped else None
+    datasets, skipped = _scores_as_inputs(earlier, layout), (TARGET_ROWS, _OTHER_ROWS)
     job = SelectGraph(graph, scoring, settings, datasets, output, layout.weighted, skipped)
     decided = job.decide(tuple(_test_at(each, epsilon) for each in earlier))
     layout = replace(layout, sources=(), several=isinstance(old, Selections))
@@ -94,12 +97,16 @@ def _scores_as_inputs(earlier: Sequence[Selection], layout: SelectRecord) -> lis
         arrays, extra = each.input_arrays, {}
         if layout.grouped:
             source = arrays("source")
-            extra["group"] = source if len(earlier) > 1 else np.where(source == each.number, 0, -1)
+            extra["group"] = source if len(earlier) > 1 else _only(source, each.number)
         if layout.weighted:
             extra["weight"] = arrays("own_weights")
         named = [(each.name, (arrays("scores")[:, None], arrays("codes")))]
         datasets.append(with_columns(inputs.open_inputs(named, ReadOptions())[0], **extra))
     return datasets
+
+
+def _only(source: Any, number: int) -> Any:
+    return np.where(source == number, 0, np.where(source == TARGET_ROWS, source, _OTHER_ROWS))
 
 
 def _inputs_of(earlier: Sequence[Selection]) -> list[Dataset] | None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.engine.row_arrays import RowArrays, stored_arrays
+from lsss_dask.explain.findings import Difference
 from lsss_dask.export.exportable import Exportable
-from lsss_dask.export.inputs import ExportedInput
+from lsss_dask.export.inputs import TARGET_ROWS, ExportedInput
 from lsss_dask.report.viewable import Viewable
 from lsss_dask.selection import verdict
 from lsss_dask.selection.summary import SelectRecord, SourceSummary
@@ -23,7 +24,8 @@ class Selection(SourceSummary, Viewable, Exportable):
     """The verdict on one source and the rows chosen from it."""
 
     input_arrays: RowArrays  # for all rows of its input, which in a grouped one are not all its own
-    number: int  # among the result's sources
+    names: tuple[str, ...]  # of all the result's sources
+    number: int  # among them
     layout: SelectRecord
     out: str | None = None
     #: The target and the source, while the result is the one that `select` returned.
@@ -81,11 +83,19 @@ class Selection(SourceSummary, Viewable, Exportable):
         return content.of_one(self)
 
     def _parts(self) -> list[ExportedInput]:
+        layout, arrays = self.layout, self.input_arrays
         target, source = self.datasets or (None, None)
+        shared: dict[str, Any] = {"schema": layout.schema, "continuous": self.task == "regression"}
+        theirs = dict(shared)
+        if layout.grouped:
+            theirs |= {"sources": arrays("source"), "names": self.names, "only": self.number}
+        if layout.target_in_source:
+            target, shared = source, theirs | {"only": TARGET_ROWS}
+        values = map(arrays, ("mask", "scores", "weights"))
         return [
-            ExportedInput("the target", self.target_origin, target),
+            ExportedInput("the target", self.target_origin, target, **shared),
             ExportedInput(
-                self.name, self.source_origin, source, self.mask, self.scores, self.weights
+                self.name, self.source_origin, source, *values, grouped=layout.grouped, **theirs
             ),
         ]
 
@@ -130,6 +140,12 @@ class Selections(Sequence[Selection], Viewable, Exportable):
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     @property
+    def differences(self) -> list[Difference]:
+        """Those of every source, most important first. Each sentence names its source."""
+        found = (each for source in self.sources for each in source.differences)
+        return sorted(found, key=lambda difference: -difference.importance)
+
+    @property
     def n_source(self) -> int:
         return sum(source.n_source for source in self.sources)
 
@@ -157,7 +173,10 @@ class Selections(Sequence[Selection], Viewable, Exportable):
         return content.of_several(self.ranking)
 
     def _parts(self) -> list[ExportedInput]:
-        return [self.sources[0]._parts()[0], *(source._parts()[1] for source in self.sources)]
+        target, first = self.sources[0]._parts()
+        if first.grouped:
+            return [target, replace(first, name="the source", only=None)]
+        return [target, first, *(source._parts()[1] for source in self.sources[1:])]
 
     def __repr__(self) -> str:
         return f"<Selections of {self.n_selected:,} of {self.n_source:,} rows, {len(self)} sources>"
@@ -171,13 +190,14 @@ def assemble(
 ) -> Selection | Selections:
     """`arrays` has those of each input. `datasets` are the target, and then each input."""
     layout, selections = replace(record, sources=()), []
+    names = tuple(summary.name for summary in record.sources)
     for number, summary in enumerate(record.sources):
         own = 0 if record.grouped else number
         pair = (datasets[0], datasets[1 + own]) if datasets else None
         selections.append(
             Selection(
-                **vars(summary), input_arrays=arrays[own], number=number, layout=layout, out=out,
-                datasets=pair,
+                **vars(summary), input_arrays=arrays[own], names=names, number=number,
+                layout=layout, out=out, datasets=pair,
             )
         )  # fmt: skip
     return Selections(tuple(selections), out) if record.several else selections[0]

@@ -68,7 +68,7 @@ class Reading:
     """How one input is read."""
 
     source: SourceInput
-    skipped: Label | None = None  # the group that is the target
+    skipped: tuple[Label, ...] = ()  # groups that are no sources
     sampler: Sampler | None = None
 
 
@@ -151,7 +151,7 @@ def score(scoring: Scoring, block: Block, reading: Reading) -> Scored:
     tallies = tuple(
         _tally(scoring, source, scored, matched, own, unknown)
         for source, own in scored.by_source()
-        if source != reading.skipped
+        if source not in reading.skipped
     )
     return Scored(tallies, _joined(reading.sampler, samples), scored)
 

@@ -125,14 +125,17 @@ def plan_select(
     stamp = tokenize(given.target, scorer, how, settings.seed) if given.output else ""
     scoring = graph.add(STAGE, Scoring.of, fitted, given.task, settings, stamp, merits)
     job = SelectGraph(
-        graph, scoring, settings, given.sources, given.output, given.weighted, given.target_group,
+        graph, scoring, settings, given.sources, given.output, given.weighted, given.skipped,
         explaining.sampler(given, settings.seed),
     )  # fmt: skip
     tests = graph.add("testing", run_tests, scoring, settings, job.scored, _described(given, how))
     decided, terms = job.decide(tests, validation), given.terms
     layout = SelectRecord(
-        (), given.several, given.grouped, given.weighted, terms.schema, terms.label
-    )
+        (), given.several, given.grouped, given.weighted, terms.schema, terms.label,
+        target_in_source=bool(given.skipped),
+    )  # fmt: skip
+    if not given.skipped:
+        job.passes.watch(given.target_data)
     record = graph.add("explaining", record_of, layout, decided)
     target_rows = graph.constant(replace(given.target, frame=None))
     record = graph.add(

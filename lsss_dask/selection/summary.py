@@ -73,3 +73,4 @@ class SelectRecord:
     schema: Schema | None = None  # of the columns; format 1 did not keep it
     label: str | None = None  # the label column's name
     leaks: tuple[Leak, ...] = ()  # columns that all but give the label away
+    target_in_source: bool = False  # as one of its groups

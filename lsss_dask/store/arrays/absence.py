@@ -65,7 +65,9 @@ class Grid:
 
     def _spoken_for(self, place: Place, tiles: Sequence[NDArray[Any]], steps: list[int]) -> bool:
         """Each of `tiles` starts at the gap, and leads away from it."""
-        empty: list[Any] = [self._is_fill(tile).reshape(len(tile), -1).all(axis=1) for tile in tiles]
+        empty: list[Any] = [
+            self._is_fill(tile).reshape(len(tile), -1).all(axis=1) for tile in tiles
+        ]
         if any(rows.all() for rows in empty):
             return False  # this writer stores empty chunks
         own = self.region(place)[0]
