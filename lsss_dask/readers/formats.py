@@ -20,6 +20,7 @@ from lsss_dask.errors import InputError
 from lsss_dask.names import listing
 from lsss_dask.store import files
 from lsss_dask.store.parts import PARQUET_SUFFIXES, data_files
+from lsss_dask.store.retrying import UnavailableError
 
 Format = Literal["csv", "parquet", "feather", "jsonl", "excel", "svmlight", "npz", "zarr"]
 
@@ -83,6 +84,8 @@ def open_bytes(location: str) -> Iterator[IO[bytes]]:
         try:
             raw = stack.enter_context(fs.open(path, "rb"))
             yield stack.enter_context(_decompressed(raw, location))
+        except UnavailableError:
+            raise
         except _DAMAGE as error:
             raise InputError(f"{location} cannot be read: {error}") from None
 

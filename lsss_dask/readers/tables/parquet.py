@@ -16,6 +16,7 @@ from lsss_dask.names import listing
 from lsss_dask.readers.tables.table import Table, categorical_in, named_columns, plain_type
 from lsss_dask.store import files
 from lsss_dask.store.parts import DataFile, data_files
+from lsss_dask.store.retrying import UnavailableError
 
 _BUFFER_BYTES = 1 << 26  # for all columns; without a limit, Arrow holds a whole row group
 _FOOTER_THREADS = 8  # most of a remote footer's time is waiting
@@ -110,7 +111,8 @@ def _opened(location: str, **how: Any) -> Iterator[Any]:
         with pa.OSFile(path) if files.is_local(location) else fs.open(path, "rb") as stream:
             yield pq.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True, **how)
     except (pa.ArrowException, OSError) as error:
-        if not files.is_local(location) and getattr(error, "errno", None):
+        remote = not files.is_local(location) and getattr(error, "errno", None)
+        if remote or isinstance(error, UnavailableError):
             raise  # the server's trouble, and not the file's
         cause = str(error).partition("\n")[0]
         raise InputError(f"{location} cannot be read as Parquet: {cause}") from None
