@@ -1,9 +1,9 @@
 """Predictions from ensembles of decision trees, with one bit per row. See docs/kernel.md."""
 
 from lsss_dask.models.trees.ensemble import Trees
+from lsss_dask.models.trees.forest import CompiledForest, is_compilable
 from lsss_dask.models.trees.libraries.forests import is_plain_forest, read_decision_trees
 from lsss_dask.models.trees.libraries.light import read_booster
-from lsss_dask.models.trees.model import CompiledForest, is_compilable
 from lsss_dask.models.trees.sums import CompiledTrees
 from lsss_dask.models.trees.users import TreeModel, read_trees
 

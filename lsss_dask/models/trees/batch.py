@@ -1,22 +1,42 @@
-"""What the kernels are handed. Numba compiles again for each type of array, so there is one."""
+"""What the kernels are handed. Numba compiles again for each type of array, so there are few."""
 
-from typing import Any, NamedTuple
+import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from lsss_dask.arrays import Floats, Ints
+from lsss_dask.arrays import Bools, Ints, Matrix
 
 BATCH_VALUES = 1 << 21  # converted at a time, which bounds the copies made of the input
 
 
-class Batch(NamedTuple):
-    """Everything about some rows except their features. A kernel fills in the last two."""
+def batch_rows(X: Matrix, most_rows: int, multiple: int) -> Iterator[slice]:
+    """Runs of rows that hold up to about `BATCH_VALUES` stored values each."""
+    n_rows = X.shape[0]
+    size = min(most_rows, BATCH_VALUES * n_rows // max(X.size, n_rows, 1))
+    size = multiple * max(1, size // multiple)
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
-    codes: Ints
-    tree_sets: Ints  # rows x words: a bit for each tree that counts towards `matched`
-    scores: Floats
-    matched: Floats
+
+def pack(tree_sets: Bools) -> Ints:
+    """A sets x trees table of membership, as one bit per tree."""
+    padded = np.pad(tree_sets, [(0, 0), (0, -tree_sets.shape[1] % 64)])
+    return np.ascontiguousarray(np.packbits(padded, axis=1, bitorder="little")).view(np.int64)
+
+
+def check_rows(X: Matrix, n_rows: int, n_features: int) -> None:
+    """The kernels check no bounds, so a caller's mistake has to stop here."""
+    if X.shape != (n_rows, n_features):
+        raise ValueError(f"expected {n_rows} rows of {n_features} features")
+
+
+def check_sets(tree_sets: Ints, chosen: Ints, n_rows: int, n_trees: int) -> None:
+    if tree_sets.shape[1:] != (-(-n_trees // 64),) or tree_sets.dtype != np.int64:
+        raise ValueError(f"tree_sets must be packed from {n_trees} trees")
+    if chosen.shape != (n_rows,):
+        raise ValueError(f"expected a set of trees for each of {n_rows} rows")
 
 
 def read_only(array: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
@@ -31,3 +51,9 @@ def frozen(value: Any) -> Any:
     if isinstance(value, tuple):
         return type(value)(*map(frozen, value))
     return read_only(value) if np.ndim(value) else value
+
+
+def aligned_zeros(dtype: DTypeLike, *shape: int) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % 64)

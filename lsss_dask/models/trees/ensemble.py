@@ -144,10 +144,10 @@ def set_table(sets: Sequence[Ints]) -> Bools:
 
 
 @np.errstate(over="ignore")
-def round_down(thresholds: Floats) -> Floats:
+def round_down(thresholds: Floats, dtype: DTypeLike = np.float32) -> Floats:
     """A float32 exceeds a float64 exactly when it exceeds the float32 at or just below it."""
-    nearest = thresholds.astype(np.float32)
-    return np.nextafter(nearest, np.float32(-np.inf), out=nearest, where=nearest > thresholds)
+    nearest = thresholds.astype(dtype)
+    return np.nextafter(nearest, -np.inf, out=nearest, where=nearest > thresholds)
 
 
 @np.errstate(over="ignore")

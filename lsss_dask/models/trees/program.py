@@ -1,11 +1,7 @@
-"""Turn a forest into a straight-line program over masks. docs/kernel.md has the pictures.
+"""Turn trees into a straight-line program over masks. docs/kernel.md has the pictures.
 
-A mask holds one bit for each row of a tile. All masks sit in one array, in this order:
-
-    no row | every row | one per label | each column's tables | outputs | temporaries
-
-The outputs come in words of 64: a bit per tree for "voted for the row's label"; then, if there
-are impure leaves, a bit per tree for "reached one", and the digits of that leaf's number.
+The program gives each row some 64-bit words. Each bit is an output: a digit of the number of a
+leaf, or the answer that a tree's leaves give to a question of yes or no.
 """
 
 from collections.abc import Iterator
@@ -13,150 +9,133 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lsss_dask.arrays import Floats, Ints
+from lsss_dask.arrays import Ints
 from lsss_dask.compiled import kernel
-from lsss_dask.models.trees.nodes import Nodes
-from lsss_dask.models.trees.search import MISSING_BIT, Search, plan_search
-
-NO_ROW, EVERY_ROW, FIRST_LABEL = range(3)
-IRRELEVANT = -1  # in place of a mask, at a leaf whose rows will not look at the output
-MOST_THRESHOLDS = 2**MISSING_BIT - 1  # in one column; a feature with more gets several columns
-
-# A column is a feature, the ranks among its thresholds, and the places of its masks.
-FEATURE, ZERO_RANK, RANK_BITS, MISSING_MASK, LOW_TABLE, HIGH_TABLE, END = range(7)
-# A step is six masks: RESULT = RIGHT where the first three say that a row goes right, else LEFT.
-HIGH, LOW, MISSING, LEFT, RIGHT, RESULT = range(6)
-# A numbering says which outputs number a tree's impure leaves, and the outcome of leaf 0.
-FIRST_DIGIT, N_DIGITS, FIRST_OUTCOME = range(3)
+from lsss_dask.models.trees.ensemble import Trees
+from lsss_dask.models.trees.numbering import FIRST_LEAF, N_BITS, SHIFT, WORD, Numbering
+from lsss_dask.models.trees.search import Search
+from lsss_dask.models.trees.splits import (
+    EVERY_ROW,
+    HIGH,
+    LEFT,
+    LOW,
+    MISSING,
+    NO_ROW,
+    RESULT,
+    RIGHT,
+    Splits,
+    make_steps,
+)
 
 
 class Program(NamedTuple):
     columns: Ints
     search: Search
     steps: Ints
-    numberings: Ints  # one per tree
-    shares: Floats
+    stops: Ints  # where the steps of each word end
+    n_labels: int
     first_output: int
-    n_outputs: int
     n_masks: int
 
 
-def compile_program(nodes: Nodes) -> Program:
-    """Every output is a tree's own splits over different leaves, so one kind of step does all."""
-    first_table = FIRST_LABEL + nodes.n_classes + 1
-    columns, search, tests = _tabulate_splits(nodes, first_table)
-    numberings, n_outputs = _number_impure_leaves(nodes)
-    first_output = int(columns[:, END].max(initial=first_table))
-    first_temporary = first_output + n_outputs
-
-    parts = []
-    for tree, output, masks in _outputs(nodes, numberings):
-        steps, free = np.empty((len(masks), 6), np.uint32), np.empty_like(masks)
-        count = _list_steps(nodes.children[tree], tests[tree], masks, first_temporary, free, steps)
-        steps[count - 1, RESULT] = first_output + output
-        parts.append(steps[:count].copy())
-    steps = np.concatenate(parts)
-    n_masks = max(first_temporary, int(steps[:, RESULT].max()) + 1)
+def assemble(splits: Splits, words: list[Ints], n_labels: int = 0) -> Program:
+    """The program that takes the steps in `words`, for one word after another."""
+    steps = np.concatenate([splits.category_steps, *words])
+    stops = len(splits.category_steps) + np.cumsum([len(word) for word in words])
+    n_masks = max(splits.first_output + 64, int(steps[:, RESULT].max(initial=0))) + 1
     return Program(
-        columns, search, steps, numberings, nodes.shares, first_output, n_outputs, n_masks
+        splits.columns, splits.search, steps, stops, n_labels, splits.first_output, n_masks
     )
 
 
-def _tabulate_splits(nodes: Nodes, first_mask: int) -> tuple[Ints, Search, Ints]:
-    """The columns, the search among their thresholds, and each node's HIGH, LOW and MISSING."""
-    splits = np.flatnonzero(nodes.feature >= 0)
-    features, thresholds, position = _sort_splits(nodes.feature[splits], nodes.threshold[splits])
-    place = (np.arange(len(features)) - np.searchsorted(features, features)) % MOST_THRESHOLDS
-    starts, column_of = np.flatnonzero(place == 0), np.cumsum(place == 0) - 1
-    counts = np.diff(starts, append=len(features))
-    zero_ranks = np.bincount(column_of[thresholds < 0], minlength=len(starts))
-    columns = np.column_stack([features[starts], zero_ranks, *_place_tables(counts, first_mask)])
+def leaf_number_steps(trees: Trees, splits: Splits, numbering: Numbering) -> list[Ints]:
+    """For each word, the steps that spell out leaf numbers: one a split, and one a digit."""
+    fields, first_temporary = numbering.fields, splits.first_output + 64
+    first_digits = splits.first_output + fields[:, SHIFT]
+    tree, steps = _gray_code_steps(trees, splits, numbering, first_digits)
 
-    column, least_rank_to_go_right = column_of[position], place[position] + 1
-    high, low = np.divmod(least_rank_to_go_right, 1 << columns[column, RANK_BITS] // 2)
-    missing = np.where(nodes.missing_goes_right[splits], columns[column, MISSING_MASK], NO_ROW)
-    tests = np.zeros((len(nodes.feature), 3), np.uint32)
-    tests[splits, HIGH] = columns[column, HIGH_TABLE] + high
-    tests[splits, LOW] = columns[column, LOW_TABLE] + low
-    tests[splits, MISSING] = missing
-    return columns, plan_search(thresholds, counts), tests
+    # A binary digit is the Gray code's, toggled by the binary digit above.
+    carrying, lower = np.nonzero(np.arange(1, 64) < fields[:, [N_BITS]])
+    digit = first_digits[carrying] + fields[carrying, N_BITS] - 1 - lower
+    no_tests = np.full((len(digit), 3), NO_ROW)
+    carries = make_steps(no_tests, digit, digit, np.full_like(digit, first_temporary), digit - 1)
+
+    word = fields[np.concatenate([tree, carrying]), WORD]
+    steps = np.concatenate([steps, carries])[np.argsort(word, kind="stable")]
+    stops = np.cumsum(np.bincount(word, minlength=numbering.n_words))
+    return np.split(steps, stops[:-1])[fields[0, WORD] :]
 
 
-def _sort_splits(features: Ints, thresholds: Floats) -> tuple[Ints, Floats, Ints]:
-    """The distinct pairs of feature and threshold in order, and where each given pair is."""
-    values, value_index = np.unique(thresholds, return_inverse=True)
-    pairs, position = np.unique(features * len(values) + value_index, return_inverse=True)
-    return pairs // len(values), values[pairs % len(values)], position
+def _gray_code_steps(
+    trees: Trees, splits: Splits, numbering: Numbering, first_digits: Ints
+) -> tuple[Ints, Ints]:
+    """Each split's tree and step, from the root down.
+
+    A split parts the leaves from `first` to `stop` at `middle`. The rows whose leaf is at least
+    `middle` are those at least at `first` if they go right, and at `stop` if not. In a Gray code,
+    passing `middle` toggles one digit: the place of its lowest bit.
+    """
+    before, below, depth = numbering.before, numbering.below, numbering.depth
+    nodes = np.flatnonzero((trees.left >= 0) & (below[trees.left] * below[trees.right] > 0))
+    nodes = nodes[np.lexsort([depth[nodes], numbering.position[nodes]])]
+    tree = trees.node_tree[nodes]
+    first, middle = before[nodes], before[trees.right[nodes]]
+    start = numbering.fields[tree, FIRST_LEAF] + tree  # n leaves have n + 1 boundaries
+    at_least = np.full(below[trees.roots].sum() + trees.n_trees, NO_ROW)
+    at_least[start] = EVERY_ROW
+    at_least[start + middle] = result = splits.first_output + 64 + depth[nodes]
+    digit = first_digits[tree] + np.frexp(middle & -middle)[1] - 1
+    left, right = at_least[start + first + below[nodes]], at_least[start + first]
+    return tree, make_steps(splits.tests[nodes], left, right, result, digit)
 
 
-def _place_tables(counts: Ints, first_mask: int) -> tuple[Ints, ...]:
-    """The fields from RANK_BITS to END, for columns with these numbers of thresholds."""
-    rank_bits = np.frexp(counts)[1].astype(np.int64)
-    n_low, n_high = 1 << rank_bits // 2, (counts >> rank_bits // 2) + 2
-    end = first_mask + np.cumsum(1 + n_low + n_high)
-    return rank_bits, end - n_high - n_low - 1, end - n_high - n_low, end - n_high, end
-
-
-def _number_impure_leaves(nodes: Nodes) -> tuple[Ints, int]:
-    """Each tree's numbering, and how many outputs there are in all."""
-    counts = np.add.reduceat(nodes.impure, nodes.bounds[:-1], dtype=np.int64).tolist()
-    output = _whole_words(len(counts)) * (2 if any(counts) else 1)
-    numberings, outcome = [], nodes.n_classes
-    for count in counts:
-        n_digits = max(count - 1, 0).bit_length()
-        if output % 64 + n_digits > 64:  # keep each number within one word
-            output = _whole_words(output)
-        numberings.append((output if n_digits else 0, n_digits, outcome))
-        output, outcome = output + n_digits, outcome + count
-    return np.array(numberings, np.int64), _whole_words(output)
-
-
-def _whole_words(n_bits: int) -> int:
-    return n_bits + -n_bits % 64
-
-
-def _outputs(nodes: Nodes, numberings: Ints) -> Iterator[tuple[slice, int, Ints]]:
-    """For each output: its tree's nodes, its index, and the mask that it takes at each leaf."""
-    for index, (first_digit, n_digits, first_outcome) in enumerate(numberings):
-        tree = slice(*nodes.bounds[index : index + 2])
-        outcome = nodes.outcome[tree]
-        impure = outcome >= nodes.n_classes
-        yield tree, index, np.where(impure, NO_ROW, FIRST_LABEL + outcome)
-        if impure.any():
-            yield tree, _whole_words(len(numberings)) + index, np.where(impure, EVERY_ROW, NO_ROW)
-        for place in range(n_digits):
-            digit = np.where((outcome - first_outcome) >> place & 1, EVERY_ROW, NO_ROW)
-            yield tree, first_digit + place, np.where(impure, digit, IRRELEVANT)
+def answer_steps(trees: Trees, splits: Splits, leaf_masks: Ints) -> Iterator[Ints]:
+    """For each word, the steps that give a row its bit of its leaf's mask in each of 64 trees."""
+    children = np.column_stack([trees.left, trees.right])
+    masks, bounds = leaf_masks.astype(np.int64), np.append(trees.roots, len(children))
+    for first in range(0, trees.n_trees, 64):
+        part = bounds[first : first + 65].astype(np.int64)
+        steps = np.zeros((part[-1] - part[0], 7), np.uint32)
+        free = np.empty(len(steps), np.int64)
+        count = _carry_up(part, children, splits.tests, masks, splits.first_output, free, steps)
+        yield steps[:count]
 
 
 @kernel
-def _list_steps(
-    children: Ints, tests: Ints, masks: Ints, first_temporary: int, free: Ints, steps: Ints
+def _carry_up(
+    bounds: Ints,
+    children: Ints,
+    tests: Ints,
+    masks: Ints,
+    first_output: int,
+    free: Ints,
+    steps: Ints,
 ) -> int:
-    """List the steps that carry one tree's leaf `masks` up to its root; return their number.
+    """List the steps that carry leaves' `masks` up to each tree's root; return their number.
 
     A split whose two sides agree needs no step. `free` is a stack of temporaries to reuse.
     """
-    count, n_free, unused = 0, 0, first_temporary
-    for node in range(len(masks) - 1, -1, -1):
-        left = right = masks[node]
-        if children[node, 0] >= 0:
-            left, right = masks[children[node, 0]], masks[children[node, 1]]
-        if left == IRRELEVANT or right == IRRELEVANT:
-            left = right = max(left, right)
-        if left == right and node > 0:
-            masks[node] = left
-            continue
-        for operand in (left, right):
-            if operand >= first_temporary:
-                free[n_free] = operand
-                n_free += 1
-        if n_free == 0:
-            free[0], n_free, unused = unused, 1, unused + 1
-        n_free -= 1
-        masks[node] = free[n_free]
-        for field in (HIGH, LOW, MISSING):
-            steps[count, field] = tests[node, field]
-        steps[count, LEFT], steps[count, RIGHT], steps[count, RESULT] = left, right, masks[node]
-        count += 1
+    count, first_temporary = 0, first_output + 64
+    for tree in range(len(bounds) - 1):
+        n_free, unused = 0, first_temporary
+        for node in range(bounds[tree + 1] - 1, bounds[tree] - 1, -1):
+            left = right = masks[node]
+            if children[node, 0] >= 0:
+                left, right = masks[children[node, 0]], masks[children[node, 1]]
+            if left == right and node > bounds[tree]:
+                masks[node] = left
+                continue
+            for operand in (left, right):
+                if operand >= first_temporary:
+                    free[n_free] = operand
+                    n_free += 1
+            if n_free == 0:
+                free[0], n_free, unused = unused, 1, unused + 1
+            n_free -= 1
+            masks[node] = free[n_free]
+            for field in (HIGH, LOW, MISSING):
+                steps[count, field] = tests[node, field]
+            steps[count, LEFT], steps[count, RIGHT], steps[count, RESULT] = left, right, masks[node]
+            count += 1
+        steps[count - 1, RESULT] = first_output + tree
     return count

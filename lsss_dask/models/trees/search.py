@@ -35,7 +35,7 @@ def plan_search(thresholds: Floats, counts: Ints) -> Search:
     layout[:, START] = stops - counts + WINDOW * np.arange(len(counts))
     layout[:, COUNT] = counts
     guides, n_cells = [np.zeros(0, np.uint16)], 0
-    grids = np.zeros((len(counts), 2), np.float32)
+    grids = np.zeros((len(counts), 2), thresholds.dtype)
     for column in np.flatnonzero(counts > FEW):
         grids[column], in_cell = _grid(thresholds[stops[column] - counts[column] : stops[column]])
         guides.append((np.cumsum(in_cell) - in_cell).astype(np.uint16))
@@ -49,12 +49,12 @@ def plan_search(thresholds: Floats, counts: Ints) -> Search:
 def _grid(thresholds: Floats) -> tuple[tuple[float, float], Ints]:
     """A grid, and the thresholds in each cell. The outermost few share the end cells.
 
-    Ranks are exact, rounding and overflow included, because `_look_up` does the same float32
+    Ranks are exact, rounding and overflow included, because `_look_up` does the same
     arithmetic, and that never puts a larger number in an earlier cell.
     """
     n_cells = CELLS_PER_THRESHOLD * len(thresholds)
     origin, end = thresholds[WINDOW // 2], thresholds[-WINDOW // 2]
-    scale = np.float32(n_cells) / (end - origin)
+    scale = n_cells / (end - origin)
     cells = np.fmin(np.fmax((thresholds - origin) * scale, 0), n_cells - 1)
     return (origin, scale), np.bincount(cells.astype(np.intp), minlength=n_cells)
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from lsss_dask.arrays import Ints
 from lsss_dask.compiled import subroutine
-from lsss_dask.models.trees.program import (
+from lsss_dask.models.trees.search import MISSING_BIT
+from lsss_dask.models.trees.simd import as_word, load_from, store_at
+from lsss_dask.models.trees.splits import (
     END,
     HIGH_TABLE,
     LOW_TABLE,
@@ -19,8 +21,6 @@ from lsss_dask.models.trees.program import (
     RANK_BITS,
     ZERO_RANK,
 )
-from lsss_dask.models.trees.search import MISSING_BIT
-from lsss_dask.models.trees.simd import as_word, load_from, store_at
 
 WORDS = 16  # in a mask
 TILE = 64 * WORDS  # rows

@@ -1,22 +1,23 @@
-"""Run a forest's program over dense or sparse rows, one tile at a time."""
+"""Run a program over dense or sparse rows, one tile at a time."""
 
-import math
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import DTypeLike, NDArray
+from numpy.lib.stride_tricks import as_strided
 
 from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.compiled import kernel, subroutine
-from lsss_dask.models.trees.batch import Batch, frozen, read_only
-from lsss_dask.models.trees.program import EVERY_ROW, FEATURE, RANK_BITS, Program
+from lsss_dask.models.trees.batch import aligned_zeros, batch_rows, frozen
+from lsss_dask.models.trees.program import Program
 from lsss_dask.models.trees.search import MISSING_BIT, rank
+from lsss_dask.models.trees.splits import EVERY_ROW, FEATURE, RANK_BITS
 from lsss_dask.models.trees.tables import TILE, WORDS, slice_dense, slice_sparse, tabulate
-from lsss_dask.models.trees.votes import score_tile
+from lsss_dask.models.trees.words import any_missing, compute_word, mark_labels
 
 LINE = 16  # float32 values in a cache line
+BATCH_WORDS = 1 << 18  # they should still be in cache when they are read
 
 
 class Scratch(NamedTuple):
@@ -26,84 +27,124 @@ class Scratch(NamedTuple):
     planes: Ints  # a mask for each bit of a rank
 
 
-def run_program(program: Program, batches: Iterable[tuple[Matrix, Batch]]) -> None:
-    """Fill in the scores of each batch."""
-    program = frozen(program)
-    masks = _aligned_zeros(np.int64, program.n_masks, WORDS)
+class Dense(NamedTuple):
+    """A matrix in any order."""
+
+    values: Floats
+    n_rows: int
+    row_stride: int
+    feature_stride: int
+
+
+def run_program(
+    program: Program, X: Matrix, codes: Ints | None = None
+) -> Iterator[tuple[slice, Ints]]:
+    """Runs of rows with their words (words x at least as many rows), valid until the next run."""
+    program, n_words = frozen(program), len(program.stops)
+    masks = aligned_zeros(np.int64, program.n_masks, WORDS)
     masks[EVERY_ROW] = -1
-    for X, batch in batches:
-        (_run_sparse if sp.issparse(X) else _run_dense)(X, program, batch, masks)
+    words = np.empty((n_words, 0), np.int64)
+    for rows in batch_rows(X, BATCH_WORDS // n_words, TILE):
+        if not rows.start:
+            words = np.empty((n_words, rows.stop + -rows.stop % TILE), np.int64)
+        labels = np.empty(0, np.uint32) if codes is None else codes[rows].astype(np.uint32)
+        (_run_sparse if sp.issparse(X) else _run_dense)(X[rows], labels, program, masks, words)
+        yield rows, words
 
 
-def _run_dense(X: Matrix, program: Program, batch: Batch, masks: Ints) -> None:
+def _run_dense(X: Matrix, codes: Ints, program: Program, masks: Ints, words: Ints) -> None:
+    dtype = program.search.thresholds.dtype
+    X = np.require(X, dtype, ["ALIGNED", "ENSUREARRAY"])
+    if any(stride < 0 or stride % X.itemsize for stride in X.strides):
+        X = X.copy()
+    strides = [stride // X.itemsize for stride in X.strides]
+    extent = 1 + (len(X) - 1) * strides[0] + (X.shape[1] - 1) * strides[1]
+    dense = Dense(as_strided(X, [extent], [X.itemsize], writeable=False), len(X), *strides)
     # The extra line keeps the columns from competing for the same few places in the cache.
-    gathered = _aligned_zeros(np.float32, LINE, TILE + LINE)
-    _score_dense(read_only(X, np.float32), gathered, program, batch, _scratch(masks, TILE, TILE))
+    gathered = aligned_zeros(dtype, LINE, TILE + LINE)
+    _dense_words(dense, gathered, codes, program, _scratch(masks, TILE, TILE), words)
 
 
-def _run_sparse(X: Matrix, program: Program, batch: Batch, masks: Ints) -> None:
+def _run_sparse(X: Matrix, codes: Ints, program: Program, masks: Ints, words: Ints) -> None:
     X = X.tocsc()[:, program.columns[:, FEATURE]]
     X.sum_duplicates()  # the kernel has room for one entry per row
-    values, rows = np.asarray(X.data, np.float32), np.asarray(X.indices, np.int32)
+    values = np.asarray(X.data, program.search.thresholds.dtype)
+    rows, n_rows = np.asarray(X.indices, np.int32), X.shape[0]
     spans = np.column_stack([X.indptr[:-1], X.indptr[1:]]).astype(np.int64)
-    _score_sparse(values, rows, spans, program, batch, _scratch(masks, X.shape[0], X.nnz))
+    _sparse_words(
+        values, rows, spans, n_rows, codes, program, _scratch(masks, n_rows, X.nnz), words
+    )
 
 
 def _scratch(masks: Ints, n_counts: int, n_ranks: int) -> Scratch:
     return Scratch(
         masks,
-        _aligned_zeros(np.uint32, n_counts),
-        _aligned_zeros(np.uint16, n_ranks),
-        _aligned_zeros(np.int64, MISSING_BIT + 1, WORDS),
+        aligned_zeros(np.uint32, n_counts),
+        aligned_zeros(np.uint16, n_ranks),
+        aligned_zeros(np.int64, MISSING_BIT + 1, WORDS),
     )
 
 
-def _aligned_zeros(dtype: DTypeLike, *shape: int) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % 64)
-
-
 @kernel
-def _score_dense(
-    X: Floats, gathered: Floats, program: Program, batch: Batch, scratch: Scratch
+def _dense_words(
+    X: Dense, gathered: Floats, codes: Ints, program: Program, scratch: Scratch, words: Ints
 ) -> None:
     masks, counts, ranks, planes = scratch
-    for first in range(0, len(X), TILE):
-        tile = X[first : first + TILE]
+    for first in range(0, X.n_rows, TILE):
+        n_rows = min(TILE, X.n_rows - first)
         for index in range(len(program.columns)):
             if index % LINE == 0:
-                _gather(tile, program.columns[index : index + LINE], gathered)
-            rank(gathered[index % LINE, : len(tile)], program.search, index, counts, ranks)
+                _gather(X, first, n_rows, program.columns[index : index + LINE], gathered)
+            rank(gathered[index % LINE, :n_rows], program.search, index, counts, ranks)
             slice_dense(ranks, program.columns[index, RANK_BITS], planes)
             tabulate(planes, program.columns[index], masks)
-        score_tile(program, masks, batch, first)
+        _finish_tile(program, masks, codes, first, words)
 
 
 @subroutine
-def _gather(tile: Floats, columns: Ints, values: Floats) -> None:
+def _gather(X: Dense, first: int, n_rows: int, columns: Ints, values: Floats) -> None:
     """Copy some columns of a tile into the rows of `values`, in blocks that stay in cache."""
-    for first in range(0, len(tile), 2 * LINE):
-        block = tile[first : first + 2 * LINE]
+    stride = np.uint64(X.row_stride)
+    size = TILE if stride == 1 else 2 * LINE
+    for start in range(0, n_rows, size):
         for index in range(len(columns)):
-            feature, into = np.uint64(columns[index, FEATURE]), values[index, first:]
-            for row in range(len(block)):
-                into[row] = block[row, feature]
+            at = (first + start) * X.row_stride + columns[index, FEATURE] * X.feature_stride
+            column, into = X.values[at:], values[index, start : min(start + size, n_rows)]
+            for row in range(len(into)):
+                into[row] = column[np.uint64(row) * stride]
 
 
 @kernel
-def _score_sparse(
-    values: Floats, rows: Ints, spans: Ints, program: Program, batch: Batch, scratch: Scratch
+def _sparse_words(
+    values: Floats,
+    rows: Ints,
+    spans: Ints,
+    n_rows: int,
+    codes: Ints,
+    program: Program,
+    scratch: Scratch,
+    words: Ints,
 ) -> None:
     """Column c's entries are `spans[c]`. Each tile takes its own off the front of every span."""
     masks, counts, ranks, planes = scratch
     for index in range(len(spans)):
         start, stop = spans[index, 0], spans[index, 1]
         rank(values[start:stop], program.search, index, counts, ranks[start:stop])
-    for first in range(0, len(batch.codes), TILE):
+    for first in range(0, n_rows, TILE):
         for index in range(len(spans)):
             column, start, stop = program.columns[index], spans[index, 0], spans[index, 1]
             taken = slice_sparse(ranks[start:stop], rows[start:stop], first, column, planes)
             spans[index, 0] += taken
             tabulate(planes, column, masks)
-        score_tile(program, masks, batch, first)
+        _finish_tile(program, masks, codes, first, words)
+
+
+@subroutine
+def _finish_tile(program: Program, masks: Ints, codes: Ints, first: int, words: Ints) -> None:
+    """Fill in the words of the rows from `first` on, whose columns' tables are in `masks`."""
+    mark_labels(codes[first : first + TILE], program.n_labels, masks)
+    has_nan, start = any_missing(program.columns, masks), 0
+    for word in range(len(words)):
+        steps = program.steps[start : program.stops[word]]
+        compute_word(steps, masks, program.first_output, has_nan, words[word, first:])
+        start = program.stops[word]

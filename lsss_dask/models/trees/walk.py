@@ -1,70 +1,105 @@
-"""Walk many rows down one tree at a time, for forests too large to decide every split."""
+"""Walk many rows down one tree at a time, for ensembles too large to decide every split."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.arrays import Bools, Floats, Ints, Matrix
 from lsss_dask.compiled import kernel, subroutine
-from lsss_dask.models.trees.batch import BATCH_VALUES, Batch, frozen, read_only
-from lsss_dask.models.trees.nodes import Nodes
+from lsss_dask.models.trees.batch import BATCH_VALUES, batch_rows, frozen, read_only
+from lsss_dask.models.trees.ensemble import Trees, round_down
+from lsss_dask.models.trees.numbering import SHIFT, WORD
+from lsss_dask.models.trees.votes import Batch
 
 GROUP = 128  # rows that descend together; they and one tree stay in cache
 LEVELS = 6  # descended between two looks at which rows have arrived
-
-# `test` is twice the column, plus one if NaN goes right. A leaf sends every row left, to itself,
-# and keeps its outcome in place of a right child.
-NODE = np.dtype([("test", "u4"), ("threshold", "f4"), ("children", "u4", 2)], align=True)
+STEPS_PER_VISIT = 220  # measured: this many steps cost a row as much as walking past one node
 
 
 class Walk(NamedTuple):
+    """A node's `test` is twice its column, plus one if NaN goes right.
+
+    A leaf sends every row left, to itself, and keeps its outcome in place of a right child.
+    """
+
     features: Ints  # those in use, which become the columns
-    table: NDArray[Any]  # of NODE
+    table: NDArray[Any]  # one record per node
     roots: Ints
-    shares: Floats
+    category_set: Ints
+    categories: Bools
 
 
-def compile_walk(nodes: Nodes) -> Walk:
-    is_split, roots = nodes.feature >= 0, nodes.bounds[:-1]
-    features, column = np.unique(nodes.feature.clip(0), return_inverse=True)
-    children = nodes.children + np.repeat(roots, np.diff(nodes.bounds))[:, None]
-    table = np.empty(len(is_split), NODE)
-    table["test"] = 2 * column + (nodes.missing_goes_right & is_split)
-    table["threshold"] = np.where(is_split, nodes.threshold, np.inf)
-    table["children"][:, 0] = np.where(is_split, children[:, 0], np.arange(len(table)))
-    table["children"][:, 1] = np.where(is_split, children[:, 1], nodes.outcome)
-    return Walk(features, table, roots, nodes.shares)
+def is_quicker_to_walk(trees: Trees, n_steps: int) -> bool:
+    """Masks cost in proportion to the size of the trees, and a walk to their depth."""
+    visits = np.add.reduceat(trees.weight, trees.roots) / trees.weight[trees.roots].clip(1e-30)
+    n_features = len(np.unique(trees.feature))  # wide rows drive a walk out of the cache
+    return bool(n_steps >= (STEPS_PER_VISIT + n_features) * visits.clip(1).sum())
 
 
-def run_walk(walk: Walk, batches: Iterable[tuple[Matrix, Batch]]) -> None:
-    """Fill in the scores of each batch."""
-    walk = frozen(walk)
-    size = max(BATCH_VALUES // len(walk.features), 1)  # sparse rows grow when made dense
-    for X, batch in batches:
-        X = X if X.shape[1] == len(walk.features) else X[:, walk.features]
-        for first in range(0, X.shape[0], size):
-            block = X[first : first + size]
-            block = read_only(block.toarray() if sp.issparse(block) else block, np.float32)
-            part = Batch._make(field[first : first + size] for field in batch)
-            scratch = np.empty((4, len(block)), np.uint32)
-            _score_block(block, bool(np.isnan(block).any()), walk, part, scratch)
+def compile_walk(trees: Trees, outcomes: Ints, dtype: DTypeLike) -> Walk:
+    """A walk that ends in the `outcomes` of the leaves' nodes, for rows of float32 or float64."""
+    is_split = trees.left >= 0
+    features, column = np.unique(np.where(is_split, trees.feature, 0), return_inverse=True)
+    node = np.dtype([("threshold", dtype), ("test", "u4"), ("children", "u4", 2)], align=True)
+    table = np.empty(len(is_split), node)
+    table["test"] = 2 * column + (trees.missing_right & is_split)
+    table["threshold"] = np.where(is_split, round_down(trees.threshold, dtype), np.inf)
+    table["children"][:, 0] = np.where(is_split, trees.left, np.arange(len(table)))
+    table["children"][:, 1] = np.where(is_split, trees.right, outcomes)
+    category_set = np.where(is_split, trees.category_set, -1).astype(np.int32)
+    return Walk(features, table, trees.roots.astype(np.int64), category_set, trees.categories)
+
+
+def blocks(walk: Walk, X: Matrix, n_words: int = 1) -> Iterator[tuple[slice, Floats]]:
+    """Runs of rows as dense columns. Long ones, since each run reads every tree from memory."""
+    for rows in batch_rows(X, BATCH_VALUES // max(len(walk.features), n_words), 1):
+        block = X[rows] if X.shape[1] == len(walk.features) else X[rows][:, walk.features]
+        block = block.toarray() if sp.issparse(block) else block
+        yield rows, read_only(block, walk.table.dtype["threshold"])
+
+
+def walk_words(walk: Walk, fields: Ints, X: Matrix) -> Iterator[tuple[slice, Ints]]:
+    """The same words as a program gives, if the outcomes are the leaves' numbers."""
+    walk, n_words = frozen(walk), fields[-1, WORD] + 1
+    for rows, block in blocks(walk, X, n_words):
+        words = np.zeros((n_words, len(block) + -len(block) % GROUP), np.int64)
+        scratch = np.empty((3, len(block)), np.uint32)
+        _fill_fields(block, bool(np.isnan(block).any()), walk, read_only(fields), scratch, words)
+        yield rows, words
+
+
+def walk_votes(walk: Walk, shares: Floats, block: Floats, batch: Batch) -> None:
+    """Fill in the batch's scores, if the outcomes are rows of `shares`."""
+    scratch = np.empty((4, len(block)), np.uint32)
+    _add_shares(block, bool(np.isnan(block).any()), frozen(walk), shares, batch, scratch)
 
 
 @kernel
-def _score_block(X: Floats, any_missing: bool, walk: Walk, batch: Batch, scratch: Ints) -> None:
+def _fill_fields(
+    X: Floats, has_nan: bool, walk: Walk, fields: Ints, scratch: Ints, words: Ints
+) -> None:
+    for tree in range(len(walk.roots)):
+        outcomes = _outcomes(X, has_nan, walk, tree, scratch)
+        word, shift = words[fields[tree, WORD]], fields[tree, SHIFT]
+        for row in range(len(X)):
+            word[row] |= np.int64(outcomes[row]) << shift
+
+
+@kernel
+def _add_shares(
+    X: Floats, has_nan: bool, walk: Walk, shares: Floats, batch: Batch, scratch: Ints
+) -> None:
     codes, tree_sets, scores, matched = batch
-    outcomes, set_sizes = scratch[0], scratch[1]
+    set_sizes = scratch[3]
     for row in range(len(X)):
         scores[row] = matched[row] = set_sizes[row] = 0
     for tree in range(len(walk.roots)):
-        for first in range(0, len(X), GROUP):
-            group, root = X[first : first + GROUP], walk.roots[tree]
-            _descend(group, any_missing, walk.table, root, scratch[2:], outcomes[first:])
+        outcomes = _outcomes(X, has_nan, walk, tree, scratch)
         for row in range(len(X)):
-            share = walk.shares[outcomes[row], codes[row]]
+            share = shares[outcomes[row], codes[row]]
             in_set = tree_sets[row, tree >> 6] >> (tree & 63) & 1
             scores[row] += share
             matched[row] += share * in_set
@@ -75,20 +110,33 @@ def _score_block(X: Floats, any_missing: bool, walk: Walk, batch: Batch, scratch
 
 
 @subroutine
+def _outcomes(X: Floats, has_nan: bool, walk: Walk, tree: int, scratch: Ints) -> Ints:
+    outcomes: Ints = scratch[2]
+    for first in range(0, len(X), GROUP):
+        _descend(X[first : first + GROUP], has_nan, walk, tree, scratch, outcomes[first:])
+    return outcomes
+
+
+@subroutine
 def _descend(
-    X: Floats, any_missing: bool, table: NDArray[Any], root: int, scratch: Ints, outcomes: Ints
+    X: Floats, has_nan: bool, walk: Walk, tree: int, scratch: Ints, outcomes: Ints
 ) -> None:
-    """Find each row's outcome. No branch depends on a value, so the rows' loads overlap."""
+    """Find each row's outcome. No numeric split is a branch, so the rows' loads overlap."""
+    table, category_set, categories = walk.table, walk.category_set, walk.categories
     rows, places, n_walking = scratch[0], scratch[1], len(X)
     for row in range(n_walking):
-        rows[row], places[row] = row, root
+        rows[row], places[row] = row, walk.roots[tree]
     while n_walking:
         for _ in range(LEVELS):
             for index in range(n_walking):
                 node = table[places[index]]
                 value = X[rows[index], node.test >> 1]
                 goes_right = value > node.threshold
-                if any_missing:
+                if len(categories) and category_set[places[index]] >= 0:
+                    goes_right = value == value
+                    if -1 < value < categories.shape[1]:
+                        goes_right = not categories[category_set[places[index]], int(value)]
+                if has_nan:
                     goes_right |= (value != value) & (node.test & 1 == 1)
                 places[index] = node.children[np.uint64(goes_right)]
         n_before, n_walking = n_walking, 0

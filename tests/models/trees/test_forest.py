@@ -12,15 +12,10 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 
-from lsss_dask.models.trees import CompiledForest, is_compilable, model, program, tiles, walk
+from lsss_dask.models.trees import CompiledForest, batch, is_compilable, splits, tiles, votes, walk
 from lsss_dask.models.trees.tables import TILE
 
 LARGEST = np.finfo(np.float32).max
-
-
-@pytest.fixture(params=["masks", "walk"])
-def method(request, monkeypatch):
-    monkeypatch.setattr(model, "STEPS_PER_VISIT", np.inf if request.param == "masks" else -np.inf)
 
 
 both_methods = pytest.mark.usefixtures("method")
@@ -187,9 +182,9 @@ def test_a_feature_with_more_thresholds_than_a_rank_can_count(monkeypatch):
     X, y = sample(6000, n_features=1)
     forest = fit(X, y, 12, ExtraTreesClassifier)
     thresholds = np.concatenate([tree.tree_.threshold for tree in forest.estimators_])
-    assert len(np.unique(thresholds.astype(np.float32))) > program.MOST_THRESHOLDS
+    assert len(np.unique(thresholds.astype(np.float32))) > splits.MOST_THRESHOLDS
     X = with_holes(around_thresholds(forest, X), 0.05)
-    monkeypatch.setattr(model, "STEPS_PER_VISIT", np.inf)
+    monkeypatch.setattr(walk, "STEPS_PER_VISIT", np.inf)
     assert_agrees(forest, X)
     assert_agrees(forest, sp.csr_matrix(with_holes(X, 0.2, 0, seed=5)))
 
@@ -209,8 +204,9 @@ def test_any_dtype_and_layout_shares_one_compilation():
     wide_indices.indptr = wide_indices.indptr.astype(np.int64)
     for matrix in [wide_indices, sp.csc_matrix(X), sp.csr_matrix(X.shape)]:
         assert_agrees(forest, matrix)
-    kernels = tiles._score_dense, tiles._score_sparse, walk._score_block
-    assert max(len(kernel.signatures) for kernel in kernels) == 1
+    assert len(votes.count_votes.signatures) <= 1 >= len(walk._add_shares.signatures)
+    for kernel in (tiles._dense_words, tiles._sparse_words):  # sums of float64 rows share these
+        assert sum("float64" not in str(types) for types in kernel.signatures) <= 1
 
 
 @both_methods
@@ -224,7 +220,7 @@ def test_scores_do_not_depend_on_batches_threads_or_pickling(layout, monkeypatch
 
     copy = pickle.loads(pickle.dumps(compiled))
     parts = np.split(np.arange(len(y)), np.cumsum([0, 1, 63, TILE - 1, TILE + 1]))
-    monkeypatch.setattr(model, "BATCH_VALUES", 1)
+    monkeypatch.setattr(batch, "BATCH_VALUES", 1)
     monkeypatch.setattr(walk, "BATCH_VALUES", 1000)
     with ThreadPoolExecutor(3) as pool:
         pieces = pool.map(lambda p: copy.scores(layout(X[p]), y[p], sets, chosen[p]), parts)
