@@ -363,3 +363,9 @@ def test_a_file_of_another_format_is_told_its_name(read, tmp_path, ending):
     with pytest.raises(InputError, match=f"a name that ends in {ending}"):
         read(path.read_bytes(), "data")
     assert_clean(read(path.read_bytes(), f"data{ending}"))
+
+
+def test_a_result_of_the_first_format_keeps_its_decimal_point(tmp_path):
+    (tmp_path / "a.csv").write_text("a;y\n1.675;0\n623;1\n")
+    table = open_table(Origin(str(tmp_path / "a.csv"), "", ReadOptions(), format=1), "a.csv")
+    assert table.cells.numbers(next(table.batches())["a"]).to_pylist() == [1.675, 623]
