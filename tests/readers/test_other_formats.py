@@ -133,14 +133,14 @@ def test_any_line_of_json_may_add_a_column_or_widen_one(tmp_path, monkeypatch):
     monkeypatch.setattr(json_lines, "_BLOCK_CHARACTERS", 1)
     records = [
         {"n": 1, "code": "007", "mixed": 5, "vector": None},
-        {"n": 2.5, "code": None, "mixed": "NA", "vector": [1, 2]},
+        {"n": 2.5, "code": "\ud83d!", "mixed": "NA", "vector": [1, 2]},
         {"n": np.nan, "late": True, "vector": [0.5, 1]},
     ]
     content = "\ufeff" + "\r\n\r\n".join(map(json.dumps, records))
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(content.encode()))
     assert pa.Table.from_batches(table_in(tmp_path / "a.jsonl.gz").batches()).to_pydict() == {
         "n": [1, 2.5, None],
-        "code": ["007", None, None],
+        "code": ["007", "?!", None],
         "mixed": ["5", "NA", None],
         "vector": [None, [1, 2], [0.5, 1]],
         "late": [None, None, True],

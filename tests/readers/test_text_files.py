@@ -94,6 +94,8 @@ SAME = {
     "title": "Weather, by day\n\n" + text(),
     "padded title": "Weather,,,,\n,,,,\nRows:,30,,,\n" + text(),
     "title, no header": "Weather\n" + text(header=None),
+    "comments as a title": "# wind, rain, heat, and so on\n# by day\n" + text(),
+    "pipes and decimal commas, no header": text(header=None, separator="|", cell=decimal_comma),
     "separator line": "sep=;\n" + text(separator=";"),
     "blank line": with_line(3, ""),
     "line of spaces": with_line(3, "  "),

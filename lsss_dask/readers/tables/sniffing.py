@@ -155,7 +155,7 @@ def _find_separator(lines: Sequence[str], name: str, given: str | None) -> str:
     except duckdb.Error:
         raise InputError(f"{name} has no clear separator; name it with --separator") from None
     # Decimal commas too can give each line the same number of cells.
-    rival = max(";\t", key=evenness.__getitem__)
+    rival = max(";\t|", key=evenness.__getitem__)
     return rival if found == "," and evenness[rival] >= max(evenness[","], _EVEN) else found
 
 
@@ -191,7 +191,9 @@ def _find_header(rows: Rows, width: int, decimal: str, options: ReadOptions) -> 
     """The header's line, or 0. Titles may be padded to full width, which misleads the sniffer."""
     used = len({j for row in rows.values() for j, cell in enumerate(row[:width]) if cell.strip()})
     filled = {line: sum(bool(cell.strip()) for cell in row) for line, row in rows.items()}
-    candidates = [line for line in list(rows)[:_MAX_TITLE_ROWS] if 2 * filled[line] > used]
+    comments = {line for line, row in rows.items() if len(row) != width and row[0].startswith("#")}
+    first = [line for line in rows if line not in comments][:_MAX_TITLE_ROWS]
+    candidates = [line for line in first if 2 * filled[line] > used]
     asked = {key(name) for name in (options.label, options.group) if name and not _is_number(name)}
 
     def has_asked(line: int) -> bool:

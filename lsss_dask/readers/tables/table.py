@@ -87,7 +87,7 @@ def column_of(values: Sequence[Any], kind: Any = None, decimal: str = ".") -> An
     """Python's values as a column, which is of text if they are of several types."""
     types = set(map(type, values)) - {type(None)}
     if kind != pa.string() and (len(types) < 2 or types == {int, float}):
-        with suppress(pa.ArrowException, OverflowError):
+        with suppress(pa.ArrowException, OverflowError, UnicodeError):
             column = pa.array(values, kind if types & {list, dict} else None, from_pandas=True)
             return column if kind is None else column.cast(kind, safe=False)
     return pa.array([_as_text(value, decimal) for value in values], pa.string())
@@ -95,7 +95,8 @@ def column_of(values: Sequence[Any], kind: Any = None, decimal: str = ".") -> An
 
 def _as_text(value: Any, decimal: str) -> str | None:
     if not isinstance(value, float):
-        return None if value is None else str(value)
+        # JSON can hold half of an emoji, which UTF-8 cannot.
+        return None if value is None else str(value).encode(errors="replace").decode()
     text = str(value)  # with a fourth decimal, 1.675 cannot be taken for thousands
     return (text + "0" * bool(re.fullmatch(grouped_digits("."), text))).replace(".", decimal)
 

@@ -84,7 +84,8 @@ def _chosen_sheet(book: Any, name: str, options: ReadOptions) -> tuple[Any, list
     if len(found) != 1:
         names = listing([sheet.name for sheet in filled])
         raise InputError(f"{name} has the sheets {names}; name one of them with --sheet")
-    return found[0], [sheet.name for sheet in filled if sheet is not found[0]]
+    others = [sheet.name for sheet in filled if sheet is not found[0]]
+    return found[0], [options.sheet] if options.sheet else others
 
 
 def _sheet(book: Any, name: str) -> Any:
