@@ -1,0 +1,144 @@
+"""Columns as a linear model needs them: scaled, one-hot and finite, then through any layers.
+
+Dense products are our own loops, since BLAS may round a row differently in a different batch.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.compiled import kernel
+from lsss_dask.models.transfer.rows import Rows, some_of
+
+_MOST_LEVELS = 200
+_REACH = 4.0  # standard deviations, which far values approach but never pass
+_LEVEL_SCALE = 1.4  # a balanced pair of levels then varies as much as a number does
+
+
+@dataclass(frozen=True)
+class Layer:
+    weights: Floats  # inputs x units, float32
+    bias: Floats
+
+
+@dataclass(frozen=True)
+class Features:
+    """The first features scale a column. The last, one for each of `codes`, test for a category."""
+
+    columns: Ints
+    centre: Floats
+    scale: Floats
+    codes: Floats
+    sparse: bool  # then nothing is centred or bounded
+    layers: tuple[Layer, ...] = ()  # each followed by max(0, x)
+
+    def transform(self, X: Matrix) -> Matrix:
+        if self.sparse:
+            chosen = sp.csr_matrix(X)[:, self.columns]
+            chosen.data = np.nan_to_num(chosen.data * self.scale[chosen.indices])
+            chosen.sort_indices()
+            return chosen
+        X = np.ascontiguousarray(X.toarray() if sp.issparse(X) else X)
+        values = np.empty((len(X), len(self.columns)), np.float32)
+        _encode(X, self.columns, self.centre, self.scale, self.codes, values)
+        for layer in self.layers:
+            inputs, values = values, np.empty((len(X), len(layer.bias)), np.float32)
+            _layer(inputs, layer.weights, layer.bias, values)
+        return values
+
+
+def features_of(rows: Rows, least_count: int) -> Features:
+    """Scales from these rows, and the categories that they hold at least `least_count` times."""
+    if sp.issparse(rows.X):
+        return _sparse_features(rows.X, min(100_000, 20_000_000 // rows.n_outputs))
+    X = rows.X[some_of(len(rows), min(50_000, 10_000_000 // rows.X.shape[1]), 0)].astype(float)
+    known = np.isfinite(X)
+    counts = np.maximum(known.sum(axis=0), 1)
+    centre = np.where(known, X, 0).sum(axis=0) / counts
+    spread = np.sqrt((np.where(known, X - centre, 0) ** 2).sum(axis=0) / counts)
+    numeric = np.setdiff1d(np.flatnonzero(spread > 1e-12 * abs(centre)), rows.categorical)
+    spread = spread[numeric]
+    if rows.is_wide and len(numeric):  # or a column that is seldom set would drown the others
+        spread = np.hypot(spread, np.median(spread))
+    owners, codes = _levels(X, rows.categorical, least_count)
+    return Features(np.r_[numeric, owners].astype(int), centre[numeric], 1 / spread, codes, False)
+
+
+def product(features: Matrix, weights: Floats) -> Floats:
+    """`features @ weights`, with each row rounded the same whichever rows come with it."""
+    if sp.issparse(features):
+        return np.asarray(features @ weights)
+    out = np.empty((len(features), weights.shape[1]))
+    _product(features, np.array(weights.T, float, order="C"), out)
+    return out
+
+
+def _levels(X: Floats, categorical: tuple[int, ...], least_count: int) -> tuple[Ints, Floats]:
+    """The commonest categories' columns and codes."""
+    found = [
+        (-count, column, code)
+        for column in categorical
+        for code, count in zip(*np.unique(X[:, column], return_counts=True), strict=True)
+        if least_count <= count < len(X) and code == code
+    ]
+    kept = np.array(sorted(found)[:_MOST_LEVELS], float).reshape(-1, 3)
+    return kept[:, 1].astype(int), kept[:, 2].copy()
+
+
+def _sparse_features(X: Matrix, most: int) -> Features:
+    """Term weights keep their scale. Only columns far larger than the rest are shrunk."""
+    counts, largest = np.bincount(X.indices, minlength=X.shape[1]), np.zeros(X.shape[1])
+    np.fmax.at(largest, X.indices, abs(X.data).astype(float))
+    commonest = np.argsort(-counts, kind="stable")[:most]
+    columns = np.sort(commonest[largest[commonest] > 0])
+    usual = 10 * np.median(largest[columns]) if len(columns) else 1.0
+    none = np.empty(0)
+    return Features(columns, none, 1 / np.maximum(largest[columns], usual), none, True)
+
+
+@kernel
+def _encode(
+    X: Floats, columns: Ints, centre: Floats, scale: Floats, codes: Floats, out: Floats
+) -> None:
+    n_numbers, bend = len(centre), np.float32(_REACH**-2)
+    for row in range(len(X)):
+        x, encoded = X[row], out[row]
+        for j in range(n_numbers):
+            value = (x[columns[j]] - centre[j]) * scale[j]
+            encoded[j] = min(max(value, -1e6), 1e6) if value == value else 0.0
+        for j in range(n_numbers):
+            encoded[j] /= np.sqrt(np.float32(1) + bend * encoded[j] * encoded[j])
+        for j in range(len(codes)):
+            encoded[n_numbers + j] = _LEVEL_SCALE * (x[columns[n_numbers + j]] == codes[j])
+
+
+@kernel
+def _layer(inputs: Floats, weights: Floats, bias: Floats, out: Floats) -> None:
+    n_inputs, n_units = weights.shape
+    whole = n_inputs - n_inputs % 4
+    for row in range(len(inputs)):
+        x, sums = inputs[row], out[row]
+        for unit in range(n_units):
+            sums[unit] = bias[unit]
+        for j in range(0, whole, 4):  # four inputs for each load and store of the sums
+            a, b, c, d = x[j], x[j + 1], x[j + 2], x[j + 3]
+            for unit in range(n_units):
+                first = a * weights[j, unit] + b * weights[j + 1, unit]
+                sums[unit] += first + (c * weights[j + 2, unit] + d * weights[j + 3, unit])
+        for j in range(whole, n_inputs):
+            for unit in range(n_units):
+                sums[unit] += x[j] * weights[j, unit]
+        for unit in range(n_units):
+            sums[unit] = max(sums[unit], np.float32(0))
+
+
+@kernel
+def _product(features: Floats, weights: Floats, out: Floats) -> None:
+    for row in range(len(features)):
+        for output in range(len(weights)):
+            total = 0.0
+            for j in range(features.shape[1]):
+                total += features[row, j] * weights[output, j]
+            out[row, output] = total

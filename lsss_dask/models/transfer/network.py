@@ -1,0 +1,80 @@
+"""A small neural network of the source. It errs differently from trees, and it extrapolates."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import expit
+
+from lsss_dask.arrays import Floats
+from lsss_dask.models.transfer.features import Layer, features_of
+from lsss_dask.models.transfer.margin import LinearMap, Margin
+from lsss_dask.models.transfer.rows import Rows, some_of
+from lsss_dask.seeding import derive_seed
+
+_BATCH, _RATE = 256, 0.01
+_DECAY = 3000.0  # over the number of rows: a prior, which more rows outweigh
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 20, 200, 4000
+_WIDTH = 48
+
+
+def train_network(rows: Rows, seed: int) -> Margin:
+    """Two hidden layers, by AdamW. Each site shifts the first; the result has the mean shift."""
+    rng = np.random.default_rng(derive_seed(seed, "network"))
+    features = features_of(rows, least_count=30)
+    rows = rows[some_of(len(rows), 30_000_000 // max(len(features.columns), 32), seed)]
+    assert rows.groups is not None
+    inputs, sites = features.transform(rows.X), np.eye(rows.groups.max() + 1, dtype=np.float32)
+    level, spread = rows.level, rows.spread
+    outputs = rows.outputs if rows.n_classes else (rows.outputs - level) / spread
+    width = _WIDTH if rows.n_classes <= 10 else 128
+    sizes = [inputs.shape[1] + len(sites), width, width, rows.n_outputs]
+    weights = [(rng.normal(size=s) / s[0] ** 0.5).astype(np.float32) for s in pairwise(sizes)]
+    biases = [np.zeros(size, np.float32) for size in sizes[1:]]
+    weights[0][-len(sites) :], biases[-1][:] = 0, level if rows.n_classes else 0
+
+    n_steps = int(np.clip(_EPOCHS * len(rows) / _BATCH, _FEWEST_STEPS, _MOST_STEPS))
+    decay = min(_DECAY / len(rows), 3) * (3 if rows.n_classes == 2 else 1)
+    optimiser = _Adam(weights + biases, [decay] * len(weights) + [0] * len(biases))
+    for step in range(1, n_steps + 1):
+        batch = rng.integers(len(rows), size=_BATCH)
+        values = [np.hstack([inputs[batch], sites[rows.groups[batch]]])]
+        for matrix, bias in zip(weights[:-1], biases, strict=False):
+            values.append(np.maximum(values[-1] @ matrix + bias, 0))
+        margins = values[-1] @ weights[-1] + biases[-1]
+        errors = (expit(margins.clip(-30, 30)) if rows.n_classes else margins) - outputs[batch]
+        errors = (errors * rows.weights[batch, None] / _BATCH).astype(np.float32)
+        rate = _RATE * min(step / 30, 1 - step / n_steps)
+        optimiser.step(_gradients(values, weights, errors), rate)
+
+    mean_shift = np.bincount(rows.groups) / len(rows) @ weights[0][-len(sites) :]
+    first = Layer(weights[0][: -len(sites)], (biases[0] + mean_shift).astype(np.float32))
+    body = replace(features, layers=(first, Layer(weights[1], biases[1])))
+    bias = biases[-1].astype(float) * spread + (0 if rows.n_classes else level)
+    return Margin(bias, maps=(LinearMap(body, weights[-1].astype(float) * spread),))
+
+
+def _gradients(values: list[Floats], weights: list[Floats], errors: Floats) -> list[Floats]:
+    """Backpropagation: by each matrix of weights, and then by each bias."""
+    slopes = [errors]
+    for value, matrix in zip(values[:0:-1], weights[:0:-1], strict=True):
+        slopes.insert(0, slopes[0] @ matrix.T * (value > 0))
+    by_weight = [value.T @ slope for value, slope in zip(values, slopes, strict=True)]
+    return by_weight + [slope.sum(axis=0) for slope in slopes]
+
+
+class _Adam:
+    def __init__(self, parameters: list[Floats], decays: list[float]) -> None:
+        self.parameters, self.decays, self.n_steps = parameters, decays, 0
+        self.moments = [np.zeros((2, *each.shape), np.float32) for each in parameters]
+
+    def step(self, gradients: list[Floats], rate: float) -> None:
+        self.n_steps += 1
+        for values, decay, (mean, square), gradient in zip(
+            self.parameters, self.decays, self.moments, gradients, strict=True
+        ):
+            gradient += 1e-12  # or an idle unit's moments sink to denormal numbers, which are slow
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient * gradient - square)
+            size = np.sqrt(square / (1 - 0.99**self.n_steps)) + 1e-4
+            values -= rate * (mean / size + decay * values)
