@@ -23,7 +23,7 @@ _EYE = np.eye(N_BINS, dtype=bool)
 _UP_TO = np.tri(N_BINS, dtype=bool)[: N_ORDINARY - 1]
 #: Sets of bins: each alone, then those up to each edge, then those above it.
 REGIONS = np.vstack([_EYE, _UP_TO, ~_UP_TO & (np.arange(N_BINS) < N_ORDINARY)])
-_FIRST_ABOVE = N_BINS + len(_UP_TO)
+FIRST_ABOVE = N_BINS + len(_UP_TO)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +134,7 @@ def opposite(region: int) -> int | None:
     """The region on the other side of the same edge."""
     if region < N_BINS:
         return None
-    return region + len(_UP_TO) if region < _FIRST_ABOVE else region - len(_UP_TO)
+    return region + len(_UP_TO) if region < FIRST_ABOVE else region - len(_UP_TO)
 
 
 _MEMBERS = REGIONS.T.astype(np.float64)

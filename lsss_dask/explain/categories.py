@@ -27,15 +27,19 @@ def lacking(pair: Pair) -> Difference | None:
         f"{pair.quoted} is {_some(pair, codes[side])} in {percent(shares[side])} of rows in "
         f"{pair.names[side]} and never in {pair.names[1 - side]}"
     )
-    if codes[1 - side]:
+    # Where one side's values have simply taken the place of the other's, they are likely the same.
+    replaced = min(shares) > 0.7 * max(shares) and (min(shares) > 0.9 or max(map(len, codes)) <= 2)
+    if codes[1 - side] and (respelt or replaced):
         fact += f", which has {_some(pair, codes[1 - side])} instead"
-    if respelt or codes[1 - side]:
+    if respelt or replaced:
         advice = pair.so("spell them alike if they mean the same")
     elif side:
         advice = f"; those rows may teach little about {pair.names[0]}."
     else:
         advice = f"; {pair.names[1]} cannot teach a model about those rows."
-    importance = pair.weight(max(shares), fault=respelt)
+    importance = pair.weight(
+        max(shares), fault=respelt or (min(shares) > 0.9 and max(map(len, codes)) > 1)
+    )
     kind: Kind = "label" if pair.column == LABEL and not respelt else "categories"
     return pair.difference(kind, max(shares), importance, fact + advice, bars=pair.bars())
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lsss_dask.arrays import Bools, Floats
-from lsss_dask.explain.bins import N_BINS, N_ORDINARY, Binned, Sides, in_regions
+from lsss_dask.explain.bins import FIRST_ABOVE, N_BINS, N_ORDINARY, Binned, Sides, in_regions
 from lsss_dask.explain.screening import outcomes
 
 FEWEST_ROWS = 6  # on each side, in a region and outside it
@@ -86,8 +86,9 @@ def split_fits(side: Binned, splits: list[Bools], strength: Floats) -> list[floa
 def contrast(sides: Sides, measures: Floats, weights: Floats) -> Contrast:
     """`measures` and `weights` have the reference's rows and then the source's."""
     n_first = len(sides[0])
-    n_a, sum_a, squares_a = _moments(sides[0], measures[:n_first], weights[:n_first])
-    n_b, sum_b, squares_b = _moments(sides[1], measures[n_first:], weights[n_first:])
+    a = _moments(sides[0], measures[:n_first], weights[:n_first])
+    b = _moments(sides[1], measures[n_first:], weights[n_first:])
+    (n_a, sum_a, squares_a), (n_b, sum_b, squares_b) = _in_and_out(a), _in_and_out(b)
     enough = _broad(sides[0]) & (np.minimum(n_a, n_b).min(0) >= FEWEST_ROWS)
     n_a, n_b = np.maximum(n_a, 1), np.maximum(n_b, 1)
     mean_a, mean_b, n = sum_a / n_a, sum_b / n_b, n_a + n_b
@@ -98,19 +99,45 @@ def contrast(sides: Sides, measures: Floats, weights: Floats) -> Contrast:
     variance += np.maximum(squares_b / n_b - mean_b**2, pooled) / n_b
     gaps = mean_b - mean_a
     evidence = enough * (gaps[0] - gaps[1]) ** 2 / (2 * variance.sum(0))
+    # A slope that differs all along a column is put down to the region above its middle.
+    for_slope = [
+        each for each, b in enumerate(sides[0].binnings) if not b.categorical and len(b.marks) > 4
+    ]
+    middle = FIRST_ABOVE + np.array(
+        [len(sides[0].binnings[each].marks) // 2 for each in for_slope], np.intp
+    )
+    at = slice(None), for_slope, middle
+    evidence[at] = np.maximum(evidence[at], enough[at] * _unequal_slopes(a, b)[:, for_slope])
     spread = np.sqrt((pooled * n).sum(0) / n.sum(0))
     dip = np.maximum(means[1] - means[0], 0) ** 2 / (2 * (pooled / n).sum(0))
     return Contrast(evidence, gaps[0] / spread, gaps[1] / spread, (dip * enough)[-1])
 
 
 def _moments(side: Binned, measures: Floats, weights: Floats) -> Floats:
-    """(Count, sum, sum of squares) x (inside, outside) x measures x columns x regions."""
+    """(Count, sum, sum of squares) x measures x columns x bins."""
     counts = side.counts if (weights == 1).all() else side.sums(weights)
-    sums = np.array(
-        [[counts, side.sums(weights * m), side.sums(weights * m * m)] for m in measures.T]
-    )
-    inside = in_regions(sums)
-    return np.moveaxis(np.array([inside, sums.sum(-1, keepdims=True) - inside]), 2, 0)
+    sums = [[counts, side.sums(weights * m), side.sums(weights * m * m)] for m in measures.T]
+    return np.swapaxes(sums, 0, 1)
+
+
+def _in_and_out(moments: Floats) -> Floats:
+    """(Count, sum, sum of squares) x (inside, outside) x measures x columns x regions."""
+    inside = in_regions(moments)
+    return np.stack([inside, moments.sum(-1, keepdims=True) - inside], axis=1)
+
+
+def _unequal_slopes(a: Floats, b: Floats) -> Floats:
+    """Measures x columns: the evidence that the slopes along the ordinary bins differ."""
+    slopes, variance = [], np.zeros(a.shape[1:3])
+    pooled = (a + b)[2, ..., :N_ORDINARY] / np.maximum((a + b)[0, ..., :N_ORDINARY], 1)
+    for n, sums, squares in (a[..., :N_ORDINARY], b[..., :N_ORDINARY]):
+        steps = np.arange(N_ORDINARY) - (n @ np.arange(N_ORDINARY) / (n.sum(-1) + 1e-9))[..., None]
+        spread = (n * steps**2).sum(-1) + 1e-9
+        slopes.append((sums * steps).sum(-1) / spread)
+        own, shared = ((each * steps**2).sum(-1) for each in (squares, n * pooled))
+        variance += np.maximum(own, shared) / spread**2
+    evidence: Floats = (slopes[0] - slopes[1]) ** 2 / (2 * variance + 1e-12)
+    return evidence + 1  # one test, where regions pay for being many
 
 
 def _broad(side: Binned) -> Bools:

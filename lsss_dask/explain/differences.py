@@ -137,7 +137,7 @@ class _Comparison:
             -3
         ]
         found = {
-            p: diagnose(self._pair(p), sizes[p], sizes[p] > 2 * usual) for p in places.tolist()
+            p: diagnose(self._pair(p), sizes[p], sizes[p] > 1.8 * usual) for p in places.tolist()
         }
         listed = [*self._without_echoes(found, sizes), *self._relations(found, differs, thorough)]
         listed.sort(key=lambda each: -each.importance)

@@ -145,8 +145,8 @@ def _described(pair: Pair, region: int, importance: float) -> Difference:
     if not plain:
         fact = f"{label} follows the other columns differently in {source} than in {reference}"
     sentence = (
-        f"Where {pair.quoted} {condition}, {fact}; this misleads a model, so check how "
-        "those rows were labelled and what the column means there."
+        f"Where {pair.quoted} {condition}, {fact}; this misleads a pooled "
+        "model, so check how those rows were labelled."
     )
     return pair.difference("relation", inside[1].mean(), importance, sentence, bars=bars)
 

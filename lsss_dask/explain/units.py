@@ -41,20 +41,21 @@ class Conversion(NamedTuple):
     units: tuple[str, str] | None = None  # the reference's and the source's, as an example
 
 
-def conversion(a: Floats, b: Floats, gap: float, alone: bool) -> Conversion | None:
+def conversion(a: Floats, b: Floats, alone: bool) -> Conversion | None:
     """What turns the sorted values `a` into `b`, if that is a likelier story than a real shift.
 
-    They differ for the share `gap` of rows. A real shift seldom moves one column `alone`.
+    A real shift seldom moves one column `alone`.
     """
     if min(len(a), len(b)) < 10 or a[0] == a[-1] or b[0] == b[-1]:
         return None
     if min(np.mean(a == 0), np.mean(b == 0)) > 0.2:  # zero is zero in any unit
         a, b = a[a != 0], b[b != 0]
-        gap = largest_gap(a, b)
-    if min(len(a), len(b)) < 5 or gap < 0.12:
+    if min(len(a), len(b)) < 5:
+        return None
+    gap, noise = largest_gap(a, b), np.sqrt(1 / len(a) + 1 / len(b))
+    if gap < max(0.12, 1.8 * noise):
         return None
     q_a, q_b = _quantiles(a), _quantiles(b)
-    noise = np.sqrt(1 / len(a) + 1 / len(b))
 
     def misfit(guess: Conversion) -> float:
         back = np.sort((q_b - guess.offset) / guess.factor)
@@ -64,18 +65,15 @@ def conversion(a: Floats, b: Floats, gap: float, alone: bool) -> Conversion | No
     guesses = _guesses(q_a, q_b, noise)
     if not guesses:
         return None
-    best = min(guesses, key=lambda guess: misfit(guess) + noise * _oddness(guess))
-    fits = misfit(best) < min(0.06 + 3 * noise, misfit(Conversion(1)) / 2.5)
-    if gap < 0.7 and not _steps_agree(a, b, best.factor):
-        return None
-    both = best.factor != 1 and best.offset != 0 and not best.familiar
-    least = 0.12 if best.familiar else 0.7 if both else 0.3
-    if fits and (gap > 0.8 or (alone and gap > least and _range_moved(a, b, best))):
-        return best
-    # Sites also differ for real, so a great factor need not explain everything.
-    scale = guesses[0]
-    great = not scale.offset and abs(np.log10(abs(scale.factor))) > 0.9
-    return scale if great and gap > 0.7 and misfit(scale) < 1 else None
+    limit = min(0.06 + 3 * noise, misfit(Conversion(1)) / 2.5)
+    for guess in sorted(guesses, key=lambda guess: misfit(guess) + noise * _oddness(guess))[:2]:
+        fits = misfit(guess) < limit and (gap > 0.7 or _steps_agree(a, b, guess.factor))
+        if fits and _likelier_than_a_shift(a, b, guess, gap, alone):
+            return guess
+    # Sites also differ for real, so a conversion that moves values far need not explain it all.
+    far = [g for g in guesses if (g.familiar if g.offset else is_great(g.factor))]
+    best = min(far, key=misfit, default=None)
+    return best if best and gap > 0.7 and misfit(best) < min(1, misfit(Conversion(1)) / 6) else None
 
 
 def _guesses(q_a: Floats, q_b: Floats, noise: float) -> list[Conversion]:
@@ -119,16 +117,36 @@ def _oddness(guess: Conversion) -> float:
     return 0 if guess.familiar else 2 + 3 * (guess.factor != 1 and guess.offset != 0)
 
 
-def _range_moved(a: Floats, b: Floats, guess: Conversion) -> bool:
-    """A biased sample keeps the least and greatest possible values; a conversion moves them."""
-    low, high = np.sort(guess.factor * a[[len(a) // 200, -1 - len(a) // 200]] + guess.offset)
-    spread = _spread(_quantiles(b))
+def _likelier_than_a_shift(
+    a: Floats, b: Floats, guess: Conversion, gap: float, alone: bool
+) -> bool:
     if guess.familiar:
-        return bool(np.mean((b < low - spread / 4) | (b > high + spread / 4)) < 0.015 + 4 / len(a))
-    return bool(np.mean((b < low) | (b > high)) < 0.01 + 3 / len(a)) and not (
-        np.mean((b < a[0]) | (b > a[-1])) < 0.01 + 4 / len(a)
-        and np.mean((a < b[0]) | (a > b[-1])) < 0.15
-    )
+        return gap > 0.8 or (alone and _covers(a, b, guess, _spread(_quantiles(b)) / 4))
+    if guess.factor != 1 and guess.offset:
+        rescaled = _standardised(a) != _standardised(b) and not 0.6 < guess.factor < 1.6
+        return gap > 0.7 and (rescaled or is_great(guess.factor))
+    if gap > 0.8:
+        return alone or gap > 0.99
+    # A biased sample keeps the least and greatest possible values; a conversion moves them.
+    new = np.mean((b < a[0]) | (b > a[-1])) > 0.01 + 4 / len(a)
+    lost = np.mean((a < b[0]) | (a > b[-1])) > 0.15
+    return bool(alone and gap > 0.3 and (new or lost) and _covers(a, b, guess, 0))
+
+
+def _covers(a: Floats, b: Floats, guess: Conversion, slack: float) -> bool:
+    """Whether nearly all of `b` lies within the range of `a`, once that is converted."""
+    low, high = np.sort(guess.factor * a[[len(a) // 200, -1 - len(a) // 200]] + guess.offset)
+    return bool(np.mean((b < low - slack) | (b > high + slack)) < 0.015 + 4 / len(a))
+
+
+def _standardised(values: Floats) -> bool:
+    within_one = -1e-9 <= values[0] < 0.2 and 0.6 < values[-1] <= 1 + 1e-9
+    return bool(within_one or (abs(values.mean()) < 0.2 and abs(values.std() - 1) < 0.2))
+
+
+def is_great(factor: float) -> bool:
+    """Two populations seldom differ by so much."""
+    return not 1 / 8 < abs(factor) < 8
 
 
 def _steps_agree(a: Floats, b: Floats, factor: float) -> bool:

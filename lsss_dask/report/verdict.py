@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 from lsss_dask.explain.terms import FEWEST_QUOTED
 
-_RESPELT = re.compile(
-    r"""(Taken for other spellings, in (?:labels|groups|column (['"]).*?\2)): .*"""
+# The two notes in which 0.1.0 listed values, however rare. Each group is the part that may stay.
+_LISTING_NOTES = re.compile(
+    r"""(Taken for other spellings, in (?:labels|groups|column (?:'.*?'|".*?"))): .*"""
+    r"|(.* rows were kept unjudged, having too few of their kind to compare with): .*",
+    re.DOTALL,
 )
 
 
@@ -24,8 +27,7 @@ class Verdict:
     notes: Sequence[str] = ()  # what was done to the inputs
 
     def __post_init__(self) -> None:
-        # Results stored by 0.1.0 have notes that list spellings, however rare.
-        notes = dict.fromkeys(_RESPELT.sub(r"\1: some values.", note) for note in self.notes)
+        notes = dict.fromkeys(_LISTING_NOTES.sub(r"\1\2.", note) for note in self.notes)
         object.__setattr__(self, "notes", tuple(notes))
 
     def __str__(self) -> str:
