@@ -1,4 +1,4 @@
-"""Labels of any type become class numbers here, and nowhere else."""
+"""Labels and groups of any type get one spelling here, and become class numbers."""
 
 import math
 from collections import Counter
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from lsss_dask.arrays import Ints, Label
 from lsss_dask.errors import InputError
 
+MOST_NAMES = 1_000  # of the labels or groups that a schema lists
 _COUNTABLE_SPAN = 1 << 16  # integers this close together are counted, not sorted
 
 
@@ -90,6 +91,12 @@ def encode(y: "Column", classes: Sequence[Label], name: str) -> tuple[Ints, Coun
     return codes[places], unknown
 
 
+def whole_if_so(values: NDArray[Any]) -> NDArray[Any]:
+    """Floats as int64, if they are all whole and none is missing."""
+    whole = (values == np.floor(values)).all() and (abs(values) < 1 << 63).all()
+    return values.astype(np.int64) if whole else values
+
+
 def as_array(labels: Sequence[Label | None]) -> NDArray[Any]:
     whole = all(isinstance(label, int) and abs(label) < 1 << 63 for label in labels)
     return np.array(labels, np.int64 if whole else object)
@@ -158,8 +165,10 @@ def stack_columns(parts: Sequence[Column], name: str = "the data") -> Column:
     if not any(isinstance(part, Coded) for part in parts):
         return np.concatenate(parts)
     vocabulary = Vocabulary()
-    codes = [vocabulary.encode(Coded(*factorise(part, name))) for part in parts]
-    return Coded(list(vocabulary), np.concatenate(codes))
+    codes = np.concatenate([vocabulary.encode(Coded.of(part, name).compact()) for part in parts])
+    if (codes < 0).any():
+        return Coded([*vocabulary, None], np.where(codes < 0, len(vocabulary), codes))
+    return Coded(list(vocabulary), codes)
 
 
 class Vocabulary(dict[Label, int]):

@@ -13,6 +13,7 @@ from lsss_dask.data.dataset import Dataset, check_shapes, one_column, read_step
 from lsss_dask.data.features import require_numbers
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+from lsss_dask.internals.dask_parts import chunk_like
 
 _LABELS_A_CHUNK = 1 << 19
 
@@ -59,7 +60,7 @@ def open_dask(name: str, X: Any, y: Any) -> Dataset:
     return DaskDataset(
         name=name,
         n_rows=n_rows,
-        schema=Schema(n_features, sp.issparse(X._meta), y is not None),
+        schema=Schema(n_features, sp.issparse(chunk_like(X)), y is not None),
         chunk_rows=read_step(n_rows, row_bytes),
         row_bytes=row_bytes,
         arrays={"X": X} if y is None else {"X": X, "y": y},

@@ -33,6 +33,7 @@ class Dataset(ABC):
     location: str | None = None  # an absolute path or URL, if it is stored
     origin: Origin | None = None  # the file or store that the user named
     notes: tuple[str, ...] = ()  # what was done to it that the user should be told
+    checked: bool = False  # `read` has already checked the features that it gives
     transform: Callable[[Rows], Rows] | None = None  # applied to whatever is read
 
     @abstractmethod
@@ -69,7 +70,8 @@ class Block:
 
     def __iter__(self) -> Iterator[Rows]:
         for rows in self.data.read(self.start, self.stop):
-            rows = replace(rows, X=checked_features(rows.X, self.data.name, rows.start))
+            if not self.data.checked:
+                rows = replace(rows, X=checked_features(rows.X, self.data.name, rows.start))
             yield self.data.transform(rows) if self.data.transform else rows
 
     def load(self) -> Rows:
@@ -92,7 +94,8 @@ class MemoryDataset(Dataset):
             yield self._between(first, min(first + self.chunk_rows, stop))
 
     def part(self, start: int, stop: int) -> Self:
-        return replace(self, rows=self._between(start, stop), numbers=None, frame=None)
+        numbers = None if self.numbers is None else self.row_numbers(start, stop)
+        return replace(self, rows=self._between(start, stop), numbers=numbers, frame=None)
 
     def stamp(self, start: int, stop: int) -> str:
         rows = self._between(start, stop)
@@ -101,7 +104,9 @@ class MemoryDataset(Dataset):
         return str(checksum([*features, *(column for column in columns if column is not None)]))
 
     def row_numbers(self, start: int, stop: int) -> Ints:
-        return np.arange(start, stop) if self.numbers is None else self.numbers[start:stop]
+        if self.numbers is None:
+            return np.arange(start, stop)
+        return self.numbers[start - self.rows.start : stop - self.rows.start]
 
     def _between(self, start: int, stop: int) -> Rows:
         return self.rows[start - self.rows.start : stop - self.rows.start]
@@ -113,12 +118,18 @@ def checksum(arrays: Iterable[Any]) -> int:
         if isinstance(array, Coded):
             total, array = zlib.crc32(ascii(list(array.values)).encode(), total), array.places
         elif hasattr(array, "columns"):
-            from lsss_dask.data.user_frames import row_hashes
-
-            array = row_hashes(array)
+            array = _row_hashes(array)
         plain = np.array(array.tolist(), str) if array.dtype.kind in "OT" else array
         total = zlib.crc32(np.ascontiguousarray(plain).view(np.uint8).data, total)
     return total
+
+
+def _row_hashes(frame: Any) -> Any:
+    import pandas as pd
+
+    objects = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]  # lists, perhaps
+    frame = frame.astype(dict.fromkeys(objects, str)).reset_index(drop=True)
+    return pd.util.hash_pandas_object(frame).to_numpy()
 
 
 def read_step(n_rows: int, row_bytes: int, stored_rows: int = 1) -> int:

@@ -17,18 +17,21 @@ def checked_features(X: Matrix, name: str, first_row: int) -> Matrix:
         X = _checked_csr(X, name, first_row)
     if X.dtype not in (np.float32, np.float64):
         X = X.astype(np.float32 if X.dtype.itemsize <= 2 else np.float64)
-    values = X.data if sp.issparse(X) else X
-    # fmax and fmin skip NaN, and make no temporary array.
-    if values.size and (
-        np.fmax.reduce(values, axis=None) > LARGEST_VALUE
-        or np.fmin.reduce(values, axis=None) < -LARGEST_VALUE
-    ):
+    if is_too_large(X.data if sp.issparse(X) else X):
         rows, columns = (abs(X) > LARGEST_VALUE).nonzero()
         raise InputError(
             f"{name} has an infinite or too large feature value ({X[rows[0], columns[0]]}) "
             f"in row {first_row + rows[0]}, column {columns[0]}; use NaN for a missing value"
         )
     return X
+
+
+def is_too_large(values: Any) -> bool:
+    """fmax and fmin skip NaN, and make no temporary array."""
+    return bool(values.size) and bool(
+        np.fmax.reduce(values, axis=None) > LARGEST_VALUE
+        or np.fmin.reduce(values, axis=None) < -LARGEST_VALUE
+    )
 
 
 def _checked_csr(X: Matrix, name: str, first_row: int) -> Matrix:

@@ -1,7 +1,9 @@
 """Which column of each input is which: by name, or by position where there are no names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.schema import UNWANTED, Schema
@@ -9,6 +11,8 @@ from lsss_dask.errors import InputError
 from lsss_dask.names import Names, is_numbered, key, listing, numbered
 
 MOST_FEATURES = 1 << 24
+EARLIER_JOB = "the job's data"
+LACKING = -1  # the place of a column that an input does not have
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Matching:
     places: list[tuple[int, ...] | None]  # of the features in each input; None if all, in order
     left_out: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()  # notes on the columns that the first input does not have
 
     def name(self, column: int) -> str:
         return self.names[column] if self.names else f"column_{column + 1}"
@@ -38,8 +43,11 @@ def restricted(schema: Schema, owner: str, options: ReadOptions) -> Schema:
     )
 
 
-def require_dropped(schemas: Sequence[Schema], options: ReadOptions) -> None:
+def require_named(schemas: Sequence[Schema], options: ReadOptions) -> None:
     """A misspelt name would otherwise leave in a column that gives the label away."""
+    for role, column in options.roles.items():
+        if not any(role in schema.roles for schema in schemas):
+            raise InputError(f"no input has a column {column!r} to be the {role}")
     gone = [name for schema in schemas for name in schema.left_out]
     known = {key(name) for name in (*gone, options.label, options.group) if name}
     for name in options.drop:
@@ -47,8 +55,23 @@ def require_dropped(schemas: Sequence[Schema], options: ReadOptions) -> None:
             raise InputError(f"no input has a column {name!r} to drop")
 
 
-def match_columns(inputs: Sequence[tuple[str, Schema]]) -> Matching:
-    """The first input that has names says which columns there must be."""
+def match_columns(
+    inputs: Sequence[tuple[str, Schema]], like: Schema | None = None, complete: bool = False
+) -> Matching:
+    """An earlier job, or else the first input that has names, says which columns there are.
+
+    Unless the inputs must be `complete`, one may lack a few.
+    """
+    if like is None:
+        return _matching(inputs, complete)
+    found = _matching([(EARLIER_JOB, replace(like, open_width=False)), *inputs], complete)
+    if found.n_features < like.n_features:
+        lost = [name for name in found.left_out if name not in like.left_out]
+        raise InputError(f"the job used columns that are left out here: {listing(lost)}")
+    return replace(found, places=found.places[1:])
+
+
+def _matching(inputs: Sequence[tuple[str, Schema]], complete: bool) -> Matching:
     for name, schema in inputs:
         if schema.n_features > MOST_FEATURES:
             raise InputError(
@@ -57,20 +80,31 @@ def match_columns(inputs: Sequence[tuple[str, Schema]]) -> Matching:
     with_names = [each for each in inputs if each[1].feature_names]
     if not with_names:
         return Matching(_common_width(inputs), None, [None] * len(inputs))
-    reference = next((each for each in with_names if _has_header(each[1])), with_names[0])
+    reference = next((each for each in with_names if has_header(each[1])), with_names[0])
     left_out = {key(n): (n, why) for _, each in inputs for n, why in each.left_out.items()}
-    wanted = tuple(name for name in _names(reference[1]) if key(name) not in left_out)
+    wanted = tuple(name for name in _names(reference[1]) if not _is_among(name, left_out))
     if not wanted:
         raise InputError(f"no column of {reference[0]} is left to use as a feature")
-    places, notes = [], _left_out_notes(left_out.values())
+    places, notes, unused = [], _left_out_notes(left_out.values()), []
     for name, schema in inputs:
         own = _names_of(name, schema, reference, wanted)
-        take = _places(wanted, own, name, reference[0])
+        spare = 0 if complete or schema.sparse else len(wanted) // 2
+        take = _places(wanted, own, name, reference[0], spare)
         places.append(None if take == tuple(range(len(own))) else take)
-        unused = [own[j] for j in sorted({*range(len(own))} - {*take})]
-        if extra := [column for column in unused if key(column) not in left_out]:
-            notes.append(f"Left out, as {reference[0]} lacks them: {listing(extra)}.")
-    return Matching(len(wanted), wanted, places, dict(left_out.values()), tuple(notes))
+        others = [own[j] for j in sorted({*range(len(own))} - {*take})]
+        if extra := [column for column in others if not _is_among(column, left_out)]:
+            unused.append(f"Left out, as {reference[0]} lacks them: {listing(extra)}.")
+        if lacking := [column for column, j in zip(wanted, take, strict=True) if j == LACKING]:
+            notes.append(f"Missing in every row of {name}, which lacks them: {listing(lacking)}.")
+    reasons = dict(left_out.values())
+    return Matching(len(wanted), wanted, places, reasons, tuple(notes), tuple(unused))
+
+
+def _is_among(name: str, keys: Container[str]) -> bool:
+    """A list column's features are named as in vector[3]."""
+    return key(name) in keys or (
+        name.endswith("]") and key(name.rpartition("[")[0] or name) in keys
+    )
 
 
 def _left_out_notes(left_out: Iterable[tuple[str, str]]) -> list[str]:
@@ -84,7 +118,7 @@ def _names(schema: Schema) -> tuple[str, ...]:
     return schema.feature_names or ()
 
 
-def _has_header(schema: Schema) -> bool:
+def has_header(schema: Schema) -> bool:
     return not all(map(is_numbered, _names(schema)))
 
 
@@ -108,9 +142,9 @@ def _require_width(name: str, schema: Schema, reference: tuple[str, Schema]) -> 
 def _names_of(
     name: str, schema: Schema, reference: tuple[str, Schema], wanted: tuple[str, ...]
 ) -> tuple[str, ...]:
-    if _has_header(schema):
+    if has_header(schema):
         return _names(schema)
-    if not _has_header(reference[1]) and schema.feature_names:
+    if not has_header(reference[1]) and schema.feature_names:
         both = (schema, reference[1])
         if len({len({*_names(each), *each.left_out}) for each in both}) == 1:
             return schema.feature_names
@@ -124,19 +158,32 @@ def _names_of(
 
 
 def _places(
-    wanted: tuple[str, ...], own: tuple[str, ...], name: str, reference: str
+    wanted: tuple[str, ...], own: tuple[str, ...], name: str, reference: str, spare: int
 ) -> tuple[int, ...]:
     if own == wanted:
         return tuple(range(len(own)))
     names, position = Names(own, name), {column: j for j, column in enumerate(own)}
     found = [names.match(column) for column in wanted]
-    if lacking := [column for column, match in zip(wanted, found, strict=True) if match is None]:
-        others = [column for column in own if column not in found]
+    lacking = [column for column, match in zip(wanted, found, strict=True) if match is None]
+    others = sorted({*own} - {*found}, key=position.__getitem__)
+    if len(lacking) > spare or any(_look_alike(a, b) for a in lacking for b in others):
         instead = f" (it has {listing(others)})" if others else ""
-        raise InputError(
-            f"{name} lacks columns that {reference} has: {listing(lacking)}{instead}; "
-            "rename them, or leave them out with --drop"
+        fix = (
+            "add or rename them"
+            if reference == EARLIER_JOB
+            else "rename them, or leave them out with --drop"
         )
-    if len(set(found)) < len(found):
+        raise InputError(
+            f"{name} lacks columns that {reference} has: {listing(lacking)}{instead}; {fix}"
+        )
+    if len({*found} - {None}) < len(found) - len(lacking):
         raise InputError(f"{reference} has columns whose names {name} does not tell apart")
-    return tuple(position[column] for column in found if column)
+    return tuple(LACKING if column is None else position[column] for column in found)
+
+
+def _look_alike(a: str, b: str) -> bool:
+    """Whether one is more likely the other under a new name than another column."""
+    short, long = sorted((key(a), key(b)), key=len)
+    if len(short) < 3 or re.sub(r"\D", "", a) != re.sub(r"\D", "", b):
+        return False
+    return short in long or SequenceMatcher(None, short, long).ratio() > 0.85

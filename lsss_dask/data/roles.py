@@ -1,5 +1,6 @@
 """A row's subject, time and weight: whatever form they come in, as the arrays that jobs use."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -14,18 +15,19 @@ DTYPES = {"subject": np.uint64, "time": np.float64, "weight": np.float64}
 NO_SUBJECT = np.uint64(0)  # a row with no value is independent of every other
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_DAY_AND_MONTH = r"^(\d\d?)([-/.])(\d\d?)[-/.]\d\d"
+_DAY_AND_MONTH = r"^\s*(\d\d?)([-/.])(\d\d?)[-/.]\d\d"
 
 
-def as_role(role: str, values: Any, name: str) -> NDArray[Any]:
-    """`values` as `Rows.extra[role]` holds them. Each depends on its own row alone."""
+def as_role(role: str, values: Any, name: str, orders: Collection[str] = ()) -> NDArray[Any]:
+    """`values` as `Rows.extra[role]` holds them. `orders` are the whole column's `date_orders`."""
     import pandas as pd
 
     column = values if isinstance(values, pd.Series) else pd.Series(one_column(np.asarray(values)))
     if column.dtype.kind == "S":
         column = column.str.decode("utf-8")
-    convert = {"subject": _subjects, "time": _times, "weight": _weights}[role]
-    return np.asarray(convert(column, name), DTYPES[role])
+    if role == "time":
+        return np.asarray(_times(column, name, orders), np.float64)
+    return np.asarray(_subjects(column) if role == "subject" else _weights(column, name))
 
 
 def with_columns(data: Dataset, **columns: Any) -> Dataset:
@@ -68,11 +70,13 @@ def _block_as_role(values: Any, role: str, name: str) -> NDArray[Any]:
     return as_role(role, values, name)
 
 
-def _subjects(column: Any, name: str) -> Any:
+def _subjects(column: Any) -> Any:
     """A hash of the text, in which 7, 7.0 and " 7" are one subject and "007" is another."""
     import pandas as pd
 
     places, distinct = pd.factorize(column)
+    if distinct.dtype == object:
+        distinct = distinct.map(lambda v: v.decode("latin-1") if isinstance(v, bytes) else str(v))
     text = (
         pd.Series(distinct).astype(str).str.strip().str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
     )
@@ -81,7 +85,7 @@ def _subjects(column: Any, name: str) -> Any:
     return np.append(hashes, NO_SUBJECT)[places]
 
 
-def _times(column: Any, name: str) -> Any:
+def _times(column: Any, name: str, orders: Collection[str]) -> Any:
     """Numbers as they are, and dates as seconds since 1970. A missing one is NaN."""
     import pandas as pd
 
@@ -96,18 +100,20 @@ def _times(column: Any, name: str) -> Any:
     numeric = text.str.fullmatch(_NUMBER).to_numpy(bool)
     seconds = np.full(len(text) + 1, np.nan)
     seconds[:-1][numeric] = text[numeric].astype(float)
-    seconds[:-1][~numeric] = _written_dates(text[~numeric], name)
+    seconds[:-1][~numeric] = _written_dates(text[~numeric], name, orders)
     return seconds[places]
 
 
-def _written_dates(text: Any, name: str) -> Any:
+def _written_dates(text: Any, name: str, orders: Collection[str]) -> Any:
     import pandas as pd
 
     dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
     seconds, rest = _seconds(dates), (dates.isna() & (text != "")).to_numpy()
     if rest.any():
         text = text[rest]
-        how = {"format": "mixed", "dayfirst": day_comes_first(text), "errors": "coerce"}
+        orders = orders or date_orders(text)
+        day_first = "day first" in orders or ("no slash" in orders and "month first" not in orders)
+        how = {"format": "mixed", "dayfirst": day_first, "errors": "coerce"}
         clock = text.str.match(r"\d\d?:\d\d")  # alone, it would be given today's date
         seconds[rest] = _seconds(
             pd.to_datetime(text.mask(clock, "1970-01-01 " + text), utc=True, **how)
@@ -119,11 +125,15 @@ def _written_dates(text: Any, name: str) -> Any:
     return seconds
 
 
-def day_comes_first(text: Any) -> bool:
-    """In dates such as 03/04/2024: as a day over 12 shows, or else unless they have slashes."""
+def date_orders(text: Any) -> set[str]:
+    """What dates such as 03/04/2024 show of their order. With no day over 12, slashes decide."""
     parts = text.str.extract(_DAY_AND_MONTH).dropna()
-    first, second = (parts[column].astype(int).gt(12).any() for column in (0, 2))
-    return bool(first or (not second and parts[1].ne("/").any()))
+    shown = {
+        "day first": parts[0].astype(int).gt(12),
+        "month first": parts[2].astype(int).gt(12),
+        "no slash": parts[1].ne("/"),
+    }
+    return {order for order, dates in shown.items() if dates.any()}
 
 
 def _seconds(dates: Any) -> Any:

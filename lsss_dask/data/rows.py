@@ -67,8 +67,22 @@ class Rows:
 def _stacked(columns: Sequence[Any]) -> Any:
     if any(column is None for column in columns):
         return None
-    if not hasattr(columns[0], "columns"):
-        return stack_columns(columns)
-    from lsss_dask.data.user_frames import stack_frames
+    return _stack_frames(columns) if hasattr(columns[0], "columns") else stack_columns(columns)
 
-    return stack_frames(columns)
+
+def _stack_frames(frames: Sequence[Any]) -> Any:
+    """One above another. pandas alone would turn unequal categories into plain objects."""
+    import pandas as pd
+
+    frames = [frame.copy(deep=False) for frame in frames]
+    for name in frames[0].columns:
+        kinds = [frame[name].dtype for frame in frames]
+        if any(kind.name == "category" for kind in kinds) and any(
+            kind != kinds[0] for kind in kinds
+        ):
+            columns = [frame[name].astype("category") for frame in frames]
+            first, *others = (column.cat.categories for column in columns)
+            categories = first.append([other for other in others if len(other)]).unique()
+            for frame, column in zip(frames, columns, strict=True):
+                frame[name] = column.cat.set_categories(categories, columns[0].cat.ordered)
+    return pd.concat(frames, ignore_index=True)

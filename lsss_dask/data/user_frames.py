@@ -1,15 +1,19 @@
 """The user's own columns in pandas, as their models must see them whichever input a row is from."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lsss_dask.arrays import Matrix
+from lsss_dask.data.dataset import Dataset
+from lsss_dask.data.matching import LACKING
+from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
-from lsss_dask.names import numbered
+from lsss_dask.errors import InputError
+from lsss_dask.names import Names, is_numbered, listing
 
 _CATEGORY = "category of "
 
@@ -22,48 +26,55 @@ def type_names(frame: Any, names: Sequence[str]) -> dict[str, str]:
     }
 
 
-def stack_frames(frames: Sequence[Any]) -> Any:
-    """One above another. pandas alone would turn unequal categories into plain objects."""
-    frames = [frame.copy(deep=False) for frame in frames]
-    for name in frames[0].columns:
-        kinds = [frame[name].dtype for frame in frames]
-        if any(map(_is_categorical, kinds)) and any(kind != kinds[0] for kind in kinds):
-            columns = [frame[name].astype("category") for frame in frames]
-            first, *others = (column.cat.categories for column in columns)
-            categories = first.append([other for other in others if len(other)]).unique()
-            for frame, column in zip(frames, columns, strict=True):
-                frame[name] = column.cat.set_categories(categories, columns[0].cat.ordered)
-    return pd.concat(frames, ignore_index=True)
-
-
-def row_hashes(frame: Any) -> Any:
-    objects = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]  # lists, perhaps
-    return pd.util.hash_pandas_object(frame.astype(dict.fromkeys(objects, str)), index=False).values
+def with_frames(data: Dataset, own: Schema, take: Sequence[int] | None, complete: bool) -> Dataset:
+    """An aligned data set whose rows have the job's frame. `own` is its schema from before."""
+    shared = data.schema
+    features = shared.feature_names or ()
+    held = {name: j for j, name in enumerate(own.frame or features)}
+    renamed = dict(zip(features, features, strict=True))
+    if own.frame and own.feature_names:  # perhaps by position, if it has no header
+        places = zip(features, take or range(len(features)), strict=True)
+        renamed = {name: own.feature_names[j] for name, j in places if j != LACKING}
+    names = Names(list(held), data.name)
+    sources = tuple(held.get(renamed.get(n) or names.match(n) or "") for n in shared.frame)
+    lacking = [
+        name
+        for name, j in zip(shared.frame, sources, strict=True)
+        if j is None and name not in features and shared.left_out.get(name) != "identifiers"
+    ]
+    if lacking and complete:
+        raise InputError(f"{data.name} lacks columns that the model was given: {listing(lacking)}")
+    note = f"Missing in every row of {data.name} that your model sees: {listing(lacking)}."
+    transform = _FrameAlignment(data.transform, shared, sources, not own.frame)
+    return replace(data, transform=transform, notes=(*data.notes, note) if lacking else data.notes)
 
 
 @dataclass(frozen=True)
-class FrameAlignment:
+class _FrameAlignment:
     """Gives one input's frames the columns of the job's, in name, order and kind."""
 
-    types: Mapping[str, str]  # the job's `Schema.frame`
-    sources: tuple[int | None, ...]  # where each is in the input's own frame, if it is
+    before: Callable[[Rows], Rows] | None
+    schema: Schema
+    sources: tuple[int | None, ...]  # where each column is in the input's own frame, if it is
+    from_matrix: bool
 
-    def __call__(self, frame: Any) -> Any:
+    def __call__(self, rows: Rows) -> Rows:
+        rows, types = self.before(rows) if self.before else rows, self.schema.frame
+        frame = _frame_of(rows.X, self.schema) if self.from_matrix else rows.frame
         if self.sources != tuple(range(frame.shape[1])):
-            found = {i: frame.iloc[:, j] for i, j in enumerate(self.sources) if j is not None}
+            found = {i: frame.iloc[:, j].array for i, j in enumerate(self.sources) if j is not None}
             frame = pd.DataFrame(found, frame.index).reindex(columns=range(len(self.sources)))
-        unnamed = tuple(self.types) == numbered(len(self.types))
-        frame = frame.set_axis(range(len(self.types)) if unnamed else list(self.types), axis=1)
-        held = type_names(frame, list(self.types)).values()
-        for name, own, wanted in zip(frame.columns, held, self.types.values(), strict=True):
+        frame = frame.set_axis(_column_labels(list(types)), axis=1)
+        held = type_names(frame, list(types)).values()
+        for name, own, wanted in zip(frame.columns, held, types.values(), strict=True):
             if own != wanted:
                 frame[name] = _like(frame[name], wanted)
-        return frame
+        return replace(rows, frame=frame)
 
 
-def frame_of(X: Matrix, schema: Schema) -> Any:
-    """For an input that is only a matrix: its features by name, with categories as their text."""
-    X = X.toarray() if schema.sparse else schema.uncentred(X)
+def _frame_of(X: Matrix, schema: Schema) -> Any:
+    """For an input that is only a matrix: its features, with categories as their text."""
+    X = X.toarray() if schema.sparse else X
     frame = pd.DataFrame(X)
     for column, words in schema.categories.items():
         codes = np.nan_to_num(X[:, column], nan=-1).astype(np.intp)
@@ -89,6 +100,13 @@ def _like(column: Any, wanted: str) -> Any:
         numbers = pd.to_numeric(column.astype(object), errors="coerce")
         return numbers if numbers.count() == column.count() else column
     return column
+
+
+def _column_labels(names: Sequence[str]) -> list[Any]:
+    """pandas numbers nameless columns from 0."""
+    if all(map(is_numbered, names)):
+        return [int(name.rpartition("_")[2]) - 1 for name in names]
+    return list(names)
 
 
 def _text(value: object) -> str:

@@ -42,7 +42,6 @@ class Graph:
         self.stages: Counter[str] = Counter()  # tasks in each, in the order that they run
         self.own: dict[Any, Any] = {}
         self.borrowed: dict[Any, Any] = {}  # the graphs of Dask inputs
-        self.head_start: TaskRef | None = None
 
     def group(self, stage: str) -> str:
         """What Dask calls a stage."""
@@ -70,16 +69,11 @@ class Graph:
             parts = [self.add(stage, merge, batch) for batch in batches(parts)]
         return parts[0]
 
-    def blocks(self, data: Dataset, rows: int, after: TaskRef | None = None) -> list[Any]:
-        """Arguments that arrive as the `Block`s of `data`, each of `rows` rows.
-
-        `after` is the task that their users wait for. Idle workers would compute all of a Dask
-        input in the meantime, so that task is given a head start.
-        """
+    def blocks(self, data: Dataset, rows: int) -> list[Any]:
+        """Arguments that arrive as the `Block`s of `data`, each of `rows` rows."""
         ranges = spans(data.n_rows, rows)
         if not isinstance(data, DaskDataset):
             return [Block(data.part(*span), *span) for span in ranges]
-        self.head_start = after
         described = DataNode(None, {f.name: getattr(data, f.name) for f in fields(Dataset)})
         columns = {role: self._chunks(array, rows) for role, array in data.arrays.items()}
         parts = self.borrow(*data.partitions)
@@ -89,7 +83,8 @@ class Graph:
                 _computed_block,
                 described,
                 *span,
-                Task(None, dict, **{role: chunks[i] for role, chunks in columns.items()}),
+                DataNode(None, tuple(columns)),
+                List(*(chunks[i] for chunks in columns.values())),
                 List(*(parts[number] for number in data.partitions_of(*span))),
             )
             for i, span in enumerate(ranges)
@@ -106,14 +101,12 @@ class Graph:
             self.borrowed.update(merged.cull(set(keys)))
         return [TaskRef(key) for key in keys]
 
-    def settle(self, task: Any, value: object) -> None:
-        """Replace a task that has been computed, the last of its stage, by its value."""
-        self.own[task.key] = DataNode(task.key, value)
-        del self.stages[next(stage for stage in self.stages if self.group(stage) == task.key[0])]
-
     def tasks(self) -> Any:
         return self.borrowed | self.own
 
 
-def _computed_block(described: dict[str, Any], start: int, stop: int, *computed: Any) -> Block:
-    return Block(MemoryDataset(**described, rows=joined(start, stop, *computed)), start, stop)
+def _computed_block(
+    described: dict[str, Any], start: int, stop: int, roles: Any, chunks: Any, parts: Any
+) -> Block:
+    rows = joined(start, stop, dict(zip(roles, chunks, strict=True)), parts)
+    return Block(MemoryDataset(**described, rows=rows), start, stop)

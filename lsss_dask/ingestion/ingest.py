@@ -1,6 +1,5 @@
 """Files of any size become one Zarr store, which later jobs read without parsing anything."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,16 +8,21 @@ import numpy as np
 from lsss_dask.data.alignment import align
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.roles import NO_SUBJECT
+from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Coded, canonical, in_order
 from lsss_dask.readers import inputs
-from lsss_dask.readers.collecting import DiskBuffer
-from lsss_dask.readers.collecting import ingest as ingest_stream
-from lsss_dask.readers.subsets import pieces
+from lsss_dask.readers.collecting import BegunStream, DiskBuffer, open_ingested
+from lsss_dask.readers.reading import Reading
+from lsss_dask.readers.scratch import Scratch
+from lsss_dask.readers.subsets import numbered_rows
 from lsss_dask.store import files
 from lsss_dask.store.replacing import replacing
-from lsss_dask.store.row_writer import Piece
+from lsss_dask.store.row_writer import RowWriter
+
+_BLANK = {"subject": NO_SUBJECT, "time": np.nan, "weight": 1.0}
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,11 @@ def ingest(data: Any, out: files.PathLike, *, overwrite: bool = False, **reading
 
     With several inputs and no `group` column, each input is a group. `reading` is as for `select`.
     """
-    options, named, location = ReadOptions(**reading), inputs.named_sources(data), files.locate(out)
+    options, named, location = (
+        ReadOptions.of(reading, ["overwrite"]),
+        inputs.named_sources(data),
+        files.locate(out),
+    )
     if not named:
         raise InputError("give at least one input")
     with replacing(location, inputs.locations(named), overwrite, store=True) as draft:
@@ -57,32 +65,27 @@ def ingest(data: Any, out: files.PathLike, *, overwrite: bool = False, **reading
 
 def _store(named: inputs.Named, options: ReadOptions, draft: str) -> Dataset:
     first, *others = begun = inputs.begin(named, [options] * len(named))
-    buffer = DiskBuffer(lambda: draft)
-    if not others and not isinstance(first, Dataset):
-        return first.ingested(buffer)
     if len({each.schema.labelled for each in begun}) > 1:
         raise InputError("some of the inputs have labels and some do not")
-    return ingest_stream(_Stacked(inputs.finish(begun, None)), first.name, buffer)
+    if not others and isinstance(first, BegunStream):
+        return first.into(DiskBuffer(lambda: draft))
+    copies = f"{draft}/copies"
+    datasets = inputs.finish(begun, Reading(Scratch(lambda: copies), local=True))
+    roles = {role: name for data in datasets for role, name in data.schema.roles.items()}
+    schema = replace(datasets[0].schema, roles=roles)
+    schema = replace(schema, grouped=schema.grouped or bool(others))
+    notes = tuple(dict.fromkeys(note for data in datasets for note in data.notes))
+    with RowWriter(draft) as writer:
+        for data in datasets:
+            for rows in numbered_rows(data):
+                writer.append(_like_the_others(rows, data.name, schema) if others else rows)
+        files.remove(copies)
+        writer.finish(schema, notes, None if others else datasets[0].origin)
+    return open_ingested(draft, first.name, schema.grouped, None)
 
 
-@dataclass(frozen=True)
-class _Stacked:
-    datasets: Sequence[Dataset]
-
-    @property
-    def schema(self) -> Schema:
-        first = self.datasets[0].schema
-        return replace(first, grouped=first.grouped or len(self.datasets) > 1)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(note for data in self.datasets for note in data.notes))
-
-    def __iter__(self) -> Iterator[Piece]:
-        for data in self.datasets:
-            for piece in pieces(data):
-                if len(self.datasets) > 1:
-                    own = Coded([canonical(data.name)], np.zeros(piece.X.shape[0], np.intp))
-                    X = piece.X.astype(np.float64, copy=False)  # the inputs' types may differ
-                    piece = piece._replace(X=X, groups=piece.groups or own)
-                yield piece
+def _like_the_others(rows: Rows, name: str, schema: Schema) -> Rows:
+    """One of several inputs is a group, and has every array that another has, in the same type."""
+    blank = {role: np.full(len(rows), _BLANK[role]) for role in schema.roles}
+    own = {"group": Coded([canonical(name)], np.zeros(len(rows), np.intp)), **blank, **rows.extra}
+    return replace(rows, X=rows.X.astype(np.float64, copy=False), extra=own)

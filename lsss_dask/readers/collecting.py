@@ -1,36 +1,33 @@
 """Streams of rows become data sets: in memory while they are small, or else in a Zarr store."""
 
-import logging
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
-import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Label, stack_rows
 from lsss_dask.data.dataset import Dataset, in_memory
 from lsss_dask.data.features import widened
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.origin import Origin
+from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
-from lsss_dask.labels import Coded, Vocabulary
+from lsss_dask.errors import InputError
+from lsss_dask.readers import formats
+from lsss_dask.readers.reading import Reading
 from lsss_dask.store import files
-from lsss_dask.store.row_writer import CHUNK_BYTES, Piece, RowWriter, StartAgain
-
-_SECONDS_BETWEEN_LINES = 5
+from lsss_dask.store.attributes import read_attributes
+from lsss_dask.store.description import read_description
+from lsss_dask.store.row_writer import CHUNK_BYTES, RowWriter
 
 
 class Stream(Protocol):
-    """Its schema and notes are complete once it has been read."""
+    """Its rows have their numbers in `extra["row"]`. Its schema is complete once it is read."""
 
     @property
     def schema(self) -> Schema: ...
-    @property
-    def notes(self) -> tuple[str, ...]: ...
-    def __iter__(self) -> Iterator[Piece]: ...
+    def __iter__(self) -> Iterator[Rows]: ...
 
 
 @dataclass(frozen=True)
@@ -46,13 +43,13 @@ class Collector(ExitStack):
     def __init__(self, buffer: DiskBuffer) -> None:
         super().__init__()
         self._buffer = buffer
-        self._held: list[Piece] = []
+        self._held: list[Rows] = []
         self._n_bytes = 0
         self._writer: RowWriter | None = None
 
-    def append(self, piece: Piece) -> None:
-        self._held.append(piece)
-        self._n_bytes += 12 * piece.X.nnz + 1 if sp.issparse(piece.X) else piece.X.nbytes
+    def append(self, rows: Rows) -> None:
+        self._held.append(rows)
+        self._n_bytes += 12 * rows.X.nnz + 1 if sp.issparse(rows.X) else rows.X.nbytes
         if self._n_bytes > self._buffer.after:
             location = self._buffer.location()
             if self._writer is None:
@@ -67,31 +64,53 @@ class Collector(ExitStack):
         if self._writer:
             self._writer.finish(schema, notes, origin)
             return open_ingested(self._writer.location, name, schema.grouped, origin)
-        Xs, ys, groups, more = zip(*self._held, strict=True)
-        X = stack_rows([widened(X, schema.n_features) for X in Xs])
-        (y, label_names), (group, group_names) = _joined(ys), _joined(groups)
-        schema = replace(schema, label_names=label_names, group_names=group_names)
-        numbers = np.concatenate([each["row"] for each in more])
-        data = replace(in_memory(name, X, y, group), numbers=numbers)
-        return replace(data, schema=schema, notes=tuple(notes), origin=origin)
+        rows = Rows.stack([replace(r, X=widened(r.X, schema.n_features)) for r in self._held])
+        return replace(
+            in_memory(name, rows.X),
+            rows=replace(rows, start=0).assign(row=None),
+            numbers=rows.extra["row"],
+            schema=schema,
+            notes=tuple(notes),
+            origin=origin,
+        )
 
 
-def ingest(stream: Stream, name: str, buffer: DiskBuffer, origin: Origin | None = None) -> Dataset:
-    while True:
-        with suppress(StartAgain), Collector(buffer) as collector:
-            for piece in _logged(stream, name):
-                collector.append(piece)
-            return collector.finish(name, stream.schema, stream.notes, origin)
+@dataclass(frozen=True)
+class BegunStream:
+    """A file that can only be read from its beginning to its end."""
 
+    name: str
+    origin: Origin
+    stream: Stream
 
-def _logged(stream: Stream, name: str) -> Iterator[Piece]:
-    n_rows, last = 0, time.monotonic()
-    for piece in stream:
-        yield piece
-        n_rows += piece.X.shape[0]
-        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
-            last = time.monotonic()
-            logging.getLogger(__name__).info("reading %r: %s rows", name, f"{n_rows:,}")
+    @property
+    def schema(self) -> Schema:
+        return self.stream.schema
+
+    def read(self, how: Reading) -> Dataset:
+        key = f"{self.name} {self.origin.location}"
+        buffer = DiskBuffer(lambda: how.scratch.location(key), how.scratch.most_held)
+        fs, path = files.filesystem(self.origin.location)
+        worth_a_look = how.scratch.folder and fs.size(path) > 1 << 20
+        return (self._left_earlier(buffer.location()) if worth_a_look else None) or self.into(
+            buffer
+        )
+
+    def into(self, buffer: DiskBuffer) -> Dataset:
+        with Collector(buffer) as collector:
+            for rows in self.stream:
+                collector.append(rows)
+            data = collector.finish(self.name, self.stream.schema, (), self.origin)
+        if formats.stamp(self.origin.location) != self.origin.stamp:
+            raise InputError(f"{self.name} changed while it was read")
+        return data
+
+    def _left_earlier(self, location: str) -> Dataset | None:
+        """What an interrupted job left at `location`, if it is complete and still true."""
+        found = read_description(read_attributes(location) or {}, location)
+        if found is None or found.origin != self.origin:
+            return None
+        return open_ingested(location, self.name, self.schema.grouped, self.origin)
 
 
 def open_ingested(location: str, name: str, grouped: bool, origin: Origin | None) -> Dataset:
@@ -99,10 +118,3 @@ def open_ingested(location: str, name: str, grouped: bool, origin: Origin | None
 
     data = open_zarr(location, name, ReadOptions(group="groups" if grouped else None))
     return replace(data, origin=origin)
-
-
-def _joined(parts: Sequence[Coded | None]) -> tuple[Any, tuple[Label, ...]]:
-    vocabulary = Vocabulary()
-    codes = [vocabulary.encode(part) for part in parts if part]
-    whole = Coded(list(vocabulary), np.concatenate(codes)).decoded() if codes else None
-    return whole, tuple(vocabulary)

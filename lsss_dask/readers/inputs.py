@@ -4,28 +4,29 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from dask.base import is_dask_collection
 
 from lsss_dask.data.alignment import align
+from lsss_dask.data.centring import centred, offsets_of
 from lsss_dask.data.dask_arrays import open_dask
-from lsss_dask.data.dataset import Dataset, in_memory
-from lsss_dask.data.matching import match_columns, require_dropped, restricted
-from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.dataset import Block, Dataset, in_memory
+from lsss_dask.data.matching import require_named, restricted
+from lsss_dask.data.options import ReadOptions, names_file
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.readers import formats
 from lsss_dask.readers.matrix_files import open_npz
+from lsss_dask.readers.reading import Begun, Reading
 from lsss_dask.readers.scratch import Scratch
 from lsss_dask.store import files
 
-if TYPE_CHECKING:
-    from lsss_dask.readers.tables.opening import TableFile
-
 Named = Sequence[tuple[str, Any]]
+
+_ROWS_FOR_OFFSETS = 4096
 
 
 def is_path(item: object) -> bool:
@@ -41,7 +42,7 @@ def is_one_dataset(item: Any) -> bool:
     y = item[1]
     if isinstance(y, tuple | list):
         return not y or np.ndim(y[0]) == 0
-    if y is None or is_path(y):
+    if y is None or is_path(y) or _is(y, "polars", "LazyFrame"):
         return y is None
     shape = np.shape(y)
     return len(shape) == 1 or shape[1:] == (1,)
@@ -75,37 +76,54 @@ def open_inputs(
     first: ReadOptions | None = None,
     like: Schema | None = None,
     labelled: bool = False,
+    find_subject: bool = False,
+    **wanted: Any,
 ) -> list[Dataset]:
     """A data set for each (name, item), with the columns of the first, or else those of `like`.
 
-    `scratch()` gives a folder that workers can see. The first item may have options of its own.
+    `scratch()` gives a folder that workers can see. The first item may have options of its own,
+    and with `find_subject` may name the subject. `wanted` are fields of `Reading`.
     """
+    how = Reading(Scratch(scratch), **{"complete": like is not None, **wanted})
     begun = begin(items, [first or options, *[options] * (len(items) - 1)], like)
     for each in begun:
         if labelled and not each.schema.labelled:
             raise InputError(
                 f"{each.name} has no labels: it needs an array y, or a column named with --label"
             )
-    return finish(begun, scratch, like)
+    notes: tuple[str, ...] = ()
+    if find_subject and not isinstance(begun[0], Dataset):
+        from lsss_dask.readers.encoding.opening import with_default_subject
+
+        begun, notes = with_default_subject(begun, how)
+    target, *others = finish(begun, how, like)
+    return [replace(target, notes=(*notes, *target.notes)), *others]
 
 
 def begin(
     items: Named, options: Sequence[ReadOptions], like: Schema | None = None
-) -> list["Dataset | TableFile"]:
-    """Open every input, reading no more than the first rows of a table file."""
+) -> list[Dataset | Begun]:
+    """Open every input, reading no more than the first rows of a table."""
+    _require_encoded_files(items, options[-1])
+    options = [
+        how.for_file(files.locate(item) if is_path(item) else "")
+        for (_, item), how in zip(items, options, strict=True)
+    ]
     begun: list[Any] = [_open(*item, how, like) for item, how in zip(items, options, strict=True)]
     if waiting := [i for i, data in enumerate(begun) if data is None]:
-        from lsss_dask.readers.tables.opening import open_files
+        from lsss_dask.readers.encoding.opening import open_files
 
         origins = [(items[i][0], _origin(files.locate(items[i][1]), options[i])) for i in waiting]
         for i, file in zip(waiting, open_files(origins, like), strict=True):
             begun[i] = file
-    require_dropped([each.schema for each in begun], options[-1])
+    require_named([each.schema for each in begun], options[-1])
+    if stores := sys.modules.get("lsss_dask.readers.zarr.groups"):  # imported if an input is Zarr
+        stores.require_label(begun, options[-1])
     return begun
 
 
-def begin_again(origin: Origin) -> "Dataset | TableFile":
-    from lsss_dask.readers.tables.opening import open_files
+def begin_again(origin: Origin) -> Dataset | Begun:
+    from lsss_dask.readers.encoding.opening import open_files
     from lsss_dask.readers.zarr.groups import has_own_groups
 
     # In a store of several files, a row's number means little without its group.
@@ -115,39 +133,62 @@ def begin_again(origin: Origin) -> "Dataset | TableFile":
 
 
 def finish(
-    begun: Sequence["Dataset | TableFile"],
-    scratch: Callable[[], str] | None,
-    like: Schema | None = None,
+    begun: Sequence[Dataset | Begun], how: Reading | None = None, like: Schema | None = None
 ) -> list[Dataset]:
-    """Read the files and align everything. Columns that do not match are found before reading."""
-    if like is None:
-        match_columns([(each.name, each.schema) for each in begun])
-    return align([_read(each, Scratch(scratch)) for each in begun], like)
+    """Read the tables and align everything."""
+    how, notes = how or Reading(), tuple[str, ...]()
+    datasets = [each for each in begun if isinstance(each, Dataset)]
+    if len(datasets) < len(begun):
+        from lsss_dask.readers.encoding.opening import read_together
+
+        datasets, notes = read_together(begun, how, like)
+    first, *others = datasets = align(datasets, like, how.frames, how.complete)
+    datasets = [replace(first, notes=tuple(dict.fromkeys((*first.notes, *notes)))), *others]
+    if like:
+        return centred(datasets, like.offsets)
+    return centred(datasets, _offsets(first, how)) if how.centre else datasets
+
+
+def _offsets(data: Dataset, how: Reading) -> dict[int, float]:
+    if data.schema.sparse or (data.row_bytes <= 4 * data.schema.n_features and data.checked):
+        return {}
+    block = Block(data.part(0, stop := min(data.n_rows, _ROWS_FOR_OFFSETS)), 0, stop)
+    if data.location is None or data.n_rows == stop:
+        return offsets_of(block)
+    from lsss_dask.readers.encoding.workers import Workers
+
+    return next(Workers(how.client).map(offsets_of, [block], data.location))
+
+
+def _require_encoded_files(items: Named, options: ReadOptions) -> None:
+    paths = [files.locate(item) for _, item in items if is_path(item)]
+    for name, _ in options.encodings:
+        if not any(names_file(name, path) for path in paths):
+            raise InputError(f"an encoding is given for {name!r}, which is none of the inputs")
 
 
 def _origin(location: str, options: ReadOptions) -> Origin:
     return Origin(location, formats.stamp(location), options)
 
 
-def _read(begun: "Dataset | TableFile", scratch: Scratch) -> Dataset:
-    if isinstance(begun, Dataset):
-        return begun
-    buffer = scratch.buffer(begun.key)
-    earlier = scratch.folder and begun.is_large and begun.ingested_earlier(buffer.location())
-    return earlier or begun.ingested(buffer)
-
-
-def _open(name: str, item: Any, options: ReadOptions, like: Schema | None = None) -> Dataset | None:
+def _open(
+    name: str, item: Any, options: ReadOptions, like: Schema | None = None
+) -> Dataset | Begun | None:
     """None for a file that is still to be read as a stream."""
     if isinstance(item, Dataset):
         return item
     X, y = _features_and_labels(item)
-    if _is(X, "pyarrow", "Table") or _is(X, "polars", "DataFrame"):
+    X = X.collect() if _is(X, "polars", "LazyFrame") else X
+    if (
+        _is(X, "pyarrow", "Table")
+        or _is(X, "pyarrow", "RecordBatch")
+        or _is(X, "polars", "DataFrame")
+    ):
         X = X.to_pandas()
     if _is(X, "pandas", "DataFrame") or _is(X, "dask.dataframe", "DataFrame"):
-        from lsss_dask.readers.tables.frames import open_any_frame
+        from lsss_dask.readers.encoding.frames import begin_frame
 
-        return open_any_frame(name, X, y, options, like)
+        return begin_frame(name, X, y, options, like)
     data = (
         _open_path(name, files.locate(X), options)
         if is_path(X)
@@ -157,13 +198,10 @@ def _open(name: str, item: Any, options: ReadOptions, like: Schema | None = None
 
 
 def _open_arrays(name: str, X: Any, y: Any, options: ReadOptions) -> Dataset:
-    if location := _zarr_location(X):
-        from lsss_dask.readers.zarr.groups import open_arrays, open_zarr
+    if _is_zarr(X) or (_is_zarr(y) and not is_dask_collection(X)):
+        from lsss_dask.readers.zarr.groups import open_arrays
 
-        is_group = _is(X, "zarr", "Group")
-        return open_zarr(location, name, options) if is_group else open_arrays(name, X, y, options)
-    if _is(X, "zarr", "Group"):
-        X, y = X.get("X"), X.get(options.label or "y")
+        return open_arrays(name, X, y, options)
     return open_dask(name, X, y) if is_dask_collection(X) else in_memory(name, X, y)
 
 
@@ -188,8 +226,12 @@ def _is(item: object, module: str, kind: str) -> bool:
     return isinstance(item, getattr(sys.modules.get(module), kind, ()))
 
 
+def _is_zarr(item: object) -> bool:
+    return _is(item, "zarr", "Array") or _is(item, "zarr", "Group")
+
+
 def _zarr_location(item: object) -> str | None:
-    if not (_is(item, "zarr", "Array") or _is(item, "zarr", "Group")):
+    if not _is_zarr(item):
         return None
     from lsss_dask.readers.zarr.groups import location_of
 

@@ -13,12 +13,12 @@ from lsss_dask.data.features import checked_features
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.roles import with_columns
+from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
-from lsss_dask.labels import Coded, canonical
+from lsss_dask.labels import Coded, canonical, whole_if_so
 from lsss_dask.names import listing
 from lsss_dask.readers import formats
-from lsss_dask.store.row_writer import Piece
 
 _BATCH_CHARACTERS = 1 << 22
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
@@ -26,8 +26,6 @@ _CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 class SvmlightStream:
     """Index i is column i, so files agree whether or not they happen to use index 0."""
-
-    notes: tuple[str, ...] = ()
 
     def __init__(self, name: str, origin: Origin) -> None:
         if origin.options.group or origin.options.columns or origin.options.drop:
@@ -37,13 +35,13 @@ class SvmlightStream:
         self.location, self.name, self.encoding = origin.location, name, origin.options.encoding
         self.schema = Schema(1, sparse=True, open_width=True)
 
-    def __iter__(self) -> Iterator[Piece]:
+    def __iter__(self) -> Iterator[Rows]:
         start = 0
         for X, y in self._matrices():
             self.schema = replace(self.schema, n_features=max(self.schema.n_features, X.shape[1]))
             if len(y):
                 X, row = checked_features(X, self.name, start), np.arange(start, start + len(y))
-                yield Piece(X, Coded.of(y, self.name), None, {"row": row})
+                yield Rows(X, whole_if_so(y), {"row": row})
             start += len(y)
         if not start:
             raise InputError(f"{self.name} has no rows")

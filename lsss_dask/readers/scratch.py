@@ -9,10 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
-from lsss_dask.readers.collecting import DiskBuffer
-
-_SENT_BYTES = 1 << 23  # rows in memory travel in the graph, which a scheduler must take whole
-_HELD_BYTES = 1 << 27
+SENT_BYTES = 1 << 23  # rows in memory travel in the graph, which a scheduler must take whole
+_HELD_BYTES = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -26,8 +24,15 @@ class Scratch:
         root = self.folder() if self.folder else f"{_temporary_folder()}/{self.token}"
         return f"{root}/{hashlib.sha256(ascii(key).encode()).hexdigest()[:16]}"
 
-    def buffer(self, key: str) -> DiskBuffer:
-        return DiskBuffer(lambda: self.location(key), _SENT_BYTES if self.folder else _HELD_BYTES)
+    @property
+    def most_held(self) -> int:
+        """The bytes of a file's rows that may stay in memory."""
+        return SENT_BYTES if self.folder else _HELD_BYTES
+
+    def heartbeat(self) -> None:
+        """Shows that the job is alive, and raises if it has been cancelled."""
+        if self.folder:
+            self.folder()
 
 
 @cache

@@ -1,6 +1,6 @@
 """Open a target and its sources, and check what can be checked before a job starts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -61,7 +61,7 @@ def open_select_inputs(
     target: Any,
     source: Any,
     *,
-    models: Iterable[Any] = (),
+    models: Sequence[Any] = (),
     task: str | None = None,
     metric: str | None = None,
     target_group: Label | None = None,
@@ -86,7 +86,17 @@ def open_select_inputs(
     scratch = output.scratch if output else None
     first = options if target is None else options.without_group()
     with recording_failure(output.journal if output else None):
-        datasets = inputs.open_inputs(named, options, scratch, first=first, labelled=True)
+        datasets = inputs.open_inputs(
+            named,
+            options,
+            scratch,
+            first=first,
+            labelled=True,
+            find_subject="subject" not in arrays,
+            centre=True,
+            client=client,
+            frames=any(not isinstance(model, str | None) for model in models),
+        )
         datasets = _with_arrays(datasets, arrays)
         if options.group and not datasets[-1].schema.grouped:
             raise InputError(f"{datasets[-1].name} has no group column")

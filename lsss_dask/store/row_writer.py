@@ -1,23 +1,24 @@
-"""A stream of rows of unknown length becomes a Zarr store of ours, or arrays in memory."""
+"""A stream of rows of unknown length becomes a Zarr store of ours."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Ints, Matrix
 from lsss_dask.data.origin import Origin
+from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
-from lsss_dask.labels import Coded, Vocabulary, as_array
+from lsss_dask.labels import Coded
+from lsss_dask.store.arrays.own import create_array
 from lsss_dask.store.attributes import write_attributes
-from lsss_dask.store.zarr_array import StoredArray, create_array, resize, write_rows
+from lsss_dask.store.description import Description, write_description
+from lsss_dask.store.label_spool import LabelSpool
 
-FORMAT = 1
 CHUNK_BYTES = 1 << 23
 _MOST_CHUNK_ROWS = 1 << 16  # of features: a task should have several chunks to loop over
 
@@ -33,26 +34,12 @@ class Piece(NamedTuple):
         return Piece(self.X[rows], y, groups, {name: v[rows] for name, v in self.more.items()})
 
 
-class StartAgain(Exception):
-    """A stream's columns turned out to be others, so what it has given is void."""
-
-
-@dataclass(frozen=True)
-class Description:
-    """The attribute `lsss_dask` of a store of ours. It is written last."""
-
-    format: int
-    schema: Schema
-    notes: tuple[str, ...]
-    origin: Origin | None
-
-
 class Appender:
     """One growing array. It holds less than a chunk, while the chunk before is being written."""
 
     def __init__(self, location: str, dimensions: Sequence[str], chunk_bytes: int) -> None:
         self.location, self.dimensions, self.chunk_bytes = location, dimensions, chunk_bytes
-        self.n_rows = self._n_held = 0
+        self.n_rows = self._n_held = self._chunk_rows = 0
         self._held: list[NDArray[Any]] = []
         self._pool = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
@@ -88,23 +75,22 @@ class Appender:
             self._writing.result()
 
     def _write(self, start: int, parts: list[NDArray[Any]]) -> None:
-        values = np.concatenate(parts)
+        values = np.empty((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
+        np.concatenate(parts, out=values)  # in C order, whatever theirs
         shape = (start + len(values), *values.shape[1:])
-        if start:
-            resize(self.location, shape)
-        else:
-            create_array(self.location, shape, values.dtype, len(values), self.dimensions)
-        write_rows(self.location, start, values)
+        self._chunk_rows = self._chunk_rows or len(values)
+        stored = create_array(self.location, shape, values.dtype, self._chunk_rows, self.dimensions)
+        stored.write(start, values)
 
 
 class RowWriter:
-    """Writes `X`, `y`, `groups` and more. Labels and groups are stored as codes unless whole."""
+    """Writes `X`, `y`, `groups` and more. Text labels and groups are stored as codes."""
 
     def __init__(self, location: str, chunk_bytes: int = CHUNK_BYTES) -> None:
         self.location, self.chunk_bytes = location, chunk_bytes
         self.n_rows = 0
         self._arrays: dict[str, Appender] = {}
-        self._names = {"y": Vocabulary(), "groups": Vocabulary()}
+        self._spools = {"y": LabelSpool(), "groups": LabelSpool()}
         self._n_values = 0
 
     def __enter__(self) -> "RowWriter":
@@ -113,33 +99,37 @@ class RowWriter:
     def __exit__(self, *_: object) -> None:
         for array in self._arrays.values():
             array.stop()
+        for spool in self._spools.values():
+            spool.close()
 
-    def append(self, piece: Piece) -> None:
-        if sp.issparse(piece.X):
-            self._append_sparse(piece.X)
+    def append(self, rows: Rows | Piece) -> None:
+        """Each of `rows.extra` becomes an array of its name, but "group" becomes `groups`."""
+        if isinstance(rows, Piece):
+            rows = Rows(rows.X, rows.y, rows.more).assign(group=rows.groups)
+        if sp.issparse(rows.X):
+            self._append_sparse(rows.X)
         else:
-            self._append("X", piece.X, "sample", "feature")
-        for name, coded in (("y", piece.y), ("groups", piece.groups)):
-            if coded:
-                self._append(name, self._names[name].encode(coded), "sample")
-        for name, values in piece.more.items():
+            self._append("X", rows.X, "sample", "feature")
+        for name, column in (("y", rows.y), ("groups", rows.groups)):
+            if column is not None:
+                self._spools[name].append(column)
+        for name, values in rows.assign(group=None).extra.items():
             self._append(name, values, "sample")
-        self.n_rows += piece.X.shape[0]
+        self.n_rows += len(rows)
 
     def finish(self, schema: Schema, notes: Sequence[str], origin: Origin | None = None) -> None:
+        for name, spool in self._spools.items():
+            for values in spool:
+                self._append(name, values, "sample")
         for array in self._arrays.values():
             array.finish()
         if schema.sparse:
             layout = {"encoding-type": "csr_matrix", "encoding-version": "0.1.0"}
             shape = [self.n_rows, schema.n_features]
             write_attributes(f"{self.location}/X", {**layout, "shape": shape})
-        for name, vocabulary in self._names.items():
-            self._decode_if_whole(name, as_array(list(vocabulary)))
-        labels, groups = map(tuple, self._names.values())
+        labels, groups = (spool.names for spool in self._spools.values())
         schema = replace(schema, label_names=labels, group_names=groups)
-        described = Description(FORMAT, schema, tuple(notes), origin)
-        attribute = msgspec.to_builtins(described, str_keys=True)
-        write_attributes(self.location, {"lsss_dask": attribute})
+        write_description(self.location, Description(schema, tuple(notes), origin))
 
     def _append(self, name: str, values: NDArray[Any], *dimensions: str) -> None:
         if name not in self._arrays:
@@ -152,11 +142,3 @@ class RowWriter:
         self._append("X/indices", X.indices.astype(np.int32, copy=False), "value")
         self._append("X/data", X.data, "value")
         self._n_values += X.nnz
-
-    def _decode_if_whole(self, name: str, values: NDArray[Any]) -> None:
-        """So that other programs read the labels themselves."""
-        if values.dtype.kind == "i" and not np.array_equal(values, np.arange(len(values))):
-            stored = StoredArray(f"{self.location}/{name}")
-            for start in range(0, self.n_rows, stored.file_rows):
-                codes = stored.read(start, min(start + stored.file_rows, self.n_rows))
-                write_rows(stored.location, start, values[codes])

@@ -63,7 +63,7 @@ def test_categories_have_one_code_in_all_inputs(csv):
     a, b = opened(csv(c=["pear", "Fig", "pear"], x=1), csv(c=["apple", " PEAR", "fig"], x=1))
     assert a.schema.categories == b.schema.categories == {0: ("apple", "Fig", "pear")}
     assert (a.load().X[:, 0].tolist(), b.load().X[:, 0].tolist()) == ([2, 1, 2], [0, 2, 1])
-    assert "Taken for other spellings, in column 'c': 'PEAR', 'fig'." in a.notes
+    assert any(note.startswith("In column 'c', ") and "(2 respelt)" in note for note in a.notes)
 
 
 def test_short_codes_that_differ_in_case_stay_apart(csv):

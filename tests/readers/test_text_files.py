@@ -311,7 +311,7 @@ def test_thousands_beside_units_are_in_doubt_between_tabs_too(tmp_path):
             {"separator": " "},
         ),
         ("title\n" * 40 + text(), "--header-line|--separator", {"header_line": 41}),
-        (with_cell(4, 3, "Infinity"), "--missing.Infinity", {"missing": "Infinity"}),
+        (with_cell(4, 3, "Infinity"), "--missing.inf", {"missing": "Infinity"}),
         (with_cell(4, 3, "-inf"), "--missing.-inf", {"missing": "-inf"}),
         (with_cell(4, 3, "1e+99"), "--missing.1e", {"missing": "1e99"}),
     ],

@@ -13,9 +13,9 @@ import lsss_dask
 from lsss_dask import InputError, JobError
 from lsss_dask.engine import row_arrays
 from lsss_dask.readers import scratch
+from lsss_dask.readers.encoding.copying import Copier
 from lsss_dask.selection import cutting
 from lsss_dask.store.journal import Journal, current_journal
-from lsss_dask.store.row_writer import RowWriter
 from toys import assert_same_selection, blobs, small_forest, store
 
 TARGET, SOURCE = blobs(50, 1), blobs(20_000, 2)
@@ -228,14 +228,14 @@ def test_lazy_rows_notice_that_their_source_has_changed(source):
 
 
 def test_a_job_owns_its_output_while_it_reads_a_table(tmp_path, out, monkeypatch):
-    def cancel_while_reading(writer, piece):
+    def cancel_while_reading(*arguments):
         seen.append(lsss_dask.status(out).stage)
         current_journal(str(out)).request_cancel()
-        append(writer, piece)
+        append(*arguments)
 
-    seen, append = [], RowWriter.append
-    monkeypatch.setattr(RowWriter, "append", cancel_while_reading)
-    monkeypatch.setattr(scratch, "_SENT_BYTES", 0)
+    seen, append = [], Copier._write
+    monkeypatch.setattr(Copier, "_write", cancel_while_reading)
+    monkeypatch.setattr(scratch, "SENT_BYTES", 0)
     for name, (X, y) in {"target.csv": TARGET, "source.csv": SOURCE}.items():
         np.savetxt(tmp_path / name, np.c_[X, y], delimiter=",")
     with pytest.raises(JobError, match="cancelled"):

@@ -1,26 +1,25 @@
-"""What is done with each column of a table, and the numbers that a batch of its rows becomes."""
+"""What is done with each column of a table, and which of its rows count."""
 
-import math
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from lsss_dask.arrays import Floats, Ints, Label
-from lsss_dask.data.features import LARGEST_VALUE
-from lsss_dask.data.schema import UNWANTED, Schema
+from lsss_dask.arrays import Ints
+from lsss_dask.data.schema import GROUP, LABEL, UNWANTED, Schema
 from lsss_dask.errors import InputError
-from lsss_dask.labels import Coded, canonical
+from lsss_dask.labels import Coded, Column, whole_if_so
 from lsss_dask.names import Names, is_numbered
-from lsss_dask.readers.tables.cells import TRUTH, Cells, Kind, NotANumberError, is_number
+from lsss_dask.readers.tables.cells import Cells, Kind, is_number
+from lsss_dask.readers.tables.frame_table import FrameTable
+from lsss_dask.readers.tables.label_cells import LabelCells, present
 from lsss_dask.readers.tables.table import Table
 
-_DASHES = ("-", "--", ".")
-_USED = ("empty", "numbers", "text")
+_USED: tuple[Kind, ...] = ("empty", "numbers", "text")
 
 
 class Batch(NamedTuple):
@@ -28,13 +27,8 @@ class Batch(NamedTuple):
 
     cells: Any
     row: Ints  # in the table, from 0
-    y: Coded | None
+    y: Any
     groups: Coded | None
-
-
-class Features(NamedTuple):
-    X: Floats  # text columns are still to be filled in
-    words: dict[str, tuple[list[str | None], Ints]]
 
 
 @dataclass(frozen=True)
@@ -43,78 +37,127 @@ class ColumnRoles:
     cells: Cells
     label: str | None
     group: str | None
+    roles: Mapping[str, str]  # the columns of the subject, time and weight
     kinds: Mapping[str, Kind]  # of the other columns, unless the user dropped them
     unwanted: tuple[str, ...]
-    literal: frozenset[str]
+    literal: tuple[str, ...]  # taken as they are written
     chosen: bool  # the user named the features, so none is left out
+    typed: bool  # as opposed to a table in which every cell is text
+    in_memory: bool  # no row is left out, so that results line up with the user's frame
+    widths: Mapping[str, int] = field(default_factory=dict)  # of the lists of numbers
+    skipped: tuple[str, ...] = ()  # could be features, but the job has no use for them
 
     @classmethod
-    def of(cls, table: Table, like: Schema | None = None) -> Self:
-        """A kind is that in an earlier job, `like`; or "empty" until `settled` sees a value."""
+    def of(cls, table: Table) -> Self:
+        """Each kind is "empty" until `settled` sees a value."""
         names, options = Names(table.names, table.name), table.options
         label, group = (name and names.require(name) for name in (options.label, options.group))
-        if label and label == group:
-            raise InputError(f"{label!r} cannot be both the label and the group")
-        dropped = {label, group, *map(names.find, options.drop)}
+        roles = {role: own for role, name in options.roles.items() if (own := names.find(name))}
+        for role, name in {"group": group, **roles}.items():
+            if label and name == label:
+                raise InputError(f"{label!r} cannot be both the label and the {role}")
+        taken = {label, group, *roles.values()}
+        dropped = {*taken, *map(names.find, options.drop)}
         wanted = [names.require(name) for name in options.columns] or table.names
         kinds: dict[str, Kind] = {name: "empty" for name in wanted if name not in dropped}
-        for earlier, kind in (_kinds_in(like) if like else {}).items():
-            if (name := names.match(earlier)) and name in kinds:
-                kinds[name] = kind
-        literal = frozenset(filter(None, map(names.find, options.text)))
-        unwanted = tuple(n for n in table.names if n not in kinds and n not in (label, group))
-        chosen = bool(options.columns)
-        return cls(table.name, table.cells, label, group, kinds, unwanted, literal, chosen)
+        return cls(
+            owner=table.name,
+            cells=table.cells,
+            label=label,
+            group=group,
+            roles=roles,
+            kinds=kinds,
+            unwanted=tuple(name for name in table.names if name not in kinds and name not in taken),
+            literal=tuple(filter(None, map(names.find, options.text))),
+            chosen=bool(options.columns),
+            typed=table.typed,
+            in_memory=isinstance(table, FrameTable),
+        )
 
     @cached_property
     def features(self) -> tuple[str, ...]:
-        return tuple(name for name, kind in self.kinds.items() if kind in _USED)
+        """The columns that features come from."""
+        return tuple(self.of_kind(*_USED))
 
     @property
-    def left_out(self) -> dict[str, str]:
-        unusable = {name: kind for name, kind in self.kinds.items() if kind not in _USED}
-        return {**unusable, **dict.fromkeys(self.unwanted, UNWANTED)}
+    def keys(self) -> tuple[str, ...]:
+        """The columns that a row needs a value in."""
+        return tuple(name for name in (self.label, self.group) if name)
+
+    def of_kind(self, *kinds: Kind) -> list[str]:
+        skipped = set(self.skipped)
+        return [name for name, kind in self.kinds.items() if kind in kinds and name not in skipped]
+
+    def schema(self, words: Mapping[str, tuple[str, ...]]) -> Schema:
+        """`words` has the values of each text column, if they are known yet."""
+        names, categories = list[str](), {}
+        for name in self.features:
+            if self.kinds[name] != "numbers":
+                categories[len(names)] = words.get(name, ())
+            width = self.widths.get(name)
+            names += [f"{name}[{i}]" for i in range(width)] if width else [name]
+        called = {self.label: LABEL, self.group: GROUP}
+        return Schema(
+            n_features=len(names),
+            labelled=self.label is not None,
+            grouped=self.group is not None,
+            feature_names=tuple(names),
+            categories=categories,
+            left_out={
+                **{name: kind for name, kind in self.kinds.items() if kind not in _USED},
+                **dict.fromkeys(self.unwanted, UNWANTED),
+                **{name: f"the {role}" for role, name in self.roles.items()},
+            },
+            roles=self.roles,
+            verbatim=tuple(called.get(name, name) for name in self.literal),
+        )
+
+    def counted(self, cells: Any) -> tuple[Ints, Column | None, Coded | None]:
+        """Where in the batch the rows are that have a label and a group, and those two."""
+        y = self._reader(self.label).labels(cells[self.label]) if self.label else None
+        groups = self._reader(self.group).groups(cells[self.group]) if self.group else None
+        masks = [present(column) for column in (y, groups) if column is not None]
+        lacking = [mask for mask in masks if mask is not None and not mask.all()]
+        if self.in_memory or not lacking:
+            return np.arange(len(cells)), y, groups
+        row = np.flatnonzero(np.logical_and.reduce(lacking))
+        y = None if y is None else y.take(row)
+        if isinstance(y, np.ndarray) and y.dtype.kind == "f":
+            y = whole_if_so(y)
+        return row, y, None if groups is None else groups.take(row)
 
     def labelled(self, cells: Any, start: int) -> Batch:
-        y, groups = (name and self._classes(name, cells[name]) for name in (self.label, self.group))
-        kept = np.ones(len(cells), bool)
-        for coded in (y, groups):
-            if coded and None in coded.values:
-                kept &= np.array([value is not None for value in coded.values])[coded.places]
-        row = np.flatnonzero(kept)
-        if len(row) < len(cells):
-            cells, y, groups = cells.take(row), y and y.take(row), groups and groups.take(row)
-        return Batch(cells, row + start, y or None, groups or None)
+        row, y, groups = self.counted(cells)
+        y = None if y is None else Coded.of(y, self.owner).compact()
+        cells = cells.take(row) if len(row) < len(cells) else cells
+        return Batch(cells, row + start, y, groups and groups.compact())
 
-    def _classes(self, name: str, column: Any) -> Coded:
-        if pa.types.is_nested(column.type):
-            raise InputError(f"column {name!r} of {self.owner} has several values in a cell")
-        words, places = self.cells.words(column, name in self.literal)
-        values = [None if word is None else self._class(name, word) for word in words]
-        others = {type(value) for value in values if value not in (None, *_DASHES)}
-        if others == {int} and name not in self.literal:  # beside "+", a dash is a class
-            values = [None if value in _DASHES else value for value in values]
-        return Coded(values, places)
+    def _reader(self, name: str) -> LabelCells:
+        place = f"column {name!r} of {self.owner}"
+        return LabelCells(place, self.cells, name in self.literal, self.typed, self.in_memory)
 
-    def _class(self, name: str, word: str) -> Label:
-        if "\n" in word:
-            raise InputError(f"{self.owner} has a quote that is not closed, at {word[:40]!r}")
-        if name == self.group or name in self.literal:
-            return canonical(word)
-        try:
-            number = float(TRUTH.get(word.lower(), word.replace(self.cells.decimal, ".")))
-        except ValueError:
-            return word
-        plain = word.isdecimal() or not math.isfinite(number) or "_" in word
-        return canonical(word if plain else number, f"column {name!r} of {self.owner}")
+    def with_kinds(self, kinds: Mapping[str, Kind], literal: bool = False) -> Self:
+        """With these kinds for the columns that it has of those names, loosely matched."""
+        names = Names(list(self.kinds), self.owner)
+        own = {found: kind for name, kind in kinds.items() if (found := names.match(name))}
+        more = dict.fromkeys([*self.literal, *(own if literal else ())])
+        return replace(self, kinds={**self.kinds, **own}, literal=tuple(more))
 
     def settled(self, cells: Any) -> Self:
         """With the kind of each column whose first values are among `cells`."""
-        empty = [name for name, kind in self.kinds.items() if kind == "empty"]
-        found = {name: self._kind(name, cells[name]) for name in empty}
+        held = set(cells.schema.names)
+        empty = [name for name in self.of_kind("empty") if name in held]
+        widths = {name: width for name in empty if (width := _embedding_width(cells[name]))}
+        found = {n: "numbers" if n in widths else self._kind(n, cells[n]) for n in empty}
         if all(kind == "empty" for kind in found.values()):
             return self
-        return replace(self, kinds={**self.kinds, **found})
+        return replace(self, kinds={**self.kinds, **found}, widths={**self.widths, **widths})
+
+    def followed_by(self, later: Self) -> Self:
+        """With the kinds that later rows settle and these do not."""
+        found = {name: later.kinds[name] for name in self.of_kind("empty")}
+        widths = {name: width for name, width in later.widths.items() if name in found}
+        return replace(self, kinds={**self.kinds, **found}, widths={**self.widths, **widths})
 
     def _kind(self, name: str, column: Any) -> Kind:
         kind = self.cells.kind(name, column)
@@ -125,6 +168,11 @@ class ColumnRoles:
         if kind == "nested values":
             raise InputError(f"column {name!r} of {self.owner} has several values in a cell")
         return "numbers" if self.cells.are_numbers(column) else "text"
+
+    def only(self, features: Collection[str]) -> Self:
+        """With no column to encode but those that these features come from."""
+        wanted = {name.rpartition("[")[0] for name in features} | {*features}
+        return replace(self, skipped=tuple(name for name in self.features if name not in wanted))
 
     def without_padding(self) -> Self:
         """Without the nameless, empty columns that trailing separators make."""
@@ -139,47 +187,11 @@ class ColumnRoles:
             raise InputError(f"{self.owner} has no column to use as a feature{found}")
         return self
 
-    def convert(self, cells: Any, row: Ints) -> Features:
-        blank, columns, words = pa.nulls(len(cells), "f8"), [], {}
-        for name in self.features:
-            if self.kinds[name] == "numbers":
-                columns.append(self._numbers(name, cells[name], row))
-            else:
-                columns.append(blank)
-                words[name] = self.cells.words(cells[name], name in self.literal)
-        X = np.asarray(pa.record_batch(columns, self.features).to_tensor(null_to_nan=True))
-        if max(np.fmax.reduce(X, axis=None), -np.fmin.reduce(X, axis=None)) > LARGEST_VALUE:
-            i, j = np.argwhere(abs(X) > LARGEST_VALUE)[0]
-            raise InputError(
-                f"{self._place(self.features[j], row[i])} has an infinite or too large value; "
-                f"mend it, or read it as missing with --missing {cells[self.features[j]][i]}"
-            )
-        single = all(_fits_float32(cells.schema.field(name).type) for name in self.features)
-        return Features(X.astype(np.float32) if single else np.require(X, requirements="W"), words)
 
-    def _numbers(self, name: str, column: Any, row: Ints) -> Any:
-        try:
-            return self.cells.numbers(column)
-        except NotANumberError as error:
-            marks = re.fullmatch(r"[-+\d., ]+", error.value)
-            fix = (
-                "use one decimal mark (--decimal) and no digit groups" if marks else "use --missing"
-            )
-            raise InputError(
-                f"{self._place(name, row[error.row])} has {error.value[:40]!r} where numbers are "
-                f"expected; mend it, {fix}, or give the column to --text or --drop"
-            ) from None
-
-    def _place(self, name: str, row: int) -> str:
-        return f"column {name!r} of {self.owner}, in data row {row + 1:,},"
-
-
-def _fits_float32(kind: Any) -> bool:
-    return kind == pa.float32() or (is_number(kind) and kind.bit_width <= 16)
-
-
-def _kinds_in(schema: Schema) -> dict[str, Kind]:
-    names = enumerate(schema.feature_names or ())
-    return {
-        name: "text" if position in schema.categories else "numbers" for position, name in names
-    }
+def _embedding_width(column: Any) -> int:
+    """The length of a column's lists, if they hold numbers and are all as long; or else 0."""
+    tests = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+    if not any(test(column.type) for test in tests) or not is_number(column.type.value_type):
+        return 0
+    lengths = pc.min_max(pc.list_value_length(column)).as_py()
+    return int(lengths["min"] or 0) if lengths["min"] == lengths["max"] else 0

@@ -1,0 +1,122 @@
+"""A large table that is not Parquet is parsed once, in parallel, into Parquet for the workers."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from dask.system import CPU_COUNT
+
+from lsss_dask.data.origin import Origin
+from lsss_dask.errors import InputError
+from lsss_dask.readers.encoding.numbers import numbers_of
+from lsss_dask.readers.encoding.workers import Workers
+from lsss_dask.readers.tables import parts
+from lsss_dask.readers.tables.parquet import ParquetTable, open_parquet
+from lsss_dask.readers.tables.roles import ColumnRoles
+from lsss_dask.readers.tables.table import Table
+from lsss_dask.store import files
+
+_THREADS = min(CPU_COUNT, 4)  # one thread splits the cells, and cannot feed more
+_FILES_A_LINE = 32  # of the log
+
+
+@dataclass(frozen=True)
+class Copier:
+    folder: str
+    columns: ColumnRoles
+    wanted: tuple[str, ...]
+    parse: bool  # or else numbers stay as they are written, for the user's frames
+
+    def copy(
+        self, table: Table, origin: Origin, workers: Workers, heartbeat: Callable[[], object]
+    ) -> ParquetTable:
+        """A copy that an interrupted job finished is used again, if it is of the same `origin`."""
+        marker = f"{self.folder}/_complete"
+        content = ascii((origin, self.columns, self.wanted, self.parse)).encode()
+        if not files.exists(marker) or files.read(marker) != content:
+            if not self._in_parts(table, origin.location, workers):
+                self._in_order(table, heartbeat)
+            files.write(marker, content)
+        copy = open_parquet(self.folder, table.name, table.options)
+        return replace(copy, categorical=table.categorical)
+
+    def _in_parts(self, table: Table, location: str, workers: Workers) -> bool:
+        """A part cannot tell a bad file from a cut inside a quote, nor number its rows."""
+        pieces = list(enumerate(parts.split(table)))
+        if len(pieces) > 1:
+            files.remove(self.folder)
+            with suppress(InputError):
+                return bool(list(workers.map(self._copy_part, pieces, location)))
+        return False
+
+    def _copy_part(self, numbered: tuple[int, Table]) -> None:
+        self._write(numbered[0], parts.batches_of(numbered[1], self.wanted), 0)
+
+    def _in_order(self, table: Table, heartbeat: Callable[[], object]) -> None:
+        files.remove(self.folder)
+        pending, n_rows = deque[Future[None]](), 0
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for number, held in enumerate(_gathered(parts.batches_of(table, self.wanted))):
+                heartbeat()
+                pending.append(pool.submit(self._write, number, held, n_rows))
+                n_rows += sum(map(len, held))
+                if len(pending) > _THREADS:
+                    pending.popleft().result()
+                if (number + 1) % _FILES_A_LINE == 0:
+                    logging.getLogger(__name__).info(
+                        "reading %r: %s rows", table.name, f"{n_rows:,}"
+                    )
+            for written in pending:
+                written.result()
+
+    def _write(self, number: int, batches: Iterable[Any], first_row: int) -> None:
+        held = list(batches)
+        if not held:
+            return
+        cells = pa.concat_batches(held) if self.parse else pa.Table.from_batches(held)
+        if self.parse:
+            cells = pa.table(self._parsed(cells, first_row))
+        text = [field.name for field in cells.schema if field.type == pa.string()]
+        stream = pa.BufferOutputStream()
+        pq.write_table(
+            cells,
+            stream,
+            row_group_size=len(cells),
+            compression="lz4",
+            use_dictionary=text,
+            write_statistics=False,
+            write_page_checksum=True,
+        )
+        files.write(f"{self.folder}/{number}.parquet", stream.getvalue().to_pybytes())
+
+    def _parsed(self, cells: Any, first_row: int) -> dict[str, Any]:
+        """A row without a label may hold anything, and keeps its place as nulls."""
+        row = self.columns.counted(cells)[0]
+        if len(row) == len(cells):
+            numbers = numbers_of(self.columns, cells, row + first_row)
+        else:
+            places = np.full(len(cells), -1)
+            places[row] = np.arange(len(row))
+            back = pa.array(places, mask=places < 0)
+            numbers = numbers_of(self.columns, cells.take(row), row + first_row)
+            numbers = {name: values.take(back) for name, values in numbers.items()}
+        return dict(zip(cells.schema.names, cells.columns, strict=True)) | numbers
+
+
+def _gathered(batches: Iterable[Any]) -> Iterator[list[Any]]:
+    held, n_bytes = [], 0
+    for cells in batches:
+        held.append(cells)
+        n_bytes += cells.nbytes
+        if n_bytes >= parts.PART_BYTES:
+            yield held
+            held, n_bytes = [], 0
+    if held:
+        yield held
