@@ -1,0 +1,1 @@
+"""One file or store, written by many tasks. Start at `destination`."""

@@ -1,0 +1,96 @@
+"""A table as a Zarr group with an array for each column."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import pyarrow as pa
+import zarr
+from zarr.codecs import BloscCodec, Crc32cCodec
+
+from lsss_dask.export.writing.encoding import WrittenPart, opened
+from lsss_dask.export.writing.text import as_text
+from lsss_dask.readers.tables.cells import is_number
+from lsss_dask.store import files
+from lsss_dask.store.attributes import write_attributes
+
+_CHUNK_CELLS = 1 << 21
+_MOST_CHUNK_ROWS = 1 << 18
+
+
+@dataclass(frozen=True)
+class ZarrColumns:
+    schema: Any
+
+    def write_part(self, batches: Iterable[Any], location: str) -> WrittenPart:
+        """Its note has the columns with missing values, which whole numbers cannot show."""
+        n_rows, gappy = 0, set[str]()
+        with opened(location, "wb") as stream, pa.ipc.new_stream(stream, self.schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+                n_rows += len(batch)
+                gappy.update(name for name in self.schema.names if batch[name].null_count)
+        return WrittenPart(location, n_rows, gappy)
+
+    def join(self, parts: Sequence[WrittenPart], location: str) -> None:
+        n_rows, gappy = sum(p.n_rows for p in parts), set().union(*(p.note for p in parts))
+        height = max(min(_CHUNK_CELLS // len(self.schema), _MOST_CHUNK_ROWS, n_rows), 1)
+        names = list(map(_array_name, self.schema.names))
+        write_attributes(location, {})
+        arrays = [
+            _create(f"{location}/{name}", _dtype(field.type, field.name in gappy), n_rows, height)
+            for name, field in zip(names, self.schema, strict=True)
+        ]
+        for number, chunk in enumerate(self._chunks(parts, height)):
+            for array, column in zip(arrays, chunk.columns, strict=True):
+                values = _values(column.combine_chunks(), array.dtype)
+                array[number * height : (number + 1) * height] = values
+        write_attributes(location, {"lsss_dask_columns": names})
+
+    def _chunks(self, parts: Sequence[WrittenPart], height: int) -> Iterator[Any]:
+        held = self.schema.empty_table()
+        for part in parts:
+            with opened(part.location, "rb") as stream:
+                for batch in pa.ipc.open_stream(stream):
+                    held = pa.concat_tables([held, pa.table(batch)])
+                    while len(held) >= height:
+                        yield held[:height]
+                        held = held[height:]
+        if len(held):
+            yield held
+
+
+def _array_name(column: str) -> str:
+    """With percent escapes for whatever a folder's name could not hold."""
+    name = "".join(c if c.isalnum() else quote(c, safe=" ()[]=+,") for c in column)
+    reserved = name.startswith((".", "__")) or name == "zarr.json"
+    return f"%{ord(name[0]):02X}{name[1:]}" if reserved else name
+
+
+def _dtype(kind: Any, gappy: bool) -> Any:
+    if not is_number(kind):
+        return str
+    inexact = pa.types.is_decimal(kind) or (gappy and not pa.types.is_floating(kind))
+    return np.float64 if inexact else kind.to_pandas_dtype()
+
+
+def _values(column: Any, dtype: np.dtype[Any]) -> Any:
+    if dtype.kind not in "biuf":
+        return np.array(as_text(column).fill_null("").to_pylist(), dtype)
+    return column.cast(pa.from_numpy_dtype(dtype), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _create(location: str, dtype: Any, n_rows: int, height: int) -> Any:
+    return zarr.create_array(
+        Path(location) if files.is_local(location) else location,  # or :: would chain URLs
+        shape=(n_rows,),
+        chunks=(height,),
+        dtype=dtype,
+        compressors=[BloscCodec(cname="lz4", clevel=3), Crc32cCodec()],
+        dimension_names=("row",),
+        config={"write_empty_chunks": True},
+        overwrite=True,
+    )

@@ -1,0 +1,92 @@
+"""Files that were joined from parts, against other libraries' readers."""
+
+import datetime
+import decimal
+import json
+import uuid
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import zarr
+
+from lsss_dask.engine.graph import Graph
+from lsss_dask.export.writing.destination import writing_to
+
+N_ROWS = 400
+RANDOM = np.random.default_rng(0)
+TABLE = pa.table(
+    {
+        "whole": RANDOM.integers(-(2**62), 2**62, N_ROWS),
+        "real": pa.array(RANDOM.normal(size=N_ROWS), mask=RANDOM.random(N_ROWS) < 0.1),
+        "a/b": RANDOM.choice(['say "x"', "a,b", "two\nlines", "Zürich", None], N_ROWS),
+        "true": RANDOM.random(N_ROWS) < 0.5,
+    }
+)
+ODD = pa.table(
+    {
+        "id": pa.array([uuid.UUID(int=row).bytes for row in range(N_ROWS)], pa.uuid()),
+        "blob": [b"\xff\x00", b"text", b"0x41", None] * 100,
+        "vector": [[1.5, 2.0], []] * 200,
+        "price": [decimal.Decimal("12345678901234567.10")] * N_ROWS,
+        "day": [datetime.date(2020, 2, 29)] * N_ROWS,
+    }
+)
+
+
+def written(table, path, sizes=(0, 7, 0, *[20] * 19, 13), overwrite=False):
+    blocks = list(zip(np.cumsum([0, *sizes]), sizes, strict=False))
+    with writing_to(path, (), overwrite) as destination:
+        encoding = destination.encoding_for(table.schema)
+        n_rows = destination.write(
+            Graph(), encoding, lambda *s: table.slice(*s).to_batches(9), blocks
+        )
+    assert (n_rows, list(path.parent.iterdir())) == (sum(sizes), [path])
+    return path
+
+
+def test_three_readers_find_the_rows_of_a_joined_parquet_file(tmp_path):
+    path = written(TABLE, tmp_path / "t.parquet")
+    assert pq.ParquetFile(path, page_checksum_verification=True).read().equals(TABLE)
+    assert pl.read_parquet(path).to_dicts() == TABLE.to_pylist()
+    query = f"select whole from '{path}' where whole > 4e18"  # which skips row groups
+    assert duckdb.sql(query).fetchall() == [(v,) for v in TABLE["whole"].to_pylist() if v > 4e18]
+
+
+def test_parquet_keeps_every_type_and_may_be_empty(tmp_path):
+    assert pq.read_table(written(ODD, tmp_path / "t.parquet")).to_pylist() == ODD.to_pylist()
+    empty = pq.read_table(written(TABLE, tmp_path / "t.parquet", [0, 0], overwrite=True))
+    assert (len(empty), empty.schema) == (0, TABLE.schema)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.csv.gz", "t.csv.bz2", "t.csv.xz"])
+def test_text_reads_back_exactly(tmp_path, name):
+    how = {"sep": "\t" if "tsv" in name else ",", "float_precision": "round_trip"}
+    found = pd.read_csv(written(TABLE, tmp_path / name), **how)
+    pd.testing.assert_frame_equal(found, TABLE.to_pandas(), check_exact=True)
+
+
+def test_text_spells_every_type_so_that_it_can_be_had_again(tmp_path):
+    found = pd.read_csv(written(ODD, tmp_path / "t.csv"), dtype=str, keep_default_na=False)
+    assert [uuid.UUID(text).int for text in found["id"]] == list(range(N_ROWS))
+    assert found["blob"][:4].tolist() == ["0xff00", "text", "0x30783431", ""]
+    assert list(map(json.loads, found["vector"])) == ODD["vector"].to_pylist()
+    assert found.loc[0, ["price", "day"]].tolist() == ["12345678901234567.10", "2020-02-29"]
+
+
+def test_zarr_has_an_array_for_each_column(tmp_path):
+    written(TABLE, tmp_path / "t.zarr", [5])
+    group = zarr.open_group(written(TABLE, tmp_path / "t.zarr", overwrite=True), mode="r")
+    for name in ("whole", "real", "true"):
+        np.testing.assert_array_equal(group[name][:], TABLE[name].to_numpy(), strict=True)
+    assert group["a%2Fb"][:].tolist() == TABLE["a/b"].fill_null("").to_pylist()
+
+
+def test_a_replaced_file_keeps_its_permissions(tmp_path):
+    path = written(TABLE, tmp_path / "t.csv")
+    path.chmod(0o440)
+    assert written(TABLE, path, overwrite=True).stat().st_mode & 0o777 == 0o440
