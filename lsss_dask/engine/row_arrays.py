@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,16 +43,42 @@ class StoredArrays:
         stored = stored_rows(self.location, self.folder, name)
         n_rows = stored.shape[0]
         if n_rows < LAZY_FROM_ROWS:
-            return self._read(name, 0, n_rows)
+            return self.read(name, 0, n_rows)
         graph = Graph()
         ranges = spans(n_rows, stored.chunk_rows)
-        parts = [graph.add(name, self._read, name, *span) for span in ranges]
+        parts = [graph.add(name, self.read, name, *span) for span in ranges]
         return _dask_array(graph, parts, ranges, stored.dtype)
 
-    def _read(self, name: str, start: int, stop: int) -> NDArray[Any]:
+    def read(self, name: str, start: int, stop: int) -> NDArray[Any]:
         if require_marker(self.location).job != self.job:
             raise InputError(f"the result in {self.location} has been replaced; open it again")
         return stored_rows(self.location, self.folder, name).read(start, stop)
+
+
+@dataclass(frozen=True)
+class StoredRange:
+    """Rows of a stored array that any task can read. It slices and converts like an array."""
+
+    arrays: StoredArrays
+    name: str
+    rows: range
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, span: slice) -> "StoredRange":
+        return replace(self, rows=self.rows[span])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return self.arrays.read(self.name, self.rows.start, self.rows.stop)
+
+
+def unread(arrays: RowArrays, name: str) -> Any:
+    """As `arrays(name)`, but a stored array is left for tasks to read."""
+    if not isinstance(arrays, StoredArrays):
+        return arrays(name)
+    n_rows = stored_rows(arrays.location, arrays.folder, name).shape[0]
+    return StoredRange(arrays, name, range(n_rows))
 
 
 def stored_arrays(location: str, n_inputs: int) -> list[StoredArrays]:

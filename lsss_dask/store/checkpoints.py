@@ -21,7 +21,9 @@ def save(location: str, stamp: str, record: object) -> None:
     """`stamp` stands for everything that `record` was computed from."""
     plain, arrays = records.encode(record)
     packed = {name: (a.dtype.str, a.shape, _compress(a)) for name, a in arrays.items()}
-    content = msgspec.msgpack.encode(_Packed(stamp, msgspec.json.encode(plain), packed))
+    text = msgspec.json.encode(plain)
+    whole = b'{"$frame":null}' not in text  # or else it serves this run, and no later one
+    content = msgspec.msgpack.encode(_Packed(stamp if whole else "", text, packed))
     files.write(location, _checksum(content) + content)
 
 

@@ -10,6 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from lsss_dask.labels import Coded
+
 Record = TypeVar("Record")
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
@@ -30,6 +32,8 @@ def encode(record: object) -> tuple[Any, Arrays]:
             return {"$array": id(value)}
         if sp.issparse(value):
             return {"$csr": (value.data, value.indices, value.indptr), "shape": value.shape}
+        if hasattr(value, "iloc"):
+            return {"$frame": _as_bytes(value)}
         raise TypeError(f"cannot store a {type(value).__name__}")
 
     def named(plain: Any, way: str) -> Any:
@@ -54,6 +58,10 @@ def decode(plain: Any, array_named: Callable[[str], NDArray[Any]], kind: type[Re
             return array_named(str(value["$array"]))
         if "$csr" in value:
             return sp.csr_matrix(tuple(value["$csr"]), tuple(value["shape"]))
+        if "$frame" in value:
+            return _frame(value["$frame"])
+        if value.keys() == {"values", "places"} and isinstance(value["places"], np.ndarray):
+            return Coded(**value)
         return float(value["$float"]) if "$float" in value else value
 
     restored = json.loads(json.dumps(plain), object_hook=restore)
@@ -63,6 +71,23 @@ def decode(plain: Any, array_named: Callable[[str], NDArray[Any]], kind: type[Re
 def for_json(record: object) -> Any:
     """What a program should see of a record: strict JSON, arrays as lists, NaN as null."""
     return json.loads(msgspec.json.encode(record, enc_hook=lambda value: value.tolist()))
+
+
+def _as_bytes(frame: Any) -> NDArray[np.uint8] | None:
+    """Only checkpoints hold frames. None if Arrow would not give back the same one."""
+    import pyarrow as pa
+
+    try:
+        content = np.frombuffer(pa.ipc.serialize_pandas(frame, nthreads=1), np.uint8)
+    except (pa.ArrowException, ValueError, OverflowError):
+        return None
+    return content if _frame(content).equals(frame) else None
+
+
+def _frame(content: NDArray[np.uint8] | None) -> Any:
+    import pyarrow as pa
+
+    return None if content is None else pa.ipc.deserialize_pandas(content, use_threads=False)
 
 
 def _is_field(key: str) -> bool:

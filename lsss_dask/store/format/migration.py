@@ -37,12 +37,18 @@ def _source(source: Plain) -> Plain:
 
 
 def _auto(outcome: Plain) -> Plain:
-    return outcome | {name: _estimates(outcome[name]) for name in ("estimates", "together")}
+    estimates = {name: _estimates(outcome[name]) for name in ("estimates", "together")}
+    # Two sets of rows had names of their own, and `choice` still describes them.
+    rows = outcome["rows"] if outcome["rows"] in ("none", "all") else "some"
+    return outcome | estimates | {"rows": rows}
 
 
 def _estimates(estimates: Plain | None) -> Plain | None:
-    """Every estimate was an AUC."""
-    return estimates and {name: each | {"value": each["auc"]} for name, each in estimates.items()}
+    return estimates and {name: _estimate(**each) for name, each in estimates.items()}
+
+
+def _estimate(auc: float, **errors_and_gain: float) -> Plain:
+    return {"metric": "auc", "value": auc, **errors_and_gain}
 
 
 def _clipping(summary: Plain) -> Plain:
