@@ -297,6 +297,14 @@ def test_the_decimal_mark_goes_by_evidence(tmp_path, separator, cells, decimal, 
     assert amounts(tmp_path, separator, cells, decimal=decimal) == values
 
 
+def test_only_a_mark_that_the_file_allows_is_advised(tmp_path):
+    with pytest.raises(InputError, match='with --decimal ",", or give'):
+        amounts(tmp_path, ";", ["0,5", "1.675"])
+    with pytest.raises(InputError, match="--missing=1,5"):
+        amounts(tmp_path, ",", ["0.5", "2.5", "1,5"])
+    assert np.isnan(amounts(tmp_path, ",", ["0.5", "2.5", "1,5"], missing="1,5")[-1])
+
+
 def test_thousands_beside_units_are_in_doubt_between_tabs_too(tmp_path):
     with pytest.raises(InputError, match="--decimal"):
         amounts(tmp_path, "\t", ["1.675", "623"])

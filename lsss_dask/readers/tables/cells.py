@@ -84,7 +84,7 @@ class Cells:
     decimal: str = "."
     missing: Sequence[str] = ()
     #: Digit groups are read only beside a mark that the user gave. In doubt, 1.675 is refused.
-    mark: Literal["given", "found", "in doubt"] = "found"
+    mark: Literal["given", "found", "assumed", "in doubt"] = "assumed"
 
     def numbers(self, column: Any) -> Any:
         """The column as float64, with null for missing cells."""
@@ -137,9 +137,10 @@ class Cells:
 
     def _not_a_number(self, column: Any, row: int) -> NotANumberError:
         value = column[row].as_py()
-        marks = [m for m in ".," if re.fullmatch(_with_groups(m), value.strip())]
+        possible = self.decimal if self.mark == "found" else ".,"
+        marks = [m for m in possible if re.fullmatch(_with_groups(m), value.strip())]
         if self.mark != "given" and marks:
-            advice = "name the decimal mark with " + " or ".join(f"--decimal {m}" for m in marks)
+            advice = "name the decimal mark with " + " or ".join(f'--decimal "{m}"' for m in marks)
         else:
             advice = f"read it as missing with --missing={shlex.quote(value.strip()[:200])}"
         return NotANumberError(row, value, advice)

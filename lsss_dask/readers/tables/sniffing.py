@@ -172,12 +172,12 @@ def _find_decimal(rows: Sequence[Sequence[str]], separator: str, options: ReadOp
     if options.decimal:
         own = "." if points and not commas else "," if commas and not points else None
         if (own, separator) in ((".", ","), (",", ";")) and own != options.decimal:
-            return Cells(str(own), options.missing)
+            return Cells(str(own), options.missing, "found")
         return Cells(options.decimal, options.missing, "given")
-    if commas > points:
-        return Cells(",", options.missing)
-    doubt = not points and separator != "," and (separator == ";" or _thousands_beside_units(rows))
-    return Cells(".", options.missing, "in doubt" if doubt else "found")
+    if commas or points:
+        return Cells("," if commas > points else ".", options.missing, "found")
+    doubt = separator == ";" or (separator != "," and _thousands_beside_units(rows))
+    return Cells(".", options.missing, "in doubt" if doubt else "assumed")
 
 
 def _thousands_beside_units(rows: Sequence[Sequence[str]]) -> bool:
