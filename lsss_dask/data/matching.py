@@ -81,7 +81,7 @@ def _matching(inputs: Sequence[tuple[str, Schema]], complete: bool) -> Matching:
     if not with_names:
         return Matching(_common_width(inputs), None, [None] * len(inputs))
     reference = next((each for each in with_names if has_header(each[1])), with_names[0])
-    left_out = {key(n): (n, why) for _, each in inputs for n, why in each.left_out.items()}
+    left_out = _left_out(inputs, reference[1])
     wanted = tuple(name for name in _names(reference[1]) if not _is_among(name, left_out))
     if not wanted:
         raise InputError(f"no column of {reference[0]} is left to use as a feature")
@@ -98,6 +98,18 @@ def _matching(inputs: Sequence[tuple[str, Schema]], complete: bool) -> Matching:
             notes.append(f"Missing in every row of {name}, which lacks them: {listing(lacking)}.")
     reasons = dict(left_out.values())
     return Matching(len(wanted), wanted, places, reasons, tuple(notes), tuple(unused))
+
+
+def _left_out(
+    inputs: Sequence[tuple[str, Schema]], reference: Schema
+) -> dict[str, tuple[str, str]]:
+    """By key, each column that any input leaves out, as `reference` spells it, and why."""
+    found: dict[str, tuple[str, str]] = {}
+    spelt = {key(name): name for name in (*_names(reference), *reference.left_out)}
+    for _, schema in inputs:
+        for name, why in schema.left_out.items():
+            found.setdefault(key(name), (spelt.get(key(name), name), why))
+    return found
 
 
 def _is_among(name: str, keys: Container[str]) -> bool:

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import pyarrow as pa
-
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
@@ -17,7 +15,7 @@ from lsss_dask.readers.encoding.natural import NATURAL_TYPES
 from lsss_dask.readers.encoding.survey import Survey, Surveyor
 from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.tables.cells import MISSING_TEXT, Kind, is_identifier_name
-from lsss_dask.readers.tables.parts import batches_of
+from lsss_dask.readers.tables.parts import batches_of, evenly
 from lsss_dask.readers.tables.roles import ColumnRoles
 from lsss_dask.readers.tables.table import Table
 
@@ -151,7 +149,7 @@ def roles_like(table: Table, like: Schema | None) -> ColumnRoles:
 def settled_by(table: Table, columns: ColumnRoles) -> ColumnRoles:
     """With the kind of each column that has a value anywhere in `table`."""
     if empty := columns.of_kind("empty"):
-        for cells in batches_of(table, empty):
+        for cells in evenly(batches_of(table, empty), table.batch_rows):
             columns = columns.settled(cells)
             if not columns.of_kind("empty"):
                 break
@@ -159,13 +157,7 @@ def settled_by(table: Table, columns: ColumnRoles) -> ColumnRoles:
 
 
 def first_rows(table: Table, names: Sequence[str]) -> Any:
-    held, n_rows = [], 0
-    for cells in batches_of(table, names):
-        held.append(cells)
-        if (n_rows := n_rows + len(cells)) >= _FIRST_ROWS:
-            break
-    same = [cells for cells in held if cells.schema == held[0].schema]
-    return pa.concat_batches(same)[:_FIRST_ROWS] if same else None
+    return next(evenly(batches_of(table, names), _FIRST_ROWS), None)
 
 
 def _is_index(name: str) -> bool:

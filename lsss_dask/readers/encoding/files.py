@@ -149,7 +149,7 @@ def begin_file(table: Table, origin: Origin, columns: ColumnRoles) -> BegunFile:
         return BegunFile(table=table, origin=origin, columns=footers.settled(table, columns))
     some = False
     with closing(table.batches()) as batches:  # type: ignore[type-var]
-        for cells in batches:
+        for cells in parts.evenly(batches, table.batch_rows) if table.typed else batches:
             some, row = True, columns.counted(cells)[0]
             if len(row):
                 columns = columns.settled(cells.take(row) if len(row) < len(cells) else cells)

@@ -25,10 +25,12 @@ from lsss_dask.readers.tables.cells import Kind, is_number
 from lsss_dask.readers.tables.frame_table import FrameTable, open_frame
 from lsss_dask.readers.tables.roles import ColumnRoles
 
+_FEWEST_FIRST_ROWS = 1000
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class BegunFrame(BegunTable):
-    table: FrameTable  # of a Dask frame, its first partition with rows
+    table: FrameTable  # of a Dask frame, its first partitions
     y: Any  # labels that were given apart
 
     @property
@@ -87,7 +89,7 @@ def begin_frame(
 ) -> BegunFrame:
     options = _for_frame(options, frame, y)
     if not is_dask_collection(frame):
-        table = open_frame(_with_rows([frame], name), name, options)
+        table = open_frame(_with_rows(frame, name), name, options)
         return BegunFrame(table=table, columns=settled_by(table, roles_like(table, like)), y=y)
     paired = hasattr(y, "to_dask_array") and y.npartitions == frame.npartitions
     if paired:  # in one collection, so that a shuffle that they share is computed once
@@ -96,7 +98,7 @@ def begin_frame(
             _beside, y, name, meta=meta, align_dataframes=False, enforce_metadata=False
         )
     partitions = tuple(frame.to_delayed())
-    table = open_frame(_apart(_with_rows(partitions, name), paired)[0], name, options)
+    table = open_frame(_apart(_with_rows(_head(partitions), name), paired)[0], name, options)
     columns = settled_by(table, roles_like(table, like))
     if len(partitions) > 1:
         columns = _by_type(table, columns)
@@ -111,12 +113,22 @@ def _for_frame(options: ReadOptions, frame: Any, y: Any) -> ReadOptions:
     return replace(options, label=None, drop=(*options.drop, *filter(None, [own])))
 
 
-def _with_rows(partitions: Any, name: str) -> Any:
-    for partition in partitions:
-        [frame] = compute(partition, traverse=False)
-        if len(frame):
-            return frame
-    raise InputError(f"{name} is empty: it has no rows")
+def _head(partitions: tuple[Any, ...]) -> Any:
+    """Enough rows to judge the columns by, in few computations."""
+    import pandas as pd
+
+    frames: list[Any] = []
+    while len(frames) < len(partitions) and sum(map(len, frames)) < _FEWEST_FIRST_ROWS:
+        frames += compute(*partitions[len(frames) : 4 * len(frames) + 1])
+    frames = [frame for frame in frames if len(frame)] or frames[:1]
+    declared = {name: "category" for name, kind in frames[0].dtypes.items() if kind == "category"}
+    return frames[0] if len(frames) == 1 else pd.concat(frames).astype(declared)
+
+
+def _with_rows(frame: Any, name: str) -> Any:
+    if not len(frame):
+        raise InputError(f"{name} is empty: it has no rows")
+    return frame
 
 
 def _by_type(table: FrameTable, columns: ColumnRoles) -> ColumnRoles:

@@ -1,7 +1,9 @@
 """A table in parts that workers can read apart, and only the columns that they need."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
+
+import pyarrow as pa
 
 from lsss_dask.readers.tables.frame_table import FrameTable
 from lsss_dask.readers.tables.parquet import ParquetTable, RowGroup
@@ -34,3 +36,19 @@ def batches_of(table: Table, columns: Sequence[str], coded: Collection[str] = ()
     if isinstance(table, FrameTable):
         return table.read(columns)
     return (cells.select(columns) for cells in table.batches())
+
+
+def evenly(batches: Iterable[Any], n_rows: int) -> Iterator[Any]:
+    """Batches of `n_rows`, so that what is judged from one does not depend on how it was stored."""
+    held: list[Any] = []
+    for cells in batches:
+        if held and cells.schema != held[0].schema:  # objects in a frame
+            yield pa.concat_batches(held)
+            held = []
+        held.append(cells)
+        while sum(map(len, held)) >= n_rows:
+            whole = held[0] if len(held) == 1 else pa.concat_batches(held)
+            yield whole[:n_rows]
+            held = [whole[n_rows:]] if len(whole) > n_rows else []
+    if held:
+        yield pa.concat_batches(held)

@@ -1,0 +1,125 @@
+"""Workers read large tables themselves, and get the rows that one reader of it all would."""
+
+import distributed
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from lsss_dask import InputError
+from lsss_dask.data.dataset import Block
+from lsss_dask.data.options import ReadOptions
+from lsss_dask.readers import scratch
+from lsss_dask.readers.encoding.copying import Copier
+from lsss_dask.readers.inputs import open_inputs
+from lsss_dask.readers.tables import parts
+
+N_ROWS = 600
+
+
+@pytest.fixture(autouse=True)
+def everything_is_large(monkeypatch):
+    monkeypatch.setattr(scratch, "SENT_BYTES", 0)
+    monkeypatch.setattr(scratch, "_HELD_BYTES", 0)
+    monkeypatch.setattr(parts, "PART_BYTES", 2000)
+    monkeypatch.setattr(parts, "_PART_ROWS", 100)
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """For each read of Parquet rows, whether a worker made it, and its columns."""
+    seen, iter_batches = [], pq.ParquetFile.iter_batches
+
+    def recorded(self, size, groups, columns, threads):
+        seen.append((hasattr(distributed.utils.thread_state, "key"), set(columns)))
+        return iter_batches(self, size, groups, columns, threads)
+
+    monkeypatch.setattr(pq.ParquetFile, "iter_batches", recorded)
+    return seen
+
+
+def table(seed=0):
+    rng = np.random.default_rng(seed)
+    columns = {"a": rng.normal(size=N_ROWS).round(3), "n": rng.integers(9, size=N_ROWS)}
+    columns |= {"site": rng.choice(["NA", "EU"], N_ROWS), "y": rng.integers(2, size=N_ROWS)}
+    return pd.DataFrame(columns)
+
+
+def source_of(path, target, client=None, folder=None, **options):
+    reading = ReadOptions(label="y", **options)
+    how = {"first": reading.without_group(), "client": client, "centre": True, "find_subject": True}
+    return open_inputs([("target", target), ("source", path)], reading, folder, **how)[1]
+
+
+def test_planning_reads_no_rows_and_workers_only_the_columns_in_use(tmp_path, reads):
+    rows = table()
+    rows.assign(other=0.5).to_parquet(tmp_path / "s.parquet", row_group_size=100)
+    data = source_of(tmp_path / "s.parquet", rows[:50], group="site")
+    assert (data.n_rows, data.location, reads) == (N_ROWS, str(tmp_path / "s.parquet"), [])
+    found = Block(data.part(200, 300), 200, 300).load()
+    assert [columns for _, columns in reads] == [{"a", "n", "site", "y"}]
+    np.testing.assert_array_equal(found.X, rows[["a", "n"]][200:300])
+    assert found.groups.tolist() == rows.site[200:300].tolist()
+
+
+@pytest.mark.parametrize("n_workers", [0, 1])
+def test_a_light_pass_runs_on_the_workers_unless_there_are_none_yet(tmp_path, reads, n_workers):
+    rows = table().assign(site=lambda t: t.site.str.lower() + "x")
+    rows.to_parquet(tmp_path / "s.parquet", row_group_size=100)
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+    with distributed.Client(n_workers=n_workers, processes=False, **local) as client:
+        data = source_of(tmp_path / "s.parquet", rows[:50], client)
+    assert data.schema.categories == {2: ("eux", "nax")}
+    assert set.union(*(columns for _, columns in reads)) == {"site", "y"}
+    assert {on_worker for on_worker, _ in reads} == {bool(n_workers)}
+
+
+@pytest.mark.parametrize("name", ["s.parquet", "s.csv", "s.csv.gz"])
+@pytest.mark.parametrize("seed", range(2))
+def test_any_range_has_the_rows_that_pandas_finds(tmp_path, name, seed):
+    rng, n = np.random.default_rng(seed), np.arange(N_ROWS)
+    rows = table(seed).assign(site=np.array(["m", "Z", "b\nc" if seed else "b"])[n // 250])
+    rows["late"] = np.where(n > 500, 2.5, np.nan)
+    rows["y"] = rows.y.astype("Int64").mask((rng.random(N_ROWS) < 0.2) | (n // 100 == 2))
+    if name == "s.parquet":
+        rows.to_parquet(tmp_path / name, row_group_size=int(rng.integers(30, 70)))
+    else:
+        rows.to_csv(tmp_path / name, index=False)
+    data, kept = source_of(tmp_path / name, rows[-50:].dropna()), rows.dropna(subset="y")
+    X = kept.assign(site=np.array([1, 2, 0])[kept.index // 250]).drop(columns="y").to_numpy()
+    assert data.n_rows == len(kept)
+    for start, stop in [(0, len(kept)), *np.sort(rng.choice(len(kept), (5, 2), False)).tolist()]:
+        part = data.part(start, stop)
+        found = Block(part, start, stop).load()
+        np.testing.assert_array_equal(found.X, X[start:stop])
+        assert (found.start, found.y.tolist()) == (start, kept.y[start:stop].tolist())
+        assert part.row_numbers(start, stop).tolist() == kept.index[start:stop].tolist()
+
+
+def test_a_counter_in_the_source_alone_is_left_out(tmp_path):
+    rows = table().drop(columns="site").assign(no=np.arange(N_ROWS))
+    rows.to_parquet(tmp_path / "s.parquet")
+    data = source_of(tmp_path / "s.parquet", rows.sample(50, random_state=0))
+    assert data.schema.left_out == {"no": "identifiers"}
+
+
+def test_a_text_file_is_parsed_in_parts_and_a_bad_cell_keeps_its_row_number(tmp_path, monkeypatch):
+    rows = table().astype({"a": object})
+    rows.to_csv(tmp_path / "good.csv", index=False)
+    with monkeypatch.context() as patch:
+        patch.delattr(Copier, "_in_order")
+        assert source_of(tmp_path / "good.csv", table()).n_rows == N_ROWS
+    rows.loc[500, "a"] = "oops"
+    rows.to_csv(tmp_path / "bad.csv", index=False)
+    with pytest.raises(InputError, match="'a' of source, in data row 501, has 'oops'"):
+        source_of(tmp_path / "bad.csv", table())
+
+
+def test_a_file_that_is_rewritten_after_planning_is_noticed(tmp_path):
+    table().to_parquet(tmp_path / "s.parquet")
+    data = source_of(tmp_path / "s.parquet", table(), group="site")
+    before = data.stamp(0, N_ROWS)
+    table(1)[:-1].to_parquet(tmp_path / "s.parquet")
+    assert data.stamp(0, N_ROWS) != before
+    with pytest.raises(InputError, match="changed while it was read"):
+        data.load()
