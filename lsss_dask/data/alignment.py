@@ -13,9 +13,7 @@ from lsss_dask.data.features import widened
 from lsss_dask.data.matching import EARLIER_JOB, LACKING, match_columns
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import GROUP, LABEL, Schema
-from lsss_dask.data.spelling import first_spellings, merged_note, shared_codes
-from lsss_dask.data.spelling import folded as folded
-from lsss_dask.data.spelling import spellings as spellings
+from lsss_dask.data.spelling import first_spellings, merged_note, shared_codes, spellings
 from lsss_dask.labels import Coded, factorise
 
 _WIDEST_DENSE = 1000  # where some inputs are sparse, wider ones all become sparse

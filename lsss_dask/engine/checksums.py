@@ -44,10 +44,12 @@ class RowChecksum:
     """Stands in for a data set's transform, and sees each piece before that does."""
 
     transform: Callable[[Rows], Rows] | None
+    grouped: bool  # whether the job read the groups; export reads ours in any case
     pieces: dict[int, int] = field(default_factory=dict)
 
     def __call__(self, rows: Rows) -> Rows:
-        X, others = rows.X, [rows.y, *(rows.extra[role] for role in sorted(rows.extra))]
+        roles = sorted(role for role in rows.extra if self.grouped or role != "group")
+        X, others = rows.X, [rows.y, *(rows.extra[role] for role in roles)]
         columns = [X.data, X.indices, X.indptr] if sp.issparse(X) else [X]
         columns += [column for column in others if column is not None]
         self.pieces[rows.start] = _hashed(rows.start, *map(_crc, columns))
@@ -63,7 +65,8 @@ def is_of_rows(data: Dataset) -> bool:
 
 
 def checksummed(block: Block) -> tuple[Block, RowChecksum]:
-    seen = RowChecksum(block.data.transform)
+    origin = block.data.origin
+    seen = RowChecksum(block.data.transform, bool(origin and origin.options.group))
     return replace(block, data=replace(block.data, transform=seen)), seen
 
 

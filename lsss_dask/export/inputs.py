@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from lsss_dask.arrays import Label
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
@@ -17,7 +18,7 @@ class ExportedInput:
     name: str
     origin: Origin | None
     data: Dataset | None  # while the result is the one that the job returned
-    mask: Any = None  # NumPy or Dask, like the next two; None for a target, which is kept whole
+    mask: Any = None  # `row_arrays.unread`, like the others; None for a target, kept whole
     scores: Any = None
     weights: Any = None
     grouped: bool = False  # each row's source is its group, not this input
@@ -27,3 +28,9 @@ class ExportedInput:
     only: int | None = None  # the one of `sources` whose rows are meant
     schema: Schema | None = None  # the job's columns; a selection of format 1 did not store them
     continuous: bool = False  # the labels are amounts
+    label: str | None = None  # the label column's name, if any input of the job has one
+
+    @property
+    def own_group(self) -> Label | None:
+        """In format 1, the group whose rows alone the arrays are of."""
+        return self.origin.group if self.origin and self.sources is None else None

@@ -1,176 +1,137 @@
-"""An input's rows as its user knows them: every column, with its name, as Arrow arrays."""
+"""A result's inputs, opened again in blocks and surveyed."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import scipy.sparse as sp
+from dask.task_spec import Task
 
-from lsss_dask.arrays import Label
-from lsss_dask.data.dataset import Dataset
+from lsss_dask.data.dataset import Block, Dataset, MemoryDataset
+from lsss_dask.engine.graph import Graph, block_rows, spans
+from lsss_dask.engine.plan import Plan
+from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
-from lsss_dask.labels import Coded, classes_of
-from lsss_dask.names import numbered
-from lsss_dask.readers.subsets import pieces
-from lsss_dask.readers.tables.cells import is_text
-from lsss_dask.readers.tables.delimited import TextTable
-from lsss_dask.readers.tables.roles import Batch, ColumnRoles
-from lsss_dask.readers.tables.table import MAX_COLUMNS, Table
-from lsss_dask.store.row_writer import Piece
-
-_DENSE_CELLS = 1 << 22
-_NARROWEST_FIRST = (pa.null(), pa.int64(), pa.float64(), pa.string())
-#: Numbers that would not survive being read as numbers: 007, a telephone's, or very long ones.
-_CODE = r"^\s*(0\d+|\+\d{7,}|-?\d{16,})\s*$"
-_PROBE_CELLS = 1000
+from lsss_dask.export.choosing import Chooser, marks_by_block
+from lsss_dask.export.finding import changed
+from lsss_dask.export.inputs import ExportedInput
+from lsss_dask.export.matrices import MatrixBlock
+from lsss_dask.export.survey import Survey
+from lsss_dask.export.tables import TableBlock, without_features
+from lsss_dask.readers import inputs
+from lsss_dask.readers.reading import Reading
+from lsss_dask.readers.tables.any_format import open_table
 
 
-class Survey(NamedTuple):
-    types: Mapping[str, Any]  # of the columns, in order; that of the labels is settled later
-    label: str | None
-    labels: tuple[Label, ...]
+@dataclass(frozen=True, eq=False)
+class Original:
+    """One input, as a table or else as a data set."""
 
+    owners: Sequence[ExportedInput]
+    table: TableBlock | None = None
+    data: Dataset | None = None
+    in_parts: bool = True
+    survey: Survey = Survey()  # noqa: RUF009
 
-class Original(Protocol):
+    @cached_property
+    def chooser(self) -> Chooser:
+        return Chooser.of(self.owners)
+
     @property
-    def survey(self) -> Survey: ...
+    def locations(self) -> list[str]:
+        """What workers must see."""
+        origin = self.owners[0].origin
+        location = self.data.location if self.data else origin and origin.location
+        return [location] if location else []
 
-    def __iter__(self) -> Iterator[Batch]:
-        """The rows that the job saw."""
+    def blocks(self, graph: Graph | None) -> list[Any]:
+        """With a graph, arguments that arrive as the blocks."""
+        if self.table:
+            return self.table.split() if self.in_parts else [self.table]
+        assert self.data
+        data, rows = self.data, block_rows(self.data)
+        ranges, held = spans(data.n_rows, rows), isinstance(data, MemoryDataset)
+        numbers = [data.row_numbers(*span) if held else None for span in ranges]
+        if graph is None:
+            return list(map(MatrixBlock, (Block(data, *span) for span in ranges), numbers))
+        blocks = zip(graph.blocks(data, rows), numbers, strict=True)
+        return [Task(None, MatrixBlock, *each) for each in blocks]
 
-    def tidy(self, cells: Any, name: str, kind: Any) -> Any:
-        """A column of some of those rows, as the Arrow type `kind`."""
-
-
-@dataclass(frozen=True)
-class TableRows:
-    table: Table
-    y: Any = None  # labels and groups that came apart from the table
-    groups: Any = None
-
-    @cached_property
-    def columns(self) -> ColumnRoles:
-        return ColumnRoles.of(self.table)
-
-    def __iter__(self) -> Iterator[Batch]:
-        start = 0
-        for cells in self.table.batches():
-            batch = self.columns.labelled(cells, start)
-            start += len(cells)
-            if self.y is not None:
-                batch = batch._replace(y=Coded.of(self.y[batch.row], self.table.name))
-            if self.groups is not None:
-                batch = batch._replace(groups=Coded.of(self.groups[batch.row], self.table.name))
-            if len(batch.row):
-                yield batch
-
-    @cached_property
-    def survey(self) -> Survey:
-        """Takes a pass over the table: a column's type must be known before any row is written."""
-        columns, labels = self.columns, set[Any]()
-        types = dict.fromkeys(self.table.names, pa.null())
-        for batch in self:
-            columns = columns.settled(batch.cells)
-            labels.update(batch.y.values if batch.y else ())
-            for name, known in types.items():
-                types[name] = self._type(name, batch.cells[name], columns, known)
-        padding = columns.kinds.keys() - columns.without_padding().kinds.keys()
-        label = columns.label or (None if self.y is None else self.table.options.label or "y")
-        return Survey({n: t for n, t in types.items() if n not in padding}, label, tuple(labels))
-
-    def _type(self, name: str, column: Any, columns: ColumnRoles, known: Any) -> Any:
-        kind = columns.kinds.get(name)
-        if not is_text(column.type):
-            return column.type
-        if kind == "numbers":  # the job has read them all, so a look at a few will do
-            return (
-                pa.string() if is_text(known) or _has_codes(column[:_PROBE_CELLS]) else pa.float64()
-            )
-        if kind == "empty":
-            return pa.string() if any(columns.cells.words(column)[0]) else known
-        textual = kind == "text" or name in columns.literal or not isinstance(self.table, TextTable)
-        if textual or known == pa.string() or not columns.cells.are_numbers(column):
-            return pa.string()
-        if _has_codes(column):
-            return pa.string()
-        values = pc.drop_null(columns.cells.numbers(column)).to_numpy()
-        whole = (values == np.floor(values)).all() and (abs(values) < 1 << 53).all()
-        return max(known, pa.int64() if whole else pa.float64(), key=_NARROWEST_FIRST.index)
-
-    def tidy(self, cells: Any, name: str, kind: Any) -> Any:
-        column, reading = cells[name], self.columns.cells
-        if not is_text(column.type):
-            if reading.missing and name in self.columns.kinds and reading.are_numbers(column):
-                column = pc.if_else(pc.is_null(reading.numbers(column)), None, column)
-            return as_type(column, kind)
-        if self.survey.types[name] == pa.null():
-            return pa.nulls(len(column), kind)
-        if not is_text(kind):
-            return reading.numbers(column).cast(kind)
-        column = pc.utf8_trim_whitespace(column)
-        missing = pa.array(list(reading.missing_words(name in self.columns.literal)))
-        return pc.if_else(pc.is_in(column, missing), None, column)
+    def tasks(self, graph: Graph | None) -> list[tuple[Any, ...]]:
+        """For each block: itself, the chooser, its marks and its first row's number."""
+        marks, first_row, tasks = marks_by_block(self.owners, self.survey.counts, graph), 0, []
+        for block, own, n_read in zip(self.blocks(graph), marks, self.survey.n_read, strict=True):
+            tasks.append((block, self.chooser, own, first_row))
+            first_row += n_read
+        return tasks
 
 
-@dataclass(frozen=True)
-class MatrixRows:
-    data: Dataset
-    label: str
-
-    def __iter__(self) -> Iterator[Batch]:
-        step = max(_DENSE_CELLS // self.data.schema.n_features, 1)
-        for whole in pieces(self.data):
-            for start in range(0, whole.X.shape[0], step):
-                piece = whole.take(np.arange(start, min(start + step, whole.X.shape[0])))
-                yield Batch(self._cells(piece), piece.more["row"], piece.y, piece.groups)
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        schema = self.data.schema
-        if schema.n_features > MAX_COLUMNS:
-            raise InputError(
-                f"{self.data.name} has {schema.n_features:,} features, and a table may have "
-                f"{MAX_COLUMNS:,} columns; export to a path that ends in .zarr"
-            )
-        return schema.feature_names or numbered(schema.n_features)
-
-    @cached_property
-    def survey(self) -> Survey:
-        first = next(iter(self)).cells
-        types = dict(zip(first.schema.names, first.schema.types, strict=True))
-        if not self.data.schema.labelled:
-            return Survey(types, None, ())
-        label = self.label + "_" * (self.label in types)
-        return Survey(types, label, self.data.schema.label_names or self._labels())
-
-    def _labels(self) -> tuple[Label, ...]:
-        found = (classes_of(y, self.data.name) for y in self.data.labels())
-        return tuple({label for labels in found for label in labels})
-
-    def tidy(self, cells: Any, name: str, kind: Any) -> Any:
-        return as_type(cells[name], kind)
-
-    def _cells(self, piece: Piece) -> Any:
-        names = self.names
-        by_column = piece.X.toarray("F").T if sp.issparse(piece.X) else piece.X.T.copy()
-        columns = [pa.array(values, from_pandas=True) for values in by_column]
-        for position, words in self.data.schema.categories.items():
-            columns[position] = pa.array(words, pa.string()).take(columns[position].cast("i4"))
-        if piece.groups and "group" not in names:
-            groups = pa.array(map(str, piece.groups.values)).take(piece.groups.places)
-            columns, names = [*columns, groups], (*names, "group")
-        return pa.record_batch(columns, names)
+def opened(
+    wanted: Sequence[Sequence[ExportedInput]],
+    context: Sequence[ExportedInput],
+    tables: bool,
+    client: Any,
+) -> list[Original]:
+    """`context` is a target that settles the columns again, where the result has no schema."""
+    found = [as_table(owners[0]) if tables else None for owners in wanted]
+    others = [owners[0] for owners, table in zip(wanted, found, strict=True) if not table]
+    datasets = iter(_datasets(others, context, client) if others else ())
+    return [
+        Original(owners, table, None if table else next(datasets))
+        for owners, table in zip(wanted, found, strict=True)
+    ]
 
 
-def _has_codes(column: Any) -> bool:
-    return bool(pc.match_substring_regex(column, _CODE).true_count)
+def as_table(given: ExportedInput) -> TableBlock | None:
+    if given.origin:
+        table = open_table(given.origin, given.origin.location)
+        return table and TableBlock.of(table, given.schema)
+    if isinstance(given.data, MemoryDataset) and given.data.frame:
+        return TableBlock.of(given.data.frame, given.data.schema, without_features(given.data.rows))
+    return None
 
 
-def as_type(column: Any, kind: Any) -> Any:
-    if pa.types.is_nested(column.type) and is_text(kind):
-        return pa.array([None if v is None else str(v) for v in column.to_pylist()], kind)
-    return column.cast(kind, safe=False)
+def surveyed(originals: Sequence[Original], client: Any, progress: bool | None) -> list[Original]:
+    try:
+        surveys = _surveys(originals, client, progress)
+    except InputError:  # text may have been cut inside a quote
+        if all(not each.table or each.table.table.typed for each in originals):
+            raise
+        originals = [replace(o, in_parts=not o.table or o.table.table.typed) for o in originals]
+        surveys = _surveys(originals, client, progress)
+    for each, survey in zip(originals, surveys, strict=True):
+        origin = each.owners[0].origin
+        if origin and origin.piece_rows and origin.checksum not in (None, survey.checksum):
+            raise changed(origin.location)
+    return [replace(each, survey=survey) for each, survey in zip(originals, surveys, strict=True)]
+
+
+def _surveys(originals: Sequence[Original], client: Any, progress: bool | None) -> list[Survey]:
+    graph, totals = Graph(), []
+    for each in originals:
+        blocks = [graph.add("surveying", _survey, b, each.chooser) for b in each.blocks(graph)]
+        totals.append(graph.reduce("merging", Survey.total, blocks))
+    seen = tuple(location for each in originals for location in each.locations)
+    return run(Plan(graph, graph.add("merging", list, totals), list, inputs=seen), client, progress)
+
+
+def _survey(block: TableBlock | MatrixBlock, chooser: Chooser) -> Survey:
+    return block.survey(chooser)
+
+
+def _datasets(
+    given: Sequence[ExportedInput], context: Sequence[ExportedInput], client: Any
+) -> list[Dataset]:
+    """With the job's own columns. Those that it still holds have them already."""
+    origins = [each.origin for each in (*context, *given) if each.origin]
+    like = given[0].schema and replace(given[0].schema, offsets={}, frame={})
+    begun = [inputs.begin_again(origin) for origin in origins]
+    read = inputs.finish(begun, Reading(client=client), like) if begun else []
+    stored = {
+        # A checksum is of pieces of the size that the job read.
+        origin: replace(data, chunk_rows=origin.piece_rows, origin=origin)
+        if origin.piece_rows
+        else data
+        for origin, data in zip(origins, read, strict=True)
+    }
+    return [data for each in given if (data := stored[each.origin] if each.origin else each.data)]

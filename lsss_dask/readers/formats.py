@@ -134,17 +134,6 @@ class _Lines(io.RawIOBase):
         return int(self.stream.readinto(memoryview(buffer)[: self.stop - self.stream.tell()]))
 
 
-@contextmanager
-def create(location: str, named: str = "") -> Iterator[IO[bytes]]:
-    """A new file, compressed as the name `named` says."""
-    fs, path = files.filesystem(location)
-    compression = infer_compression(named.lower())
-    if is_compressed(named) and compression not in ("gzip", "bz2", "xz"):
-        raise InputError(f"{named} cannot be written; compress with .gz, .bz2 or .xz")
-    with fs.open(path, "wb") as raw, codecs[compression](raw, mode="wb") as stream:
-        yield stream
-
-
 def _decompressed(raw: IO[bytes], location: str) -> Any:
     if location.lower().endswith(".zst"):
         import pyarrow as pa  # has the codec built in, unlike fsspec

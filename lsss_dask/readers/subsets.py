@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 from lsss_dask.data.dataset import Block, Dataset
 from lsss_dask.data.rows import Rows
-from lsss_dask.labels import Coded
-from lsss_dask.store.row_writer import Piece
 
 _CHUNKS_A_READ = 8
 
@@ -18,11 +16,3 @@ def numbered_rows(data: Dataset) -> Iterator[Rows]:
         numbers = data.row_numbers(start, stop)
         for rows in Block(data, start, stop):
             yield rows.assign(row=numbers[rows.start - start : rows.stop - start])
-
-
-def pieces(data: Dataset) -> Iterator[Piece]:
-    for rows in numbered_rows(data):
-        y, groups = (
-            None if v is None else Coded.of(v, data.name).compact() for v in (rows.y, rows.groups)
-        )
-        yield Piece(rows.X, y, groups, {"row": rows.extra["row"]})

@@ -22,7 +22,7 @@ from lsss_dask.store.format import migration
 from lsss_dask.store.journal import Journal, Status, wait_until_free
 from lsss_dask.store.marker import Marker, read_marker, require_marker, write_marker
 from lsss_dask.store.records import Record
-from lsss_dask.store.replacing import remove_nodes
+from lsss_dask.store.replacing import remove_nodes, require_apart
 
 
 class RowLayout(NamedTuple):
@@ -42,9 +42,7 @@ class Output:
     def at(cls, path: files.PathLike, inputs: Iterable[str], overwrite: bool) -> "Output":
         """Check that a job may write at `path`. Nothing is written yet."""
         output = cls(Journal(files.locate(path)), overwrite)
-        for location in inputs:
-            if files.overlap(output.location, location):
-                raise InputError(f"the output {output.location} overlaps the input {location}")
+        require_apart(output.location, inputs)
         output._require_free()
         return output
 

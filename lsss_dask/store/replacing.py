@@ -23,9 +23,7 @@ def replacing(
     location: str, inputs: Iterable[str], overwrite: bool, *, store: bool
 ) -> Iterator[str]:
     """A draft to write, which takes the place of `location` once it is complete."""
-    for each in inputs:
-        if files.overlap(location, each):
-            raise InputError(f"the output {location} overlaps the input {each}")
+    require_apart(location, inputs)
     _require_free(location, overwrite, store)
     draft = f"{location}.{uuid.uuid4().hex[:8]}.partial"
     try:
@@ -42,6 +40,12 @@ def replacing(
         move(draft, location)
     finally:
         files.remove(draft)
+
+
+def require_apart(location: str, inputs: Iterable[str]) -> None:
+    for each in inputs:
+        if files.overlap(location, each):
+            raise InputError(f"the output {location} overlaps the input {each}")
 
 
 def remove_nodes(location: str, nodes: Collection[str]) -> None:

@@ -1,19 +1,18 @@
 """A stream of rows of unknown length becomes a Zarr store of ours."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from lsss_dask.arrays import Ints, Matrix
+from lsss_dask.arrays import Matrix
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
-from lsss_dask.labels import Coded
 from lsss_dask.store.arrays.own import create_array
 from lsss_dask.store.attributes import write_attributes
 from lsss_dask.store.description import Description, write_description
@@ -21,17 +20,6 @@ from lsss_dask.store.label_spool import LabelSpool
 
 CHUNK_BYTES = 1 << 23
 _MOST_CHUNK_ROWS = 1 << 16  # of features: a task should have several chunks to loop over
-
-
-class Piece(NamedTuple):
-    X: Matrix
-    y: Coded | None
-    groups: Coded | None
-    more: Mapping[str, NDArray[Any]]  # other values for each row, such as its number
-
-    def take(self, rows: Ints) -> "Piece":
-        y, groups = (column and column.take(rows) for column in (self.y, self.groups))
-        return Piece(self.X[rows], y, groups, {name: v[rows] for name, v in self.more.items()})
 
 
 class Appender:
@@ -102,10 +90,8 @@ class RowWriter:
         for spool in self._spools.values():
             spool.close()
 
-    def append(self, rows: Rows | Piece) -> None:
+    def append(self, rows: Rows) -> None:
         """Each of `rows.extra` becomes an array of its name, but "group" becomes `groups`."""
-        if isinstance(rows, Piece):
-            rows = Rows(rows.X, rows.y, rows.more).assign(group=rows.groups)
         if sp.issparse(rows.X):
             self._append_sparse(rows.X)
         else:

@@ -65,8 +65,8 @@ def test_parquet_keeps_every_type_and_may_be_empty(tmp_path):
 
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.csv.gz", "t.csv.bz2", "t.csv.xz"])
 def test_text_reads_back_exactly(tmp_path, name):
-    how = {"sep": "\t" if "tsv" in name else ",", "float_precision": "round_trip"}
-    found = pd.read_csv(written(TABLE, tmp_path / name), **how)
+    path, separator = written(TABLE, tmp_path / name), "\t" if "tsv" in name else ","
+    found = pd.read_csv(path, sep=separator, dtype={"real": object}).astype({"real": float})
     pd.testing.assert_frame_equal(found, TABLE.to_pandas(), check_exact=True)
 
 

@@ -1,14 +1,21 @@
 """Outputs that earlier versions wrote open whole. Never rewrite those in tests/stored."""
 
+import json
+import shutil
+import tarfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import zarr
 
 import lsss_dask
 
-FORMATS = sorted(Path(__file__).parent.with_name("stored").glob("format-?"))
+STORED = Path(__file__).parent.with_name("stored")
+FORMATS = sorted(STORED.glob("format-?"))
+ARCHIVES = sorted(STORED.glob("format-*.tar.xz"))
+SELECTIONS = ("csv", "groups", "parts", "zarr", "ingested")
 
 
 @pytest.mark.parametrize("folder", FORMATS)
@@ -35,3 +42,66 @@ def test_a_clipping(folder):
 def test_an_ingested_store(folder):
     result = lsss_dask.select(folder / "store", folder / "store", rule="peak")
     assert (result.n_source, result.classes) == (30, ("no", "yes"))
+
+
+@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name[:8])
+def project(request, tmp_path_factory):
+    """Results with their inputs, in another folder than the one that they were written in."""
+    folder = tmp_path_factory.mktemp("project")
+    with tarfile.open(request.param) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def outcomes(project, name):
+    return json.loads((project / "expected" / f"{name}.json").read_text())
+
+
+@pytest.mark.parametrize("name", [*SELECTIONS, "clip-groups"])
+def test_export_gives_what_the_version_that_wrote_it_gave(project, name, tmp_path):
+    result, with_target = lsss_dask.open_result(project / "results" / name), name in SELECTIONS
+    result.export(tmp_path / "rows.parquet", with_target=with_target)
+    found, expected = map(
+        pq.read_table, [tmp_path / "rows.parquet", project / f"expected/{name}.parquet"]
+    )
+    assert (found.schema, found.to_pylist()) == (expected.schema, expected.to_pylist())
+    result.export(tmp_path / "rows.zarr", with_target=with_target)
+    assert zarr.open_array(tmp_path / "rows.zarr/X")[:].tolist() == outcomes(project, name)["X"]
+
+
+@pytest.mark.parametrize("name", SELECTIONS)
+def test_recut_keeps_the_same_rows_and_can_be_exported(project, name):
+    out = project / "results" / f"{name}-recut"
+    lsss_dask.recut(project / "results" / name, "instance", out=out)
+    rows = lsss_dask.open_result(out).kept().read_all()["row"].to_pylist()
+    assert rows == outcomes(project, name)["recut_rows"]
+
+
+def test_gate_gives_the_same_answer(project):
+    choice = lsss_dask.gate(project / "results/clip-groups", project / "inputs/parts")
+    model, *divergences = outcomes(project, "clip-groups")["gate"]
+    assert choice.model == model
+    assert [choice.divergence_all, choice.divergence_clipped] == pytest.approx(divergences, 1e-4)
+
+
+def test_a_clipping_written_with_a_number_for_a_switch(project):
+    result = lsss_dask.open_result(project / "results/clip-unlabelled")
+    assert result.settings.ignore_labels is True
+    assert result.kept().read_all().num_rows == result.n_rows - 5
+    assert lsss_dask.gate(result, project / "inputs/parts").n_rows == 60
+
+
+@pytest.mark.parametrize("name", ["groups", "clip-groups"])
+def test_a_report_names_the_groups(project, name, tmp_path):
+    page = lsss_dask.open_result(project / "results" / name).report(tmp_path / "page.html")
+    assert all(word in Path(page).read_text() for word in ("<svg", "north", "west"))
+
+
+def test_an_earlier_result_is_replaced_whole_but_for_the_user_s_files(project, tmp_path):
+    out = shutil.copytree(project / "results/clip-unlabelled", tmp_path / "out")
+    (out / "source_0/mask/notes.txt").write_text("mine")
+    zarr.create_array(out / "source_1/mine", data=np.arange(3))
+    lsss_dask.recut(project / "results/parts", "peak", out=out, overwrite=True)
+    left = {str(path.relative_to(out)) for path in out.glob("source_*/**/*") if path.is_file()}
+    assert left == {"source_0/mask/notes.txt", "source_1/mine/zarr.json", "source_1/mine/c/0"}
+    assert not [path for path in (out / "summary").iterdir() if path.name.isdecimal()]

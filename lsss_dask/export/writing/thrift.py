@@ -1,4 +1,4 @@
-"""As much of Thrift's compact protocol as a Parquet footer needs, with no knowledge of its fields."""
+"""As much of Thrift's compact protocol as a Parquet footer needs, whatever its fields."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,15 +20,6 @@ from lsss_dask.readers.tables.label_cells import LabelCells, present
 from lsss_dask.readers.tables.table import Table
 
 _USED: tuple[Kind, ...] = ("empty", "numbers", "text")
-
-
-class Batch(NamedTuple):
-    """The rows of a batch that have a label and a group, where those are asked for."""
-
-    cells: Any
-    row: Ints  # in the table, from 0
-    y: Any
-    groups: Coded | None
 
 
 @dataclass(frozen=True)
@@ -125,12 +116,6 @@ class ColumnRoles:
         if isinstance(y, np.ndarray) and y.dtype.kind == "f":
             y = whole_if_so(y)
         return row, y, None if groups is None else groups.take(row)
-
-    def labelled(self, cells: Any, start: int) -> Batch:
-        row, y, groups = self.counted(cells)
-        y = None if y is None else Coded.of(y, self.owner).compact()
-        cells = cells.take(row) if len(row) < len(cells) else cells
-        return Batch(cells, row + start, y, groups and groups.compact())
 
     def _reader(self, name: str) -> LabelCells:
         place = f"column {name!r} of {self.owner}"

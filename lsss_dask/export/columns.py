@@ -1,0 +1,144 @@
+"""The columns of several inputs as those of one table, and a block's kept rows in them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lsss_dask.arrays import Label
+from lsss_dask.data.spelling import spellings
+from lsss_dask.export.choosing import Chooser, Chosen, Cursor, Marks
+from lsss_dask.export.matrices import MatrixBlock, column_types
+from lsss_dask.export.naming import added_names, label_of_matrix
+from lsss_dask.export.originals import Original
+from lsss_dask.export.spelling import common_type
+from lsss_dask.export.survey import Batch
+from lsss_dask.export.tables import TableBlock
+from lsss_dask.export.writing.text import SPELT_NUMBERS
+from lsss_dask.labels import Coded
+from lsss_dask.names import Names
+
+_ADDED = {"source": pa.string(), "row": pa.int64(), "score": pa.float64(), "weight": pa.float64()}
+
+
+@dataclass(frozen=True)
+class Columns:
+    fields: tuple[Any, ...]  # of the inputs' own columns
+    own_names: tuple[Mapping[str, str], ...]  # for each input, what it calls them
+    label: str | None
+    as_it_was: bool  # whether the label is an amount, and so a column like any other
+    spelling: Mapping[Label, Label]
+    added: Mapping[str, str]  # what ours are called
+
+    @classmethod
+    def of(cls, originals: Sequence[Original], for_text: bool) -> "Columns":
+        first, surveys = originals[0].owners[0], [each.survey for each in originals]
+        label = next(filter(None, map(_label, originals)), None)
+        kinds, own_names, large, from_text = dict[str, list[Any]](), [], set(), set()
+        for each in originals:
+            known, own, own_label = Names(list(kinds), "the export"), {}, _label(each)
+            for name, kind in _types(each).items():
+                shared = label if label and name == own_label else known.match(name) or name
+                shared = name if shared in own else shared
+                own[shared] = name
+                kinds.setdefault(shared, []).append(kind)
+                large |= {shared} if name in each.survey.large else set()
+            from_text |= set(own if each.table and not each.table.table.typed else ())
+            own_names.append(own)
+        types = {name: common_type(found, name in large) for name, found in kinds.items()}
+        as_it_was = first.continuous and all(label in own for own in own_names)
+        if label and not as_it_was:
+            types[label] = common_type([survey.label_type for survey in surveys])
+            types[label] = pa.float64() if first.continuous else types[label]
+            from_text.discard(label)
+        fields = [
+            _field(name, kind, for_text and name in from_text) for name, kind in types.items()
+        ]
+        added = added_names(types, first.schema)
+        if sum(len(o.owners) for o in originals) == 1 and not (
+            first.grouped and first.only is None
+        ):
+            del added["source"]
+        spelling = spellings([survey.labels for survey in surveys])
+        return cls(tuple(fields), tuple(own_names), label, as_it_was, spelling, added)
+
+    @property
+    def schema(self) -> Any:
+        return pa.schema([*self.fields, *((n, _ADDED[role]) for role, n in self.added.items())])
+
+    def kept(
+        self,
+        number: int,
+        block: TableBlock | MatrixBlock,
+        chooser: Chooser,
+        marks: Marks,
+        first_row: int,
+    ) -> Iterator[Any]:
+        """Arrow batches of the kept rows in one block of the input with that number."""
+        schema, own = self.schema, self.own_names[number]
+        for batch, chosen in chosen_rows(block, chooser, marks, first_row):
+            added = {"source": self._spelled(chosen.source, {}), "row": batch.row[chosen.rows]}
+            added |= {"score": chosen.score, "weight": chosen.weight}
+            ours = [pa.array(added[n], _ADDED[n], from_pandas=True) for n in self.added]
+            y = None if batch.y is None or self.as_it_was else batch.y[chosen.rows]
+            for span, cells in _cells(block, batch, chosen):
+                labels = None if y is None else y[span]
+                theirs = [self._column(field, block, cells, own, labels) for field in self.fields]
+                yield pa.record_batch([*theirs, *(each[span] for each in ours)], schema=schema)
+
+    def _column(self, field: Any, block: Any, cells: Any, own: Mapping[str, str], y: Any) -> Any:
+        if y is not None and field.name == self.label:
+            numbers = isinstance(y, np.ndarray) and y.dtype.kind in "biuf"
+            if numbers and field.type != pa.string():
+                return pa.array(y.astype(field.type.to_pandas_dtype()))
+            return self._spelled(Coded.of(y, "the input"), self.spelling).cast(field.type)
+        if field.name not in own:
+            return pa.nulls(len(cells), field.type)
+        return block.tidy(cells[own[field.name]], own[field.name], field)
+
+    @staticmethod
+    def _spelled(column: Coded, spelling: Mapping[Any, Label]) -> Any:
+        words = [None if v is None else str(spelling.get(v, v)) for v in column.values]
+        return pa.array(words, pa.string()).take(column.places)
+
+
+def chosen_rows(
+    block: TableBlock | MatrixBlock, chooser: Chooser, marks: Marks, first_row: int
+) -> Iterator[tuple[Batch, Chosen]]:
+    cursors = list(map(Cursor, marks))
+    for batch in block.batches(first_row):
+        chosen = chooser.choose(cursors, len(batch.row), batch.groups, batch.weights)
+        if len(chosen.rows):
+            yield batch, chosen
+
+
+def _cells(block: Any, batch: Batch, chosen: Chosen) -> Iterator[tuple[slice, Any]]:
+    places, everything = batch.places[chosen.rows], len(chosen.rows) == len(batch.cells)
+    if isinstance(block, MatrixBlock):
+        return block.as_tables(batch.cells if everything else batch.cells[places])
+    return iter([(np.s_[:], batch.cells if everything else batch.cells.take(places))])
+
+
+def _label(original: Original) -> str | None:
+    if original.table:
+        return original.table.label
+    assert original.data
+    return label_of_matrix(original.owners[0]) if original.data.schema.labelled else None
+
+
+def _types(original: Original) -> dict[str, Any]:
+    if original.data:
+        return column_types(original.data, original.survey)
+    table, types = original.table, original.survey.types
+    return {
+        name: kind for name, kind in types.items() if table and not table.is_padding(name, kind)
+    }
+
+
+def _field(name: str, kind: Any, as_spelt: bool) -> Any:
+    """From text to text, a number need not be spelt anew, so 1.10 stays 1.10."""
+    if as_spelt and kind in (pa.int64(), pa.float64()):
+        return pa.field(name, pa.string(), metadata=SPELT_NUMBERS)
+    return pa.field(name, pa.float64() if kind == pa.null() else kind)

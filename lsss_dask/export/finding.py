@@ -1,0 +1,111 @@
+"""Finds a result's inputs again, and refuses those whose rows may have changed."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lsss_dask.data.origin import Origin
+from lsss_dask.engine import checksums
+from lsss_dask.engine.graph import Graph
+from lsss_dask.engine.plan import Plan
+from lsss_dask.engine.running import run
+from lsss_dask.errors import InputError
+from lsss_dask.export.inputs import ExportedInput
+from lsss_dask.readers import formats
+from lsss_dask.store import files
+
+_PLACES_IN_FORMAT_1 = 16
+
+
+def found_again(
+    inputs: Sequence[ExportedInput], out: str | None, client: Any, progress: bool | None
+) -> list[ExportedInput]:
+    """With each origin as it is now. A store's rows are checked later, as they are surveyed."""
+    found: dict[Origin, Origin] = {}
+    for each in inputs:
+        if each.origin is None and each.data is None:
+            raise InputError(
+                f"{each.name} was not a file or a store, so its rows are gone; export from the "
+                "result that the job returned, or apply the mask yourself"
+            )
+        if each.origin and (whole := replace(each.origin, group=None)) not in found:
+            found[whole] = _intact(whole, out, client, progress)
+
+    def moved(origin: Origin | None) -> Origin | None:
+        return origin and replace(found[replace(origin, group=None)], group=origin.group)
+
+    return [replace(each, origin=moved(each.origin)) for each in inputs]
+
+
+def require_unchanged(inputs: Sequence[ExportedInput]) -> None:
+    """Since they were found again."""
+    for origin in {replace(each.origin, group=None) for each in inputs if each.origin}:
+        if not origin.piece_rows and _stamp(origin) != origin.stamp:
+            raise InputError(f"{origin.location} changed while it was read")
+
+
+def places_of(origin: Origin, out: str | None) -> Iterator[str]:
+    """Where it was; and then, in case it moved with the result, the same path's ends near that."""
+    if _is_there(origin.location):
+        yield origin.location
+    steps, folders = origin.location.split("/"), (out or "").split("/")
+    nearest_first = range(len(folders) - 1, 0 if files.is_local(out or "") else 2, -1)
+    for first in range(1, len(steps)):
+        for depth in nearest_first:
+            place = "/".join([*folders[:depth], *steps[first:]])
+            if steps[first] and place != origin.location and _is_there(place):
+                yield place
+
+
+def changed(location: str) -> InputError:
+    return InputError(
+        f"{location} has changed since the job, so its rows may no longer match the result; "
+        "run the job again"
+    )
+
+
+def _is_there(place: str) -> bool:
+    with suppress(PermissionError):  # a folder that is closed to us is not where it went
+        return files.exists(place) or files.exists(f"{place}/zarr.json")
+    return False
+
+
+def _intact(origin: Origin, out: str | None, client: Any, progress: bool | None) -> Origin:
+    problems = []
+    for place in places_of(origin, out):
+        try:
+            now = replace(origin, location=place, stamp=_stamp(replace(origin, location=place)))
+            if _is_intact(origin, now, client, progress):
+                return now
+            problems.append(changed(place))
+        except InputError as error:
+            problems.append(error)
+    advice = "; put it back, or beside the result" if out else ""
+    raise problems[0] if problems else InputError(f"{origin.location} does not exist{advice}")
+
+
+def _is_intact(then: Origin, now: Origin, client: Any, progress: bool | None) -> bool:
+    if then.checksum is None or then.piece_rows:
+        return now.stamp == then.stamp
+    graph = Graph()
+    last = checksums.add_for_bytes(graph, checksums.byte_ranges(now.location))
+    return run(Plan(graph, last, int, inputs=(now.location,)), client, progress) == then.checksum
+
+
+def _stamp(origin: Origin) -> str:
+    if formats.format_of(origin.location, origin.location) != "zarr":
+        return formats.stamp(origin.location, origin.plain_listing)
+    from lsss_dask.readers.zarr.groups import open_zarr
+
+    data = open_zarr(origin.location, origin.location, origin.options)
+    if origin.format > 1:
+        assert data.origin
+        return data.origin.stamp
+    # Format 1 kept the sizes and times of change of the chunks at evenly spaced rows.
+    starts = np.unique(np.linspace(0, data.n_rows - 1, _PLACES_IN_FORMAT_1, dtype=int)).tolist()
+    stamps = [data.stamp(start, start + 1, plain=True) for start in starts]
+    return hashlib.sha256(str(stamps).encode()).hexdigest()

@@ -1,0 +1,104 @@
+"""The rows of a data set as the job saw them, for a store or as columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+
+from lsss_dask.arrays import Ints
+from lsss_dask.data.dataset import Block, Dataset
+from lsss_dask.data.rows import Rows
+from lsss_dask.engine import checksums
+from lsss_dask.engine.graph import spans
+from lsss_dask.errors import InputError
+from lsss_dask.export.choosing import Chooser
+from lsss_dask.export.spelling import converted
+from lsss_dask.export.survey import Batch, Survey
+from lsss_dask.labels import Coded
+from lsss_dask.names import numbered
+from lsss_dask.readers.tables.table import MAX_COLUMNS
+
+FEATURES = "X"  # in a survey, all features have one type
+
+_DENSE_CELLS = 1 << 22
+_TURNED_CELLS = 1 << 15  # at a time, so that rows become columns within the cache
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixBlock:
+    block: Block
+    numbers: Ints | None  # of its rows in their file, unless the block can tell
+
+    def survey(self, chooser: Chooser) -> Survey:
+        block, found = self.block, Survey()
+        checksum = None
+        if block.data.origin and checksums.is_of_rows(block.data):
+            block, checksum = checksums.checksummed(block)
+        for rows in block:
+            types = {FEATURES: pa.from_numpy_dtype(rows.X.dtype)}
+            found = found.extended(
+                Survey.of(self._batch(rows, np.arange(len(rows))), chooser, types)
+            )
+        return replace(found, checksum=checksum.value if checksum else 0)
+
+    def batches(self, first_row: int) -> Iterator[Batch]:
+        block, schema = self.block, self.block.data.schema
+        numbers = self.numbers
+        if numbers is None:
+            numbers = block.data.row_numbers(block.start, block.stop)
+        for rows in block:
+            rows = replace(rows, X=schema.uncentred(rows.X), frame=None)
+            yield self._batch(rows, numbers[rows.start - block.start : rows.stop - block.start])
+
+    def as_tables(self, rows: Rows) -> Iterator[tuple[slice, Any]]:
+        """Arrow batches of some rows, each small enough to be dense."""
+        data = self.block.data
+        names = column_names(data)
+        for start, stop in spans(len(rows), max(_DENSE_CELLS // data.schema.n_features, 1)):
+            part = rows[start:stop]
+            columns = [pa.array(values, from_pandas=True) for values in _by_column(part.X)]
+            for position, words in data.schema.categories.items():
+                columns[position] = pa.array(words, pa.string()).take(columns[position].cast("i4"))
+            if len(names) > len(columns):
+                groups = Coded.of(part.groups, data.name)
+                columns.append(pa.array(map(str, groups.values)).take(groups.places))
+            yield np.s_[start:stop], pa.record_batch(columns, names)
+
+    def tidy(self, column: Any, name: str, field: Any) -> Any:
+        return converted(column, field.type)
+
+    def _batch(self, rows: Rows, numbers: Ints) -> Batch:
+        groups = None if rows.groups is None else Coded.of(rows.groups, self.block.data.name)
+        return Batch(rows, np.arange(len(rows)), numbers, rows.y, groups, rows.weights)
+
+
+def column_names(data: Dataset) -> tuple[str, ...]:
+    schema = data.schema
+    if schema.n_features > MAX_COLUMNS:
+        raise InputError(
+            f"{data.name} has {schema.n_features:,} features, and a table may have "
+            f"{MAX_COLUMNS:,} columns; export to a path that ends in .zarr"
+        )
+    names = schema.feature_names or numbered(schema.n_features)
+    return (*names, "group") if schema.grouped and "group" not in names else names
+
+
+def column_types(data: Dataset, survey: Survey) -> dict[str, Any]:
+    schema = data.schema
+    numbers = pa.float64() if schema.offsets else survey.types[FEATURES]
+    return {
+        name: pa.string() if j in schema.categories or j == schema.n_features else numbers
+        for j, name in enumerate(column_names(data))
+    }
+
+
+def _by_column(X: Any) -> Any:
+    if sp.issparse(X):
+        return X.toarray("F").T
+    turned = np.empty(X.shape[::-1], X.dtype)
+    for start, stop in spans(len(X), max(_TURNED_CELLS // X.shape[1], 16)):
+        turned[:, start:stop] = X[start:stop].T
+    return turned

@@ -1,0 +1,62 @@
+"""What the label and our own columns are called in an export."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from lsss_dask.data.dataset import MemoryDataset
+from lsss_dask.data.schema import Schema
+from lsss_dask.errors import InputError, JobError
+from lsss_dask.export.finding import places_of
+from lsss_dask.export.inputs import ExportedInput
+from lsss_dask.names import Names
+
+_ADDED = ("source", "row", "score", "weight")
+
+
+class ExportedNames(NamedTuple):
+    label: str | None
+    weight: str
+    others: tuple[str, ...]  # ours that are not to be trained on
+
+
+def added_names(columns: Iterable[str], schema: Schema | None) -> dict[str, str]:
+    """If any input of the job has a `score`, ours is `lsss_score`, whichever are exported."""
+    known = (*(schema.feature_names or ()), *schema.left_out) if schema else ()
+    taken, added = {name.casefold() for name in (*columns, *known)}, {}
+    for role in _ADDED:
+        added[role] = role
+        while added[role] in taken:
+            added[role] = f"lsss_{added[role]}"
+    return added
+
+
+def label_of_matrix(given: ExportedInput) -> str:
+    label = (given.origin and given.origin.options.label) or given.label or "y"
+    return label + "_" * (label in ((given.schema and given.schema.feature_names) or ()))
+
+
+def exported_names(inputs: Sequence[ExportedInput], out: str | None) -> ExportedNames:
+    """It reads the first input's header, or for a result with no schema every input's."""
+    first = inputs[0]
+    headers = [_header(each, out) for each in (inputs[:1] if first.schema else inputs)]
+    table = first.data.frame if isinstance(first.data, MemoryDataset) else None
+    options = first.origin.options if first.origin else table and table.options
+    label = Names(headers[0], first.name).find(options.label) if options and options.label else None
+    if label is None and (first.schema is None or first.schema.labelled):
+        label = "y" if table else label_of_matrix(first)
+    added = added_names([label or "", *(name for names in headers for name in names)], first.schema)
+    return ExportedNames(label, added.pop("weight"), tuple(added.values()))
+
+
+def _header(given: ExportedInput, out: str | None) -> tuple[str, ...]:
+    if isinstance(given.data, MemoryDataset) and given.data.frame:
+        return tuple(given.data.frame.names)
+    if given.origin and not given.origin.piece_rows:
+        from lsss_dask.readers.tables.any_format import open_table
+
+        with suppress(InputError, JobError, OSError, StopIteration):  # a verdict needs no input
+            origin = replace(given.origin, location=next(places_of(given.origin, out)))
+            return table.names if (table := open_table(origin, given.name)) else ()
+    return ()
