@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from dask.base import is_dask_collection
+from dask.base import compute, is_dask_collection
 from dask.task_spec import List, Task
 from numpy.typing import NDArray
 
@@ -99,9 +99,7 @@ class Cursor:
         return taken
 
     def _fetch(self, n_rows: int) -> None:
-        import dask
-
-        [fetched] = dask.compute({name: array[:n_rows] for name, array in self.unread.items()})
+        [fetched] = compute({name: array[:n_rows] for name, array in self.unread.items()})
         for name, values in fetched.items():
             earlier = [self.held[name]] if name in self.held else []
             self.held[name] = np.concatenate([*earlier, np.asarray(values)])

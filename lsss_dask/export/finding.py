@@ -1,7 +1,7 @@
 """Finds a result's inputs again, and refuses those whose rows may have changed."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -41,9 +41,9 @@ def found_again(
     return [replace(each, origin=moved(each.origin)) for each in inputs]
 
 
-def require_unchanged(inputs: Sequence[ExportedInput]) -> None:
+def require_unchanged(origins: Iterable[Origin | None]) -> None:
     """Since they were found again."""
-    for origin in {replace(each.origin, group=None) for each in inputs if each.origin}:
+    for origin in filter(None, origins):
         if not origin.piece_rows and _stamp(origin) != origin.stamp:
             raise InputError(f"{origin.location} changed while it was read")
 

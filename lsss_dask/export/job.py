@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -12,8 +13,8 @@ from lsss_dask.export.columns import Columns
 from lsss_dask.export.finding import found_again, places_of, require_unchanged
 from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.export.originals import Original, opened, surveyed
-from lsss_dask.export.writing.destination import writing_to
-from lsss_dask.store.files import PathLike, locate
+from lsss_dask.export.writing.destination import Destination
+from lsss_dask.store.files import PathLike
 from lsss_dask.store.replacing import require_apart
 
 
@@ -34,24 +35,24 @@ def write_rows(
     client: Any,
     progress: bool | None,
 ) -> int:
-    with writing_to(to, _untouchable(inputs, out), overwrite) as destination:
-        as_table = destination.suffix != ".zarr"
-        originals = _originals(inputs, out, with_target, as_table, client, progress)
-        how: Any
-        if as_table:
-            how = Columns.of(originals, for_text=destination.suffix != ".parquet")
-            encoding = destination.encoding_for(how.schema)
-        else:
-            from lsss_dask.export.rows_store import RowsStore
+    destination = Destination.at(to, _untouchable(inputs, out), overwrite)
+    as_table = destination.suffix != ".zarr"
+    originals = _originals(inputs, out, with_target, as_table, client, progress)
+    seen = [place for each in originals for place in each.locations]
+    require_apart(destination.location, seen)
+    how: Any
+    if as_table:
+        how = Columns.of(originals, for_text=destination.suffix != ".parquet")
+        encoding = destination.encoding_for(how.schema)
+    else:
+        from lsss_dask.export.rows_store import RowsStore
 
-            how = encoding = RowsStore.of(originals)
-        graph, seen = Graph(), [place for each in originals for place in each.locations]
-        require_apart(locate(to), seen)
-        shared = graph.constant(how)
-        blocks = [(shared, *task) for task in _tasks(originals, graph)]
-        n_rows = destination.write(graph, encoding, type(how).kept, blocks, client, progress, seen)
-        require_unchanged([each.owners[0] for each in originals])
-    return n_rows
+        how = encoding = RowsStore.of(originals)
+    graph = Graph()
+    shared = graph.constant(how)
+    blocks = [(shared, *task) for task in _tasks(originals, graph)]
+    check = partial(require_unchanged, {each.owners[0].origin for each in originals})
+    return destination.write(graph, encoding, type(how).kept, blocks, client, progress, seen, check)
 
 
 def _tasks(originals: Sequence[Original], graph: Graph | None) -> list[tuple[Any, ...]]:

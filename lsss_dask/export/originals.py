@@ -85,7 +85,7 @@ def opened(
 def as_table(given: ExportedInput) -> TableBlock | None:
     if given.origin:
         table = open_table(given.origin, given.origin.location)
-        return table and TableBlock.of(table, given.schema)
+        return TableBlock.of(table, given.schema) if table else None
     if isinstance(given.data, MemoryDataset) and given.data.frame:
         return TableBlock.of(given.data.frame, given.data.schema, without_features(given.data.rows))
     return None

@@ -24,20 +24,20 @@ def replacing(
 ) -> Iterator[str]:
     """A draft to write, which takes the place of `location` once it is complete."""
     require_apart(location, inputs)
-    _require_free(location, overwrite, store)
+    require_free(location, overwrite, store=store)
     draft = f"{location}.{uuid.uuid4().hex[:8]}.partial"
     try:
         files.write(f"{draft}/zarr.json" if store else draft, b"")
     except OSError as error:
         raise InputError(f"the output {location} cannot be written: {error}") from None
     try:
-        copy_permissions(location, draft, and_mode=0o600)
+        keep_private(location, draft)
         yield draft
-        _require_free(location, overwrite, store)
-        copy_permissions(location, draft)
+        require_free(location, overwrite, store=store)
+        _copy_permissions(location, draft)
         if store:
             files.remove(location)
-        move(draft, location)
+        _move(draft, location)
     finally:
         files.remove(draft)
 
@@ -59,7 +59,17 @@ def remove_nodes(location: str, nodes: Collection[str]) -> None:
                 os.rmdir(folder)
 
 
-def copy_permissions(location: str, draft: str, and_mode: int = 0) -> None:
+def keep_private(location: str, draft: str) -> None:
+    """What will replace a file that only its owner can read is hidden while it is written."""
+    if (
+        files.is_local(location)
+        and os.path.exists(location)
+        and not os.stat(location).st_mode & 0o77
+    ):
+        os.chmod(draft, 0o700)
+
+
+def _copy_permissions(location: str, draft: str) -> None:
     """Whoever could not read the file that is being replaced cannot read the new one either."""
     if not (files.is_local(location) and os.path.exists(location)):
         return
@@ -68,10 +78,9 @@ def copy_permissions(location: str, draft: str, and_mode: int = 0) -> None:
         with suppress(OSError):  # only root may give a file away
             os.chown(draft, owner, old.st_gid)
     shutil.copymode(location, draft)
-    os.chmod(draft, os.stat(draft).st_mode | and_mode)
 
 
-def move(draft: str, location: str) -> None:
+def _move(draft: str, location: str) -> None:
     if files.is_local(location):
         Path(draft).replace(location)
         return
@@ -86,7 +95,7 @@ def _node_of(path: str, root: str) -> str | None:
     return found["node"] if found else None
 
 
-def _require_free(location: str, overwrite: bool, store: bool) -> None:
+def require_free(location: str, overwrite: bool, *, store: bool) -> None:
     fs, path = files.filesystem(location)
     if not (files.names_in(location) if store else fs.exists(path)):
         return

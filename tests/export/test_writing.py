@@ -15,7 +15,7 @@ import pytest
 import zarr
 
 from lsss_dask.engine.graph import Graph
-from lsss_dask.export.writing.destination import writing_to
+from lsss_dask.export.writing.destination import Destination
 
 N_ROWS = 400
 RANDOM = np.random.default_rng(0)
@@ -40,11 +40,9 @@ ODD = pa.table(
 
 def written(table, path, sizes=(0, 7, 0, *[20] * 19, 13), overwrite=False):
     blocks = list(zip(np.cumsum([0, *sizes]), sizes, strict=False))
-    with writing_to(path, (), overwrite) as destination:
-        encoding = destination.encoding_for(table.schema)
-        n_rows = destination.write(
-            Graph(), encoding, lambda *s: table.slice(*s).to_batches(9), blocks
-        )
+    destination = Destination.at(path, (), overwrite)
+    encoding = destination.encoding_for(table.schema)
+    n_rows = destination.write(Graph(), encoding, lambda *s: table.slice(*s).to_batches(9), blocks)
     assert (n_rows, list(path.parent.iterdir())) == (sum(sizes), [path])
     return path
 

@@ -26,11 +26,6 @@ def opened(location: str, mode: str) -> Any:
     return fs.open(path, mode)
 
 
-def opened_draft(location: str) -> Any:
-    """A local one is not emptied, so two runs of the task that fills it cannot spoil it."""
-    return opened(location, "r+b" if files.is_local(location) else "wb")
-
-
 def copy(source: IO[bytes], n_bytes: int, to: IO[bytes]) -> None:
     while n_bytes:
         content = source.read(min(n_bytes, _COPY_BYTES))

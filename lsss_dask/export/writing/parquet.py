@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from lsss_dask.export.writing import thrift
-from lsss_dask.export.writing.encoding import WrittenPart, copy, opened, opened_draft
+from lsss_dask.export.writing.encoding import WrittenPart, copy, opened
 from lsss_dask.store import files
 
 _MAGIC = b"PAR1"
@@ -45,7 +45,7 @@ class ParquetEncoding:
         empty, groups, shift = io.BytesIO(), [], 0
         self._writer(empty).close()
         footer = _footer(empty)[0]
-        with opened_draft(location) as whole:
+        with opened(location, "wb") as whole:
             whole.write(_MAGIC)
             for part in parts:
                 with opened(part.location, "rb") as stream:
