@@ -1,5 +1,7 @@
 """From a tile's tables to each row's words: decide every split, then turn masks into words."""
 
+import numpy as np
+
 from lsss_dask.arrays import Ints
 from lsss_dask.compiled import subroutine
 from lsss_dask.models.trees.simd import as_word
@@ -15,7 +17,7 @@ from lsss_dask.models.trees.splits import (
     RIGHT,
     TOGGLED,
 )
-from lsss_dask.models.trees.tables import WORDS, fill, get, put
+from lsss_dask.models.trees.tables import fill, get, put
 
 
 @subroutine
@@ -40,9 +42,9 @@ def compute_word(steps: Ints, masks: Ints, first_output: int, has_nan: bool, wor
     _clear(outputs)
     _run(steps, masks, has_nan)
     _transpose(outputs)
-    for high in range(WORDS):
-        for low in range(64):
-            word[64 * high + low] = outputs[low, high]
+    for high in range(outputs.shape[1]):  # LLVM would take seconds to unroll constant bounds
+        for low in range(len(outputs)):
+            word[np.uint64(64 * high + low)] = outputs[low, high]
 
 
 @subroutine
@@ -75,7 +77,7 @@ def _transpose(masks: Ints) -> None:
     """
     width, low_halves = 32, (1 << 32) - 1
     while width:
-        for index in range(64):
+        for index in range(len(masks)):
             if not index & width:
                 upper, lower = get(masks, index), get(masks, index + width)
                 difference = ((upper >> width) ^ lower) & low_halves
