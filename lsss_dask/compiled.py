@@ -12,24 +12,22 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from lsss_dask.internals.numba_parts import NO_ENTRY_POINTS, cache_as_version
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use. Kernels release the GIL, and Dask supplies the threads."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    # Numba checks its cache against the kernel's own file only, and would keep running the old
-    # version of anything imported. It files the cache under this name.
-    function.__qualname__ += "_" + _digest_of_sources(Path(inspect.getfile(function)).parent)
     with suppress(RuntimeError):  # nowhere to write a cache: compile in each process
-        compiled.enable_caching()
+        cache_as_version(compiled, _digest_of_sources(Path(inspect.getfile(function)).parent))
     return cast(Function, compiled)
 
 
 def subroutine(function: Function) -> Function:
     """A function that only kernels call. It compiles sooner without an entry point for Python."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    return cast(Function, numba.njit(error_model="numpy", **NO_ENTRY_POINTS)(function))
 
 
 @contextmanager

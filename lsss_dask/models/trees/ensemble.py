@@ -147,7 +147,8 @@ def set_table(sets: Sequence[Ints]) -> Bools:
 def round_down(thresholds: Floats, dtype: DTypeLike = np.float32) -> Floats:
     """A float32 exceeds a float64 exactly when it exceeds the float32 at or just below it."""
     nearest = thresholds.astype(dtype)
-    return np.nextafter(nearest, -np.inf, out=nearest, where=nearest > thresholds)
+    np.nextafter(nearest, -np.inf, out=nearest, where=nearest > thresholds)
+    return nearest
 
 
 @np.errstate(over="ignore")

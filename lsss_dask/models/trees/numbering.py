@@ -9,6 +9,7 @@ from lsss_dask.models.trees.ensemble import Trees
 
 # A tree's field is some bits of one 64-bit word. Its leaf 0 is the ensemble's FIRST_LEAF.
 WORD, SHIFT, N_BITS, FIRST_LEAF = range(4)
+SPARE_BITS = 2  # below the first field, so that one shift gives a number times four
 
 
 class Numbering(NamedTuple):
@@ -48,11 +49,11 @@ def _splits_by_level(trees: Trees) -> list[Ints]:
 
 def _place_fields(counts: list[int], word: int) -> tuple[Ints, int]:
     """The fields of trees with these numbers of leaves, and the words up to the last one."""
-    fields, shift, first_leaf = [], 0, 0
+    fields, shift, first_leaf = [], SPARE_BITS, 0
     for count in counts:
         n_bits = count.bit_length()  # a field of all ones is left to mean "no leaf"
         if shift + n_bits > 64:
-            word, shift = word + 1, 0
+            word, shift = word + 1, SPARE_BITS
         fields.append((word, shift if n_bits else 0, n_bits, first_leaf))
         shift, first_leaf = shift + n_bits, first_leaf + count
     return np.array(fields, np.int64), word + 1

@@ -24,6 +24,7 @@ READERS = {  # by the module that defines the model
     "xgboost.": read_xgboost,
 }
 MOST_PROBE_ROWS = 1000
+MOST_SET_BYTES = 1 << 26  # passed when identifiers serve as category codes
 
 
 class TreeModel:
@@ -46,7 +47,7 @@ class TreeModel:
         matrix = self.reading.inputs.matrix(X)
         if matrix is None or matrix.shape[1] != self.trees.n_features or self._odd_codes(matrix):
             return None
-        predictions = _linked(self.reading, self.compiled.sums(matrix))
+        predictions: Floats = _linked(self.reading, self.compiled.sums(matrix))
         if predictions.shape[1] > 1 or (self.is_classifier and self.reading.link == "identity"):
             return predictions
         return (
@@ -72,7 +73,9 @@ def read_trees(model: Any, probe: Any = None) -> TreeModel | None:
     if reader is None:
         return None
     try:
-        compiled = TreeModel(reader(model), hasattr(model, "predict_proba"))
+        reading = reader(model)
+        require(reading.trees.categories.size <= MOST_SET_BYTES, "such large category codes")
+        compiled = TreeModel(reading, hasattr(model, "predict_proba"))
         _check(compiled, model, probe)
     except Exception as reason:  # a changed library may fail in any way, and can still predict
         logger.debug("%s predicts for itself: %r", type(model).__name__, reason)
@@ -81,7 +84,7 @@ def read_trees(model: Any, probe: Any = None) -> TreeModel | None:
 
 
 @np.errstate(over="ignore")
-def _linked(reading: Reading, sums: Floats) -> Floats:
+def _linked(reading: Reading, sums: Floats) -> Any:
     margins: Floats = sums * reading.scale + reading.offset
     if reading.link == "logistic":
         return 1 / (1 + np.exp(-margins))

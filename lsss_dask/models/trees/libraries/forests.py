@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lsss_dask.arrays import Floats
+from lsss_dask.internals.sklearn_trees import encodes_input, node_records
 from lsss_dask.models.trees.ensemble import Trees, before_rounding, set_table
 from lsss_dask.models.trees.libraries.reading import Inputs, Reading
 from lsss_dask.models.trees.libraries.understood import NotUnderstood, require, require_known
@@ -33,6 +34,7 @@ def is_plain_forest(model: Any) -> bool:
     try:
         require_known(model.get_params(deep=False), PARAMETERS)
         require(getattr(model, "categorical_features", None) is None, "categorical features")
+        require(not encodes_input(model), "a forest that encodes its input")
         for estimator in getattr(model, "estimators_", None) or [_stump()]:
             _nodes(estimator)
     except NotUnderstood:
@@ -67,13 +69,13 @@ def read_splits(estimators: Sequence[Any]) -> Trees:
 
 def _nodes(estimator: Any) -> Any:
     """A fitted tree's records, if they hold nothing but numeric splits of the raw features."""
-    nodes = estimator.tree_.__getstate__()["nodes"]
+    nodes = node_records(estimator)
     require(estimator.n_outputs_ == 1, "several outputs")
     require_known(nodes.dtype.names, NODE_FIELDS)
     if "split_kind" in nodes.dtype.names:
         kinds = nodes["split_kind"][nodes["left_child"] >= 0]
         require((kinds == NUMERIC_SPLIT).all(), "categorical splits in a forest")
-    require(getattr(estimator, "_preprocessor", None) is None, "trees that encode their input")
+    require(not encodes_input(estimator), "trees that encode their input")
     return nodes
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from lsss_dask.arrays import Ints
+from lsss_dask.internals.sklearn_trees import boosted_trees, boosting_baseline, boosting_categories
 from lsss_dask.models.trees.ensemble import Trees, set_table
 from lsss_dask.models.trees.libraries.reading import (
     Inputs,
@@ -40,12 +41,12 @@ def read_histogram_boosting(model: Any) -> Reading:
     features = np.argsort(
         ~np.isin(np.arange(model.n_features_in_), inputs.coded or ()), stable=True
     )
-    trees = Trees.join([_read_tree(tree, features) for step in model._predictors for tree in step])
+    trees = Trees.join([_read_tree(*tree, features) for tree in boosted_trees(model)])
     return Reading(
         one_output_each(trees, np.arange(trees.n_trees) % n_outputs, n_outputs),
         inputs,
         link="softmax" if n_outputs > 1 else LINKS[model.loss],
-        offset=model._baseline_prediction.ravel(),
+        offset=boosting_baseline(model),
     )
 
 
@@ -53,15 +54,15 @@ def _inputs(model: Any) -> Inputs:
     names = getattr(model, "feature_names_in_", None)
     if model.is_categorical_ is None:
         return Inputs(names, takes_sparse=False)
-    encoder = model._preprocessor.named_transformers_["encoder"]
-    categories = [[value for value in seen if value == value] for seen in encoder.categories_]
+    categories = [
+        [value for value in seen if value == value] for seen in boosting_categories(model)
+    ]
     require(all(None not in seen for seen in categories), "None as a category")
     coded = np.flatnonzero(model.is_categorical_).tolist()
     return Inputs(names, categories, coded, by_value=True, takes_sparse=False)
 
 
-def _read_tree(predictor: Any, features: Ints) -> Trees:
-    nodes = predictor.nodes
+def _read_tree(nodes: Any, bitsets: Any, features: Ints) -> Trees:
     require_known(nodes.dtype.names, NODE_FIELDS)
     is_leaf = nodes["is_leaf"] > 0
 
@@ -77,7 +78,7 @@ def _read_tree(predictor: Any, features: Ints) -> Trees:
         threshold=nodes["num_threshold"],
         missing_right=nodes["missing_go_to_left"] == 0,
         category_set=np.where(nodes["is_categorical"], at_splits("bitset_idx"), -1),
-        categories=set_table([codes_in(bitset) for bitset in predictor.raw_left_cat_bitsets]),
+        categories=set_table([codes_in(bitset) for bitset in bitsets]),
         weight=nodes["count"].astype(np.float64),
         gain=np.where(is_leaf, 0, nodes["gain"]),
         values=nodes["value"][is_leaf, None],
