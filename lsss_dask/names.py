@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from lsss_dask.errors import InputError
 
 _LISTED = 12
 
 
+@lru_cache(1 << 16)  # a wide table's names are looked up many times
 def key(name: str) -> str:
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
 

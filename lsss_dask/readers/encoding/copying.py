@@ -83,21 +83,21 @@ class Copier:
         cells = pa.concat_batches(held) if self.parse else pa.Table.from_batches(held)
         if self.parse:
             cells = pa.table(self._parsed(cells, first_row))
-        text = [field.name for field in cells.schema if field.type == pa.string()]
+        text = {field.name for field in cells.schema if field.type == pa.string()}
         stream = pa.BufferOutputStream()
         pq.write_table(
             cells,
             stream,
             row_group_size=len(cells),
-            compression="lz4",
-            use_dictionary=text,
+            compression={name: "lz4" if name in text else "none" for name in cells.schema.names},
+            use_dictionary=sorted(text),
             write_statistics=False,
             write_page_checksum=True,
         )
         files.write(f"{self.folder}/{number}.parquet", stream.getvalue().to_pybytes())
 
     def _parsed(self, cells: Any, first_row: int) -> dict[str, Any]:
-        """A row without a label may hold anything, and keeps its place as nulls."""
+        """A row without a label may hold anything, but keeps its place. NaN writes quickly."""
         row = self.columns.counted(cells)[0]
         if len(row) == len(cells):
             numbers = numbers_of(self.columns, cells, row + first_row)
@@ -107,7 +107,11 @@ class Copier:
             back = pa.array(places, mask=places < 0)
             numbers = numbers_of(self.columns, cells.take(row), row + first_row)
             numbers = {name: values.take(back) for name, values in numbers.items()}
-        return dict(zip(cells.schema.names, cells.columns, strict=True)) | numbers
+        plain = {
+            name: pa.array(values.to_numpy(zero_copy_only=False))
+            for name, values in numbers.items()
+        }
+        return dict(zip(cells.schema.names, cells.columns, strict=True)) | plain
 
 
 def _gathered(batches: Iterable[Any]) -> Iterator[list[Any]]:

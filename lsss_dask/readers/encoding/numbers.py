@@ -8,10 +8,8 @@ import pyarrow as pa
 
 from lsss_dask.arrays import Ints
 from lsss_dask.errors import InputError
-from lsss_dask.readers.tables.cells import NotANumberError, is_number, is_text
+from lsss_dask.readers.tables.cells import NotANumberError, is_number, is_text, runs
 from lsss_dask.readers.tables.roles import ColumnRoles
-
-_CELLS_AT_ONCE = 1 << 16  # a wide table's columns are short, and each call has a fixed cost
 
 
 def numbers_of(columns: ColumnRoles, cells: Any, row: Ints) -> dict[str, Any]:
@@ -28,8 +26,7 @@ def numbers_of(columns: ColumnRoles, cells: Any, row: Ints) -> dict[str, Any]:
         else:
             found[name] = _converted(columns, [name], column, row)
     n_rows = len(cells)
-    step = max(_CELLS_AT_ONCE // max(n_rows, 1), 1)
-    for names in (text[first : first + step] for first in range(0, len(text), step)):
+    for names in runs(text, n_rows):
         values = _converted(columns, names, pa.concat_arrays([cells[name] for name in names]), row)
         found |= {name: values.slice(i * n_rows, n_rows) for i, name in enumerate(names)}
     return found

@@ -4,7 +4,7 @@ import math
 import re
 import shlex
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -24,6 +24,7 @@ MISSING_NUMBER = (*MISSING_TEXT, "None", "none", "na", "Na", "NAN", "Null", "-",
 _FEW_NUMBERS = 10  # up to this many can be levels beside words, as in "2, 3, 4, more"
 _LEAST_IDENTIFIERS = 20  # fewer values can all differ by chance
 _PROBE_CELLS = 256
+_CELLS_AT_ONCE = 1 << 16
 
 TRUTH = {"true": "1", "false": "0"}
 _GROUPING = {".": ",' \u00a0\u202f\u2019", ",": ".' \u00a0\u202f\u2019"}  # beside each decimal mark
@@ -66,6 +67,12 @@ def is_identifier_name(name: str) -> bool:
 
 def is_date_name(name: str) -> bool:
     return _DATE_NAME.search(name) is not None
+
+
+def runs(names: Sequence[str], n_rows: int) -> list[Sequence[str]]:
+    """Columns to be parsed as one, where they are so short that the fixed cost of a call counts."""
+    step = max(_CELLS_AT_ONCE // max(n_rows, 1), 1)
+    return [names[first : first + step] for first in range(0, len(names), step)]
 
 
 def is_text(kind: Any) -> bool:
@@ -115,7 +122,7 @@ class Cells:
         """Tries the cheapest reading first. Each bad cell slows a cast, so a few are probed."""
         if self.mark == "in doubt" and pc.match_substring(column, ".").true_count:
             self._require_no_groups(column)
-        as_they_are = [lambda cells: cells] if self.decimal == "." else []
+        as_they_are = [lambda cells: cells, _without_blanks] if self.decimal == "." else []
         steps: list[Callable[[Any], Any]] = [*as_they_are, self._respelt, self._tidied]
         probe = column.take(np.arange(0, len(column), len(column) // _PROBE_CELLS + 1))
         for step in steps:
@@ -187,6 +194,19 @@ class Cells:
             return word
         return re.sub(rf"^(-?\d+)[.{self.decimal}]0+$", r"\1", word)  # 4.0 is 4
 
+    def kinds(self, columns: Mapping[str, Any]) -> dict[str, Kind]:
+        """`kind` of each. Text is tried as numbers in runs, since a wide table has many columns."""
+        found: dict[str, Kind] = {}
+        text = [name for name, column in columns.items() if column.type == pa.string()]
+        for names in runs(text, max(map(len, columns.values()), default=0)):
+            if len(names) > 1:
+                with suppress(NotANumberError):
+                    numbers = self.numbers(pa.concat_arrays([columns[name] for name in names]))
+                    by_column = numbers.to_numpy(zero_copy_only=False).reshape(len(names), -1)
+                    for name, values in zip(names, by_column, strict=True):
+                        found[name] = _kind_of_numbers(name, values[~np.isnan(values)])
+        return {name: found.get(name) or self.kind(name, c) for name, c in columns.items()}
+
     def kind(self, name: str, column: Any) -> Kind:
         """What a column holds, judged by some of its cells."""
         if column.null_count == len(column):
@@ -233,6 +253,14 @@ def _kind_of_numbers(name: str, values: Any) -> Kind:
         if len(values) >= _LEAST_IDENTIFIERS and (np.diff(values) == 1).all():
             return "identifiers"
     return "numbers"
+
+
+def _without_blanks(column: Any) -> Any:
+    """With null for each empty cell. Only the validity is new: the text is not copied."""
+    if column.offset or column.null_count:
+        return column
+    filled = pc.binary_length(column).cast(pa.bool_()).buffers()[1]
+    return pa.Array.from_buffers(column.type, len(column), [filled, *column.buffers()[1:]])
 
 
 def _as_floats(column: Any) -> Any:

@@ -1,9 +1,11 @@
 """A Parquet file, or a folder of them, as a table whose row groups can be read apart."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple, Self
 
@@ -19,6 +21,7 @@ from lsss_dask.store.parts import DataFile, data_files
 from lsss_dask.store.retrying import UnavailableError
 
 _BUFFER_BYTES = 1 << 26  # for all columns; without a limit, Arrow holds a whole row group
+_BATCH_CELLS, _MOST_BATCH_ROWS = 1 << 21, 1 << 16  # as in a chunk of a store
 _FOOTER_THREADS = 8  # most of a remote footer's time is waiting
 
 
@@ -40,7 +43,11 @@ class ParquetTable(Table):
         return replace(self, row_groups=tuple(row_groups))
 
     def field(self, name: str) -> Any:
-        return self.schema.field(self.names.index(name))
+        return self._fields[name]
+
+    @cached_property
+    def _fields(self) -> dict[str, Any]:
+        return dict(zip(self.names, self.schema, strict=True))
 
     def null_count(self, row_group: RowGroup, name: str) -> int | None:
         stored = self.field(name).name
@@ -67,8 +74,7 @@ class ParquetTable(Table):
         self, columns: Sequence[str], dictionaries: Collection[str] = (), use_threads: bool = False
     ) -> Iterator[Any]:
         """Batches of `columns`. Text in `dictionaries` stays encoded, each batch in its own way."""
-        everything = dict(zip(self.names, self.schema, strict=True))
-        fields = [everything[name] for name in columns]
+        fields = list(map(self.field, columns))
         for i, (name, field) in enumerate(zip(columns, fields, strict=True)):
             if name in dictionaries and field.type == pa.string():
                 fields[i] = field.with_type(pa.dictionary(pa.int32(), pa.string()))
@@ -87,9 +93,11 @@ class ParquetTable(Table):
             read_dictionary=[field.name for field in held if pa.types.is_dictionary(field.type)],
             buffer_size=_BUFFER_BYTES // max(len(held), 16),
         ) as reader:
+            most = max(min(_BATCH_CELLS // len(self.names), _MOST_BATCH_ROWS), self.batch_rows)
             for group in groups:  # a reader of them all keeps what it has read
+                even = math.ceil(group.n_rows / max(round(group.n_rows / most), 1))
                 yield from reader.iter_batches(
-                    self.batch_rows, [group.number], [field.name for field in held], use_threads
+                    even, [group.number], [field.name for field in held], use_threads
                 )
 
 

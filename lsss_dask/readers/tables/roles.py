@@ -133,7 +133,8 @@ class ColumnRoles:
         held = set(cells.schema.names)
         empty = [name for name in self.of_kind("empty") if name in held]
         widths = {name: width for name in empty if (width := _embedding_width(cells[name]))}
-        found = {n: "numbers" if n in widths else self._kind(n, cells[n]) for n in empty}
+        judged = self.cells.kinds({name: cells[name] for name in empty})
+        found = {n: "numbers" if n in widths else self._kind(n, cells[n], judged[n]) for n in empty}
         if all(kind == "empty" for kind in found.values()):
             return self
         return replace(self, kinds={**self.kinds, **found}, widths={**self.widths, **widths})
@@ -144,8 +145,7 @@ class ColumnRoles:
         widths = {name: width for name, width in later.widths.items() if name in found}
         return replace(self, kinds={**self.kinds, **found}, widths={**self.widths, **widths})
 
-    def _kind(self, name: str, column: Any) -> Kind:
-        kind = self.cells.kind(name, column)
+    def _kind(self, name: str, column: Any, kind: Kind) -> Kind:
         if kind != "nested values" and name in self.literal:
             return "text"
         if kind in _USED or not self.chosen:

@@ -9,10 +9,9 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import chain, compress
 from pathlib import Path
 from typing import NamedTuple
-
-import duckdb
 
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.errors import InputError
@@ -114,6 +113,8 @@ def _first_lines(location: str, name: str, options: ReadOptions) -> tuple[str, b
 
 def _sniff(text: str, **known: object) -> tuple[str, bool]:
     """DuckDB's view of the text: its separator, and whether it has a header."""
+    import duckdb
+
     settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     arguments = "".join(f", {name} = ${name}" for name in known)
     with (
@@ -150,6 +151,11 @@ def _find_separator(lines: Sequence[str], name: str, given: str | None) -> str:
     evenness = {each: _evenness(lines, each) for each in _SEPARATORS}
     if given and (_evenness(lines, given) > _EVEN or max(evenness.values()) <= _EVEN):
         return given
+    seen = [each for each, share in evenness.items() if share]
+    if len(seen) == 1 and evenness[seen[0]] == 1:  # most files, which need not wait for DuckDB
+        return seen[0]
+    import duckdb
+
     try:
         found, _ = _sniff("\n".join(lines), all_varchar=True, null_padding=True, strict_mode=False)
     except duckdb.Error:
@@ -167,8 +173,13 @@ def _evenness(lines: Sequence[str], separator: str) -> float:
 
 def _find_decimal(rows: Sequence[Sequence[str]], separator: str, options: ReadOptions) -> Cells:
     """1,675 and 1.675 show nothing, since either mark may group thousands."""
-    texts = {cell.strip() for row in rows for cell in row}
-    points, commas = (sum(1 for _ in filter(shows.fullmatch, texts)) for shows in _SHOW_MARKS)
+    texts = set(map(str.strip, chain.from_iterable(rows)))
+    marked = [[text for text in texts if mark in text] for mark in ".,"]
+    count = sum if all(marked) else any  # how many show a mark matters only beside the other
+    points, commas = (
+        count(map(bool, map(shows.fullmatch, some)))
+        for shows, some in zip(_SHOW_MARKS, marked, strict=True)
+    )
     if options.decimal:
         own = "." if points and not commas else "," if commas and not points else None
         if (own, separator) in ((".", ","), (",", ";")) and own != options.decimal:
@@ -189,8 +200,11 @@ def _thousands_beside_units(rows: Sequence[Sequence[str]]) -> bool:
 
 def _find_header(rows: Rows, width: int, decimal: str, options: ReadOptions) -> int:
     """The header's line, or 0. Titles may be padded to full width, which misleads the sniffer."""
-    used = len({j for row in rows.values() for j, cell in enumerate(row[:width]) if cell.strip()})
-    filled = {line: sum(bool(cell.strip()) for cell in row) for line, row in rows.items()}
+    held = {
+        line: list(compress(range(len(row)), map(str.strip, row))) for line, row in rows.items()
+    }
+    used = len({*chain.from_iterable(held.values())} & {*range(width)})
+    filled = {line: len(columns) for line, columns in held.items()}
     comments = {line for line, row in rows.items() if len(row) != width and row[0].startswith("#")}
     first = [line for line in rows if line not in comments][:_MAX_TITLE_ROWS]
     candidates = [line for line in first if 2 * filled[line] > used]
