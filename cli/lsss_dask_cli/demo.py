@@ -7,8 +7,7 @@ import click
 import lsss_dask
 from lsss_dask_cli import options
 from lsss_dask_cli.launch import computing
-from lsss_dask_cli.printing import print_json, print_table, say
-from lsss_dask_cli.select import describe
+from lsss_dask_cli.printing import print_json, print_selection, print_table, say
 
 
 @click.command()
@@ -39,7 +38,7 @@ def demo(out: str | None, workers: int | None, scheduler: str | None, as_json: b
         f"The target is {len(example.target[1])} handwritten digits. Two sources have more of "
         "them,\nbut one source's labels were typed one key to the right.\n"
     )
-    describe(result)
+    print_selection(result)
     say("")
     rows = [(name, f"{accuracy:.1%}") for name, accuracy in accuracies.items()]
     print_table(["a linear SVM trained on", "accuracy on unseen digits"], rows)

@@ -1,7 +1,6 @@
 """Results go to stdout, as words or as JSON; everything else goes to stderr."""
 
 import json
-import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
@@ -41,10 +40,12 @@ def print_json(values: dict[str, Any]) -> None:
 
 def print_top(header: Sequence[str], rows: Sequence[Sequence[object]], out: str | None) -> None:
     """The first rows of a table about the result in `out`, and how to see the rest."""
+    from lsss_dask.report.verdict import shell_path
+
     whole = len(rows) <= _TOP_ROWS + 2
     print_table(header, rows if whole else rows[:_TOP_ROWS])
     if not whole:
-        how = f"lsss-dask report {shlex.quote(out)} --text" if out else "--json"
+        how = f"lsss-dask report {shell_path(out)} --text" if out else "--json"
         click.echo(printable(f"… and {len(rows) - _TOP_ROWS:,} more; for all of them use {how}"))
 
 
@@ -63,3 +64,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     console = Console()
     console.width = console.width if console.is_terminal else 160
     console.print(table)
+
+
+def print_selection(result: Any) -> None:
+    from lsss_dask.report.verdict import shell_path
+
+    say(result.verdict)
+    if hasattr(result, "ranking"):
+        say("")
+        print_top(*result.table(), result.out)
+    if result.out:
+        say("\nFor charts, and a page to pass on:")
+        say(f"lsss-dask report {shell_path(result.out)}")

@@ -7,7 +7,8 @@ import click
 from lsss_dask import settings
 from lsss_dask_cli import options
 from lsss_dask_cli.launch import launch
-from lsss_dask_cli.select import cut_options, describe
+from lsss_dask_cli.printing import print_selection
+from lsss_dask_cli.select import cut_options
 
 
 @click.command()
@@ -29,4 +30,4 @@ def recut(result: str, rule: str, **rest: Any) -> None:
     Example:
       lsss-dask recut run.zarr --rule half --max-rows 100000 --out smaller.zarr
     """
-    launch("recut", result, rule, describe=describe, **rest)
+    launch("recut", result, rule, describe=print_selection, **rest)

@@ -8,7 +8,7 @@ import click
 from lsss_dask import settings
 from lsss_dask_cli import options, target_options
 from lsss_dask_cli.launch import launch
-from lsss_dask_cli.printing import print_table, say
+from lsss_dask_cli.printing import print_selection
 from lsss_dask_cli.table_options import table_options
 
 cut_options: Callable[[Any], Any] = options.together(
@@ -62,15 +62,6 @@ def select(target: str | None, sources: tuple[str, ...], **rest: Any) -> None:
     Example:
       lsss-dask select --target red.csv --source white.csv --label quality --out wine.zarr
     """
-    launch("select", target, target_options.one_or_several(sources), describe=describe, **rest)
-
-
-def describe(result: Any) -> None:
-    from lsss_dask.selection.verdict import ranking_table
-
-    say(result.verdict)
-    if hasattr(result, "ranking"):
-        say("")
-        print_table(*ranking_table(result.ranking))
-    if result.out:
-        say(f"\nThe result is in {result.out}; `lsss-dask report` and `export` read it.")
+    launch(
+        "select", target, target_options.one_or_several(sources), describe=print_selection, **rest
+    )

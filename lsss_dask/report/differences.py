@@ -9,18 +9,7 @@ from lsss_dask.explain.findings import Bars, Difference
 from lsss_dask.report import style
 from lsss_dask.report.content import Chart
 from lsss_dask.report.style import BLUE, FAINT, ORANGE
-from lsss_dask.report.words import shortened
-
-KINDS = {
-    "units": "other units",
-    "offset": "an offset",
-    "placeholder": "a value for “missing”",
-    "missing": "missing values",
-    "categories": "other categories",
-    "shift": "other values",
-    "relation": "other labels",
-    "label": "another balance",
-}
+from lsss_dask.report.words import KINDS, shortened
 
 
 def charts(

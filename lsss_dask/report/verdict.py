@@ -1,6 +1,8 @@
 """The parts of a verdict, in the order in which every result gives them."""
 
+import os
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -38,6 +40,12 @@ class Verdict:
 
 class Command(str):
     """A line to copy into a shell or a program."""
+
+
+def shell_path(location: str) -> str:
+    """A location as one word of a command; relative if it is under the current folder."""
+    inside = location.removeprefix(os.getcwd() + os.sep)
+    return shlex.quote(f"./{inside}" if inside.startswith("-") else inside)
 
 
 def shareable(values: Iterable[object], counts: Iterable[int], what: str) -> list[str]:

@@ -6,6 +6,17 @@ from dataclasses import fields
 from itertools import takewhile
 from typing import Any
 
+#: The kinds of difference, for a title or a table.
+KINDS = {
+    "units": "other units",
+    "offset": "an offset",
+    "placeholder": "stands for missing",
+    "missing": "missing values",
+    "categories": "other categories",
+    "shift": "other values",
+    "relation": "other labels",
+    "label": "other balance",
+}
 _UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 
@@ -52,6 +63,10 @@ def compact(count: float, full_below: int = 100_000) -> str:
     rounded = float(f"{count:.3g}")
     size, unit = next(each for each in _UNITS if rounded >= each[0])
     return f"{rounded / size:g}{unit}"
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def share(part: int, whole: int) -> str:

@@ -15,6 +15,7 @@ from lsss_dask.explain.rules import rules
 from lsss_dask.explain.terms import Terms
 from lsss_dask.selection.decision import Decision
 from lsss_dask.selection.inputs import SelectInputs
+from lsss_dask.selection.report.reported import shown_names
 from lsss_dask.selection.scoring import MERIT_BINS, Scored
 from lsss_dask.selection.summary import SelectRecord
 
@@ -44,14 +45,14 @@ def explained(
     assert sample is not None
     source_of = sample.rows.extra["source"]
     by_source = [sample.rows[source_of == sample.sources.index(source)] for source in cutting.cuts]
-    names = [summary.name for summary in record.sources]
+    names = shown_names(record.sources, range(len(record.sources)), record.grouped)
     found = differences_of_each(target, by_source, terms, names=names)
     described = sorted(record.sources, key=lambda s: s.n_selected - s.n_source)[:_MOST_DESCRIBED]
     sources = []
     for summary, cut, rows, own in zip(
         record.sources, cutting.cuts.values(), by_source, found, strict=True
     ):
-        dropped, scale = _dropped(rows, cut, cutting.bins), summary.n_source / len(rows)
+        dropped, scale = _dropped(rows, cut, cutting.bins), summary.n_source / max(len(rows), 1)
         some = dropped.any() and not dropped.all() and summary in described
         where = rules(rows, dropped, terms, scale=scale, n_sources=len(names)) if some else ()
         sources.append(replace(summary, differences=own, dropped=where))

@@ -9,11 +9,12 @@ import numpy as np
 
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.engine.row_arrays import RowArrays, stored_arrays
-from lsss_dask.explain.findings import Difference
+from lsss_dask.explain.findings import Difference, Leak
 from lsss_dask.export.exportable import Exportable
 from lsss_dask.export.inputs import TARGET_ROWS, ExportedInput
 from lsss_dask.report.viewable import Viewable
-from lsss_dask.selection import verdict
+from lsss_dask.selection.report import numbers, verdict
+from lsss_dask.selection.report.reported import Reported, shown_names
 from lsss_dask.selection.summary import SelectRecord, SourceSummary
 from lsss_dask.store import records
 from lsss_dask.store.output import read_summary
@@ -63,9 +64,14 @@ class Selection(SourceSummary, Viewable, Exportable):
         return self.scores.map_blocks(row_p_values, self.target_scores, meta=np.empty(0))
 
     @property
+    def leaks(self) -> tuple[Leak, ...]:
+        """Columns that all but give the label away."""
+        return self.layout.leaks
+
+    @property
     def verdict(self) -> str:
         """The outcome in a few plain sentences."""
-        return "\n".join(verdict.sentences(self))
+        return str(verdict.of(_reported(self, [self])))
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as strict JSON values, without the arrays."""
@@ -75,12 +81,13 @@ class Selection(SourceSummary, Viewable, Exportable):
         for estimates in filter(None, map((plain["auto"] or {}).get, ("estimates", "together"))):
             for estimate in estimates.values():
                 estimate[estimate["metric"]] = estimate["value"]
-        return {**plain, "verdict": self.verdict, "out": self.out}
+        leaks = records.for_json(self.leaks)
+        return {**plain, "leaks": leaks, "verdict": self.verdict, "out": self.out}
 
     def _content(self) -> Any:
         from lsss_dask.selection.report import content
 
-        return content.of_one(self)
+        return content.of(_reported(self, [self]))
 
     def _parts(self) -> list[ExportedInput]:
         layout, arrays = self.layout, self.input_arrays
@@ -102,7 +109,7 @@ class Selection(SourceSummary, Viewable, Exportable):
     def __repr__(self) -> str:
         return (
             f"<Selection of {self.n_selected:,} of {self.n_source:,} rows from {self.name} by "
-            f"{self.rule}; p = {verdict.p_text(self.log_p_value)}>"
+            f"{self.rule}; p = {numbers.p_text(self.log_p_value)}>"
         )
 
 
@@ -146,6 +153,10 @@ class Selections(Sequence[Selection], Viewable, Exportable):
         return sorted(found, key=lambda difference: -difference.importance)
 
     @property
+    def leaks(self) -> tuple[Leak, ...]:
+        return self.sources[0].leaks
+
+    @property
     def n_source(self) -> int:
         return sum(source.n_source for source in self.sources)
 
@@ -155,7 +166,11 @@ class Selections(Sequence[Selection], Viewable, Exportable):
 
     @property
     def verdict(self) -> str:
-        return "\n".join(verdict.sentences_for_several(self.ranking))
+        return str(verdict.of(_reported(self, self.ranking)))
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        """The ranking as text: a header, and a row for each source."""
+        return numbers.ranking_table(_reported(self, self.ranking).ranking)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -163,6 +178,7 @@ class Selections(Sequence[Selection], Viewable, Exportable):
             "n_selected": self.n_selected,
             "ranking": [source.name for source in self.ranking],
             "sources": [source.to_dict() for source in self.sources],
+            "leaks": records.for_json(self.leaks),
             "verdict": self.verdict,
             "out": self.out,
         }
@@ -170,7 +186,7 @@ class Selections(Sequence[Selection], Viewable, Exportable):
     def _content(self) -> Any:
         from lsss_dask.selection.report import content
 
-        return content.of_several(self.ranking)
+        return content.of(_reported(self, self.ranking))
 
     def _parts(self) -> list[ExportedInput]:
         target, first = self.sources[0]._parts()
@@ -180,6 +196,14 @@ class Selections(Sequence[Selection], Viewable, Exportable):
 
     def __repr__(self) -> str:
         return f"<Selections of {self.n_selected:,} of {self.n_source:,} rows, {len(self)} sources>"
+
+
+def _reported(result: Selection | Selections, ranking: Sequence[Selection]) -> Reported:
+    first, exported = ranking[0], result.exported_names
+    names = shown_names(ranking, [source.number for source in ranking], first.layout.grouped)
+    renamed = [replace(source, name=name) for source, name in zip(ranking, names, strict=True)]
+    n_sources = max(len(first.names), len(ranking))
+    return Reported(renamed, first.layout, n_sources, result.out, exported.label, exported.weight)
 
 
 def assemble(

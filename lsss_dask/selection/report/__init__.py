@@ -1,1 +1,1 @@
-"""What the report of a selection shows."""
+"""What a selection says of itself: its verdict, its table of sources, and its charts."""

@@ -9,26 +9,38 @@ from lsss_dask.arrays import Ints
 from lsss_dask.report import style
 from lsss_dask.report.content import Chart
 from lsss_dask.report.style import BLUE, FAINT, GREY, INK, MOST_ROWS, ORANGE
+from lsss_dask.report.verdict import shareable
 from lsss_dask.report.words import shortened
-from lsss_dask.selection.outcome import Estimate, Estimates
-from lsss_dask.selection.report import curves
+from lsss_dask.selection.outcome import Estimates
+from lsss_dask.selection.report import curves, numbers
 from lsss_dask.selection.summary import SourceSummary
-from lsss_dask.selection.verdict_auto import gain_text
 
 _BARS = 20
-_SCORE = "score (0 is typical of the target, 1 is strange)"
+_SCORE = "score (0 fits the target, 1 contradicts it)"
 
 
-def validation(estimates: Estimates, estimator: str, choice: str) -> Chart:
+def validation(estimates: Estimates, estimator: str) -> Chart:
+    shown = [estimates.alone, estimates.pooled, estimates.chosen]
+    title = numbers.metric_title(estimates.alone)
+
     def draw(ax: Axes) -> None:
-        rows = [estimates.alone, estimates.pooled, estimates.chosen]
-        names = ["target alone", "with all rows", f"with {choice}"]
-        _gains(ax, rows, [ORANGE, GREY, BLUE])
-        style.label_rows(ax, names, [f"AUC {row.value:.3f}" for row in rows])
+        gain, error = np.nan_to_num([(each.gain, each.gain_error) for each in shown]).T
+        rows, colours = range(len(shown)), [ORANGE, GREY, BLUE]
+        ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+        ax.hlines(rows, gain - error, gain + error, colours, linewidth=2)
+        ax.scatter(gain, rows, 45, colours)
+        # A least range, so that a gain of next to nothing looks like next to nothing.
+        least = 0.01 * (estimates.alone.metric != "mae" or estimates.alone.value or 1)
+        low, high = min(*(gain - error), -least), max(*(gain + error), least)
+        ax.set(xlim=(low - (high - low) / 20, high + (high - low) / 20), xlabel=f"gain in {title}")
+        ax.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
+        ax.xaxis.set_major_formatter(lambda x, _: f"{x:+,g}" if abs(x) > least / 1e6 else "0")
+        values = [numbers.value_text(each.value, estimates.alone) for each in shown]
+        style.label_rows(ax, ["target alone", "with every row", "as advised"], values)
 
     caption = (
-        f"{estimator}, cross-validated on the target. Right of the line is better than training "
-        "on the target alone. Whiskers reach one standard error."
+        f"{estimator}, cross-validated on the target, with its {title} on the right. Right of the "
+        "line is better than training on the target alone. Whiskers reach one standard error."
     )
     return Chart("Does it help?", caption, draw)
 
@@ -48,45 +60,49 @@ def scores(source: SourceSummary) -> Chart:
         style.legend(ax)
 
     caption = (
-        "A model of the target scores every row. A source that is like the target fills the "
-        "orange outline; rows far to the right contradict what the target teaches."
+        "A model of the target scores how badly it predicts each row's label. A source that is "
+        "like the target fills the orange outline; a pile on the right is often wrong labels."
     )
-    return Chart("How strange are the source's rows?", caption, draw)
+    return Chart("How well do the source's labels fit?", caption, draw)
 
 
 def p_values(source: SourceSummary) -> Chart:
     def draw(ax: Axes) -> None:
         target, rows = _target_counts(source), source.counts.sum(axis=0)
-        ax.plot(*curves.subset_curve(target, rows), color=BLUE, linewidth=2, label="subset")
+        ax.plot(*curves.subset_curve(target, rows), color=BLUE, linewidth=2, label="all so far")
         sizes, values = curves.instance_curve(target, rows)
-        ax.step([0, *sizes], [values[0], *values], color=GREY, label="instance")
+        ax.step([0, *sizes], [values[0], *values], color=GREY, label="last row")
         ax.axhline(source.epsilon, color=GREY, linewidth=0.8, linestyle=":", label="level")
-        ax.axvline(source.n_selected, color=INK, linewidth=1, linestyle="--", label="cut")
+        ax.axvline(source.n_selected, color=INK, linewidth=1, linestyle="--", label="kept")
         if source.subset_p_value is not None:
             ax.plot(source.n_selected, source.subset_p_value, "o", color=INK, clip_on=False)
         ax.set(xlim=(-0.02 * source.n_source, 1.02 * source.n_source), ylim=(-0.03, 1.03))
-        ax.set(xlabel="source rows taken, lowest score first", ylabel="p-value (descriptive)")
+        ax.set(xlabel="source rows taken, best fitting first", ylabel="p-value")
         style.counting(ax.xaxis)
         style.legend(ax, 4)
 
-    dot = "; the dot is their own p-value" if source.n_selected else ""
+    dot = ", and the dot is their own p-value" if source.n_selected else ""
     caption = (
-        "The p-value of all the rows taken so far (subset) and of the last one (instance). The "
-        f"cut is at the number of rows kept{dot}. Rows picked by score flatter the test, so these "
-        "values only describe."
+        "The test on more and more rows, and on the last of them alone. The dashed line is at the "
+        f"number of rows kept{dot}. Picking rows by their fit flatters the test, so this proves nothing."
     )
-    return Chart("How many rows pass for the target's?", caption, draw)
+    return Chart("How many rows would pass?", caption, draw)
 
 
 def classes(sources: Sequence[SourceSummary]) -> Chart:
+    first = sources[0]
     rows = np.sum([source.class_rows for source in sources], axis=0)
     kept = np.sum([source.class_kept for source in sources], axis=0)
     shown = np.sort(np.argsort(-rows, kind="stable")[:MOST_ROWS])
+    what, names = "range of the label", [str(each) for each in first.classes]
+    if first.task == "classification":
+        in_target = np.bincount(first.target_codes, minlength=len(rows))
+        what, names = "class", shareable(names, rows + in_target, "class")
 
     def draw(ax: Axes) -> None:
-        names = [shortened(sources[0].classes[code]) for code in shown]
-        style.parts_of_wholes(ax, names, kept[shown].tolist(), rows[shown].tolist(), BLUE)
-        ax.set(xlabel="source rows", ylabel="class")
+        labels = [shortened(names[code]) for code in shown]
+        style.parts_of_wholes(ax, labels, kept[shown].tolist(), rows[shown].tolist(), BLUE)
+        ax.set(xlabel="source rows")
 
     caption = "Blue is kept and grey is left out."
     if len(shown) < len(rows):
@@ -94,18 +110,20 @@ def classes(sources: Sequence[SourceSummary]) -> Chart:
             f" These are the {len(shown)} largest of {len(rows):,} classes; "
             f"{np.count_nonzero(kept):,} keep any rows."
         )
-    return Chart("What is kept of each class?", caption, draw)
+    return Chart(f"What is kept of each {what}?", caption, draw)
 
 
-def gain_by_source(ranking: Sequence[SourceSummary], gains: Sequence[Estimate]) -> Chart:
+def weights_by_source(ranking: Sequence[SourceSummary]) -> Chart:
     def draw(ax: Axes) -> None:
-        shown = gains[:MOST_ROWS]
-        _gains(ax, shown, _colours(ranking))
-        values = [gain_text(each) if each.gain or each.gain_error else "none" for each in shown]
-        style.label_rows(ax, _names(ranking), values)
+        shown = ranking[:MOST_ROWS]
+        weights = [ranking[0].n_target, *(sum(source.class_weights) for source in shown)]
+        ax.barh(range(len(weights)), weights, 0.62, color=[ORANGE, *_colours(shown)])
+        style.label_rows(ax, ["target", *_names(shown)], [*map(numbers.weight_text, weights)])
+        ax.set(xlabel="total weight of the rows kept")
+        style.counting(ax.xaxis)
 
-    caption = f"What each source adds by itself. Rows are kept from the blue ones.{_rest(ranking)}"
-    return Chart("Which sources help?", caption, draw)
+    caption = f"How much each one counts in training, where a target row has 1.{_rest(ranking)}"
+    return Chart("Which sources count most?", caption, draw)
 
 
 def scores_by_source(ranking: Sequence[SourceSummary]) -> Chart:
@@ -117,28 +135,14 @@ def scores_by_source(ranking: Sequence[SourceSummary]) -> Chart:
         ax.hlines(rows, low, high, colours, linewidth=1)
         ax.hlines(rows, lower, upper, colours, linewidth=6)
         ax.plot(median, rows, "|", color=INK, markersize=9, markeredgewidth=1.5)
-        ax.set(xlim=np.array([-0.02, 1.02]) * max(*high, 0.1), xlabel="score (higher is stranger)")
-        stranger = [f"{source.effect_size:.0%}" for source in shown]
-        style.label_rows(ax, ["target", *_names(shown)], ["", *stranger])
+        ax.set(xlim=np.array([-0.02, 1.02]) * max(*high, 0.1), xlabel=_SCORE)
+        style.label_rows(ax, ["target", *_names(shown)], ["", *map(numbers.likeness, shown)])
 
     caption = (
-        "The median, the middle half and the middle 90% of scores. On the right is how often a "
-        f"source row looks stranger than a target row; 50% means alike.{_rest(ranking)}"
+        "The median, the middle half and the middle 90% of each one's scores, with its likeness "
+        f"on the right. Rows are kept from the blue ones.{_rest(ranking)}"
     )
-    return Chart("Which sources look like the target?", caption, draw)
-
-
-def _gains(ax: Axes, estimates: Sequence[Estimate], colours: Sequence[str]) -> None:
-    gain, error = np.transpose([(each.gain, each.gain_error) for each in estimates])
-    rows = range(len(estimates))
-    ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
-    ax.hlines(rows, gain - error, gain + error, colours, linewidth=2)
-    ax.scatter(gain, rows, 45, colours)
-    # A fixed least range, so that a gain of next to nothing looks like next to nothing.
-    low, high = min(*(gain - error), -0.01), max(*(gain + error), 0.01)
-    ax.set(xlim=(low - (high - low) / 20, high + (high - low) / 20), xlabel="gain in AUC")
-    ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
-    ax.xaxis.set_major_formatter(lambda value, _: f"{value:+.3g}" if round(value, 9) else "0")
+    return Chart("Whose labels fit the target?", caption, draw)
 
 
 def _target_counts(source: SourceSummary) -> Ints:

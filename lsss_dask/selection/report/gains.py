@@ -1,0 +1,67 @@
+"""How much a selection gains and how sure that is, in plain words."""
+
+import math
+from collections.abc import Iterator
+
+from lsss_dask.selection.outcome import Estimate, Estimates
+from lsss_dask.selection.report.numbers import gain_text, metric_title, value_text
+from lsss_dask.selection.report.reported import Reported
+from lsss_dask.tasks.metrics import METRICS
+
+
+def sentences(job: Reported) -> Iterator[str]:
+    best, estimates = job.best, job.estimates
+    if not best.auto:
+        yield f"Rule {best.rule} does not measure what that gains; the default rule, auto, does."
+    elif not estimates or math.isnan(estimates.alone.value):
+        needs = (
+            "more target rows"
+            if best.task == "regression"
+            else "two classes with two target rows each"
+        )
+        yield f"The gain could not be measured: that takes {needs}."
+    else:
+        yield " ".join(_measured(job, estimates))
+        adjusted = ", before the row limit and balancing" * bool(
+            best.settings.max_rows or best.settings.balance
+        )
+        yield (
+            f"Measured by cross-validating {best.auto.estimator} on the target's {best.n_target:,} "
+            f"rows{adjusted}; ± is one standard error."
+        )
+
+
+def certainty(estimate: Estimate) -> str:
+    if estimate.gain > 2 * estimate.gain_error:
+        return "well beyond the noise"
+    if estimate.gain > estimate.gain_error:
+        return "probably real"
+    return (
+        "too small to tell from noise"
+        if estimate.gain >= -estimate.gain_error
+        else "perhaps a loss"
+    )
+
+
+def _measured(job: Reported, estimates: Estimates) -> Iterator[str]:
+    title, chosen = metric_title(estimates.alone), estimates.chosen
+    lower = " (lower is better)" if METRICS[chosen.metric].sign < 0 else ""
+    alone, pooled, after = (
+        value_text(each.value, estimates.alone)
+        for each in (estimates.alone, estimates.pooled, chosen)
+    )
+    if chosen == estimates.alone:
+        error = value_text(chosen.error, chosen)
+        yield f"On the target alone, {title}{lower} is {alone} ± {error}."
+    else:
+        what = (
+            "With the rows kept from all sources,"
+            if len(job.ranking) < job.n_sources
+            else "With them,"
+        )
+        yield (
+            f"{what} {title}{lower} goes from {alone} to {after}, a gain of {gain_text(chosen)}: "
+            f"{certainty(chosen)}."
+        )
+    if estimates.pooled != chosen and not math.isnan(estimates.pooled.value):
+        yield f"Adding every source row without weights gives {pooled}."

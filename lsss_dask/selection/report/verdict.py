@@ -1,0 +1,164 @@
+"""A selection's outcome in plain words, for the terminal, the report and notebooks alike."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from lsss_dask.arrays import Label
+from lsss_dask.explain.terms import FEWEST_QUOTED
+from lsss_dask.names import listing
+from lsss_dask.report.verdict import Command, Verdict, shell_path
+from lsss_dask.report.words import counted, share
+from lsss_dask.selection.report import gains
+from lsss_dask.selection.report.numbers import p_text, weight_text
+from lsss_dask.selection.report.reported import Reported
+
+MOST_DIFFERENCES = 4
+_MOST_DESCRIBED = 2  # of several sources, those whose dropped rows are described
+_WIDEST_TABLE = 2000
+
+
+def of(job: Reported) -> Verdict:
+    return Verdict(
+        warnings=[leak.sentence for leak in job.layout.leaks],
+        advice=" ".join([_rows_to_use(job), *_columns_to_mend(job)]),
+        gain=list(gains.sentences(job)),
+        why=reasons(job),
+        steps=list(_steps(job)),
+        test=[set_test(job)],
+        notes=[*_task(job), *(note for source in job.ranking for note in source.notes)],
+    )
+
+
+def reasons(job: Reported) -> list[str]:
+    return [*_differences(job), *_dropped(job), *_unknown_classes(job)]
+
+
+def _rows_to_use(job: Reported) -> str:
+    best, several = job.best, len(job.ranking) > 1
+    if not job.n_kept:
+        whose = "any source" if several else best.name
+        if len(job.ranking) < job.n_sources:
+            return f"Leave out {best.name}: none of its rows is kept."
+        if job.estimates:
+            return f"Train on the target alone: adding rows of {whose} does not help."
+        return f"Train on the target alone: rule {best.rule} keeps no row of {whose}."
+    rows = f"{job.n_kept:,} of the {job.n_rows:,} rows"
+    rows = f"all {job.n_rows:,} rows" if job.n_kept == job.n_rows else rows
+    rule = "" if best.auto else f", by rule {best.rule}"
+    text = f"Train on the target and {rows} of {_sources_used(job)}{rule}."
+    if math.isclose(job.total_weight, job.n_kept):
+        return text
+    return (
+        f"{text} Use their weights, by which they count as {weight_text(job.total_weight)} rows "
+        f"beside the target's {best.n_target:,}."
+    )
+
+
+def _sources_used(job: Reported) -> str:
+    if len(job.ranking) == 1:
+        return job.best.name
+    used = [source for source in job.ranking if source.n_selected]
+    heaviest = max(used, key=lambda source: sum(source.class_weights))
+    some = f"{len(used):,} of them, " if 1 < len(used) < len(job.ranking) else ""
+    how = "all" if len(used) == 1 else "most"
+    return f"{len(job.ranking):,} sources ({some and 'from '}{some}{how} from {heaviest.name})"
+
+
+def _columns_to_mend(job: Reported) -> Iterator[str]:
+    faults = [alike[0][1] for alike in job.differences if alike[0][1].is_fault]
+    if columns := list(dict.fromkeys(each.column for each in faults)):
+        it = "it" if len(columns) == 1 else "them"
+        yield (
+            f"But first check {listing(columns, 3)}: there seems to be a fault in {it}, and "
+            "mending that may gain more."
+        )
+
+
+def _differences(job: Reported) -> Iterator[str]:
+    found = job.differences
+    for (_, first), *others in found[:MOST_DIFFERENCES]:
+        also = (
+            f" It differs in this way in {counted(len(others), 'more source')}." if others else ""
+        )
+        yield first.sentence + also
+    if rest := found[MOST_DIFFERENCES:]:
+        columns = list(dict.fromkeys(alike[0][1].column for alike in rest))
+        yield f"Lesser differences are in {listing(columns, 5)}."
+    if not found and job.layout.schema:  # which a result of 0.1.0, that never looked, lacks
+        whose = job.best.name if len(job.ranking) == 1 else "any source"
+        yield f"No column of {whose} differs from the target's by more than chance would give."
+
+
+def _dropped(job: Reported) -> Iterator[str]:
+    if len(job.ranking) == 1:
+        yield from map(str, job.best.dropped)
+        return
+    described = [source for source in job.ranking if source.dropped]
+    described.sort(key=lambda source: -source.dropped[0].n_dropped)
+    for source in described[:_MOST_DESCRIBED]:
+        yield f"In {source.name}, w{source.dropped[0].sentence[1:]}"
+
+
+def _unknown_classes(job: Reported) -> Iterator[str]:
+    rows: Counter[Label] = Counter()
+    for source in job.ranking:
+        rows.update(dict(source.unknown_classes))
+    if rows:
+        named = [label for label, count in rows.most_common() if count >= FEWEST_QUOTED]
+        rare = [f"{len(rows) - len(named):,} too rare to name"] * (len(named) < len(rows))
+        which = ", and ".join([listing(named, 5)] * bool(named) + rare)
+        yield (
+            f"Rows with a class that the target lacks ({which}) are never kept: "
+            f"{rows.total():,} of them ({share(rows.total(), job.n_rows)})."
+        )
+
+
+def _steps(job: Reported) -> Iterator[str]:
+    if not job.n_kept:
+        return
+    schema, origins = job.layout.schema, (job.best.target_origin, job.best.source_origin)
+    matrix = bool(schema and (schema.sparse or schema.n_features > _WIDEST_TABLE))
+    how = (
+        f"train with {job.label!r} as the label and {job.weight!r} as the sample weight. "
+        "The other columns that it adds are not features."
+    )
+    if job.out and all(origins):
+        yield f"Write the training rows with this command, and {'use their weights.' if matrix else how}"
+        to = "training.zarr" if matrix else "training.parquet"
+        yield Command(f"lsss-dask export {shell_path(job.out)} --to {to} --with-target")
+    elif matrix:
+        yield "Train on the source rows where `mask` is true, with `weights` as the sample weights."
+    else:
+        yield f"Get the training rows with this call, and {how}"
+        yield Command("result.kept(with_target=True).read_pandas()")
+
+
+def set_test(job: Reported) -> str:
+    """It answers another question than the advice does, and says so."""
+    best, passed = job.best, sum(source.relevant for source in job.ranking)
+    question = "The set test asks only whether a source's labels fit the target as well as its own"
+    if len(job.ranking) > 1:
+        answer = f"those of {passed:,} of the {len(job.ranking):,} do (level {best.epsilon:g})"
+    else:
+        figures = f"p = {p_text(best.log_p_value)}, level {best.epsilon:g}"
+        answer = f"these {'do' if passed else 'fit less well'} ({figures})"
+    if any(source.n_selected and not source.relevant for source in job.ranking):
+        answer += ". Real sources seldom pass, and their better rows can still help"
+    elif any(source.relevant and not source.n_selected for source in job.ranking):
+        answer += ". Rows can fit well and still add nothing new"
+    return f"{question}; {answer}."
+
+
+def _task(job: Reported) -> Iterator[str]:
+    """What the labels were taken for, if the user did not say."""
+    best = job.best
+    if best.settings.task or best.settings.metric:
+        return
+    label = f"The label {job.layout.label!r}" if job.layout.label else "The label"
+    if best.task == "regression":
+        yield f"{label} was taken as a number; if it names classes, give --task classification."
+        return
+    numbers = len(best.classes) > 2 and all(isinstance(each, int) for each in best.classes)
+    otherwise = "; if it is an amount, give --task regression" if numbers else ""
+    yield f"{label} was taken as {len(best.classes):,} classes{otherwise}."
