@@ -1,5 +1,6 @@
 """What kind of difference a column shows, once it is known to show one, and what to do."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from lsss_dask.explain.findings import Difference
 from lsss_dask.explain.pair import Pair
 from lsss_dask.explain.terms import FEWEST_QUOTED, LABEL, number, rounded, rounded_within
 from lsss_dask.explain.units import Conversion, conversion, is_great, largest_gap
+
+_COORDINATE = re.compile(r"(.*[\W_])?(lat|latitude|lon|lng|long|longitude)", re.IGNORECASE)
 
 
 def diagnose(pair: Pair, size: float, alone: bool) -> Difference:
@@ -110,6 +113,7 @@ def _missing(pair: Pair, size: float) -> Difference | None:
 
 
 def _converted(pair: Pair, size: float, alone: bool) -> Difference | None:
+    alone = alone and not _COORDINATE.fullmatch(pair.terms.name(pair.column))  # sites lie apart
     found = conversion(*pair.present, alone)
     if found is None or (pair.column == LABEL and size < 0.7 and not found.familiar):
         return None

@@ -1,25 +1,19 @@
 """The columns that set a source apart from its reference, most important first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
-from lsss_dask.explain import contrasts, evidence, relation
-from lsss_dask.explain.bins import Binned, Sides, numbered, thinned
-from lsss_dask.explain.diagnosis import diagnose
+from lsss_dask.explain.bins import Binned, numbered, thinned
+from lsss_dask.explain.comparison import Comparison
 from lsss_dask.explain.findings import Difference
-from lsss_dask.explain.pair import Pair
 from lsss_dask.explain.screening import MOST_COLUMNS, affordable, outcomes, telling_columns
 from lsss_dask.explain.terms import Terms
 
 _MOST_ROWS, _ROWS_OF_ALL_SOURCES, _FEWEST_ROWS = 5000, 60_000, 200
-_MANY_SOURCES = 24  # of more, each gets a briefer look
-_MOST_LISTED, _MOST_OF_MANY, _MOST_CHARTED = 10, 2, 4
-_LEAST_SIZE = 0.05  # with enough rows, smaller shifts are real and of no interest
 
 
 def differences(
@@ -36,10 +30,8 @@ def differences(
     `importances` are a model's, one for each column. `n_sources` is the number of such
     comparisons in the job, over all of which false alarms are held down.
     """
-    if not (len(reference) and len(source)):
-        return ()
     rows, (first, second) = _binned([reference, source], [_most_rows(n_sources)] * 2, terms)
-    return _Comparison((rows[first], rows[second]), terms, names, importances, n_sources).found()
+    return Comparison((rows[first], rows[second]), terms, names, importances, n_sources).found()
 
 
 def differences_of_each(
@@ -58,16 +50,21 @@ def differences_of_each(
     rows, spans = _binned(samples, limits, terms)
     target = None if reference is None else rows[spans[-1]]
     pool = thinned(len(rows), 2 * most_compared)
-    found = []
+    comparisons = []
     for span, name in zip(spans, names or ["the source"] * len(sources), strict=False):
         against = target
         if against is None:
             others = pool[(pool < span.start) | (pool >= span.stop)]
             against = rows[others[thinned(len(others), most_compared)]]
         both = ("the other sources" if target is None else "the target", name)
-        sides = against, rows[span]
-        comparison = _Comparison(sides, terms, both, importances, len(sources), target is None)
-        found.append(comparison.found() if min(map(len, sides)) else ())
+        comparisons.append(
+            Comparison(
+                (against, rows[span]), terms, both, importances, len(sources), target is None
+            )
+        )
+    # A column in which most of several sources differ describes the sites, as a latitude does.
+    varying = np.sum([each.differing[0] for each in comparisons], axis=0) > max(len(sources) / 3, 3)
+    found = [each.found(varying) for each in comparisons]
     return _without_mirrors(found) if target is None else found
 
 
@@ -115,121 +112,3 @@ def _worth_a_look(rows: Rows, sizes: Sequence[int], terms: Terms) -> Ints:
         Y -= Y.mean(0)
         contrasts += [Y, (member - member.mean(0)) * Y[:, :1]]
     return telling_columns(rows.X, contrasts)
-
-
-@dataclass(frozen=True, eq=False)
-class _Comparison:
-    sides: Sides
-    terms: Terms
-    names: tuple[str, str]
-    importances: Floats | None
-    n_sources: int
-    among_peers: bool = False
-
-    def found(self) -> tuple[Difference, ...]:
-        differs, sizes = self._differing()
-        thorough = self.n_sources <= _MANY_SOURCES
-        most = _MOST_LISTED if thorough else _MOST_OF_MANY
-        places = np.flatnonzero(differs)
-        places = places[np.argsort(-sizes[places], kind="stable")][: 4 * most if thorough else most]
-        # A real difference between two populations seldom stays within one or two columns.
-        usual = np.sort(np.append(sizes[: self.n_features] * differs[: self.n_features], [0] * 3))[
-            -3
-        ]
-        found = {
-            p: diagnose(self._pair(p), sizes[p], sizes[p] > 1.8 * usual) for p in places.tolist()
-        }
-        listed = [*self._without_echoes(found, sizes), *self._relations(found, differs, thorough)]
-        listed.sort(key=lambda each: -each.importance)
-        charted = _MOST_CHARTED if thorough else 1
-        return tuple(
-            each if rank < charted else replace(each, bars=None)
-            for rank, each in enumerate(listed[:most])
-        )
-
-    @property
-    def n_features(self) -> int:
-        return len(self.sides[0].binnings) - self.sides[0].labelled
-
-    @property
-    def threshold(self) -> float:
-        """Screened columns count too, since they were looked at."""
-        return evidence.needed((self.terms.schema.n_features + 1) * self.n_sources)
-
-    @cached_property
-    def design_effects(self) -> list[Floats]:
-        return [evidence.design_effects(side) for side in self.sides]
-
-    @cached_property
-    def strengths(self) -> Floats:
-        if self.importances is not None and self.importances.max() > 0:
-            columns = [each.column for each in self.sides[0].binnings[: self.n_features]]
-            shares = np.maximum(self.importances[columns], 0) / self.importances.max()
-            return np.append(np.sqrt(shares), 1)
-        if not self.sides[0].labelled:
-            return np.ones(self.n_features)
-        return contrasts.strengths(self.sides)
-
-    def _pair(self, place: int) -> Pair:
-        strength = float(self.strengths[place])
-        return Pair(self.sides, place, self.terms, self.names, strength, self.among_peers)
-
-    def _counts(self, matched_on: int | None = None) -> list[Floats]:
-        """What the rows are worth, if need be with one column made alike on both sides."""
-        counts = [side.counts for side in self.sides]
-        if matched_on is not None:
-            weights = evidence.matching_weights(*(side.bins(matched_on) for side in self.sides))
-            counts = [side.sums(w) for side, w in zip(self.sides, weights, strict=True)]
-        return [n / effect[:, None] for n, effect in zip(counts, self.design_effects, strict=True)]
-
-    def _differing(self) -> tuple[Bools, Floats]:
-        counts = self._counts()
-        spread, sizes = evidence.unequal_spread(self.sides, *counts)
-        gaps, n_tests = evidence.unequal_gaps(self.sides, *counts)
-        n_tests *= self.n_sources * -(-self.terms.schema.n_features // self.n_features)
-        differs = (spread > self.threshold) & (sizes >= _LEAST_SIZE)
-        return differs | (gaps > evidence.needed(n_tests)), sizes
-
-    def _without_echoes(self, found: dict[int, Difference], sizes: Floats) -> list[Difference]:
-        """A shift that only follows from the largest one ranks far below it."""
-        shifts = [p for p, each in found.items() if each.kind in ("shift", "label")]
-        real = [p for p, each in found.items() if not each.is_fault and sizes[p] < 0.9]
-        if len(real) < 2 or not shifts:
-            return list(found.values())
-        cause = real[0]
-        left = evidence.unequal_spread(self.sides, *self._counts(matched_on=cause))[0]
-        echoes = {p for p in shifts if p != cause and left[p] < self.threshold}
-        ceiling = found[cause].importance
-        return [
-            replace(each, importance=round(min(each.importance, ceiling) / 2, 4))
-            if p in echoes
-            else each
-            for p, each in found.items()
-        ]
-
-    def _relations(
-        self, found: dict[int, Difference], differs: Bools, thorough: bool
-    ) -> list[Difference]:
-        if not self.sides[0].labelled:
-            return []
-        usable = np.arange(len(differs)) < self.n_features
-        for place, each in found.items():
-            usable[place] &= not each.is_fault and each.kind not in (
-                "units",
-                "offset",
-                "placeholder",
-            )
-        if not usable.any():
-            return []
-        effects = np.max(self.design_effects, axis=0)
-        search = relation.Search(
-            self.sides,
-            usable,
-            shifted=next((p for p in found if usable[p]), None),
-            rebalance=bool(differs[-1]),
-            design_effects=np.maximum(effects, effects[-1]),
-            threshold=self.threshold + 0.7,
-            single_threshold=evidence.needed(self.n_sources),
-            thorough=thorough,
-        )
-        return list(search.differences(self._pair))

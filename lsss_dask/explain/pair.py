@@ -135,6 +135,11 @@ class Pair:
         even = [v[np.arange(200) * len(v) // 200] for v in kept if len(v)]
         n_bars = min(_MOST_BARS, max(sum(map(len, kept)) // 10, 2))
         edges = round_edges(np.sort(np.concatenate([[], *even])), n_bars)
+        if len(even) == 2:
+            low, high = sorted(even, key=lambda values: values[100])
+            if low[-5] < high[4]:  # they hardly overlap, so each gets ranges of its own
+                between_them = rounded_within((low[-5] + high[4]) / 2, (high[4] - low[-5]) / 2.1)
+                edges = np.unique([*round_edges(low, 3), between_them, *round_edges(high, 3)])
         marks = [number(edge) for edge in edges]
         if not marks:
             return ["has a value"], edges

@@ -16,6 +16,7 @@ from lsss_dask.explain.terms import FEWEST_QUOTED, Terms, number, percent, round
 _MOST_RULES, _MOST_CONDITIONS, _MOST_ROWS = 3, 2, 5000
 _FINE_BINS = 100
 _LEAST_COVERED = 0.1  # of the dropped rows
+_LEAST_DROPPED = 0.15  # of the rows that meet a rule
 _LEAST_ODDS = 4  # of being dropped, against those of the other rows
 _LEAST_GAIN = 1.3  # in evidence, for which a rule may be one condition longer
 
@@ -68,7 +69,8 @@ def _grown(
     if not best.conditions:
         return None
     inside, outside = dropped[best.met].mean(), dropped[~best.met].mean()
-    return best if inside * (1 - outside) >= _LEAST_ODDS * outside * (1 - inside) else None
+    telling = inside * (1 - outside) >= _LEAST_ODDS * outside * (1 - inside)
+    return best if telling and inside >= _LEAST_DROPPED else None
 
 
 def _narrowed(

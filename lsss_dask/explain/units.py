@@ -126,7 +126,7 @@ def _likelier_than_a_shift(
         rescaled = _standardised(a) != _standardised(b) and not 0.6 < guess.factor < 1.6
         return gap > 0.7 and (rescaled or is_great(guess.factor))
     if gap > 0.8:
-        return alone or gap > 0.99
+        return alone
     # A biased sample keeps the least and greatest possible values; a conversion moves them.
     new = np.mean((b < a[0]) | (b > a[-1])) > 0.01 + 4 / len(a)
     lost = np.mean((a < b[0]) | (a > b[-1])) > 0.15

@@ -46,7 +46,7 @@ class Content:
     headlines: Sequence[Headline]
     charts: Sequence[Chart]  # that show why
     table: Table | None = None
-    details_heading: str = "In more detail"  # over the verdict's `test` and these charts
+    details_heading: str = "In more detail"  # over the verdict's `test`, and these charts
     details: Sequence[Chart] = ()
     sections: Sequence[Section] = ()  # only the page has room for these
     settings: str

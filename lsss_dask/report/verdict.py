@@ -22,6 +22,7 @@ class Verdict:
 
     warnings: Sequence[str] = ()  # what would make all the rest untrue, such as a leak
     advice: str  # what to do
+    provisos: Sequence[str] = ()  # how to do it, and what to do first
     gain: Sequence[str] = ()  # how much that gains, and how sure it is
     why: Sequence[str] = ()
     steps: Sequence[str] = ()  # what to do next; those made by `Command` are set as code
@@ -33,7 +34,7 @@ class Verdict:
         object.__setattr__(self, "notes", tuple(notes))
 
     def __str__(self) -> str:
-        answer = [*self.warnings, self.advice, *self.gain]
+        answer = [*self.warnings, self.advice, *self.provisos, *self.gain]
         parts = answer, self.why, self.steps, [*self.test, *self.notes]
         return "\n\n".join("\n".join(part) for part in parts if part)
 

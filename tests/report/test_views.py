@@ -75,15 +75,15 @@ def test_the_charts_of_a_selection_agree_with_its_rows(selections):
     assert 0 < result.n_selected < result.n_source
     figure = result.plot()
 
-    target, kept, rows = (step.get_data().values for step in axes_of(figure, "How strange").patches)
+    target, kept, rows = (step.get_data().values for step in axes_of(figure, "How well").patches)
     edges = np.r_[np.arange(20) / 20 - 5e-4, 2]  # scores are first rounded to a grid
     assert target * 60 == pytest.approx(np.histogram(result.target_scores, edges)[0])
     assert rows * 300 == pytest.approx(np.histogram(result.scores, edges)[0])
     assert kept * 300 == pytest.approx(np.histogram(result.scores[result.mask], edges)[0])
 
     lines = {line.get_label(): line for line in axes_of(figure, "How many").lines}
-    assert lines["cut"].get_xdata()[0] == result.mask.sum()
-    sizes, values = lines["instance"].get_data()
+    assert lines["kept"].get_xdata()[0] == result.mask.sum()
+    sizes, values = lines["last row"].get_data()
     by_row = np.repeat(values[1:], np.diff(sizes))
     assert by_row == pytest.approx(np.sort(result.row_p_values)[::-1])
 
@@ -112,14 +112,11 @@ def test_sources_are_ranked_and_each_of_a_few_has_a_section(selections, page_of)
 
 
 def test_names_stay_text_among_fifty_sources_of_a_thousand_classes(selection, page_of):
-    def many(values):
-        return (*values, *[1] * 998)
-
     crowded = replace(
         selection,
         classes=(*AWKWARD, *range(995)),
-        class_rows=many(selection.class_rows),
-        class_kept=many(selection.class_kept),
+        class_rows=(*selection.class_rows, *[20] * 998),
+        class_kept=(*selection.class_kept, *[1] * 998),
         log_p_value=-1e6,
         notes=(AWKWARD[0],),
     )
@@ -143,6 +140,7 @@ def test_nothing_kept(selection, page_of):
     nothing = replace(
         selection,
         n_selected=0,
+        class_weights=(0, 0),
         subset_p_value=None,
         class_kept=(0, 0),
         kept_counts=0 * selection.kept_counts,

@@ -138,7 +138,7 @@ def test_a_class_that_the_target_lacks_scores_highest_and_is_reported_and_never_
     assert (result.scores[:5] == 1).all()
     assert not result.mask[:5].any()
     assert result.unknown_classes == ((9, 5),)
-    assert "a class that the target lacks (9)" in result.verdict
+    assert "a class that the target lacks (1 too rare to name)" in result.verdict
 
 
 def test_a_class_with_one_row_survives_cross_fitting():

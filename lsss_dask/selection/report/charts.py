@@ -84,7 +84,8 @@ def p_values(source: SourceSummary) -> Chart:
     dot = ", and the dot is their own p-value" if source.n_selected else ""
     caption = (
         "The test on more and more rows, and on the last of them alone. The dashed line is at the "
-        f"number of rows kept{dot}. Picking rows by their fit flatters the test, so this proves nothing."
+        f"number of rows kept{dot}. Picking rows by their fit flatters the test, so this "
+        "proves nothing."
     )
     return Chart("How many rows would pass?", caption, draw)
 

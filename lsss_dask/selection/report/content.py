@@ -13,16 +13,18 @@ _MOST_SECTIONS = 3  # with more sources than this, only the best has a section
 def of(job: Reported) -> Content:
     best, several = job.best, len(job.ranking) > 1
     whose = f"{len(job.ranking):,} sources" if several else best.name
-    kept = charts.weights_by_source(job.ranking) if several else charts.scores(best)
+    if several:
+        why, details = charts.weights_by_source(job.ranking), [charts.scores_by_source(job.ranking)]
+    else:
+        why, details = charts.scores(best), [charts.p_values(best)]
     return Content(
         kind="Source selection",
         title=f"Rows from {whose} for {_target_name(job)}",
         verdict=verdict.of(job),
         headlines=list(_headlines(job)),
-        charts=[*_differences(job), *_validation(job), kept, charts.classes(job.ranking)],
+        charts=[*_differences(job), *_validation(job), why],
         table=_ranking(job) if several else None,
-        details_heading="The set test",
-        details=[charts.scores_by_source(job.ranking) if several else charts.p_values(best)],
+        details=[*details, charts.classes(job.ranking)],
         sections=list(_sections(job)) if several else (),
         settings=f"Scorer: {best.scorer}. Settings: {words.settings_text(best.settings)}.",
     )
@@ -76,5 +78,5 @@ def _sections(job: Reported) -> Iterator[Section]:
     for rank, source in enumerate(detailed, 1):
         own = job.only(source)
         pictures = [charts.scores(source), charts.p_values(source)]
-        text = [verdict.of(own).advice, *verdict.reasons(own)]
+        text = [verdict.advice(own), *verdict.reasons(own)]
         yield Section(f"Source {rank}: {source.name}", pictures, text)

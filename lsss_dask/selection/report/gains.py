@@ -35,7 +35,7 @@ def certainty(estimate: Estimate) -> str:
     if estimate.gain > 2 * estimate.gain_error:
         return "well beyond the noise"
     if estimate.gain > estimate.gain_error:
-        return "probably real"
+        return "likely, but not certain"
     return (
         "too small to tell from noise"
         if estimate.gain >= -estimate.gain_error
@@ -57,7 +57,7 @@ def _measured(job: Reported, estimates: Estimates) -> Iterator[str]:
         what = (
             "With the rows kept from all sources,"
             if len(job.ranking) < job.n_sources
-            else "With them,"
+            else "With these rows,"
         )
         yield (
             f"{what} {title}{lower} goes from {alone} to {after}, a gain of {gain_text(chosen)}: "

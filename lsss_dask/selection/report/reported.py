@@ -57,7 +57,7 @@ class Reported:
 def shown_names(
     sources: Sequence[SourceSummary], numbers: Sequence[int], grouped: bool
 ) -> list[str]:
-    """Files without their folder. A group's name is a cell's value, so a small one's is withheld."""
+    """Files without their folder. A small group's name is a rare value, and is withheld."""
     names = without_folder([source.name for source in sources])
     for place, source in enumerate(sources):
         origin = source.source_origin

@@ -21,7 +21,8 @@ _WIDEST_TABLE = 2000
 def of(job: Reported) -> Verdict:
     return Verdict(
         warnings=[leak.sentence for leak in job.layout.leaks],
-        advice=" ".join([_rows_to_use(job), *_columns_to_mend(job)]),
+        advice=advice(job),
+        provisos=[*_weights(job), *_columns_to_mend(job)],
         gain=list(gains.sentences(job)),
         why=reasons(job),
         steps=list(_steps(job)),
@@ -34,7 +35,7 @@ def reasons(job: Reported) -> list[str]:
     return [*_differences(job), *_dropped(job), *_unknown_classes(job)]
 
 
-def _rows_to_use(job: Reported) -> str:
+def advice(job: Reported) -> str:
     best, several = job.best, len(job.ranking) > 1
     if not job.n_kept:
         whose = "any source" if several else best.name
@@ -46,23 +47,25 @@ def _rows_to_use(job: Reported) -> str:
     rows = f"{job.n_kept:,} of the {job.n_rows:,} rows"
     rows = f"all {job.n_rows:,} rows" if job.n_kept == job.n_rows else rows
     rule = "" if best.auto else f", by rule {best.rule}"
-    text = f"Train on the target and {rows} of {_sources_used(job)}{rule}."
-    if math.isclose(job.total_weight, job.n_kept):
-        return text
-    return (
-        f"{text} Use their weights, by which they count as {weight_text(job.total_weight)} rows "
-        f"beside the target's {best.n_target:,}."
-    )
+    whose = _sources_used(job) if several else best.name
+    return f"Train on the target and {rows} of {whose}{rule}."
 
 
 def _sources_used(job: Reported) -> str:
-    if len(job.ranking) == 1:
-        return job.best.name
     used = [source for source in job.ranking if source.n_selected]
-    heaviest = max(used, key=lambda source: sum(source.class_weights))
-    some = f"{len(used):,} of them, " if 1 < len(used) < len(job.ranking) else ""
-    how = "all" if len(used) == 1 else "most"
-    return f"{len(job.ranking):,} sources ({some and 'from '}{some}{how} from {heaviest.name})"
+    sources = f"{len(job.ranking):,} sources"
+    if len(used) == 1:
+        return f"{sources}, all from {used[0].name}"
+    some = f" (from {len(used):,} of them)" if len(used) < len(job.ranking) else ""
+    return f"{sources}{some}, led by {used[0].name}"
+
+
+def _weights(job: Reported) -> Iterator[str]:
+    if not math.isclose(job.total_weight, job.n_kept):
+        yield (
+            f"Use their weights, by which they count as {weight_text(job.total_weight)} rows "
+            f"beside the target's {job.best.n_target:,}."
+        )
 
 
 def _columns_to_mend(job: Reported) -> Iterator[str]:
@@ -82,9 +85,9 @@ def _differences(job: Reported) -> Iterator[str]:
             f" It differs in this way in {counted(len(others), 'more source')}." if others else ""
         )
         yield first.sentence + also
-    if rest := found[MOST_DIFFERENCES:]:
-        columns = list(dict.fromkeys(alike[0][1].column for alike in rest))
-        yield f"Lesser differences are in {listing(columns, 5)}."
+    columns = [alike[0][1].column for alike in found]
+    if rest := [each for each in dict.fromkeys(columns) if each not in columns[:MOST_DIFFERENCES]]:
+        yield f"Lesser differences are in {listing(rest, 5)}."
     if not found and job.layout.schema:  # which a result of 0.1.0, that never looked, lacks
         whose = job.best.name if len(job.ranking) == 1 else "any source"
         yield f"No column of {whose} differs from the target's by more than chance would give."
@@ -124,7 +127,8 @@ def _steps(job: Reported) -> Iterator[str]:
         "The other columns that it adds are not features."
     )
     if job.out and all(origins):
-        yield f"Write the training rows with this command, and {'use their weights.' if matrix else how}"
+        how = "use their weights." if matrix else how
+        yield f"Write the training rows with this command, and {how}"
         to = "training.zarr" if matrix else "training.parquet"
         yield Command(f"lsss-dask export {shell_path(job.out)} --to {to} --with-target")
     elif matrix:
@@ -137,14 +141,17 @@ def _steps(job: Reported) -> Iterator[str]:
 def set_test(job: Reported) -> str:
     """It answers another question than the advice does, and says so."""
     best, passed = job.best, sum(source.relevant for source in job.ranking)
-    question = "The set test asks only whether a source's labels fit the target as well as its own"
+    question = (
+        "The set test asks only whether a model of the target predicts a source's labels as well "
+        "as the target's own"
+    )
     if len(job.ranking) > 1:
-        answer = f"those of {passed:,} of the {len(job.ranking):,} do (level {best.epsilon:g})"
+        answer = f"it does for {passed:,} of the {len(job.ranking):,} (level {best.epsilon:g})"
     else:
         figures = f"p = {p_text(best.log_p_value)}, level {best.epsilon:g}"
-        answer = f"these {'do' if passed else 'fit less well'} ({figures})"
+        answer = f"here it does{'' if passed else ' not'} ({figures})"
     if any(source.n_selected and not source.relevant for source in job.ranking):
-        answer += ". Real sources seldom pass, and their better rows can still help"
+        answer += ". Real sources seldom pass, and their rows can still help"
     elif any(source.relevant and not source.n_selected for source in job.ranking):
         answer += ". Rows can fit well and still add nothing new"
     return f"{question}; {answer}."
