@@ -72,7 +72,8 @@ def print_selection(result: Any) -> None:
     say(result.verdict)
     if hasattr(result, "ranking"):
         say("")
-        print_top(*result.table(), result.out)
+        header, rows = result.table()
+        print_top(header, rows, result.out)
     if result.out:
         say("\nFor charts, and a page to pass on:")
         say(f"lsss-dask report {shell_path(result.out)}")

@@ -76,7 +76,7 @@ class Binned:
         X = rows.X if len(columns) == rows.X.shape[1] else rows.X[:, columns]
         parts = [X.toarray() if sp.issparse(X) else X, *([] if rows.y is None else [rows.y])]
         values = np.asfortranarray(np.column_stack(parts), np.float64)
-        for place in np.flatnonzero(np.isin(columns, list(terms.schema.offsets))):
+        for place in np.flatnonzero(np.isin(columns, list(terms.schema.offsets))).tolist():
             values[:, place] += terms.schema.offsets[columns[place]]
         ordered = np.sort(values[:: 1 + len(values) // 10_000], axis=0)
         binnings, cells = [], np.empty(values.shape, np.intp)

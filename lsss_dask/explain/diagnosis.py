@@ -38,7 +38,7 @@ def _placeholder(pair: Pair, size: float, alone: bool, coded: bool) -> Differenc
         if (value in CODES) != coded:
             continue
         own, other = pair.present[side], pair.present[1 - side]
-        counts = [np.count_nonzero(values == value) for values in pair.present]
+        counts = [int(np.count_nonzero(values == value)) for values in pair.present]
         shares, evidence = _compared(pair, counts)
         if counts[1 - side] / len(other) > min(shares[side] / 1.5, 0.15):
             continue

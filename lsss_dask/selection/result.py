@@ -98,7 +98,7 @@ class Selection(SourceSummary, Viewable, Exportable):
             theirs |= {"sources": arrays("source"), "names": self.names, "only": self.number}
         if layout.target_in_source:
             target, shared = source, theirs | {"only": TARGET_ROWS}
-        values = map(arrays, ("mask", "scores", "weights"))
+        values = arrays("mask"), arrays("scores"), arrays("weights")
         return [
             ExportedInput("the target", self.target_origin, target, **shared),
             ExportedInput(

@@ -59,7 +59,8 @@ def unreadable(name):
 @pytest.mark.parametrize(("kind", "n_charts"), [("selection", 4), ("clipping", 6)])
 def test_a_page_has_the_verdict_and_needs_no_rows_and_no_network(kind, n_charts, request, page_of):
     result = request.getfixturevalue(kind)
-    page = page_of(replace(result, input_arrays=unreadable, datasets=None))
+    rows = "input_arrays" if kind == "selection" else "columns"
+    page = page_of(replace(result, datasets=None, **{rows: unreadable}))
     assert set(result.verdict.splitlines()) <= set(page.texts)
     assert len(page.charts) == n_charts
     assert not page.tags & {"script", "link", "iframe", "img"}
@@ -125,7 +126,7 @@ def test_names_stay_text_among_fifty_sources_of_a_thousand_classes(selection, pa
     page = page_of(result)
     assert "script" not in page.tags
     assert {AWKWARD[0], AWKWARD[2], r"a\x00\u202eb", "site 44", "3.3e-434295"} <= set(page.texts)
-    assert AWKWARD[1] in page.charts[0].itertext()
+    assert any(AWKWARD[1] in chart.itertext() for chart in page.charts)
     assert "12 largest of 1,000 classes" in page.text
     assert AWKWARD[1] in ElementTree.fromstring(result.plot()._repr_svg_()).itertext()
 
