@@ -10,7 +10,15 @@ import numpy as np
 from lsss_dask.arrays import Floats, Ints
 from lsss_dask.explain.bins import Sides, round_edges
 from lsss_dask.explain.findings import Bars, Difference, Kind
-from lsss_dask.explain.terms import LABEL, Terms, capitalised, number, percent, rounded, rounded_within
+from lsss_dask.explain.terms import (
+    LABEL,
+    Terms,
+    capitalised,
+    number,
+    percent,
+    rounded,
+    rounded_within,
+)
 
 _WEAK = 0.25  # a column with less of the best column's strength hardly matters
 _MOST_BARS = 7

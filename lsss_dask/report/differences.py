@@ -1,6 +1,6 @@
 """Charts of the columns that set a source apart, for the report of any job."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from lsss_dask.explain.findings import Bars, Difference
 from lsss_dask.report import style
 from lsss_dask.report.content import Chart
+from lsss_dask.report.phrases import MOST_DIFFERENCES, alike
 from lsss_dask.report.style import BLUE, FAINT, ORANGE
 from lsss_dask.report.words import KINDS, shortened
 
@@ -21,6 +22,18 @@ def charts(
     """One for each of the most important differences. The names are for the legend."""
     drawn = [(each, each.bars) for each in differences if each.bars and each.bars.ticks]
     return [_chart(each, bars, (reference, source)) for each, bars in drawn[:most]]
+
+
+def main_charts(
+    by_source: Mapping[str, Sequence[Difference]], reference: str = "target"
+) -> list[Chart]:
+    """Those of the differences that a verdict on these sources tells of."""
+    owners = {id(each): name for name, own in by_source.items() for each in own}
+    firsts = [same[0] for same in alike(by_source.values())[:MOST_DIFFERENCES]]
+    names = [owners[id(each)].removeprefix("the ") for each in firsts]
+    return [
+        c for each, name in zip(firsts, names, strict=True) for c in charts([each], reference, name)
+    ]
 
 
 def _chart(difference: Difference, bars: Bars, names: tuple[str, str]) -> Chart:

@@ -12,6 +12,7 @@ from lsss_dask.engine.row_arrays import RowArrays, stored_arrays
 from lsss_dask.explain.findings import Difference, Leak
 from lsss_dask.export.exportable import Exportable
 from lsss_dask.export.inputs import TARGET_ROWS, ExportedInput
+from lsss_dask.export.naming import ExportedNames, exported_names
 from lsss_dask.report.viewable import Viewable
 from lsss_dask.selection.report import numbers, verdict
 from lsss_dask.selection.report.reported import Reported, shown_names
@@ -89,10 +90,29 @@ class Selection(SourceSummary, Viewable, Exportable):
 
         return content.of(_reported(self, [self]))
 
+    @property
+    def exported_names(self) -> ExportedNames:
+        """As the job found them. A result of 0.1.0 has to read its inputs' headers."""
+        return self._names_in_headers
+
+    @cached_property
+    def _names_in_headers(self) -> ExportedNames:
+        target, source = self.datasets or (None, None)
+        schema, own = self.layout.schema, (self.name, self.source_origin, source)
+        first = own if self.layout.target_in_source else ("the target", self.target_origin, target)
+        return exported_names(
+            [ExportedInput(*each, schema=schema, label=self.layout.label) for each in (first, own)],
+            self.out,
+        )
+
     def _parts(self) -> list[ExportedInput]:
         layout, arrays = self.layout, self.input_arrays
         target, source = self.datasets or (None, None)
-        shared: dict[str, Any] = {"schema": layout.schema, "continuous": self.task == "regression"}
+        shared: dict[str, Any] = {
+            "label": layout.label,
+            "schema": layout.schema,
+            "continuous": self.task == "regression",
+        }
         theirs = dict(shared)
         if layout.grouped:
             theirs |= {"sources": arrays("source"), "names": self.names, "only": self.number}
@@ -199,11 +219,11 @@ class Selections(Sequence[Selection], Viewable, Exportable):
 
 
 def _reported(result: Selection | Selections, ranking: Sequence[Selection]) -> Reported:
-    first, exported = ranking[0], result.exported_names
+    first = ranking[0]
     names = shown_names(ranking, [source.number for source in ranking], first.layout.grouped)
     renamed = [replace(source, name=name) for source, name in zip(ranking, names, strict=True)]
     n_sources = max(len(first.names), len(ranking))
-    return Reported(renamed, first.layout, n_sources, result.out, exported.label, exported.weight)
+    return Reported(renamed, first.layout, n_sources, result.out, first.exported_names)
 
 
 def assemble(

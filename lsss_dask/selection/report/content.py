@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from lsss_dask.report import differences, words
+from lsss_dask.report import differences, phrases, words
 from lsss_dask.report.content import Chart, Content, Headline, Section, Table
-from lsss_dask.selection.report import charts, gains, numbers, verdict
+from lsss_dask.selection.report import charts, numbers, verdict
 from lsss_dask.selection.report.reported import Reported
 
 _MOST_SECTIONS = 3  # with more sources than this, only the best has a section
@@ -13,6 +13,7 @@ _MOST_SECTIONS = 3  # with more sources than this, only the best has a section
 def of(job: Reported) -> Content:
     best, several = job.best, len(job.ranking) > 1
     whose = f"{len(job.ranking):,} sources" if several else best.name
+    by_source = {source.name: source.differences for source in job.ranking}
     if several:
         why, details = charts.weights_by_source(job.ranking), [charts.scores_by_source(job.ranking)]
     else:
@@ -22,7 +23,7 @@ def of(job: Reported) -> Content:
         title=f"Rows from {whose} for {_target_name(job)}",
         verdict=verdict.of(job),
         headlines=list(_headlines(job)),
-        charts=[*_differences(job), *_validation(job), why],
+        charts=[*differences.main_charts(by_source), *_validation(job), why],
         table=_ranking(job) if several else None,
         details=[*details, charts.classes(job.ranking)],
         sections=list(_sections(job)) if several else (),
@@ -47,16 +48,15 @@ def _headlines(job: Reported) -> Iterator[Headline]:
         chosen = job.estimates.chosen
         gain, _, error = numbers.gain_text(chosen).partition(" ")
         title = numbers.metric_title(chosen)
-        yield Headline(f"Gain in {title}", gain, f"{error}: {gains.certainty(chosen)}")
+        yield Headline(
+            f"Gain in {title}",
+            gain,
+            f"{error}: {phrases.certainty(chosen.gain, chosen.gain_error)}",
+        )
     if found := job.differences:
-        columns = {alike[0][1].column for alike in found}
-        first = words.shortened(found[0][0][1].column, 24)
+        columns = {same[0].column for same in found}
+        first = words.shortened(found[0][0].column, 24)
         yield Headline("Columns that differ", f"{len(columns):,}", f"above all {first}")
-
-
-def _differences(job: Reported) -> Iterator[Chart]:
-    for (source, difference), *_ in job.differences[: verdict.MOST_DIFFERENCES]:
-        yield from differences.charts([difference], source=source.name.removeprefix("the "))
 
 
 def _validation(job: Reported) -> Iterator[Chart]:

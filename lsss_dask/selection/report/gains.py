@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from lsss_dask.selection.outcome import Estimate, Estimates
+from lsss_dask.report.phrases import certainty
+from lsss_dask.selection.outcome import Estimates
 from lsss_dask.selection.report.numbers import gain_text, metric_title, value_text
 from lsss_dask.selection.report.reported import Reported
 from lsss_dask.tasks.metrics import METRICS
@@ -31,18 +32,6 @@ def sentences(job: Reported) -> Iterator[str]:
         )
 
 
-def certainty(estimate: Estimate) -> str:
-    if estimate.gain > 2 * estimate.gain_error:
-        return "well beyond the noise"
-    if estimate.gain > estimate.gain_error:
-        return "likely, but not certain"
-    return (
-        "too small to tell from noise"
-        if estimate.gain >= -estimate.gain_error
-        else "perhaps a loss"
-    )
-
-
 def _measured(job: Reported, estimates: Estimates) -> Iterator[str]:
     title, chosen = metric_title(estimates.alone), estimates.chosen
     lower = " (lower is better)" if METRICS[chosen.metric].sign < 0 else ""
@@ -61,7 +50,7 @@ def _measured(job: Reported, estimates: Estimates) -> Iterator[str]:
         )
         yield (
             f"{what} {title}{lower} goes from {alone} to {after}, a gain of {gain_text(chosen)}: "
-            f"{certainty(chosen)}."
+            f"{certainty(chosen.gain, chosen.gain_error)}."
         )
     if estimates.pooled != chosen and not math.isnan(estimates.pooled.value):
         yield f"Adding every source row without weights gives {pooled}."

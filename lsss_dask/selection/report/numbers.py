@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from lsss_dask.report import phrases
 from lsss_dask.report.words import KINDS, shortened
 from lsss_dask.selection.outcome import Estimate
 from lsss_dask.selection.summary import SourceSummary
@@ -23,11 +24,7 @@ def metric_title(estimate: Estimate) -> str:
 
 
 def value_text(value: float, like: Estimate, sign: str = "") -> str:
-    """An error in the label's own units may be of any size; the other metrics are near 1."""
-    digits = 3
-    if like.metric == "mae" and like.value > 0:
-        digits = max(2 - math.floor(math.log10(like.value)), 0)
-    return f"{value:{sign}z,.{digits}f}"
+    return phrases.value_text(value, like.metric, like.value, sign)
 
 
 def gain_text(estimate: Estimate) -> str:

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from lsss_dask.explain.findings import Difference
 from lsss_dask.explain.terms import FEWEST_QUOTED
+from lsss_dask.export.naming import ExportedNames
+from lsss_dask.report.phrases import alike
 from lsss_dask.report.words import without_folder
 from lsss_dask.selection.outcome import Estimates
 from lsss_dask.selection.summary import SelectRecord, SourceSummary
@@ -16,8 +19,7 @@ class Reported:
     layout: SelectRecord
     n_sources: int  # in the whole job, of which `ranking` may be one
     out: str | None
-    label: str  # the exported columns' names
-    weight: str
+    columns: ExportedNames
 
     @property
     def best(self) -> SourceSummary:
@@ -41,14 +43,9 @@ class Reported:
         auto = self.best.auto
         return (auto.together or auto.estimates) if auto else None
 
-    @property
-    def differences(self) -> list[list[tuple[SourceSummary, Difference]]]:
-        """Most important first, each with those of the same column and kind in other sources."""
-        found = [(source, each) for source in self.ranking for each in source.differences]
-        alike: dict[tuple[str, str], list[tuple[SourceSummary, Difference]]] = {}
-        for source, each in sorted(found, key=lambda pair: -pair[1].importance):
-            alike.setdefault((each.column, each.kind), []).append((source, each))
-        return list(alike.values())
+    @cached_property
+    def differences(self) -> list[list[Difference]]:
+        return alike(source.differences for source in self.ranking)
 
     def only(self, source: SourceSummary) -> "Reported":
         return replace(self, ranking=[source])

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from lsss_dask.arrays import Label
 from lsss_dask.explain.terms import FEWEST_QUOTED
 from lsss_dask.names import listing
+from lsss_dask.report import phrases
 from lsss_dask.report.verdict import Command, Verdict, shell_path
-from lsss_dask.report.words import counted, share
+from lsss_dask.report.words import share
 from lsss_dask.selection.report import gains
 from lsss_dask.selection.report.numbers import p_text, weight_text
 from lsss_dask.selection.report.reported import Reported
 
-MOST_DIFFERENCES = 4
-_MOST_DESCRIBED = 2  # of several sources, those whose dropped rows are described
 _WIDEST_TABLE = 2000
 
 
@@ -22,7 +21,7 @@ def of(job: Reported) -> Verdict:
     return Verdict(
         warnings=[leak.sentence for leak in job.layout.leaks],
         advice=advice(job),
-        provisos=[*_weights(job), *_columns_to_mend(job)],
+        provisos=[*_weights(job), *phrases.columns_to_mend(job.differences)],
         gain=list(gains.sentences(job)),
         why=reasons(job),
         steps=list(_steps(job)),
@@ -32,7 +31,13 @@ def of(job: Reported) -> Verdict:
 
 
 def reasons(job: Reported) -> list[str]:
-    return [*_differences(job), *_dropped(job), *_unknown_classes(job)]
+    names, rules = [each.name for each in job.ranking], [each.dropped for each in job.ranking]
+    return [
+        *phrases.differences(job.differences),
+        *_no_difference(job),
+        *phrases.dropped(names, rules),
+        *_unknown_classes(job),
+    ]
 
 
 def advice(job: Reported) -> str:
@@ -68,39 +73,10 @@ def _weights(job: Reported) -> Iterator[str]:
         )
 
 
-def _columns_to_mend(job: Reported) -> Iterator[str]:
-    faults = [alike[0][1] for alike in job.differences if alike[0][1].is_fault]
-    if columns := list(dict.fromkeys(each.column for each in faults)):
-        it = "it" if len(columns) == 1 else "them"
-        yield (
-            f"But first check {listing(columns, 3)}: there seems to be a fault in {it}, and "
-            "mending that may gain more."
-        )
-
-
-def _differences(job: Reported) -> Iterator[str]:
-    found = job.differences
-    for (_, first), *others in found[:MOST_DIFFERENCES]:
-        also = (
-            f" It differs in this way in {counted(len(others), 'more source')}." if others else ""
-        )
-        yield first.sentence + also
-    columns = [alike[0][1].column for alike in found]
-    if rest := [each for each in dict.fromkeys(columns) if each not in columns[:MOST_DIFFERENCES]]:
-        yield f"Lesser differences are in {listing(rest, 5)}."
-    if not found and job.layout.schema:  # which a result of 0.1.0, that never looked, lacks
+def _no_difference(job: Reported) -> Iterator[str]:
+    if not job.differences and job.layout.schema:  # which 0.1.0, that never looked, did not store
         whose = job.best.name if len(job.ranking) == 1 else "any source"
         yield f"No column of {whose} differs from the target's by more than chance would give."
-
-
-def _dropped(job: Reported) -> Iterator[str]:
-    if len(job.ranking) == 1:
-        yield from map(str, job.best.dropped)
-        return
-    described = [source for source in job.ranking if source.dropped]
-    described.sort(key=lambda source: -source.dropped[0].n_dropped)
-    for source in described[:_MOST_DESCRIBED]:
-        yield f"In {source.name}, w{source.dropped[0].sentence[1:]}"
 
 
 def _unknown_classes(job: Reported) -> Iterator[str]:
@@ -123,8 +99,8 @@ def _steps(job: Reported) -> Iterator[str]:
     schema, origins = job.layout.schema, (job.best.target_origin, job.best.source_origin)
     matrix = bool(schema and (schema.sparse or schema.n_features > _WIDEST_TABLE))
     how = (
-        f"train with {job.label!r} as the label and {job.weight!r} as the sample weight. "
-        "The other columns that it adds are not features."
+        f"train with {job.columns.label!r} as the label and {job.columns.weight!r} as the sample "
+        f"weight, and without the added columns ({listing(job.columns.others)})."
     )
     if job.out and all(origins):
         how = "use their weights." if matrix else how
@@ -158,14 +134,5 @@ def set_test(job: Reported) -> str:
 
 
 def _task(job: Reported) -> Iterator[str]:
-    """What the labels were taken for, if the user did not say."""
-    best = job.best
-    if best.settings.task or best.settings.metric:
-        return
-    label = f"The label {job.layout.label!r}" if job.layout.label else "The label"
-    if best.task == "regression":
-        yield f"{label} was taken as a number; if it names classes, give --task classification."
-        return
-    numbers = len(best.classes) > 2 and all(isinstance(each, int) for each in best.classes)
-    otherwise = "; if it is an amount, give --task regression" if numbers else ""
-    yield f"{label} was taken as {len(best.classes):,} classes{otherwise}."
+    if not (job.best.settings.task or job.best.settings.metric):
+        yield phrases.task_taken(job.layout.label, job.best.task, job.best.classes)
