@@ -13,7 +13,7 @@ from lsss_dask.export.choosing import Chooser, Chosen, Cursor, Marks
 from lsss_dask.export.matrices import MatrixBlock, column_types
 from lsss_dask.export.naming import added_names, label_of_matrix
 from lsss_dask.export.originals import Original
-from lsss_dask.export.spelling import common_type
+from lsss_dask.export.spelling import common_type, from_numbers
 from lsss_dask.export.survey import Batch
 from lsss_dask.export.tables import TableBlock
 from lsss_dask.export.writing.text import SPELT_NUMBERS
@@ -79,9 +79,9 @@ class Columns:
         """Arrow batches of the kept rows in one block of the input with that number."""
         schema, own = self.schema, self.own_names[number]
         for batch, chosen in chosen_rows(block, chooser, marks, first_row):
-            added = {"source": self._spelled(chosen.source, {}), "row": batch.row[chosen.rows]}
-            added |= {"score": chosen.score, "weight": chosen.weight}
-            ours = [pa.array(added[n], _ADDED[n], from_pandas=True) for n in self.added]
+            ours = [self._spelled(chosen.source, {})] if "source" in self.added else []
+            row = batch.row[chosen.rows].astype(np.int64, copy=False)
+            ours += map(from_numbers, (row, chosen.score, chosen.weight))
             y = None if batch.y is None or self.as_it_was else batch.y[chosen.rows]
             for span, cells in _cells(block, batch, chosen):
                 labels = None if y is None else y[span]
@@ -92,7 +92,7 @@ class Columns:
         if y is not None and field.name == self.label:
             numbers = isinstance(y, np.ndarray) and y.dtype.kind in "biuf"
             if numbers and field.type != pa.string():
-                return pa.array(y.astype(field.type.to_pandas_dtype()))
+                return from_numbers(y.astype(np.int64 if field.type == pa.int64() else np.float64))
             return self._spelled(Coded.of(y, "the input"), self.spelling).cast(field.type)
         if field.name not in own:
             return pa.nulls(len(cells), field.type)

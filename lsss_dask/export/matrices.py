@@ -15,7 +15,7 @@ from lsss_dask.engine import checksums
 from lsss_dask.engine.graph import spans
 from lsss_dask.errors import InputError
 from lsss_dask.export.choosing import Chooser
-from lsss_dask.export.spelling import converted
+from lsss_dask.export.spelling import converted, from_numbers
 from lsss_dask.export.survey import Batch, Survey
 from lsss_dask.labels import Coded
 from lsss_dask.names import numbered
@@ -59,7 +59,7 @@ class MatrixBlock:
         names = column_names(data)
         for start, stop in spans(len(rows), max(_DENSE_CELLS // data.schema.n_features, 1)):
             part = rows[start:stop]
-            columns = [pa.array(values, from_pandas=True) for values in _by_column(part.X)]
+            columns = list(map(from_numbers, _by_column(part.X)))
             for position, words in data.schema.categories.items():
                 columns[position] = pa.array(words, pa.string()).take(columns[position].cast("i4"))
             if len(names) > len(columns):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from lsss_dask.export.writing.text import as_text
 from lsss_dask.readers.tables.cells import Cells, NotANumberError, is_number, is_text
@@ -80,6 +81,15 @@ def common_type(kinds: Iterable[Any], large: bool = False) -> Any:
         schemas = [pa.schema([("column", kind)]) for kind in distinct]
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     return pa.string()
+
+
+def from_numbers(values: NDArray[Any]) -> Any:
+    """With null for NaN. `pa.array` takes several times as long over that, and imports pandas."""
+    values, valid = np.ascontiguousarray(values), None
+    if values.dtype.kind == "f" and (missing := np.isnan(values)).any():
+        valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(values)])
 
 
 def converted(column: Any, kind: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import xarray as xr
@@ -11,7 +12,6 @@ import lsss_dask
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.errors import InputError
 from lsss_dask.readers.inputs import open_inputs
-from lsss_dask.readers.zarr.groups import open_arrays
 from toys import assert_same_selection, blobs, small_forest, store
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -99,6 +99,29 @@ def test_a_store_in_memory_is_decoded_like_one_on_disk():
     held = zarr.storage.MemoryStore()
     xr.Dataset(columns, {"feature": ["a", "b"]}).to_zarr(held, encoding={"X": packed})
     group = zarr.open_group(held)
-    data = open_arrays("the store", group, None, ReadOptions(group="site"))
+    data = opened(group, group="site")
     assert (data.load().groups.tolist(), data.schema.feature_names) == ([1, 2, 1, 2], ("a", "b"))
     np.testing.assert_array_equal(data.load().X, X)
+    np.testing.assert_array_equal(opened((group["X"], group["y"])).load().X, X)
+
+
+def test_a_label_must_name_something(tmp_path):
+    path, frame = store(tmp_path / "s", X, np.arange(4)), pd.DataFrame(X).assign(kind=range(4))
+    ingested = lsss_dask.ingest(frame, tmp_path / "ours", label="kind").out
+    for item, label in [(path, "kind"), (zarr.open_group(path), "kind"), (ingested, "0")]:
+        with pytest.raises(InputError, match=f"'{label}'"):
+            opened(item, label=label)
+    both = [("the frame", frame), ("the store", path)]
+    assert open_inputs(both, ReadOptions(label="kind"))[1].load().y.tolist() == [0, 1, 2, 3]
+    zarr.open_group(path)["Kinds"] = np.arange(4)
+    with pytest.raises(InputError, match="it has 'Kinds', 'y'"):
+        open_inputs(both, ReadOptions(label="kind"))
+
+
+def test_subjects_times_and_weights_are_arrays_of_the_store(tmp_path):
+    group = zarr.open_group(store(tmp_path, X, np.arange(4)))
+    group["who"], group["w"] = np.array(["a", "b", "a", "c"], "T"), np.array([1, 2, 0, 4])
+    group["day"] = np.array(["1970-01-02"] * 4, "M8[s]")
+    extra = opened(tmp_path, subject="who", time="day", weight="w").load().extra
+    assert (extra["weight"].tolist(), extra["time"].tolist()) == ([1, 2, 0, 4], [86_400] * 4)
+    assert pd.factorize(extra["subject"])[0].tolist() == [0, 1, 0, 2]

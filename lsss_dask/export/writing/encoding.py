@@ -26,6 +26,11 @@ def opened(location: str, mode: str) -> Any:
     return fs.open(path, mode)
 
 
+def draft_mode(location: str) -> str:
+    """A draft is empty. Truncating it all the same would make ext4 flush it when it is closed."""
+    return "ab" if files.is_local(location) else "wb"
+
+
 def copy(source: IO[bytes], n_bytes: int, to: IO[bytes]) -> None:
     while n_bytes:
         content = source.read(min(n_bytes, _COPY_BYTES))

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lsss_dask.export.writing.encoding import WrittenPart, copy, opened
+from lsss_dask.export.writing.encoding import WrittenPart, copy, draft_mode, opened
 from lsss_dask.readers.tables.cells import is_number
 
 #: A field's metadata, if its text is numbers as the input spelt them. They are not quoted.
@@ -46,7 +46,7 @@ class TextEncoding:
 
     def join(self, parts: Sequence[WrittenPart], location: str) -> None:
         names = _quoted(_defused(pa.array(self.schema.names)))
-        with opened(location, "wb") as whole:
+        with opened(location, draft_mode(location)) as whole:
             whole.write(self._lines([names[j : j + 1] for j in range(len(names))]))
             for part in parts:
                 with opened(part.location, "rb") as stream:

@@ -11,7 +11,8 @@ import pyarrow as pa
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
-from lsss_dask.export.writing.encoding import WrittenPart, opened
+from lsss_dask.export.writing.arrow_parts import read_streams, write_stream
+from lsss_dask.export.writing.encoding import WrittenPart
 from lsss_dask.export.writing.text import as_text
 from lsss_dask.readers.tables.cells import is_number
 from lsss_dask.store import files
@@ -26,14 +27,7 @@ class ZarrColumns:
     schema: Any
 
     def write_part(self, batches: Iterable[Any], location: str) -> WrittenPart:
-        """Its note has the columns with missing values, which whole numbers cannot show."""
-        n_rows, gappy = 0, set[str]()
-        with opened(location, "wb") as stream, pa.ipc.new_stream(stream, self.schema) as writer:
-            for batch in batches:
-                writer.write_batch(batch)
-                n_rows += len(batch)
-                gappy.update(name for name in self.schema.names if batch[name].null_count)
-        return WrittenPart(location, n_rows, gappy)
+        return write_stream(self.schema, batches, location)
 
     def join(self, parts: Sequence[WrittenPart], location: str) -> None:
         n_rows, gappy = sum(p.n_rows for p in parts), set().union(*(p.note for p in parts))
@@ -52,13 +46,11 @@ class ZarrColumns:
 
     def _chunks(self, parts: Sequence[WrittenPart], height: int) -> Iterator[Any]:
         held = self.schema.empty_table()
-        for part in parts:
-            with opened(part.location, "rb") as stream:
-                for batch in pa.ipc.open_stream(stream):
-                    held = pa.concat_tables([held, pa.table(batch)])
-                    while len(held) >= height:
-                        yield held[:height]
-                        held = held[height:]
+        for batch in read_streams(parts):
+            held = pa.concat_tables([held, pa.table(batch)])
+            while len(held) >= height:
+                yield held[:height]
+                held = held[height:]
         if len(held):
             yield held
 
