@@ -47,7 +47,7 @@ def reading(folder: Path, name: str, values: np.ndarray, rows: int, codecs: list
 
 
 def writing(folder: Path, name: str, values: np.ndarray) -> None:
-    path, axes = folder / "written", ["a", "b"][: values.ndim]
+    path, axes = folder / name, ["a", "b"][: values.ndim]
     how = {"chunks": values.shape, "compressors": LZ4, "config": {"write_empty_chunks": True}}
     versus(
         f"write {name}",
