@@ -167,7 +167,7 @@ def by_lleaves(model: object, X: np.ndarray, scratch: Path) -> Callable | None:
         return None
     model.booster_.save_model(scratch / "model.txt")
     compiled = lleaves.Model(str(scratch / "model.txt"))
-    compiled.compile()
+    compiled.compile()  # lleaves 1.3 fails here with the llvmlite that Numba now needs
     return partial(compiled.predict, n_jobs=1)
 
 

@@ -64,11 +64,12 @@ def _add_leaves(words: Ints, table: Table, scratch: Floats, sums: Floats) -> Non
     """Fill the table's columns of `sums`."""
     for first in range(0, len(sums), RUN):
         n_rows, start = min(RUN, len(sums) - first), 0
-        for row in range(n_rows + -n_rows % 4):
+        n_padded = n_rows + -n_rows % 4  # `words` has room for that
+        for row in range(n_padded):
             for lane in range(LANES):
                 scratch[row, lane] = 0
         for stop in table.stops:
-            word = words[table.fields[start, WORD], first : first + n_rows]
+            word = words[table.fields[start, WORD], first : first + n_padded]
             _add_word(word, table.fields[start:stop], table.values, scratch)
             start = stop
         for lane in range(min(LANES, sums.shape[1] - table.first_output)):
@@ -78,10 +79,7 @@ def _add_leaves(words: Ints, table: Table, scratch: Floats, sums: Floats) -> Non
 
 @subroutine
 def _add_word(word: Ints, fields: Ints, values: Floats, sums: Floats) -> None:
-    """Add the leaves that one word names. Four rows go together, so that their additions overlap.
-
-    The last few may be past the end of `word`, where it is padded.
-    """
+    """Add the leaves that one word names, four rows together so that their additions overlap."""
     for row in range(0, len(word), 4):
         a, b, c, d = _row(sums, row), _row(sums, row + 1), _row(sums, row + 2), _row(sums, row + 3)
         p, q = word[np.uint64(row)], word[np.uint64(row + 1)]

@@ -1,16 +1,19 @@
 """Predict for a user's fitted tree model, once the kernel has been seen to agree with it."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from lsss_dask.arrays import Floats, Matrix
 from lsss_dask.models.trees.ensemble import Trees, probe_rows
-from lsss_dask.models.trees.libraries.forests import read_forest
+from lsss_dask.models.trees.forest import CompiledForest, is_compilable
+from lsss_dask.models.trees.libraries.forests import read_forest, read_splits
 from lsss_dask.models.trees.libraries.histogram import read_histogram_boosting
 from lsss_dask.models.trees.libraries.light import read_lightgbm
-from lsss_dask.models.trees.libraries.reading import Reading
+from lsss_dask.models.trees.libraries.reading import TOLERANCE, Inputs, Reading
 from lsss_dask.models.trees.libraries.understood import require
 from lsss_dask.models.trees.libraries.xgb import read_xgboost
 from lsss_dask.models.trees.sums import CompiledTrees
@@ -50,9 +53,9 @@ class TreeModel:
         predictions: Floats = _linked(self.reading, self.compiled.sums(matrix))
         if predictions.shape[1] > 1 or (self.is_classifier and self.reading.link == "identity"):
             return predictions
-        return (
-            np.hstack([1 - predictions, predictions]) if self.is_classifier else predictions[:, 0]
-        )
+        if self.is_classifier:
+            return np.hstack([1 - predictions, predictions])
+        return predictions[:, 0]
 
     def _odd_codes(self, X: Matrix) -> bool:
         """Each library has its own way with a category code that is not whole."""
@@ -72,15 +75,34 @@ def read_trees(model: Any, probe: Any = None) -> TreeModel | None:
     reader = next((read for start, read in READERS.items() if module.startswith(start)), None)
     if reader is None:
         return None
-    try:
+    with _else_the_library(model):
         reading = reader(model)
         require(reading.trees.categories.size <= MOST_SET_BYTES, "such large category codes")
         compiled = TreeModel(reading, hasattr(model, "predict_proba"))
         _check(compiled, model, probe)
-    except Exception as reason:  # a changed library may fail in any way, and can still predict
-        logger.debug("%s predicts for itself: %r", type(model).__name__, reason)
+        return compiled
+    return None
+
+
+def compile_forest(model: Any) -> CompiledForest | None:
+    """The same for a forest of classification trees, when only a row's own label matters."""
+    if not is_compilable(model):
         return None
-    return compiled
+    with _else_the_library(model):
+        forest, X = CompiledForest(model), probe_rows(read_splits(model.estimators_), np.float32)
+        shares = model.predict_proba(Inputs(getattr(model, "feature_names_in_", None)).as_given(X))
+        _compare(1 - forest.scores(X, shares.argmax(axis=1))[0], shares.max(axis=1), TOLERANCE)
+        return forest
+    return None
+
+
+@contextmanager
+def _else_the_library(model: Any) -> Iterator[None]:
+    """A library that has changed may make a reader fail in any way, and can still predict."""
+    try:
+        yield
+    except Exception as reason:
+        logger.debug("%s predicts for itself: %r", type(model).__name__, reason)
 
 
 @np.errstate(over="ignore")

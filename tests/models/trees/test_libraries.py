@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 from lsss_dask.models.trees import (
     CompiledTrees,
+    compile_forest,
     is_compilable,
     is_plain_forest,
     read_booster,
@@ -96,6 +97,8 @@ def test_predictions_are_the_librarys(model):
         compiled = pickle.loads(pickle.dumps(read_trees(fitted(model, *table(), n_classes))))
         for rows in (X, table()[0], X.astype(np.float32), np.asfortranarray(X)):
             assert_agrees(compiled, model, rows)
+        alone = [compiled.predict(row[None])[0] for row in X[:9]]
+        np.testing.assert_array_equal(alone, compiled.predict(X)[:9])
 
 
 def test_a_boosters_leaves_weights_and_gains():
@@ -228,6 +231,17 @@ def test_a_forest_with_anything_new_is_refused_fitted_or_not(names, known, monke
     assert not is_compilable(forest)
     assert not is_plain_forest(ensemble.RandomForestRegressor())
     assert read_trees(forest) is None
+
+
+def test_a_forest_of_votes_is_probed_too(monkeypatch):
+    X, signal = table()
+    forest = fitted(ensemble.RandomForestClassifier(5), pd.DataFrame(X, columns=[*"abcde"]), signal)
+    assert compile_forest(forest).n_trees == 5
+    read = forests._read_tree
+    monkeypatch.setattr(
+        forests, "_read_tree", lambda tree: replace(read(tree), threshold=-read(tree).threshold)
+    )
+    assert compile_forest(forest) is None
 
 
 def test_a_forest_with_categorical_splits_is_refused():

@@ -11,6 +11,7 @@ from lsss_dask.arrays import Floats, Matrix
 from lsss_dask.models.trees.ensemble import Trees
 
 Link = Literal["identity", "exp", "logistic", "softmax"]
+TOLERANCE = 1e-9  # for a library's own rounding, as a share of its largest prediction
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,9 @@ class Inputs:
 def _codes(column: Any, categories: Sequence[Any]) -> Floats:
     import pandas as pd
 
+    if column.dtype.name == "category":  # look each category up once; code -1 is missing
+        own = column.array
+        return np.append(_codes(own.categories, categories), np.nan).take(own.codes)
     codes = pd.Index(categories, tupleize_cols=False).get_indexer(column)
     return np.where(codes < 0, np.nan, codes)
 
@@ -97,7 +101,7 @@ class Reading:
     link: Link = "identity"
     scale: float = 1.0
     offset: Floats | float = 0.0
-    tolerance: float = 1e-9  # for the library's own rounding
+    tolerance: float = TOLERANCE
 
 
 def one_output_each(trees: Trees, outputs: Any, n_outputs: int) -> Trees:
