@@ -3,7 +3,6 @@
 python benchmarks/storage.py
 """
 
-import io
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,7 +12,6 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
 
-from lsss_dask.store import checkpoints, files
 from lsss_dask.store.arrays.own import create_array
 from lsss_dask.store.arrays.stored import StoredArray
 
@@ -58,32 +56,6 @@ def writing(folder: Path, name: str, values: np.ndarray) -> None:
     )
 
 
-def checkpointing(folder: Path) -> None:
-    """A block's scores, classes and counts."""
-    arrays = {
-        "scores": RANDOM.integers(0, 101, 1 << 19) / 100,
-        "codes": RANDOM.integers(0, 2, 1 << 19).astype(np.int16),
-        "counts": RANDOM.poisson(0.1, (3, 20_000)),
-    }
-    path = str(folder / "checkpoint")
-
-    def ours() -> None:
-        checkpoints.save(path, "stamp", arrays)
-        checkpoints.load(path, "stamp", dict)
-
-    def with_numpy(save: Callable[..., None]) -> None:
-        content = io.BytesIO()
-        save(content, **arrays)
-        files.write(f"{path}.npz", content.getvalue())
-        dict(np.load(io.BytesIO(files.read(f"{path}.npz"))))
-
-    for save in (np.savez, np.savez_compressed):
-        versus(f"checkpoint, against {save.__name__}", ours, lambda save=save: with_numpy(save))
-        print(
-            f"  {Path(path).stat().st_size:,} bytes against {Path(f'{path}.npz').stat().st_size:,}"
-        )
-
-
 def main() -> None:
     X, y = RANDOM.standard_normal((500_000, 32), "f4"), RANDOM.integers(0, 2, 500_000, "i1")
     print(f"{'milliseconds':<52}{'ours':>8}{'plain':>8}{'ratio':>7}")
@@ -95,7 +67,6 @@ def main() -> None:
         reading(folder, "500,000 labels in chunks of 1,000", y, 1_000, LZ4)
         writing(folder, "500,000 scores", RANDOM.random(500_000))
         writing(folder, "a summary's 2,000 counts", RANDOM.integers(0, 99, (2, 1000)))
-        checkpointing(folder)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,8 @@ def encode(record: object) -> tuple[Any, Arrays]:
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
+        if isinstance(value, np.ndarray) and value.dtype.kind in "OTU":
+            return {"$words": value.tolist(), "type": value.dtype.kind}
         if isinstance(value, np.ndarray):
             found[id(value)] = value
             return {"$array": id(value)}
@@ -58,6 +60,8 @@ def decode(plain: Any, array_named: Callable[[str], NDArray[Any]], kind: type[Re
             return array_named(str(value["$array"]))
         if "$csr" in value:
             return sp.csr_matrix(tuple(value["$csr"]), tuple(value["shape"]))
+        if "$words" in value:
+            return np.array(value["$words"], value["type"])
         if "$frame" in value:
             return _frame(value["$frame"])
         if value.keys() == {"values", "places"} and isinstance(value["places"], np.ndarray):
