@@ -26,6 +26,13 @@ class Estimates:
     pooled: Estimate  # with every source row at weight 1
     chosen: Estimate
 
+    def part_of_chosen(self, share: float) -> Estimate:
+        """The estimate with only this share of the chosen gain."""
+        alone, chosen = self.alone, self.chosen
+        value = alone.value + share * (chosen.value - alone.value)
+        error = alone.error + share * (chosen.error - alone.error)
+        return Estimate(chosen.metric, value, error, share * chosen.gain, share * chosen.gain_error)
+
 
 @dataclass(frozen=True)
 class AutoOutcome:
@@ -35,3 +42,6 @@ class AutoOutcome:
     alike: bool  # whether validation found the source indistinguishable from the target
     estimates: Estimates | None  # None if the target is too small
     together: Estimates | None  # with all the sources, if there are several
+    #: Among several sources, this one's share of the weight that was given. `estimates` is then
+    #: `together` with that share of the chosen gain. If None, the source was validated by itself.
+    share: float | None = None

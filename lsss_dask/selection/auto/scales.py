@@ -1,0 +1,51 @@
+"""The candidates that are validated, and what each means for a sample and for whole sources."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lsss_dask.arrays import Floats
+
+#: The candidates in order: no source row, three scales of the ratios, and every row at weight 1.
+ALONE, LOW, MIDDLE, FULL, POOLED = CANDIDATES = range(5)
+
+_LOW_TOTAL = 0.5  # times the target's weight
+_MOST_LOW_SCALE = 0.1
+_OUTWEIGHED = 10  # times the target's weight, beyond which more makes little difference
+
+_LEAST_PLAIN_RATIO = 0.75
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Trials see part of the target and a sample of the sources, which this weighs to match."""
+
+    low: float  # the scale of LOW, in trials
+    per_row: float  # the weight in trials of each source row that a sampled one stands for
+    hidden: float  # how many times more weight the sources have than trials can give them
+
+    @classmethod
+    def of(cls, target: float, target_used: float, sources: float, sample: float) -> Self:
+        """From the total weights of the target, the part that trials use, sources and sample."""
+        in_proportion = sources * target_used / target
+        tried = min(in_proportion, max(sample, _OUTWEIGHED * target_used))
+        low = min(_LOW_TOTAL * target_used / tried, _MOST_LOW_SCALE)
+        return cls(low, tried / sources, in_proportion / tried)
+
+    def in_trials(self, candidate: int) -> float:
+        return self._scale(candidate) * self.per_row
+
+    def in_full(self, candidate: int) -> float:
+        """The lower scales keep the total weight that was tried. The others mean "all there is"."""
+        return self._scale(candidate) / (self.hidden if candidate < FULL else 1)
+
+    def _scale(self, candidate: int) -> float:
+        return (0.0, self.low, float(self.low**0.5), 1.0, 1.0)[candidate]
+
+
+def worth(candidate: int, ratios: Floats, trust: Floats | float, plain: bool) -> Floats:
+    """Rows' weights before the scale; or for `plain` rows, their chances of being kept."""
+    if candidate == POOLED:
+        return np.ones_like(ratios)
+    return trust * (ratios >= _LEAST_PLAIN_RATIO if plain else ratios)

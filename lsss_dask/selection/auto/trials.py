@@ -1,0 +1,127 @@
+"""Train the estimator with each candidate, and predict the target rows that a fold holds out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.data.rows import Rows
+from lsss_dask.models.learner import Learner
+from lsss_dask.selection.auto.learning import LearntSources, SourceSample, own_weights
+from lsss_dask.selection.auto.scales import CANDIDATES, POOLED, Scales, worth
+from lsss_dask.selection.auto.weighing import Weigher
+from lsss_dask.tasks.folds import Fold, make_folds
+from lsss_dask.tasks.task import Task
+
+_MOST_TARGET_ROWS, _MOST_TARGET_BYTES = 20_000, 1 << 26
+_ENOUGH_TESTED = 1_000  # rows, after which no further fold is tried
+_ROWS_A_RARE_ROW = 5  # where one class is most of the target, only the others' rows tell much
+_MOST_CELLS = 5_000_000  # rows x classes, of the target or the sample
+_SAMPLE_CELLS, _SAMPLE_ROWS, _SAMPLE_TO_TARGET = 200_000, (4_000, 10_000), 2
+
+
+@dataclass(frozen=True)
+class Trials:
+    learner: Learner
+    target: Rows  # all of it, or a sample of a large one
+    folds: tuple[Fold, ...]
+    whole_rows: int
+    whole_weight: float
+    seed: int
+
+    @classmethod
+    def of(cls, learner: Learner, whole: Rows, row_bytes: int, seed: int) -> Self:
+        task = learner.task
+        most = min(_MOST_TARGET_ROWS, _MOST_TARGET_BYTES // row_bytes, _most_rows(task))
+        target = _part_of(whole, max(most, _ENOUGH_TESTED), seed)
+        folds = _enough(task.folds(target, seed), target.extra["stratum"])
+        return cls(learner, target, folds, len(whole), float(own_weights(whole).sum()), seed)
+
+    @property
+    def tested(self) -> Rows:
+        return self.target[np.concatenate([fold.test for fold in self.folds])]
+
+    @property
+    def trained_share(self) -> float:
+        """Of the whole target's rows, in a fold."""
+        return float(np.mean([len(fold.train) for fold in self.folds])) / self.whole_rows
+
+    def thinned(self, sample: SourceSample) -> SourceSample:
+        """As many source rows as the estimator can be trained on again and again."""
+        n_rows = int(np.clip(_SAMPLE_CELLS // self.target.X.shape[1], *_SAMPLE_ROWS))
+        n_rows = max(n_rows, _SAMPLE_TO_TARGET * len(self.target))
+        return sample.thinned(min(n_rows, _most_rows(self.learner.task)))
+
+    def scales(self, sample: SourceSample) -> Scales:
+        used, sources = float(own_weights(self.target).sum()), float(sample.weights.sum())
+        sampled = sources * len(sample) / sample.rows.extra["stands_for"].sum()
+        return Scales.of(self.whole_weight, used, sources, sampled)
+
+    def predictions(self, number: int, learnt: LearntSources, sample: SourceSample) -> Floats:
+        """By (candidate, held-out row, output). Those rows play no part in the weights."""
+        train, test = (self.target[rows] for rows in self.folds[number])
+        if not len(sample):
+            return np.array([self._trained_on(train, test)] * len(CANDIDATES))
+        weigher, scales = Weigher.of(learnt, train, self.seed), self.scales(sample)
+        ratios = weigher.ratios(sample.rows, sample.source_of)
+        trust = weigher.trust(sample)[sample.source_of]
+        counts = sample.rows.extra["stands_for"] * _usable_before(sample.rows, test)
+        plain, found = not self.learner.takes_weights, []
+        for candidate in CANDIDATES:
+            weights = scales.in_trials(candidate) * counts * worth(candidate, ratios, trust, plain)
+            if plain:
+                weights = _drawn(weights, sample.rows.extra["stratum"])
+            elif candidate < POOLED:  # a fold has less of the target for the sources to outweigh
+                weights *= len(train) / len(self.target)
+            kept = np.flatnonzero(weights)
+            source = sample.rows[kept]
+            source = source.assign(weight=weights[kept] * own_weights(source))
+            found.append(self._trained_on(train, test, source))
+        return np.array(found)
+
+    def _trained_on(self, train: Rows, test: Rows, source: Rows | None = None) -> Floats:
+        rows = train.assign(weight=own_weights(train))
+        rows = Rows.stack([rows, source]) if source else rows
+        rows = rows if self.learner.takes_weights else rows.assign(weight=None)
+        return self.learner.train(rows, "be validated").predict(test)
+
+
+def _most_rows(task: Task) -> int:
+    return _MOST_CELLS // max(task.n_classes, 1)
+
+
+def _part_of(rows: Rows, most: int, seed: int) -> Rows:
+    """Whole subjects, with each class in proportion."""
+    if len(rows) <= most:
+        return rows
+    strata, subjects = rows.extra["stratum"], rows.extra.get("subject")
+    if subjects is not None and len(np.unique(subjects)) * most < _ENOUGH_TESTED * len(rows):
+        subjects = None  # they are few and large, so some rows of each are worth more
+    parts = make_folds(len(rows), seed, holdout=most / len(rows), strata=strata, subjects=subjects)
+    return rows[parts[0].test] if parts else rows[:most]
+
+
+def _enough(folds: list[Fold], strata: Ints) -> tuple[Fold, ...]:
+    """The last folds, which in time order train on the most."""
+    sizes = np.bincount(strata)
+    rare_share = min(_ROWS_A_RARE_ROW * (1 - sizes.max() / len(strata)), 1)
+    tested = np.cumsum([len(fold.test) * rare_share for fold in reversed(folds)])
+    return tuple(folds[-1 - int(np.searchsorted(tested, _ENOUGH_TESTED)) :])
+
+
+def _usable_before(source: Rows, test: Rows) -> Bools:
+    """Not the source's rows of a tested subject, nor those from the tested period or after it."""
+    usable = np.ones(len(source), bool)
+    if "subject" in source.extra and "subject" in test.extra:
+        usable &= ~np.isin(source.extra["subject"], test.extra["subject"])
+    if "time" in source.extra and "time" in test.extra:
+        usable &= ~(source.extra["time"] >= test.extra["time"].min())
+    return usable
+
+
+def _drawn(chances: Floats, strata: Ints) -> Floats:
+    """1 for the rows that a systematic sample of each stratum takes, and 0 for the others."""
+    order, taken = np.argsort(strata, kind="stable"), np.empty(len(chances))
+    taken[order] = np.diff(np.floor(np.minimum(chances[order], 1).cumsum() + 0.5), prepend=0)
+    return taken

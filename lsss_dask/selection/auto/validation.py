@@ -1,0 +1,92 @@
+"""From the chosen candidate to each source's cut, and what to say about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lsss_dask.arrays import Floats, Ints, Label
+from lsss_dask.conformal.cut import Cut, Quota
+from lsss_dask.selection.auto import choice
+from lsss_dask.selection.auto.learning import SourceSample
+from lsss_dask.selection.auto.scales import ALONE, POOLED, worth
+from lsss_dask.selection.auto.trials import Trials
+from lsss_dask.selection.auto.weighing import CAP, Weigher
+from lsss_dask.selection.outcome import AutoOutcome, Estimates
+from lsss_dask.selection.scoring import MERIT_BINS, Tally
+
+
+@dataclass(frozen=True)
+class Validation:
+    estimator: str
+    plain: bool  # whether it takes no weights, so that rows are kept by chance instead
+    trust: dict[Label, float]
+    alike: frozenset[Label]
+    candidate: int = ALONE
+    scale: float = 0.0
+    estimates: Estimates | None = None
+
+    @classmethod
+    def of(
+        cls, trials: Trials, weigher: Weigher, sample: SourceSample, by_fold: Sequence[Floats]
+    ) -> Self:
+        learner, task = trials.learner, trials.learner.task
+        trust = dict(zip(sample.sources, weigher.trust(sample).tolist(), strict=True))
+        nothing = cls(learner.name, not learner.takes_weights, trust, weigher.alike)
+        measured = task.measure(np.hstack(by_fold), trials.tested) if by_fold else None
+        if measured is None or np.isnan(measured.values).any():
+            return nothing
+        candidate = choice.choose(measured) if any(trust.values()) else ALONE
+        return replace(
+            nothing,
+            candidate=candidate,
+            scale=trials.scales(sample).in_full(candidate) if candidate else 0.0,
+            estimates=choice.estimates_of(
+                measured, candidate, task.metric_name, trials.trained_share
+            ),
+        )
+
+    def choose(self, tallies: Sequence[Tally]) -> Sequence[tuple[Cut, AutoOutcome]]:
+        """For each source, a cut of its rows by merit, and what to say about it."""
+        cuts = [self._cut(self.trust.get(each.source, 0), each.cut_counts) for each in tallies]
+        kept = [cut.kept(t.cut_counts, MERIT_BINS) for cut, t in zip(cuts, tallies, strict=True)]
+        totals = np.array([(cut.weights * n).sum() for cut, n in zip(cuts, kept, strict=True)])
+        shares = (totals / (totals.sum() or 1)).tolist() if len(tallies) > 1 else [None]
+        return [
+            (cut, self._outcome(tally, int(rows.sum()), share))
+            for cut, tally, rows, share in zip(cuts, tallies, kept, shares, strict=True)
+        ]
+
+    def _cut(self, trust: float, counts: Ints) -> Cut:
+        ratios = CAP * MERIT_BINS.levels / MERIT_BINS.steps
+        weights = self.scale * (trust > 0) * worth(self.candidate, ratios, trust, self.plain)
+        table = np.tile(weights, (len(counts), 1))
+        if not self.plain or weights.max() in (0, 1):
+            return Cut(table)
+        span = counts @ (weights > 0)
+        count = np.round(span * weights.max()).astype(np.int64)
+        return Cut(np.sign(table), Quota(table > 0, count, span))
+
+    def _outcome(self, tally: Tally, n_kept: int, share: float | None) -> AutoOutcome:
+        rows = "none" if not n_kept else "all" if n_kept == tally.cut_counts.sum() else "some"
+        words = self._words(self.trust[tally.source]) if n_kept else "no row"
+        outcome = AutoOutcome(
+            words, rows, self.estimator, tally.source in self.alike, self.estimates, None
+        )
+        if share is None or self.estimates is None:
+            return outcome
+        own = replace(self.estimates, chosen=self.estimates.part_of_chosen(share))
+        return replace(outcome, estimates=own, together=self.estimates, share=share)
+
+    def _words(self, trust: float) -> str:
+        if self.candidate == POOLED:
+            return "every row, at the weight of a target row"
+        scale = self.scale * trust
+        if self.plain:
+            some = "" if scale == 1 else f"about {100 * scale:.2g}% of "
+            return f"{some}the rows whose labels agree with the target, without weights"
+        return (
+            "weights by how well each label agrees with the target, where a typical row counts as "
+            + ("one target row" if scale == 1 else f"{scale:.2g} of a target row")
+        )

@@ -1,0 +1,117 @@
+"""What each source row, and each source, is worth to the target. The scale comes later."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from dask.tokenize import tokenize
+
+from lsss_dask.arrays import Floats, Ints, Label
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.sources import places_in
+from lsss_dask.models.transfer import TargetModel, likelihood_ratios
+from lsss_dask.models.transfer.rows import predictions
+from lsss_dask.selection.auto.learning import LearntSources, SourceSample
+from lsss_dask.tasks.metrics import METRICS
+
+CAP = 3.0  # on the ratio; a merit is the ratio over this
+
+_LEAST_RATIO = 0.25
+_LEAST_TRUST, _TRUST_IN_NOISE = 0.1, 0.02
+_FEWEST_ROWS_FOR_A_SLOPE = 10
+_MOST_COMPARED = 1_000  # target rows
+_MOST_CELLS = 1 << 21  # in the tables of rows x classes that are held at a time
+
+
+@dataclass(frozen=True)
+class Weigher:
+    """The `Merits`: how much likelier a row's label is at the target than at its own source."""
+
+    learnt: LearntSources
+    target: TargetModel | None  # None if every row counts the same
+    stamp: str = ""
+    alike: frozenset[Label] = frozenset()  # the sources that cannot be told from the target
+
+    @classmethod
+    def of(cls, learnt: LearntSources, target: Rows, seed: int) -> Self:
+        return cls(learnt, learnt.adapted(target, seed) if learnt.model else None)
+
+    @classmethod
+    def for_scoring(cls, learnt: LearntSources, target: Rows, seed: int) -> Self:
+        model = cls.of(learnt, target, seed).target
+        given = (target.X, target.y, target.weights, target.extra.get("subject"))
+        alike = frozenset(_alike(learnt, model, target) if model else ())
+        return cls(learnt, model, tokenize(learnt.stamp, given, seed), alike)
+
+    def __call__(self, rows: Rows, sources: Sequence[Label], places: Ints) -> Floats:
+        return self.ratios(rows, places_in(self.learnt.sources, sources)[places]) / CAP
+
+    def ratios(self, rows: Rows, sites: Ints) -> Floats:
+        """Capped, and 0 for the rows that are dropped."""
+        ratios, source = np.ones(len(rows)), self.learnt.model
+        if not (self.target and source):
+            return ratios
+        y = np.minimum(rows.y, source.n_classes - 1) if source.n_classes else rows.y
+        for part in _parts(len(rows), source.n_classes):
+            X = rows.X[part]
+            ratios[part] = likelihood_ratios(self.target, source, X, y[part], sites[part], CAP)
+        return np.where(ratios >= _LEAST_RATIO, ratios, 0)
+
+    def trust(self, sample: SourceSample) -> Floats:
+        """For each source, from 0 to 1: how far its labels follow the target's model.
+
+        The ratios cannot say this, since they average about 1 even over labels that are noise.
+        """
+        slopes, errors = self._slopes(sample)
+        trust = np.clip(slopes + errors, 0, 1) + _TRUST_IN_NOISE
+        trust[slopes + 2 * errors < 0] = 0
+        trust /= trust.max() or 1
+        return np.where(trust >= _LEAST_TRUST, trust, 0)
+
+    def _slopes(self, sample: SourceSample) -> Floats:
+        """Of each source's labels on the target's predictions, and their standard errors."""
+        found = np.array([[1.0, 0.0]] * len(sample.sources))
+        for place in range(len(sample.sources)):
+            own = np.flatnonzero(sample.source_of == place)
+            if not len(own):
+                found[place] = -1, 0
+            elif self.target and len(own) >= _FEWEST_ROWS_FOR_A_SLOPE:
+                own = own[next(iter(_parts(len(own), self.target.n_classes)))]
+                predicted, y = self.target.predict(sample.rows.X[own]), sample.rows.y[own]
+                classes = np.arange(self.target.n_classes)
+                labels = y[:, None] == classes if len(classes) else y[:, None]
+                found[place] = _slope(labels, predicted, sample.weights[own])
+        return found.T
+
+
+def _alike(learnt: LearntSources, model: TargetModel, target: Rows) -> Iterator[Label]:
+    """The sources whose own model predicts held-out target rows about as well as the target's."""
+    source = learnt.model
+    assert source
+    some = np.linspace(0, len(model.held_rows) - 1, min(len(model.held_rows), _MOST_COMPARED))
+    some = some.astype(np.intp)
+    rows = target[model.held_rows[some]]
+    for rank, site in enumerate(source.sites):
+        theirs = predictions(source.margins(rows.X, np.full(len(rows), rank)), source.n_classes)
+        losses = METRICS["log_loss" if source.n_classes else "mae"].measure(
+            np.array([theirs, model.held_out[some]]), rows.y, rows.weights, rows.extra.get("subject")
+        )
+        lead = losses.over(0)
+        if lead.values[1] < 2 * lead.errors[1]:
+            yield learnt.sources[site]
+
+
+def _slope(labels: Floats, predicted: Floats, weights: Floats) -> tuple[float, float]:
+    """1 where the labels bear the predictions out, 0 for noise, and below for the opposite."""
+    x, y = (each - np.average(each, 0, weights) for each in (predicted, labels))
+    spread = float(weights @ (x * x).sum(axis=1))
+    if not spread:
+        return 0.0, 1.0
+    slope = float(weights @ (x * y).sum(axis=1)) / spread
+    return slope, float(np.linalg.norm(weights * (x * (y - slope * x)).sum(axis=1))) / spread
+
+
+def _parts(n_rows: int, n_classes: int) -> list[slice]:
+    step = _MOST_CELLS // max(n_classes, 1)
+    return [slice(first, first + step) for first in range(0, n_rows, step)]
