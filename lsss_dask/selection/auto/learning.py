@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from dask.task_spec import TaskRef
@@ -79,24 +78,25 @@ class LearntSources:
         return adapt(self.model, target.X, target.y, subjects, target.weights, seed)
 
 
-class Learning(NamedTuple):
-    sample: TaskRef  # gives a `SourceSample`
-    learnt: TaskRef  # gives the `LearntSources`
-
-
-def add_learning(
-    graph: Graph, given: SelectInputs, seed: int, n_rows: int, n_bytes: int, effort: Effort
-) -> Learning:
-    """Learn from about `n_rows` source rows, or from as many as fit in `n_bytes`."""
-    room = n_bytes // max(max(data.row_bytes for data in given.sources), 1)
+def add_source_sample(
+    graph: Graph, given: SelectInputs, seed: int, n_rows: int, n_bytes: int
+) -> TaskRef:
+    """The task that gives a `SourceSample` of about `n_rows`, or of what fits in `n_bytes`."""
+    room = n_bytes // max(*(data.row_bytes for data in given.sources), 1)
     sampler = _sampler(given, seed, min(n_rows, max(room, _FEWEST_ROWS)))
     stratify = partial(_stratify, given.task, given.weighted)
     drawn = add_sample(graph, sampler, stratify, given.sources, given.output)
     sizes = None if given.grouped else tuple(data.n_rows for data in given.sources)
-    sample = graph.add(STAGE, _usable, drawn, given.skipped, sizes)
+    return graph.add(STAGE, _usable, drawn, given.skipped, sizes)
+
+
+def add_source_model(
+    graph: Graph, given: SelectInputs, sample: TaskRef, seed: int, effort: Effort
+) -> TaskRef:
+    """The task that gives the `LearntSources`."""
     categorical = tuple(sorted(given.target_data.schema.categories))
     how = (given.task.n_classes, categorical, seed, effort, given.output)
-    return Learning(sample, graph.add(STAGE, _learn, sample, *how))
+    return graph.add(STAGE, _learn, sample, *how)
 
 
 def own_weights(rows: Rows) -> Floats:
@@ -126,7 +126,7 @@ def _stratify(task: Task, weighted: bool, rows: Rows, name: str) -> tuple[Rows, 
     return rows, strata
 
 
-def _usable(drawn: Sample, skipped: tuple[Label, ...], sizes: Ints | None) -> SourceSample:
+def _usable(drawn: Sample, skipped: tuple[Label, ...], sizes: tuple[int, ...] | None) -> SourceSample:
     """`sizes` are the inputs', which may have been looked at only in stripes."""
     source_of, stands_for = drawn.rows.extra["source"], drawn.stand_for
     if sizes is not None:
@@ -155,5 +155,5 @@ def _learn(
     given = (rows.X, rows.y, sites, n_classes, categorical, weights, seed)
     stamp = tokenize(code_stamp(), given, effort, sample.sources)
     fit = partial(fit_source, *given, usable_threads(), effort)
-    model = checkpointed(output, "source-model", stamp, SourceModel, fit) if output else fit()
+    model = checkpointed(output, f"model.{effort}", stamp, SourceModel, fit) if output else fit()
     return LearntSources(model, sample.sources, stamp)

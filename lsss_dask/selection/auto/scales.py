@@ -7,8 +7,8 @@ import numpy as np
 
 from lsss_dask.arrays import Floats
 
-#: The candidates in order: no source row, three scales of the ratios, and every row at weight 1.
-ALONE, LOW, MIDDLE, FULL, POOLED = CANDIDATES = range(5)
+#: The candidates: no source row, every row at weight 1, and three scales of the ratios.
+ALONE, POOLED, LOW, MIDDLE, FULL = range(5)
 
 _LOW_TOTAL = 0.5  # times the target's weight
 _MOST_LOW_SCALE = 0.1
@@ -38,10 +38,10 @@ class Scales:
 
     def in_full(self, candidate: int) -> float:
         """The lower scales keep the total weight that was tried. The others mean "all there is"."""
-        return self._scale(candidate) / (self.hidden if candidate < FULL else 1)
+        return self._scale(candidate) / (self.hidden if candidate in (LOW, MIDDLE) else 1)
 
     def _scale(self, candidate: int) -> float:
-        return (0.0, self.low, float(self.low**0.5), 1.0, 1.0)[candidate]
+        return (0.0, 1.0, self.low, float(self.low**0.5), 1.0)[candidate]
 
 
 def worth(candidate: int, ratios: Floats, trust: Floats | float, plain: bool) -> Floats:

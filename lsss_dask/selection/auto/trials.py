@@ -9,7 +9,7 @@ from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.learner import Learner
 from lsss_dask.selection.auto.learning import LearntSources, SourceSample, own_weights
-from lsss_dask.selection.auto.scales import CANDIDATES, POOLED, Scales, worth
+from lsss_dask.selection.auto.scales import FULL, LOW, MIDDLE, POOLED, Scales, worth
 from lsss_dask.selection.auto.weighing import Weigher
 from lsss_dask.tasks.folds import Fold, make_folds
 from lsss_dask.tasks.task import Task
@@ -58,33 +58,38 @@ class Trials:
         sampled = sources * len(sample) / sample.rows.extra["stands_for"].sum()
         return Scales.of(self.whole_weight, used, sources, sampled)
 
-    def predictions(self, number: int, learnt: LearntSources, sample: SourceSample) -> Floats:
-        """By (candidate, held-out row, output). Those rows play no part in the weights."""
-        train, test = (self.target[rows] for rows in self.folds[number])
+    def baselines(self, fold: Fold, sample: SourceSample) -> Floats:
+        """The predictions of ALONE and POOLED, by (candidate, held-out row, output)."""
+        alone = self._predictions(fold)
         if not len(sample):
-            return np.array([self._trained_on(train, test)] * len(CANDIDATES))
-        weigher, scales = Weigher.of(learnt, train, self.seed), self.scales(sample)
-        ratios = weigher.ratios(sample.rows, sample.source_of)
-        trust = weigher.trust(sample)[sample.source_of]
-        counts = sample.rows.extra["stands_for"] * _usable_before(sample.rows, test)
-        plain, found = not self.learner.takes_weights, []
-        for candidate in CANDIDATES:
-            weights = scales.in_trials(candidate) * counts * worth(candidate, ratios, trust, plain)
-            if plain:
-                weights = _drawn(weights, sample.rows.extra["stratum"])
-            elif candidate < POOLED:  # a fold has less of the target for the sources to outweigh
-                weights *= len(train) / len(self.target)
-            kept = np.flatnonzero(weights)
-            source = sample.rows[kept]
-            source = source.assign(weight=weights[kept] * own_weights(source))
-            found.append(self._trained_on(train, test, source))
-        return np.array(found)
+            return np.array([alone, alone])
+        weights = np.full(len(sample), self.scales(sample).in_trials(POOLED))
+        return np.array([alone, self._predictions(fold, sample, weights)])
 
-    def _trained_on(self, train: Rows, test: Rows, source: Rows | None = None) -> Floats:
-        rows = train.assign(weight=own_weights(train))
-        rows = Rows.stack([rows, source]) if source else rows
-        rows = rows if self.learner.takes_weights else rows.assign(weight=None)
-        return self.learner.train(rows, "be validated").predict(test)
+    def weighted(self, fold: Fold, sample: SourceSample, learnt: LearntSources) -> Floats:
+        """The same for the other candidates. The held-out rows play no part in their weights."""
+        if not len(sample):
+            return np.array([self._predictions(fold)] * 3)
+        weigher = Weigher.of(learnt, self.target[fold.train], self.seed)
+        ratios, trust = weigher.ratios(sample.rows, sample.source_of), weigher.trust(sample)
+        weights = worth(FULL, ratios, trust[sample.source_of], not self.learner.takes_weights)
+        weights *= len(fold.train) / len(self.target)  # there is less of the target to outweigh
+        scales = map(self.scales(sample).in_trials, (LOW, MIDDLE, FULL))
+        return np.array([self._predictions(fold, sample, scale * weights) for scale in scales])
+
+    def _predictions(
+        self, fold: Fold, sample: SourceSample | None = None, weights: Floats | float = 0
+    ) -> Floats:
+        train, test = self.target[fold.train], self.target[fold.test]
+        rows, plain = train.assign(weight=own_weights(train)), not self.learner.takes_weights
+        if sample:
+            source = sample.rows
+            weights = weights * source.extra["stands_for"] * _usable_before(source, test)
+            weights = _drawn(weights, source.extra["stratum"]) if plain else weights
+            source = source.assign(weight=weights * own_weights(source))
+            rows = Rows.stack([rows, source[np.flatnonzero(weights)]])
+        trained = self.learner.train(rows.assign(weight=None) if plain else rows, "be validated")
+        return trained.predict(test)
 
 
 def _most_rows(task: Task) -> int:

@@ -29,13 +29,15 @@ class Validation:
 
     @classmethod
     def of(
-        cls, trials: Trials, weigher: Weigher, sample: SourceSample, by_fold: Sequence[Floats]
+        cls, trials: Trials, weigher: Weigher, sample: SourceSample, *predictions: Floats
     ) -> Self:
         learner, task = trials.learner, trials.learner.task
         trust = dict(zip(sample.sources, weigher.trust(sample).tolist(), strict=True))
         nothing = cls(learner.name, not learner.takes_weights, trust, weigher.alike)
-        measured = task.measure(np.hstack(by_fold), trials.tested) if by_fold else None
-        if measured is None or np.isnan(measured.values).any():
+        if not trials.folds:
+            return nothing
+        measured = task.measure(np.vstack(predictions), trials.tested)
+        if np.isnan(measured.values).any():
             return nothing
         candidate = choice.choose(measured) if any(trust.values()) else ALONE
         return replace(

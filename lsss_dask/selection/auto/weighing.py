@@ -17,7 +17,7 @@ from lsss_dask.tasks.metrics import METRICS
 
 CAP = 3.0  # on the ratio; a merit is the ratio over this
 
-_LEAST_RATIO = 0.25
+_LEAST_RATIO = 1 / CAP
 _LEAST_TRUST, _TRUST_IN_NOISE = 0.1, 0.02
 _FEWEST_ROWS_FOR_A_SLOPE = 10
 _MOST_COMPARED = 1_000  # target rows
@@ -95,7 +95,10 @@ def _alike(learnt: LearntSources, model: TargetModel, target: Rows) -> Iterator[
     for rank, site in enumerate(source.sites):
         theirs = predictions(source.margins(rows.X, np.full(len(rows), rank)), source.n_classes)
         losses = METRICS["log_loss" if source.n_classes else "mae"].measure(
-            np.array([theirs, model.held_out[some]]), rows.y, rows.weights, rows.extra.get("subject")
+            np.array([theirs, model.held_out[some]]),
+            rows.y,
+            rows.weights,
+            rows.extra.get("subject"),
         )
         lead = losses.over(0)
         if lead.values[1] < 2 * lead.errors[1]:
