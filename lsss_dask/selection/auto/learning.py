@@ -126,7 +126,9 @@ def _stratify(task: Task, weighted: bool, rows: Rows, name: str) -> tuple[Rows, 
     return rows, strata
 
 
-def _usable(drawn: Sample, skipped: tuple[Label, ...], sizes: tuple[int, ...] | None) -> SourceSample:
+def _usable(
+    drawn: Sample, skipped: tuple[Label, ...], sizes: tuple[int, ...] | None
+) -> SourceSample:
     """`sizes` are the inputs', which may have been looked at only in stripes."""
     source_of, stands_for = drawn.rows.extra["source"], drawn.stand_for
     if sizes is not None:

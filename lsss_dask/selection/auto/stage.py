@@ -4,14 +4,12 @@ sample ─► learn the sources ─┬─► adapt to the target ─► merits, 
                              └─► try each fold ─► validation
 """
 
-from dataclasses import dataclass, field
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
 
-import numpy as np
 from dask.task_spec import TaskRef
 
-from lsss_dask.arrays import Floats
 from lsss_dask.engine.graph import Graph
 from lsss_dask.errors import InputError
 from lsss_dask.models.learner import Learner
@@ -27,18 +25,10 @@ _SAMPLE_ROWS, _SAMPLE_BYTES = 20_000, 1 << 26
 _MOST_CLASSES_FOR_BOOSTING = 30  # it grows a hundred trees for each
 
 
-class _Shared(NamedTuple):
-    trials: TaskRef
-    sample: TaskRef
-    thinned: TaskRef
-    baselines: TaskRef
-
-
 @dataclass(frozen=True)
 class AutoStage:
     given: SelectInputs
     trials: Trials
-    _shared: dict[Graph, _Shared] = field(default_factory=dict)
 
     @classmethod
     def of(cls, given: SelectInputs, estimator: Any, seed: int) -> Self:
@@ -52,36 +42,13 @@ class AutoStage:
 
     def add_to(self, graph: Graph) -> tuple[TaskRef, TaskRef]:
         """The tasks that give the `Merits` and the `Validation`."""
-        (trials, sample, thinned, baselines), seed = self._add_shared(graph), self.trials.seed
-        learnt = learning.add_source_model(graph, self.given, sample, seed, "light")
-        target = graph.constant(self.trials.target)
+        given, seed = self.given, self.trials.seed
+        trials, target = graph.constant(self.trials), graph.constant(self.trials.target)
+        sample = learning.add_source_sample(graph, given, seed, _SAMPLE_ROWS, _SAMPLE_BYTES)
+        learnt = learning.add_source_model(graph, given, sample, seed, "light")
         weigher = graph.add(learning.STAGE, Weigher.for_scoring, learnt, target, seed)
-        weighted = self._add_folds(graph, Trials.weighted, trials, thinned, learnt)
-        tried = (trials, weigher, thinned, baselines, weighted)
-        return weigher, graph.add(STAGE, Validation.of, *tried)
-
-    def add_baselines(self, graph: Graph) -> TaskRef:
-        """The task that predicts `trials.tested` from the target alone, and from all rows pooled.
-
-        It gives an array by (those two, row, output), or None if there are no folds.
-        """
-        return self._add_shared(graph).baselines
-
-    def _add_shared(self, graph: Graph) -> _Shared:
-        if graph not in self._shared:
-            trials, size = graph.constant(self.trials), (_SAMPLE_ROWS, _SAMPLE_BYTES)
-            sample = learning.add_source_sample(graph, self.given, self.trials.seed, *size)
-            thinned = graph.add(STAGE, Trials.thinned, trials, sample)
-            baselines = self._add_folds(graph, Trials.baselines, trials, thinned)
-            self._shared[graph] = _Shared(trials, sample, thinned, baselines)
-        return self._shared[graph]
-
-    def _add_folds(
-        self, graph: Graph, predict: Callable[..., Floats], trials: TaskRef, *given: TaskRef
-    ) -> TaskRef:
-        by_fold = [graph.add(STAGE, predict, trials, fold, *given) for fold in self.trials.folds]
-        return graph.add(STAGE, _joined, by_fold)
-
-
-def _joined(by_fold: Sequence[Floats]) -> Floats | None:
-    return np.hstack(by_fold) if by_fold else None
+        add, folds = partial(graph.add, STAGE), self.trials.folds
+        sample = add(Trials.thinned, trials, sample)
+        baselines = [add(Trials.baselines, trials, fold, sample) for fold in folds]
+        weighted = [add(Trials.weighted, trials, fold, sample, learnt) for fold in folds]
+        return weigher, add(Validation.of, trials, weigher, sample, baselines, weighted)

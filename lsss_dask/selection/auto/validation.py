@@ -26,23 +26,33 @@ class Validation:
     candidate: int = ALONE
     scale: float = 0.0
     estimates: Estimates | None = None
+    baselines: Floats | None = None  # the predictions of ALONE and POOLED for the tested rows
 
     @classmethod
     def of(
-        cls, trials: Trials, weigher: Weigher, sample: SourceSample, *predictions: Floats
+        cls,
+        trials: Trials,
+        weigher: Weigher,
+        sample: SourceSample,
+        baselines: Sequence[Floats],
+        weighted: Sequence[Floats],
     ) -> Self:
+        """From the predictions of each fold."""
         learner, task = trials.learner, trials.learner.task
         trust = dict(zip(sample.sources, weigher.trust(sample).tolist(), strict=True))
         nothing = cls(learner.name, not learner.takes_weights, trust, weigher.alike)
         if not trials.folds:
             return nothing
-        measured = task.measure(np.vstack(predictions), trials.tested)
+        measured = task.measure(
+            np.vstack([np.hstack(baselines), np.hstack(weighted)]), trials.tested
+        )
         if np.isnan(measured.values).any():
             return nothing
         candidate = choice.choose(measured) if any(trust.values()) else ALONE
         return replace(
             nothing,
             candidate=candidate,
+            baselines=np.hstack(baselines),
             scale=trials.scales(sample).in_full(candidate) if candidate else 0.0,
             estimates=choice.estimates_of(
                 measured, candidate, task.metric_name, trials.trained_share
