@@ -130,6 +130,14 @@ def test_a_category_declared_in_one_input_is_one_in_all(given, form, values):
         assert (rows.frame.c.dtype, rows.frame.c.tolist()) == ("category", plain.c.tolist())
 
 
+@pytest.mark.parametrize("form", ["pandas", "csv", "big parquet"])
+def test_diagnosis_codes_are_categories_even_where_only_numbers_occur(given, form):
+    codes = [*map(str, range(400, 420)), "250.01", "250.1", "V57", "V45", "E909"]
+    source = pd.DataFrame({"diagnosis": codes * 3})
+    for data in opened(source[:15], given(source, form)):
+        assert sorted(data.schema.categories[0]) == sorted(codes)
+
+
 @pytest.mark.parametrize("form", ["pandas", "dask", "csv", "big csv", "big parquet"])
 def test_text_is_as_written_in_labels_groups_and_stores(given, form, tmp_path):
     table = pd.DataFrame({"x": 0.5, "y": ["042", "42", "V3", "v3"], "g": ["01", "1", "1.0", "NA"]})

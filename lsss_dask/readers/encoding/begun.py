@@ -1,7 +1,7 @@
 """A table whose first rows have been seen, and the steps that every kind of table then takes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -69,6 +69,11 @@ class BegunTable(ABC):
         }
         columns = self.columns.with_kinds(dict.fromkeys(declared, "text"))
         return replace(self, columns=columns.with_kinds(own, literal=True))
+
+    def beside_text(self, keys: Collection[str]) -> Self:
+        """Numbers that were stored as text are categories where another input has words."""
+        kinds: dict[str, Kind] = {name: "text" for name in self.columns.digits if key(name) in keys}
+        return replace(self, columns=self.columns.with_kinds(kinds))
 
     def following(self, first: Schema) -> Self:
         """Where the first input's categories include "NA" or "1.0", so may this one's."""

@@ -8,6 +8,7 @@ from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.matching import LACKING, has_header, match_columns
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
+from lsss_dask.names import key
 from lsss_dask.readers.collecting import BegunStream
 from lsss_dask.readers.encoding.begun import BegunTable, roles_like
 from lsss_dask.readers.encoding.files import begin_file
@@ -39,6 +40,8 @@ def read_together(
     """The data sets, and notes on them. Columns that do not match are found before reading."""
     begun = _with_categories(begun, like)
     begun = [each.settled(how) if isinstance(each, BegunTable) else each for each in begun]
+    text = {key(n) for e in begun if isinstance(e, BegunTable) for n in e.columns.of_kind("text")}
+    begun = [each.beside_text(text) if isinstance(each, BegunTable) else each for each in begun]
     begun, notes = _only_what_is_used(begun, how, like)
     first, datasets = like, []
     for each in begun:

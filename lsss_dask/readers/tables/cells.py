@@ -40,6 +40,8 @@ _AMOUNT = (
     r"^[-+(\x{2212}]?[$€£¥]? ?-?[.,]?\d[\d.,'\x{a0} ]*([eE][-+]?\d+)?[-)]?"
     r"( ?[%$€£a-zµ°/]{1,5}| [°A-Za-z/]{1,5})?$"
 )
+#: Diagnoses and the like mix such codes with plain numbers. One or two may be a sensor's errors.
+_CODE, _FEWEST_CODES = r"^[A-Z]\d{2,}(\.\d+)?$", 3
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|rownames?)\W*$|^unnamed|^__.*index)|[a-z]I[dD]$"
 )
@@ -234,6 +236,9 @@ class Cells:
         if all_differ and is_identifier_name(name):
             return "identifiers"
         amounts = _count(distinct, _AMOUNT)
+        codes = _count(distinct, _CODE)
+        if codes >= _FEWEST_CODES and amounts + codes == len(distinct) and not all_differ:
+            return "text"
         marked = _count(distinct, r"[.,]\d") > 1 or (
             amounts == len(distinct) and _count(distinct, _EITHER_MARK)
         )

@@ -14,7 +14,7 @@ from lsss_dask.data.schema import GROUP, LABEL, UNWANTED, Schema
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Coded, Column, whole_if_so
 from lsss_dask.names import Names, is_numbered
-from lsss_dask.readers.tables.cells import Cells, Kind, is_number
+from lsss_dask.readers.tables.cells import Cells, Kind, is_number, is_text
 from lsss_dask.readers.tables.frame_table import FrameTable
 from lsss_dask.readers.tables.label_cells import LabelCells, present
 from lsss_dask.readers.tables.table import Table
@@ -36,6 +36,7 @@ class ColumnRoles:
     typed: bool  # as opposed to a table in which every cell is text
     in_memory: bool  # no row is left out, so that results line up with the user's frame
     widths: Mapping[str, int] = field(default_factory=dict)  # of the lists of numbers
+    digits: tuple[str, ...] = ()  # look like numbers, though their writer stored them as text
     skipped: tuple[str, ...] = ()  # could be features, but the job has no use for them
 
     @classmethod
@@ -137,13 +138,22 @@ class ColumnRoles:
         found = {n: "numbers" if n in widths else self._kind(n, cells[n], judged[n]) for n in empty}
         if all(kind == "empty" for kind in found.values()):
             return self
-        return replace(self, kinds={**self.kinds, **found}, widths={**self.widths, **widths})
+        digits = (
+            n for n in empty if found[n] == "numbers" and self.typed and is_text(cells[n].type)
+        )
+        later = replace(self, kinds={**self.kinds, **found}, widths=widths, digits=tuple(digits))
+        return self.followed_by(later)
 
     def followed_by(self, later: Self) -> Self:
         """With the kinds that later rows settle and these do not."""
         found = {name: later.kinds[name] for name in self.of_kind("empty")}
         widths = {name: width for name, width in later.widths.items() if name in found}
-        return replace(self, kinds={**self.kinds, **found}, widths={**self.widths, **widths})
+        return replace(
+            self,
+            kinds={**self.kinds, **found},
+            widths={**self.widths, **widths},
+            digits=(*self.digits, *(name for name in later.digits if name in found)),
+        )
 
     def _kind(self, name: str, column: Any, kind: Kind) -> Kind:
         if kind != "nested values" and name in self.literal:
