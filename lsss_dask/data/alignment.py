@@ -95,6 +95,7 @@ def align(
         categories={column: first_spellings(code) for column, code in codes.items()},
         verbatim=verbatim,
         frame=named[0][1].frame if frames else {},
+        numbered_frame=named[0][1].numbered_frame,
     )
     aligned = []
     for data, take in zip(datasets, matching.places, strict=True):

@@ -13,7 +13,8 @@ from lsss_dask.data.dataset import Dataset, check_shapes, one_column, read_step
 from lsss_dask.data.features import require_numbers
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
-from lsss_dask.internals.dask_parts import chunk_like
+from lsss_dask.errors import InputError
+from lsss_dask.internals.dask_parts import chunk_like, shuffles_in
 
 _LABELS_A_CHUNK = 1 << 19
 
@@ -53,6 +54,7 @@ def joined(start: int, stop: int, arrays: Mapping[str, Any], parts: Sequence[Row
 def open_dask(name: str, X: Any, y: Any) -> Dataset:
     X = of_known_shape(X)
     y = None if y is None else one_column(of_known_shape(y))
+    require_one_order(name, X, y, "labels")
     check_shapes(name, X.shape, None if y is None else y.shape)
     require_numbers(X.dtype, name)
     n_rows, n_features = X.shape
@@ -65,6 +67,16 @@ def open_dask(name: str, X: Any, y: Any) -> Dataset:
         row_bytes=row_bytes,
         arrays={"X": X} if y is None else {"X": X, "y": y},
     )
+
+
+def require_one_order(name: str, X: Any, column: Any, what: str) -> None:
+    """A shuffle gives its rows in a new order each time, so both must come from the same one."""
+    if column is not None and shuffles_in(X) != shuffles_in(column):
+        raise InputError(
+            f"the rows of {name} and their {what} come from separate runs of a merge, sort or "
+            "shuffle, whose orders may differ; pass the Dask frame itself and name the column, "
+            "or persist() the frame before you take them from it"
+        )
 
 
 def of_known_shape(values: Any) -> Any:

@@ -127,8 +127,9 @@ def checksum(arrays: Iterable[Any]) -> int:
 def _row_hashes(frame: Any) -> Any:
     import pandas as pd
 
-    objects = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]  # lists, perhaps
-    frame = frame.astype(dict.fromkeys(objects, str)).reset_index(drop=True)
+    # Objects may be lists, which have no hash.
+    columns = (cells.map(repr) if cells.dtype == object else cells for _, cells in frame.items())
+    frame = pd.DataFrame({j: cells.array for j, cells in enumerate(columns)}, range(len(frame)))
     return pd.util.hash_pandas_object(frame).to_numpy()
 
 

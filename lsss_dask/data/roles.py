@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lsss_dask.data.dask_arrays import DaskDataset, of_known_shape
+from lsss_dask.data.dask_arrays import DaskDataset, of_known_shape, require_one_order
 from lsss_dask.data.dataset import Dataset, MemoryDataset, as_column, one_column
 from lsss_dask.errors import InputError
 
@@ -41,6 +41,9 @@ def with_columns(data: Dataset, **columns: Any) -> Dataset:
                 f"for {data.name} name a column, as in {role}=COLUMN"
             )
         lazy = isinstance(data, DaskDataset)
+        if isinstance(data, DaskDataset):
+            rows = data.partitions[0] if data.partitions else data.arrays["X"]
+            require_one_order(data.name, rows, given, f"{role}s")
         values = one_column(of_known_shape(given)) if lazy else as_column(given)
         if values.shape != (data.n_rows,):
             raise InputError(
@@ -96,7 +99,7 @@ def _times(column: Any, name: str, orders: Collection[str]) -> Any:
     if column.dtype.kind == "M":
         return _seconds(pd.to_datetime(column, utc=True))
     places, distinct = pd.factorize(column)
-    text = pd.Series(distinct).astype(str).str.strip()
+    text = pd.Series(distinct.map(str), dtype=str).str.strip()
     numeric = text.str.fullmatch(_NUMBER).to_numpy(bool)
     seconds = np.full(len(text) + 1, np.nan)
     seconds[:-1][numeric] = text[numeric].astype(float)

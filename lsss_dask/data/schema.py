@@ -31,6 +31,7 @@ class Schema:
     #: The columns of `Rows.frame` in order, with their types; empty if rows have no frame. One
     #: that is in `left_out` is there for the user's models only, and the others are our features.
     frame: Mapping[str, str] = field(default_factory=dict)
+    numbered_frame: bool = False  # its column labels are the whole numbers that those names spell
     #: The columns whose text is taken as it is written, with LABEL and GROUP for those two.
     verbatim: tuple[str, ...] = ()
     #: What has been subtracted from a feature, by position, so that float32 can hold the rest.

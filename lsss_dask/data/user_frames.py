@@ -64,7 +64,7 @@ class _FrameAlignment:
         if self.sources != tuple(range(frame.shape[1])):
             found = {i: frame.iloc[:, j].array for i, j in enumerate(self.sources) if j is not None}
             frame = pd.DataFrame(found, frame.index).reindex(columns=range(len(self.sources)))
-        frame = frame.set_axis(_column_labels(list(types)), axis=1)
+        frame = frame.set_axis(_column_labels(self.schema), axis=1)
         held = type_names(frame, list(types)).values()
         for name, own, wanted in zip(frame.columns, held, types.values(), strict=True):
             if own != wanted:
@@ -96,14 +96,19 @@ def _like(column: Any, wanted: str) -> Any:
         return dates.dt.tz_convert(zone)
     if wanted.startswith("str") or (wanted == "object" and column.isna().all()):
         return column.astype(object).map(_text, na_action="ignore").astype(wanted)
+    if column.dtype == object and wanted.startswith("bool") and {*column.dropna()} <= {True, False}:
+        return column.astype("boolean")
     if column.dtype.kind == "O" and wanted.lower().startswith(("int", "uint", "float")):
         numbers = pd.to_numeric(column.astype(object), errors="coerce")
         return numbers if numbers.count() == column.count() else column
     return column
 
 
-def _column_labels(names: Sequence[str]) -> list[Any]:
+def _column_labels(schema: Schema) -> list[Any]:
     """pandas numbers nameless columns from 0."""
+    names = list(schema.frame)
+    if schema.numbered_frame:
+        return list(map(int, names))
     if all(map(is_numbered, names)):
         return [int(name.rpartition("_")[2]) - 1 for name in names]
     return list(names)

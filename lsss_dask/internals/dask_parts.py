@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from dask._task_spec import convert_legacy_graph
+from dask.base import is_dask_collection
 
 _PENDING = ("waiting", "queued", "no-worker", "processing")
 
@@ -16,6 +17,18 @@ def as_nodes(graph: Mapping[Any, Any]) -> dict[Any, Any]:
 def has_peer_shuffle(keys: Iterable[Any]) -> bool:
     """Whether workers exchange these tasks' data directly. The scheduler knows those by key."""
     return any(isinstance(key, str) and key.startswith("shuffle-barrier-") for key in keys)
+
+
+def shuffles_in(collection: Any) -> set[str]:
+    """The shuffles behind a collection that give rows in the order of their arrival."""
+    graph = collection.__dask_graph__() if is_dask_collection(collection) else {}
+    layers = (
+        [each for each in graph.layers.values() if each.is_materialized()]
+        if hasattr(graph, "layers")
+        else [graph]
+    )
+    names = (key[0] if isinstance(key, tuple) else key for layer in layers for key in layer)
+    return {name for name in names if str(name).startswith(("barrier-", "shuffle-barrier-"))}
 
 
 def chunk_like(array: Any) -> Any:

@@ -1,6 +1,7 @@
 """Every kind of table gives the same rows, roles and frames, however large it is."""
 
 import datetime
+import uuid
 
 import dask.dataframe as dd
 import numpy as np
@@ -216,6 +217,26 @@ def test_shuffled_rows_keep_their_labels(apart):
     found = run(Plan(graph, graph.add("joining", Rows.stack, loaded), lambda rows: rows))
     np.testing.assert_array_equal(2 * found.X[:, 0], found.y)
     assert sorted(found.y) == numbers.tolist()
+
+
+def test_arrays_from_separate_runs_of_a_shuffle_are_refused():
+    rows = dd.from_pandas(pd.DataFrame({"x": np.arange(60) / 2, "y": np.arange(60)}), 3).shuffle(
+        "y"
+    )
+    with pytest.raises(InputError, match=r"separate runs .* persist"):
+        opened((rows[["x"]].values, rows.y.values))
+    rows = rows.persist()
+    found = opened((rows[["x"]].values, rows.y.values))[0].load()
+    np.testing.assert_array_equal(2 * found.X[:, 0], found.y)
+
+
+def test_a_frame_of_odd_columns_stays_as_it_is():
+    odd = {3: [0.5, 1.5], 7: [b"\xff", b""], 5: [[1], [2, 3]], "y": [uuid.UUID(int=1)] * 2}
+    [data] = opened(pd.DataFrame(odd), label="y", how={"frames": True})
+    rows = data.load()
+    assert rows.frame.to_dict("list") == {name: odd[name] for name in (3, 7, 5)}
+    assert rows.y.tolist() == [str(odd["y"][0])] * 2
+    assert data.stamp(0, 1) != data.stamp(1, 2)
 
 
 @pytest.mark.parametrize("form", ["pandas", "polars", "parquet", "big parquet"])

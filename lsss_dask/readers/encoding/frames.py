@@ -9,7 +9,7 @@ from dask.base import compute, is_dask_collection
 from dask.delayed import delayed
 from dask.tokenize import tokenize
 
-from lsss_dask.data.dask_arrays import DaskDataset, of_known_shape
+from lsss_dask.data.dask_arrays import DaskDataset, of_known_shape, require_one_order
 from lsss_dask.data.dataset import Dataset, check_shapes, in_memory, one_column, read_step
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.rows import Rows
@@ -48,7 +48,13 @@ class BegunFrame(BegunTable):
 
     def _labelled(self, schema: Schema) -> Schema:
         dtypes = dict(zip(self.table.names, map(str, self.table.frame.dtypes), strict=True))
-        return replace(schema, labelled=schema.labelled or self.y is not None, dtypes=dtypes)
+        own = self.table.select(list(schema.frame)).columns
+        numbered = bool(schema.frame) and all(
+            str(c) == n and not isinstance(c, str) and n.isdecimal()
+            for c, n in zip(own, schema.frame, strict=True)
+        )
+        labelled = schema.labelled or self.y is not None
+        return replace(schema, labelled=labelled, numbered_frame=numbered, dtypes=dtypes)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -70,6 +76,7 @@ class BegunDaskFrame(BegunFrame):
             if n_rows
         }
         y = None if self.y is None or self.paired else one_column(of_known_shape(self.y))
+        require_one_order(self.name, self.partitions[0], y, "labels")
         check_shapes(self.name, (starts[-1], schema.n_features), None if y is None else y.shape)
         return DaskDataset(
             name=self.name,
@@ -91,7 +98,7 @@ def begin_frame(
     if not is_dask_collection(frame):
         table = open_frame(_with_rows(frame, name), name, options)
         return BegunFrame(table=table, columns=settled_by(table, roles_like(table, like)), y=y)
-    paired = hasattr(y, "to_dask_array") and y.npartitions == frame.npartitions
+    paired = hasattr(y, "to_dask_array") and y.divisions == frame.divisions
     if paired:  # in one collection, so that a shuffle that they share is computed once
         meta = _beside(chunk_like(frame), chunk_like(y), name)
         frame = frame.map_partitions(

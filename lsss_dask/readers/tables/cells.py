@@ -178,9 +178,11 @@ class Cells:
 
     def words(self, column: Any, literal: bool = False) -> tuple[list[str | None], Ints]:
         """The column's distinct values, with None for missing ones, and each cell's place there."""
-        encoded = pc.dictionary_encode(column, null_encoding="encode")
+        wrapped = isinstance(column, pa.ExtensionArray)  # such as UUIDs
+        encoded = pc.dictionary_encode(column.storage if wrapped else column, "encode")
+        distinct = column.type.wrap_array(encoded.dictionary) if wrapped else encoded.dictionary
         missing = self.missing_words(literal)
-        spelled = (self._spelled(value, literal) for value in encoded.dictionary.to_pylist())
+        spelled = (self._spelled(value, literal) for value in distinct.to_pylist())
         return [None if word in missing else word for word in spelled], encoded.indices.to_numpy()
 
     def missing_words(self, literal: bool) -> set[str]:
@@ -255,7 +257,11 @@ def _kind_of_numbers(name: str, values: Any) -> Kind:
     if len(values) > 1 and np.array_equal(values, np.floor(values)):
         if is_identifier_name(name) and len(np.unique(values)) > 0.9 * len(values):
             return "identifiers"
-        if len(values) >= _LEAST_IDENTIFIERS and (np.diff(values) == 1).all():
+        if (
+            len(values) >= _LEAST_IDENTIFIERS
+            and (values[1:] == values[:-1] + 1).all()
+            and values[0] != values[1]
+        ):
             return "identifiers"
     return "numbers"
 
