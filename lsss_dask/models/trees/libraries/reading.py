@@ -73,7 +73,7 @@ class Inputs:
         return frame
 
 
-def _codes(column: Any, categories: Sequence[Any]) -> Floats:
+def _codes(column: Any, categories: Sequence[Any]) -> Any:
     import pandas as pd
 
     if column.dtype.name == "category":  # look each category up once; code -1 is missing
