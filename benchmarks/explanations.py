@@ -47,7 +47,8 @@ class Draw:
 
 def tables(folder: Path) -> Iterator[tuple[Rows, Terms]]:
     for name, about in json.loads((folder / "index.json").read_text()).items():
-        frame = pd.read_parquet(folder / f"{name}.parquet").drop(columns=about["group"])
+        frame = pd.read_parquet(folder / f"{name}.parquet")
+        groups = pd.factorize(frame.pop(about["group"]))[0]
         y, classes, categories = frame.pop(about["label"]), None, {}
         if about["task"] == "classification":
             y, classes = pd.factorize(y, sort=True)
@@ -58,7 +59,10 @@ def tables(folder: Path) -> Iterator[tuple[Rows, Terms]]:
                 frame[column] = np.where(codes < 0, np.nan, codes)
                 categories[j] = tuple(map(str, words))
         schema = Schema(frame.shape[1], feature_names=tuple(frame), categories=categories)
-        yield Rows(frame.to_numpy(float), np.asarray(y)), Terms(schema, classes, about["label"])
+        yield (
+            Rows(frame.to_numpy(float), np.asarray(y), {"group": groups}),
+            Terms(schema, classes, about["label"]),
+        )
 
 
 def other_units(draw: Draw) -> int:
@@ -140,6 +144,13 @@ def drawn(rows: Rows, terms: Terms, n_target: int, rng: np.random.Generator) -> 
     return Draw(rows[order[:n_target]], rows[order[n_target:][:SOURCE_ROWS]], terms, rng)
 
 
+def real_sites(rows: Rows, n_target: int, rng: np.random.Generator) -> Iterator[tuple[Rows, Rows]]:
+    """Each of the largest sites as the target, and the others as its source."""
+    rows = rows[rng.permutation(len(rows))]
+    for site in np.argsort(-np.bincount(rows.groups))[:6]:
+        yield rows[rows.groups == site][:n_target], rows[rows.groups != site][:SOURCE_ROWS]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -161,6 +172,10 @@ def main() -> None:
                 named = [each for each in top if each.column == terms.name(column)]
                 first[plant.__name__].append(bool(named))
                 of_kind[plant.__name__].append(any(each.kind in kinds for each in named))
+        for target, source in real_sites(rows, options.target_rows, rng):
+            found = differences(target, source, terms)
+            alarms["a fault between real sites"].append(any(each.is_fault for each in found))
+            alarms["a leak at real sites"].append(bool(leaks([target, source], terms)))
     print("| planted | trials | ranked first | and of the right kind |\n|---|---|---|---|")
     for name, hits in first.items():
         print(f"| {name} | {len(hits)} | {np.mean(hits):.0%} | {np.mean(of_kind[name]):.0%} |")

@@ -113,9 +113,14 @@ def _missing(pair: Pair, size: float) -> Difference | None:
 
 
 def _converted(pair: Pair, size: float, alone: bool) -> Difference | None:
-    alone = alone and not _COORDINATE.fullmatch(pair.terms.name(pair.column))  # sites lie apart
     found = conversion(*pair.present, alone)
     if found is None or (pair.column == LABEL and size < 0.7 and not found.familiar):
+        return None
+    # Two places' coordinates can look like any conversion.
+    plain = (
+        found.familiar and not found.offset and (alone or abs(np.log10(abs(found.factor))) > 2.5)
+    )
+    if _COORDINATE.fullmatch(pair.terms.name(pair.column)) and not plain:
         return None
     reference, source = pair.names
     change, remedy = _arithmetic(found)

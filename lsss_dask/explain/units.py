@@ -124,7 +124,7 @@ def _likelier_than_a_shift(
         return gap > 0.8 or (alone and _covers(a, b, guess, _spread(_quantiles(b)) / 4))
     if guess.factor != 1 and guess.offset:
         rescaled = _standardised(a) != _standardised(b) and not 0.6 < guess.factor < 1.6
-        return gap > 0.7 and (rescaled or is_great(guess.factor))
+        return gap > 0.7 if rescaled else gap > 0.95 and is_great(guess.factor)
     if gap > 0.8:
         return alone
     # A biased sample keeps the least and greatest possible values; a conversion moves them.

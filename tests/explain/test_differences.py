@@ -209,3 +209,21 @@ def test_odd_samples_give_sound_findings():
         found += rules(b, np.nan_to_num(b.X[:, 0]) > 0, terms) + leaks([a, b], terms)
         assert "nan" not in repr(found)
         assert "inf" not in repr(found)
+
+
+def test_where_a_site_lies_is_no_fault():
+    sources = [patients(400, seed) for seed in range(1, 7)]
+    for distance, source in enumerate(sources, 5):
+        source.X[:, NOISE] += distance
+    assert differences(TARGET, sources[0], TERMS)[0].is_fault
+    assert not any(own[0].is_fault for own in differences_of_each(TARGET, sources, TERMS))
+    names = ("dose", "weight", "heat", "Latitude", "ward")
+    terms = replace(TERMS, schema=replace(SCHEMA, feature_names=names))
+    assert differences(TARGET, sources[0], terms)[0].kind == "shift"
+
+
+def test_values_are_told_as_the_user_gave_them():
+    source = patients(1000, 1)
+    source.X[::4, WEIGHT] = -1000
+    terms = replace(TERMS, schema=replace(SCHEMA, offsets={WEIGHT: 1000}))
+    assert "'weight' is 0 in 25%" in differences(TARGET, source, terms)[0].sentence

@@ -43,13 +43,14 @@ def _measured(job: Reported, estimates: Estimates) -> Iterator[str]:
         error = value_text(chosen.error, chosen)
         yield f"On the target alone, {title}{lower} is {alone} ± {error}."
     else:
+        word = "gain" if chosen.gain > 0 else "change"
         what = (
             "With the rows kept from all sources,"
             if len(job.ranking) < job.n_sources
             else "With these rows,"
         )
         yield (
-            f"{what} {title}{lower} goes from {alone} to {after}, a gain of {gain_text(chosen)}: "
+            f"{what} {title}{lower} goes from {alone} to {after}, a {word} of {gain_text(chosen)}: "
             f"{certainty(chosen.gain, chosen.gain_error)}."
         )
     if estimates.pooled != chosen and not math.isnan(estimates.pooled.value):

@@ -99,18 +99,18 @@ def _steps(job: Reported) -> Iterator[str]:
     schema, origins = job.layout.schema, (job.best.target_origin, job.best.source_origin)
     matrix = bool(schema and (schema.sparse or schema.n_features > _WIDEST_TABLE))
     how = (
-        f"train with {job.columns.label!r} as the label and {job.columns.weight!r} as the sample "
-        f"weight, and without the added columns ({listing(job.columns.others)})."
+        f"Then train with {job.columns.label!r} as the label and {job.columns.weight!r} as the "
+        f"sample weight, and leave out {listing(job.columns.others)}."
     )
     if job.out and all(origins):
-        how = "use their weights." if matrix else how
-        yield f"Write the training rows with this command, and {how}"
+        how = "Then train with their weights." if matrix else how
+        yield f"Write the training rows with this command. {how}"
         to = "training.zarr" if matrix else "training.parquet"
         yield Command(f"lsss-dask export {shell_path(job.out)} --to {to} --with-target")
     elif matrix:
         yield "Train on the source rows where `mask` is true, with `weights` as the sample weights."
     else:
-        yield f"Get the training rows with this call, and {how}"
+        yield f"Get the training rows with this call. {how}"
         yield Command("result.kept(with_target=True).read_pandas()")
 
 
