@@ -13,13 +13,16 @@ from .estimators.baselines import TrBagg as TrBagg
 from .estimators.domains import TargetKFold as TargetKFold
 from .estimators.gated import GatedClassifier as GatedClassifier
 from .estimators.lsss import LSSSClassifier as LSSSClassifier
+from .fitting.fit import fit as fit
+from .fitting.result import Model as Model
 from .ingestion.ingest import ingest as ingest
+from .prediction.predict import predict as predict
 from .results import open_result as open_result
-from .selection.p_value import p_value as p_value
 from .selection.recut import recut as recut
 from .selection.result import Selection as Selection
 from .selection.result import Selections as Selections
 from .selection.select import select as select
+from .significance.p_value import p_value as p_value
 from .submission import Job as Job
 from .submission import cancel as cancel
 from .submission import status as status

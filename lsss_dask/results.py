@@ -6,10 +6,12 @@ from typing import Any
 from lsss_dask.store import files
 from lsss_dask.store.output import finished_kind
 
-_OPENERS = {"select": "lsss_dask.selection.result", "clip": "lsss_dask.clipping.result"}
+#: The package of each kind of job that has an output. Only the one that is needed is imported.
+JOBS = {"select": "selection", "fit": "fitting", "predict": "prediction", "clip": "clipping"}
 
 
 def open_result(path: files.PathLike) -> Any:
-    """The result that `select` or `clip` wrote at `path`. Per-row arrays are read on use."""
+    """The result that a job wrote at `path`. Per-row arrays are read on use."""
     location = files.locate(path)
-    return importlib.import_module(_OPENERS[finished_kind(location)]).open_stored(location)
+    results = importlib.import_module(f"lsss_dask.{JOBS[finished_kind(location)]}.result")
+    return results.open_stored(location)

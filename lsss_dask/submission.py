@@ -7,6 +7,7 @@ from typing import Any
 
 from lsss_dask.engine.progress import showing
 from lsss_dask.errors import InputError, require_choice
+from lsss_dask.results import JOBS, open_result
 from lsss_dask.store import files
 from lsss_dask.store.journal import (
     Journal,
@@ -16,7 +17,7 @@ from lsss_dask.store.journal import (
     recording_failure,
 )
 
-_PLANNERS = {"select": "lsss_dask.selection.select", "clip": "lsss_dask.clipping.clip"}
+_STATE_SUFFIX = ".job"
 _POLL_SECONDS = 0.25
 
 
@@ -41,8 +42,6 @@ class Job:
 
     def wait(self, progress: bool | None = None) -> Any:
         """The job's result, or the error that it ended with."""
-        from lsss_dask.results import open_result
-
         self._end(progress).raise_if_failed()
         return open_result(self.out)
 
@@ -54,18 +53,23 @@ class Job:
         return status
 
 
-def submit(job: str, *inputs: Any, out: files.PathLike, client: Any, **settings: Any) -> Job:
-    """Start "select" or "clip" on a cluster, and return once its scheduler has the job.
+def submit(
+    job: str, *inputs: Any, out: files.PathLike | None = None, client: Any, **settings: Any
+) -> Job:
+    """Start "fit", "predict", "select" or "clip" on a cluster; return once its scheduler has it.
 
     `inputs` and `settings` are those of the function with that name. `client` is a Dask client,
-    or a scheduler's address or file. The scheduler and the workers must all see `out`.
+    or a scheduler's address or file. The scheduler and the workers must all see `out`, which for
+    "predict" holds only the job's state, and is by default beside `to`.
     """
     from lsss_dask.engine import cluster, watcher
 
-    require_choice("job", job, _PLANNERS)
+    require_choice("job", job, JOBS)
+    if out is None and "to" in settings:
+        out = files.locate(settings["to"]) + _STATE_SUFFIX
     if out is None or client is None:
         raise InputError("a submitted job needs an output and a scheduler")
-    planner = getattr(importlib.import_module(_PLANNERS[job]), f"plan_{job}")
+    planner = getattr(importlib.import_module(f"lsss_dask.{JOBS[job]}.{job}"), f"plan_{job}")
     plan = planner(*inputs, out=out, client=client, **settings)
     journal = plan.output.journal
     with recording_failure(journal), cluster.connected(client) as opened:
@@ -77,13 +81,19 @@ def submit(job: str, *inputs: Any, out: files.PathLike, client: Any, **settings:
     return Job(journal)
 
 
+def state_of(out: files.PathLike) -> str:
+    """Where a job keeps its state: in its output, or beside the file that it writes."""
+    location = files.locate(out)
+    return location + _STATE_SUFFIX if files.exists(location + _STATE_SUFFIX) else location
+
+
 def status(out: files.PathLike) -> Status:
     """The state of the job that last wrote to `out`, local or submitted."""
-    return read_status(files.locate(out))
+    return read_status(state_of(out))
 
 
 def cancel(out: files.PathLike) -> Status:
     """Stop the job that is writing to `out`, and return the state that it ended in."""
     before = status(out)
-    journal = current_journal(files.locate(out))
+    journal = current_journal(state_of(out))
     return Job(journal).cancel() if journal else before

@@ -18,6 +18,8 @@ BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
 # Each command's module, in the order that --help lists them.
 COMMANDS = {
     "demo": "demo",
+    "fit": "fit",
+    "predict": "predict",
     "select": "select",
     "recut": "recut",
     "compare": "compare",
@@ -73,11 +75,12 @@ def _fail(ctx: click.Context, message: str, status: int) -> None:
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="lsss-dask %(version)s")
 def cli() -> None:
-    """Find the rows of a large source data set that help a small target.
+    """Learn a small target with the help of large sources.
 
     \b
     Example:
-      lsss-dask select --target ours.csv --source theirs.csv --label outcome --out run.zarr
+      lsss-dask fit --target ours.csv --source theirs.csv --label outcome --out model.zarr
+      lsss-dask predict model.zarr new.csv --to predictions.csv
     """
 
 

@@ -20,35 +20,44 @@ cut_options: Callable[[Any], Any] = options.together(
     ),
 )
 
+selection_options: Callable[[Any], Any] = options.together(
+    click.option(
+        "--rule",
+        type=click.Choice(settings.RULES, case_sensitive=False),
+        default=settings.DEFAULT_RULE,
+        show_default=True,
+        help="How to choose rows: auto validates on the target, lsss is the paper's.",
+    ),
+    click.option(
+        "--method",
+        type=click.Choice(settings.METHODS, case_sensitive=False),
+        default=settings.METHODS[0],
+        show_default=True,
+        help="Of the set test.",
+    ),
+    click.option(
+        "--epsilon", default=settings.DEFAULT_EPSILON, show_default=True, help="The test's level."
+    ),
+    target_options.estimator_option,
+    cut_options,
+    click.option(
+        "--folds", type=int, metavar="K", help="Score the target by K-fold cross-fitting."
+    ),
+    click.option(
+        "--holdout",
+        type=float,
+        metavar="SHARE",
+        help="Test against this unseen share of the target.",
+    ),
+)
+
 
 @click.command()
 @target_options.input_options
 @options.output_options
-@click.option(
-    "--rule",
-    type=click.Choice(settings.RULES, case_sensitive=False),
-    default=settings.DEFAULT_RULE,
-    show_default=True,
-    help="How to choose rows: auto validates on the target, lsss is the paper's.",
-)
-@click.option(
-    "--method",
-    type=click.Choice(settings.METHODS, case_sensitive=False),
-    default=settings.METHODS[0],
-    show_default=True,
-    help="Of the set test.",
-)
-@click.option(
-    "--epsilon", default=settings.DEFAULT_EPSILON, show_default=True, help="The test's level."
-)
-@target_options.estimator_option
 @target_options.task_option
 @target_options.metric_option
-@cut_options
-@click.option("--folds", type=int, metavar="K", help="Score the target by K-fold cross-fitting.")
-@click.option(
-    "--holdout", type=float, metavar="SHARE", help="Test against this unseen share of the target."
-)
+@selection_options
 @options.seed_option
 @table_options
 @options.cluster_options

@@ -41,8 +41,9 @@ def cancel(out: str, as_json: bool) -> None:
 
 def _print(status: Any, out: str, as_json: bool) -> None:
     from lsss_dask.engine.progress import describe
+    from lsss_dask.submission import state_of
 
-    result = lsss_dask.open_result(out) if status.state == "done" else None
+    result = lsss_dask.open_result(state_of(out)) if status.state == "done" else None
     if as_json:
         print_json({**(result.to_dict() if result else {}), **asdict(status)})
     elif result:

@@ -4,11 +4,13 @@ import click
 
 from lsss_dask_cli import options
 from lsss_dask_cli.clip import clip
+from lsss_dask_cli.fit import fit
 from lsss_dask_cli.launch import Submission
+from lsss_dask_cli.predict import predict
 from lsss_dask_cli.select import select
 
 
-@click.group(commands=[select, clip])
+@click.group(commands=[fit, predict, select, clip])
 @click.option(
     "--scheduler",
     "--scheduler-file",
@@ -19,7 +21,7 @@ from lsss_dask_cli.select import select
 @options.json_option
 @click.pass_context
 def submit(ctx: click.Context, scheduler: str | None, wait: bool, as_json: bool) -> None:
-    """Hand select or clip to a cluster, where it outlives this command.
+    """Hand a job to a cluster, where it outlives this command.
 
     The scheduler and every worker must see the inputs and the output at the same paths or URLs.
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeAlias
 
 from dask.task_spec import TaskRef
+from dask.tokenize import tokenize
 
 from lsss_dask.arrays import Label
 from lsss_dask.data.dataset import Block, Dataset
@@ -34,13 +35,14 @@ def add_sample(
 ) -> TaskRef:
     """The task that gives the `Sample`. With an output, each block's share is a checkpoint."""
     add, parts = partial(graph.add, "sampling"), []
+    name = f"sample.{tokenize(sampler)[:8]}"  # a job may take several
     heights = shared_block_rows(datasets)
     for data, rows, source in zip(datasets, heights, SourceInput.of_each(datasets), strict=True):
         for i, block in enumerate(graph.blocks(data, rows)):
             if any(sampler.spans(data, i * rows, min((i + 1) * rows, data.n_rows))):
                 given = (sampler, stratify, source, block)
                 if output:
-                    parts.append(add(_draw_and_save, *given, output, f"sample.{source.number}.{i}"))
+                    parts.append(add(_draw_and_save, *given, output, f"{name}.{source.number}.{i}"))
                 else:
                     parts.append(add(draw, *given))
     return graph.reduce("merging", sampler.merge, parts)

@@ -3,7 +3,8 @@
 scoring ─► score each block ─► merge ─► test ─► decide ─► cut each block ─► finish
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -16,11 +17,10 @@ from lsss_dask.data.sampling import Sampler
 from lsss_dask.data.sources import SourceInput
 from lsss_dask.engine.graph import Graph, batches
 from lsss_dask.engine.passes import Passes, ScoredInput
-from lsss_dask.engine.plan import Plan
+from lsss_dask.engine.plan import Plan, Result
 from lsss_dask.engine.sampling import shared_block_rows
 from lsss_dask.selection import decision, scoring
 from lsss_dask.selection.cutting import Cutting, block_work
-from lsss_dask.selection.result import Selection, Selections, assemble
 from lsss_dask.settings import Settings
 from lsss_dask.store.output import Output
 
@@ -56,19 +56,22 @@ class SelectGraph:
     def decide(self, tests: Any, validation: TaskRef | None = None) -> TaskRef:
         """`tests` has each source's `SourceTest`, or is the task that gives them."""
         given = (self.scoring, self.settings, self.scored, tests, validation)
-        return self.graph.add(STAGE, decision.decide, *given)
+        self._decided = self.graph.add(STAGE, decision.decide, *given)
+        return self._decided
 
     def finish(
-        self, decided: TaskRef, record: TaskRef, datasets: Sequence[Dataset] | None
-    ) -> Plan[Selection | Selections]:
-        """`datasets` are the target and then each input, for export to find."""
-        cutting = self.graph.add(STAGE, attrgetter("cutting"), decided)
+        self, record: TaskRef, assemble: Callable[..., Result], kind: str = "select"
+    ) -> Plan[Result]:
+        """Add the last pass. The result is `assemble(record, each input's arrays, the output)`."""
+        cutting = self.graph.add(STAGE, attrgetter("cutting"), self._decided)
         has_quota = self.settings.rule in ("auto", "half") or self.settings.max_rows
         cuttings = [
             self._with_quotas(cutting, each) if has_quota else cutting
             for each in self.passes.inputs
         ]
-        return self.passes.cut(cuttings, record, partial(assemble, datasets=datasets))
+        return replace(self.passes, work=replace(self.passes.work, kind=kind)).cut(
+            cuttings, record, assemble
+        )
 
     def _with_quotas(self, cutting: TaskRef, scored: ScoredInput) -> TaskRef:
         """To take tied rows in row order, each block must know how many came before it."""

@@ -26,7 +26,17 @@ from lsss_dask.tasks.subjects import near_copies
 from lsss_dask.tasks.task import Task
 
 ROLES = ("subject", "time", "weight")
-_KEYWORDS = (*vars(Settings()), "scorer", "estimator", "target_group", "out", "overwrite", "client")
+_KEYWORDS = (
+    *vars(Settings()),
+    "scorer",
+    "estimator",
+    "target_group",
+    "out",
+    "overwrite",
+    "client",
+    "progress",
+    "sample_rows",
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,10 @@ class SelectInputs:
     output: Output | None
 
     @property
+    def datasets(self) -> list[Dataset]:
+        return [self.target_data, *self.sources]
+
+    @property
     def terms(self) -> Terms:
         """What explanations call things."""
         classes = self.task.strata if self.task.n_classes else None
@@ -55,6 +69,17 @@ class SelectInputs:
     @property
     def grouped(self) -> bool:
         return self.sources[0].schema.grouped
+
+
+def open_with_settings(
+    target: Any, source: Any, models: Sequence[Any], options: Mapping[str, Any]
+) -> tuple[SelectInputs, Settings]:
+    """`options` are a job's keywords: the fields of `Settings`, and those of the next function."""
+    own = vars(Settings())
+    settings = Settings(**{name: value for name, value in options.items() if name in own})
+    others = {name: value for name, value in options.items() if name not in own}
+    task = {"models": models, "task": settings.task, "metric": settings.metric}
+    return open_select_inputs(target, source, **task, **others), settings
 
 
 def open_select_inputs(

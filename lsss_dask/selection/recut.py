@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,14 @@ from lsss_dask.models.scorers import Scorer
 from lsss_dask.readers import inputs
 from lsss_dask.selection.decision import record_of
 from lsss_dask.selection.graph import SelectGraph
-from lsss_dask.selection.result import Selection, Selections, open_stored
+from lsss_dask.selection.result import Selection, Selections, assemble, open_stored
 from lsss_dask.selection.scoring import Scoring
 from lsss_dask.selection.summary import SelectRecord, SourceTest
 from lsss_dask.store.files import PathLike, locate
 from lsss_dask.store.output import Output, finished_kind
 from lsss_dask.tasks.classification import Classification
 
+KINDS = ("select", "fit")  # of outputs that hold a selection
 _OTHER_ROWS = -2  # of the sources that are not being cut again
 
 
@@ -83,7 +85,9 @@ def recut(
     record = graph.add(
         "summing up", _with_differences, record, tuple(e.differences for e in earlier)
     )
-    return run(job.finish(decided, record, _inputs_of(earlier)), client, progress)
+    return run(
+        job.finish(record, partial(assemble, datasets=_inputs_of(earlier))), client, progress
+    )
 
 
 def _with_differences(record: SelectRecord, found: Sequence[Any]) -> SelectRecord:
@@ -115,8 +119,8 @@ def _inputs_of(earlier: Sequence[Selection]) -> list[Dataset] | None:
 
 
 def _selections(result: Any) -> Selection | Selections:
-    stored = inputs.is_path(result) and finished_kind(locate(result)) == "select"
-    opened = open_stored(locate(result)) if stored else result
+    stored = inputs.is_path(result) and finished_kind(locate(result)) in KINDS
+    opened = open_stored(locate(result)) if stored else getattr(result, "selection", result)
     if not isinstance(opened, Selection | Selections):
         raise InputError("only the result of select can be cut again")
     return opened

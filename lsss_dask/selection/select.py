@@ -1,23 +1,13 @@
 """Largest Source Subset Selection, from the user's arguments to a plan."""
 
-from dataclasses import replace
 from typing import Any
 
-from dask.tokenize import tokenize
-
-from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
-from lsss_dask.selection import explaining
-from lsss_dask.selection.auto.stage import AutoStage
-from lsss_dask.selection.decision import Described, record_of, run_tests
-from lsss_dask.selection.graph import SelectGraph
-from lsss_dask.selection.inputs import SelectInputs, open_select_inputs
+from lsss_dask.selection.inputs import open_with_settings
 from lsss_dask.selection.result import Selection, Selections
-from lsss_dask.selection.scorer import STAGE, add_scorer
-from lsss_dask.selection.scoring import Scoring
-from lsss_dask.selection.summary import SelectRecord
-from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, Settings
+from lsss_dask.selection.stages import plan_selection
+from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE
 from lsss_dask.store.files import PathLike
 
 
@@ -113,43 +103,5 @@ def plan_select(
     target: Any, source: Any, *, scorer: Any = None, estimator: Any = None, **options: Any
 ) -> Plan[Selection | Selections]:
     """Check the inputs and build the graph, reading the target but no row of a stored source."""
-    settings = Settings(**{name: options.pop(name) for name in vars(Settings()) if name in options})
-    given = open_select_inputs(
-        target, source, models=(scorer, estimator), task=settings.task, metric=settings.metric,
-        **options,
-    )  # fmt: skip
-    graph = Graph()
-    fitted, how = add_scorer(graph, scorer, given, settings)
-    auto = AutoStage.of(given, estimator, settings.seed) if settings.rule == "auto" else None
-    merits, validation = auto.add_to(graph) if auto else (None, None)
-    stamp = tokenize(given.target, scorer, how, settings.seed) if given.output else ""
-    scoring = graph.add(STAGE, Scoring.of, fitted, given.task, settings, stamp, merits)
-    job = SelectGraph(
-        graph, scoring, settings, given.sources, given.output, given.weighted, given.skipped,
-        explaining.sampler(given, settings.seed),
-    )  # fmt: skip
-    tests = graph.add("testing", run_tests, scoring, settings, job.scored, _described(given, how))
-    decided, terms = job.decide(tests, validation), given.terms
-    layout = SelectRecord(
-        (), given.several, given.grouped, given.weighted, terms.schema, terms.label,
-        target_in_source=bool(given.skipped),
-    )  # fmt: skip
-    if not given.skipped:
-        job.passes.watch(given.target_data)
-    record = graph.add("explaining", record_of, layout, decided)
-    target_rows = graph.constant(replace(given.target, frame=None))
-    record = graph.add(
-        "explaining", explaining.explained, record, decided, job.scored, target_rows, terms
-    )
-    return job.finish(decided, record, [given.target_data, *given.sources])
-
-
-def _described(given: SelectInputs, scorer: str) -> Described:
-    target = given.target_data
-    return Described(
-        shared={"n_target": target.n_rows, "scorer": scorer, "target_origin": target.origin},
-        grouped=given.grouped,
-        names=tuple(data.name for data in given.sources),
-        origins=tuple(data.origin for data in given.sources),
-        notes=tuple(tuple(dict.fromkeys([*given.notes, *data.notes])) for data in given.sources),
-    )
+    given, settings = open_with_settings(target, source, (scorer, estimator), options)
+    return plan_selection(given, settings, scorer, estimator)

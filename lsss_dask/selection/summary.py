@@ -74,3 +74,7 @@ class SelectRecord:
     label: str | None = None  # the label column's name
     leaks: tuple[Leak, ...] = ()  # columns that all but give the label away
     target_in_source: bool = False  # as one of its groups
+
+    @property
+    def n_inputs(self) -> int:
+        return 1 if self.grouped else len(self.sources)

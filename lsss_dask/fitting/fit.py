@@ -1,0 +1,86 @@
+"""The best model for the target, from the user's arguments to a plan."""
+
+from typing import Any
+
+import numpy as np
+from dask.base import is_dask_collection
+
+from lsss_dask.engine.plan import Plan
+from lsss_dask.engine.running import run
+from lsss_dask.fitting.graph import build
+from lsss_dask.fitting.predictor import WrittenLabel
+from lsss_dask.fitting.result import Model
+from lsss_dask.names import Names
+from lsss_dask.readers import inputs
+from lsss_dask.selection.inputs import SelectInputs, open_with_settings
+from lsss_dask.settings import DEFAULT_SAMPLE_ROWS, require_whole
+from lsss_dask.store.files import PathLike
+
+
+def fit(
+    target: Any,
+    source: Any,
+    out: PathLike | None = None,
+    client: Any = None,
+    seed: int = 0,
+    *,
+    sample_rows: int = DEFAULT_SAMPLE_ROWS,
+    progress: bool | None = None,
+    **options: Any,
+) -> Model:
+    """Fit a model of the target that learns from the sources as far as they agree with it.
+
+    Parameters
+    ----------
+    target, source, out, client, seed, progress
+        As for `select`. A stored model holds no pickles and no rows; `open_result` opens it.
+    sample_rows
+        Learn from a random sample of about this many source rows, or of fewer where a row has
+        over 512 bytes. The verdict says when more would help.
+    **options
+        Any other of `select`, such as `label`, `group`, `task`, `metric`, `subject`, `time` and
+        `weight`. Those that choose rows, such as `rule`, shape `model.selection` and not the
+        model. `estimator` is what the model is compared with.
+    """
+    given = {"out": out, "client": client, "seed": seed, "sample_rows": sample_rows}
+    return run(plan_fit(target, source, **given, **options), client, progress)
+
+
+def plan_fit(
+    target: Any,
+    source: Any,
+    *,
+    sample_rows: int = DEFAULT_SAMPLE_ROWS,
+    scorer: Any = None,
+    estimator: Any = None,
+    **options: Any,
+) -> Plan[Model]:
+    """Check the inputs and build the graph, reading the target but no row of a stored source."""
+    require_whole("sample_rows", sample_rows, 100, 100_000_000)
+    given, settings = open_with_settings(target, source, (scorer, estimator), options)
+    classes = _as_written(source if given.skipped else target, given)
+    return build(given, settings, scorer, estimator, sample_rows, classes)
+
+
+def _as_written(data: Any, given: SelectInputs) -> tuple[WrittenLabel, ...]:
+    """The classes as the user's own arrays have them, so that predictions compare equal."""
+    if not given.task.n_classes:
+        return ()
+    own = data[1] if isinstance(data, tuple | list) else _label_column(data, given.options.label)
+    if own is None or is_dask_collection(own):
+        return given.task.strata
+    target = given.target_data
+    codes = given.task.encoded(target.load(), target.name).y
+    firsts = target.row_numbers(0, target.n_rows)[np.unique(codes, return_index=True)[1]]
+    values = (v.item() if isinstance(v, np.generic) else v for v in np.ravel(own)[firsts])
+    return tuple(v if isinstance(v, WrittenLabel) else str(v) for v in values)
+
+
+def _label_column(data: Any, label: str | None) -> Any:
+    """Of a pandas, Polars or Arrow table in memory."""
+    if label is None or inputs.is_path(data) or not hasattr(data, "__arrow_c_stream__"):
+        return None
+    columns = list(getattr(data, "column_names", None) or data.columns)
+    names = [str(column) for column in columns]
+    found = Names(names, "the target").find(label)
+    return None if found is None else data[columns[names.index(found)]].to_numpy()

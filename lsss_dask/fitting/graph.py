@@ -1,0 +1,126 @@
+"""The graph of `fit`: a selection, and beside it the model.
+
+sample ─► learn the sources ─┬─► adapt to the target ──────────┬─► sum up ─► finish
+                             └─► adapt to each fold, and test ─┘
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lsss_dask.arrays import Floats
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.schema import Schema
+from lsss_dask.engine.graph import Graph
+from lsss_dask.engine.plan import Plan
+from lsss_dask.fitting.predictor import Predictor, WrittenLabel
+from lsss_dask.fitting.ranges import Ranges
+from lsss_dask.fitting.result import Model, assemble
+from lsss_dask.fitting.summary import FitRecord, ModelSummary
+from lsss_dask.models.transfer import TargetModel, column_importances, fit_alone
+from lsss_dask.selection.auto.learning import LearntSources, SourceSample, add_learning
+from lsss_dask.selection.auto.stage import AutoStage
+from lsss_dask.selection.auto.trials import Trials
+from lsss_dask.selection.auto.validation import Validation
+from lsss_dask.selection.inputs import SelectInputs
+from lsss_dask.selection.outcome import Estimate, Estimates
+from lsss_dask.selection.stages import add_selection
+from lsss_dask.settings import Settings
+
+STAGE = "fitting the model"
+
+_SAMPLE_BYTES_A_ROW = 512  # wider rows are sampled in proportion, so that memory is bounded
+_MOST_COLUMNS_NAMED = 20
+
+
+def build(
+    given: SelectInputs,
+    settings: Settings,
+    scorer: Any,
+    estimator: Any,
+    sample_rows: int,
+    classes: tuple[WrittenLabel, ...],
+) -> Plan[Model]:
+    graph, seed, schema = Graph(), settings.seed, given.target_data.schema
+    auto = AutoStage.of(given, estimator, seed)
+    weighing = auto.add_to(graph)  # under any rule, its trials are what the model is set beside
+    by_rule = settings.rule != "auto"
+    job, selection = add_selection(graph, given, settings, scorer, None if by_rule else weighing)
+
+    n_bytes = sample_rows * _SAMPLE_BYTES_A_ROW
+    sample, learnt = add_learning(graph, given, seed, sample_rows, n_bytes, "full")
+    add, fitting = partial(graph.add, STAGE), (learnt, given.task.n_classes, schema, seed)
+    target, trials = graph.constant(replace(given.target, frame=None)), graph.constant(auto.trials)
+    seen = add(_seen, target, sample, schema)
+    model = add(_adapted, target, *fitting)
+    predictor = add(Predictor, model, schema, classes, seen, given.options.missing)
+    tested = [add(_tested, trials, number, *fitting) for number in range(len(auto.trials.folds))]
+    n_source = sum(data.n_rows for data in given.sources) - bool(given.skipped) * len(given.target)
+    summary = add(_sum_up, predictor, learnt, n_source, trials, weighing[1], tested)
+    record = add(FitRecord, summary, selection)
+    return job.finish(record, partial(assemble, datasets=given.datasets), "fit")
+
+
+def _seen(target: Rows, sample: SourceSample, schema: Schema) -> Ranges | None:
+    return Ranges.of([target.X, sample.rows.X], schema)
+
+
+def _adapted(
+    target: Rows, learnt: LearntSources, n_classes: int, schema: Schema, seed: int
+) -> TargetModel:
+    if learnt.model:
+        return learnt.adapted(target, seed)
+    subjects, categorical = target.extra.get("subject"), sorted(schema.categories)
+    return fit_alone(target.X, target.y, n_classes, categorical, subjects, target.weights, seed)
+
+
+def _tested(trials: Trials, number: int, *fitting: Any) -> Floats:
+    train, test = (trials.target[rows] for rows in trials.folds[number])
+    return _adapted(train, *fitting).predict(test.X)
+
+
+def _sum_up(
+    predictor: Predictor,
+    learnt: LearntSources,
+    n_source: int,
+    trials: Trials,
+    validation: Validation,
+    tested: Sequence[Floats],
+) -> ModelSummary:
+    estimates, lead = _estimates(trials, validation, tested)
+    shares = column_importances(predictor.model, trials.target.X, trials.seed)
+    names = predictor.schema.feature_names
+    named = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), _MOST_COLUMNS_NAMED)]
+    source = learnt.model
+    return ModelSummary(
+        predictor=predictor,
+        estimates=estimates,
+        lead=lead,
+        estimator=trials.learner.name,
+        n_validated=len(trials.target),
+        importances=tuple(
+            (names[j] if names else f"column_{j + 1}", float(shares[j])) for j in named
+        ),
+        n_sampled=source.n_rows if source else 0,
+        more_rows_would_help=bool(
+            source and source.more_rows_would_help and source.n_rows < 0.9 * n_source
+        ),
+    )
+
+
+def _estimates(
+    trials: Trials, validation: Validation, tested: Sequence[Floats]
+) -> tuple[Estimates | None, tuple[float, float] | None]:
+    if validation.baselines is None:
+        return None, None
+    task = trials.learner.task
+    measured = task.measure(
+        np.array([*validation.baselines, np.concatenate(tested)]), trials.tested
+    )
+    gains, leads = measured.over(0), measured.over(1)
+    columns = np.transpose([measured.values, measured.errors, gains.values, gains.errors]).tolist()
+    estimates = Estimates(*(Estimate(task.metric_name, *each) for each in columns))
+    return estimates, (float(leads.values[2]), float(leads.errors[2]))

@@ -1,0 +1,1 @@
+"""The set test by itself, on scores that the user already has."""
