@@ -21,12 +21,18 @@ from lsss_dask.fitting.ranges import Ranges
 from lsss_dask.fitting.result import Model, assemble
 from lsss_dask.fitting.summary import FitRecord, ModelSummary
 from lsss_dask.models.transfer import TargetModel, column_importances, fit_alone
-from lsss_dask.selection.auto.learning import LearntSources, SourceSample, add_learning
+from lsss_dask.selection.auto.choice import estimates_of
+from lsss_dask.selection.auto.learning import (
+    LearntSources,
+    SourceSample,
+    add_source_model,
+    add_source_sample,
+)
 from lsss_dask.selection.auto.stage import AutoStage
 from lsss_dask.selection.auto.trials import Trials
 from lsss_dask.selection.auto.validation import Validation
 from lsss_dask.selection.inputs import SelectInputs
-from lsss_dask.selection.outcome import Estimate, Estimates
+from lsss_dask.selection.outcome import Estimates
 from lsss_dask.selection.stages import add_selection
 from lsss_dask.settings import Settings
 
@@ -51,7 +57,8 @@ def build(
     job, selection = add_selection(graph, given, settings, scorer, None if by_rule else weighing)
 
     n_bytes = sample_rows * _SAMPLE_BYTES_A_ROW
-    sample, learnt = add_learning(graph, given, seed, sample_rows, n_bytes, "full")
+    sample = add_source_sample(graph, given, seed, sample_rows, n_bytes)
+    learnt = add_source_model(graph, given, sample, seed, "full")
     add, fitting = partial(graph.add, STAGE), (learnt, given.task.n_classes, schema, seed)
     target, trials = graph.constant(replace(given.target, frame=None)), graph.constant(auto.trials)
     seen = add(_seen, target, sample, schema)
@@ -120,7 +127,6 @@ def _estimates(
     measured = task.measure(
         np.array([*validation.baselines, np.concatenate(tested)]), trials.tested
     )
-    gains, leads = measured.over(0), measured.over(1)
-    columns = np.transpose([measured.values, measured.errors, gains.values, gains.errors]).tolist()
-    estimates = Estimates(*(Estimate(task.metric_name, *each) for each in columns))
-    return estimates, (float(leads.values[2]), float(leads.errors[2]))
+    estimates = estimates_of(measured, 2, task.metric_name, trials.trained_share)
+    lead = estimates.chosen.gain - estimates.pooled.gain
+    return estimates, (lead, float(measured.over(1).errors[2]))

@@ -138,7 +138,8 @@ def _sum_up(
 ) -> SourceSummary:
     kept = cut.kept(evidence.counts, evidence.bins)
     if tally.with_merit is not None:  # from merits to scores; exact unless rows were thinned
-        kept = np.array(list(map(share_out, tally.with_merit, kept.sum(axis=1).tolist())))
+        among = tally.summary.counts[:-1] if cut.weights[:, 0].any() else tally.with_merit
+        kept = np.array(list(map(share_out, among, kept.sum(axis=1).tolist())))
     kept = scoring.bins.on_grid(kept)
     log_p = log_p_convolution(_target_histogram(scoring), kept.sum(axis=0)) if kept.any() else None
     return SourceSummary(
