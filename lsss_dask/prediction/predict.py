@@ -63,7 +63,7 @@ def plan_predict(
 ) -> Plan[Predictions]:
     """For a submitted job, whose state is kept in `out`."""
     fitted, destination = _checked(model, data, to, overwrite)
-    output = Output.at(out, destination.inputs, overwrite=True)
+    output = Output.at(out, _places(fitted, data), overwrite=True)
     with recording_failure(output.journal):
         return _plan(fitted, data, destination, output, client, interval, reading)
 
@@ -75,8 +75,11 @@ def _checked(
         model = open_stored(files.locate(model))
     if not isinstance(model, Model):
         raise InputError(f"predicting needs a result of fit; {model!r:.80} is not one")
-    places = [*inputs.locations([("", data)]), *filter(None, [model.out])]
-    return model, Destination.at(to, places, overwrite)
+    return model, Destination.at(to, _places(model, data), overwrite)
+
+
+def _places(model: Model, data: Any) -> list[str]:
+    return [*inputs.locations([("", data)]), *filter(None, [model.out])]
 
 
 def _plan(

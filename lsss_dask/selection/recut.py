@@ -1,7 +1,7 @@
 """Cut a result again under another rule, from its scores alone."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.roles import with_columns
 from lsss_dask.data.rows import Rows
 from lsss_dask.engine.graph import Graph
+from lsss_dask.engine.row_arrays import stored_arrays
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError, require_choice
 from lsss_dask.export.inputs import TARGET_ROWS
@@ -25,10 +26,9 @@ from lsss_dask.selection.result import Selection, Selections, assemble, open_sto
 from lsss_dask.selection.scoring import Scoring
 from lsss_dask.selection.summary import SelectRecord, SourceTest
 from lsss_dask.store.files import PathLike, locate
-from lsss_dask.store.output import Output, finished_kind
+from lsss_dask.store.output import Output, finished_kind, read_summary
 from lsss_dask.tasks.classification import Classification
 
-KINDS = ("select", "fit")  # of outputs that hold a selection
 _OTHER_ROWS = -2  # of the sources that are not being cut again
 
 
@@ -118,11 +118,20 @@ def _inputs_of(earlier: Sequence[Selection]) -> list[Dataset] | None:
     return [pairs[0][0], *(source for _, source in pairs)] if pairs else None
 
 
+@dataclass(frozen=True)
+class _BesideAModel:
+    selection: SelectRecord
+
+
 def _selections(result: Any) -> Selection | Selections:
-    stored = inputs.is_path(result) and finished_kind(locate(result)) in KINDS
-    opened = open_stored(locate(result)) if stored else getattr(result, "selection", result)
+    opened = getattr(result, "selection", result)
+    if inputs.is_path(result) and (kind := finished_kind(location := locate(result))) == "select":
+        opened = open_stored(location)
+    elif inputs.is_path(result) and kind == "fit":
+        record = read_summary(location, _BesideAModel).selection
+        opened = assemble(record, stored_arrays(location, record.n_inputs), location)
     if not isinstance(opened, Selection | Selections):
-        raise InputError("only the result of select can be cut again")
+        raise InputError("only a result of select or fit can be cut again")
     return opened
 
 
