@@ -75,15 +75,20 @@ class ReadOptions:
 
     def for_file(self, path: str) -> Self:
         """With the one encoding that is meant for this file."""
-        found = [(len(name), to) for name, to in self.encodings if names_file(name, path)]
+        found = [(len(name), to) for name, to in self.encodings if _names_file(name, path)]
         return replace(self, encoding=max(found)[1] if found else self.encoding, encodings=())
+
+    def require_files(self, paths: Collection[str]) -> None:
+        for name, _ in self.encodings:
+            if not any(_names_file(name, path) for path in paths):
+                raise InputError(f"an encoding is given for {name!r}, which is none of the inputs")
 
     def without_group(self) -> "ReadOptions":
         """For an input that is one group. If it has the column, that is still no feature."""
         return replace(self, group=None, drop=(*self.drop, self.group)) if self.group else self
 
 
-def names_file(name: str, path: str) -> bool:
+def _names_file(name: str, path: str) -> bool:
     """Whether `name` is another spelling of `path`, or the end of it."""
     return path.endswith(f"/{name}") or os.path.abspath(name) == os.path.abspath(path)
 

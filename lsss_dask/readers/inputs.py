@@ -14,7 +14,7 @@ from lsss_dask.data.centring import centred, offsets_of
 from lsss_dask.data.dask_arrays import open_dask
 from lsss_dask.data.dataset import Block, Dataset, in_memory
 from lsss_dask.data.matching import require_named, restricted
-from lsss_dask.data.options import ReadOptions, names_file
+from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
@@ -104,7 +104,7 @@ def begin(
     items: Named, options: Sequence[ReadOptions], like: Schema | None = None
 ) -> list[Dataset | Begun]:
     """Open every input, reading no more than the first rows of a table."""
-    _require_encoded_files(items, options[-1])
+    options[-1].require_files([files.locate(item) for _, item in items if is_path(item)])
     options = [
         how.for_file(files.locate(item) if is_path(item) else "")
         for (_, item), how in zip(items, options, strict=True)
@@ -158,13 +158,6 @@ def _offsets(data: Dataset, how: Reading) -> dict[int, float]:
     from lsss_dask.readers.encoding.workers import Workers
 
     return next(Workers(how.client).map(offsets_of, [block], data.location))
-
-
-def _require_encoded_files(items: Named, options: ReadOptions) -> None:
-    paths = [files.locate(item) for _, item in items if is_path(item)]
-    for name, _ in options.encodings:
-        if not any(names_file(name, path) for path in paths):
-            raise InputError(f"an encoding is given for {name!r}, which is none of the inputs")
 
 
 def _origin(location: str, options: ReadOptions) -> Origin:

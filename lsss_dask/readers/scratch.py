@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 SENT_BYTES = 1 << 23  # rows in memory travel in the graph, which a scheduler must take whole
-_HELD_BYTES = 1 << 26
+_HELD_BYTES = 1 << 27
 
 
 @dataclass(frozen=True)

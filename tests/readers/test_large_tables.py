@@ -7,12 +7,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from lsss_dask import InputError
+from lsss_dask.clipping.clip import plan_clip
 from lsss_dask.data.dataset import Block
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.readers import scratch
 from lsss_dask.readers.encoding.copying import Copier
+from lsss_dask.readers.encoding.workers import Workers
 from lsss_dask.readers.inputs import open_inputs
 from lsss_dask.readers.tables import parts
+from lsss_dask.selection.select import plan_select
 
 N_ROWS = 600
 
@@ -62,6 +65,13 @@ def test_planning_reads_no_rows_and_workers_only_the_columns_in_use(tmp_path, re
     assert found.groups.tolist() == rows.site[200:300].tolist()
 
 
+def test_no_job_reads_a_row_of_parquet_to_plan(tmp_path, reads):
+    table().to_parquet(path := tmp_path / "s.parquet", row_group_size=100)
+    plan_select(table()[:50], path, label="y", group="site")
+    plan_clip(path, label="y", group="site")
+    assert not reads
+
+
 @pytest.mark.parametrize("n_workers", [0, 1])
 def test_a_light_pass_runs_on_the_workers_unless_there_are_none_yet(tmp_path, reads, n_workers):
     rows = table().assign(site=lambda t: t.site.str.lower() + "x")
@@ -94,6 +104,16 @@ def test_any_range_has_the_rows_that_pandas_finds(tmp_path, name, seed):
         np.testing.assert_array_equal(found.X, X[start:stop])
         assert (found.start, found.y.tolist()) == (start, kept.y[start:stop].tolist())
         assert part.row_numbers(start, stop).tolist() == kept.index[start:stop].tolist()
+
+
+def test_a_file_that_workers_cannot_see_is_copied_to_where_they_can(tmp_path, monkeypatch):
+    monkeypatch.setattr(Workers, "see", lambda *_: False)
+    table().to_parquet(tmp_path / "s.parquet", row_group_size=100)
+    folder = str(tmp_path / "shared")
+    data = source_of(tmp_path / "s.parquet", table(), folder=lambda: folder, group="site")
+    (tmp_path / "s.parquet").unlink()
+    assert data.location.startswith(folder)
+    np.testing.assert_array_equal(data.load().X, table()[["a", "n"]])
 
 
 def test_a_counter_in_the_source_alone_is_left_out(tmp_path):

@@ -14,7 +14,8 @@ from lsss_dask.readers.encoding.encoder import Encoder
 from lsss_dask.readers.encoding.natural import NATURAL_TYPES
 from lsss_dask.readers.encoding.survey import Survey, Surveyor
 from lsss_dask.readers.reading import Reading
-from lsss_dask.readers.tables.cells import MISSING_TEXT, Kind, is_identifier_name
+from lsss_dask.readers.tables.cells import MISSING_TEXT
+from lsss_dask.readers.tables.kinds import Kind, is_identifier_name
 from lsss_dask.readers.tables.parts import batches_of, evenly
 from lsss_dask.readers.tables.roles import ColumnRoles
 from lsss_dask.readers.tables.table import Table

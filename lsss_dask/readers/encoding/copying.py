@@ -1,4 +1,4 @@
-"""A large table that is not Parquet is parsed once, in parallel, into Parquet for the workers."""
+"""A large table that workers cannot read as it is, parsed once and in parallel into Parquet."""
 
 import logging
 from collections import deque
@@ -50,7 +50,7 @@ class Copier:
     def _in_parts(self, table: Table, location: str, workers: Workers) -> bool:
         """A part cannot tell a bad file from a cut inside a quote, nor number its rows."""
         pieces = list(enumerate(parts.split(table)))
-        if len(pieces) > 1:
+        if len(pieces) > 1 and not table.typed:
             files.remove(self.folder)
             with suppress(InputError):
                 return bool(list(workers.map(self._copy_part, pieces, location)))

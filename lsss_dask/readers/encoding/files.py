@@ -54,18 +54,14 @@ class BegunFile(BegunTable):
         return replace(self, columns=columns)
 
     def read(self, how: Reading) -> Dataset:
-        if isinstance(self.table, ParquetTable) and footers.is_large(self.table):
-            data = self._from_row_groups(self.table, self.origin.location, how, _workers(how))
-        elif held := self._held(how):
+        workers, large = _workers(how), footers.is_large(self.table)
+        shared = (large or len(parts.split(self.table)) > 1) and workers.see(self.origin.location)
+        if shared and isinstance(self.table, ParquetTable):
+            data = self._from_row_groups(self.table, self.origin.location, how, workers)
+        elif not shared and (held := self._held(how)):
             data = self._from_memory(held, how)
         else:
-            copier = self._copier(how)
-            workers = replace(_workers(how), local=how.local or not how.scratch.folder)
-            copy = copier.copy(self.table, self.origin, workers, how.scratch.heartbeat)
-            columns = _settled(copy, self.columns, copier.folder, workers)
-            data = replace(self, columns=columns)._from_row_groups(
-                copy, copier.folder, how, workers
-            )
+            data = self._from_copy(how, replace(workers, local=how.local or not how.scratch.folder))
         if formats.stamp(self.origin.location, self.origin.plain_listing) != self.origin.stamp:
             raise InputError(f"{self.name} changed while it was read")
         return replace(data, origin=self.origin, checked=True)
@@ -78,8 +74,6 @@ class BegunFile(BegunTable):
 
     def _held(self, how: Reading) -> _Held | None:
         """The columns that are wanted as one batch, unless they are too large."""
-        if len(parts.split(self.table)) > 1:
-            return None
         held, n_bytes = [], 0
         for cells in parts.batches_of(self.table, self._wanted(how)):
             held.append(cells)
@@ -89,10 +83,13 @@ class BegunFile(BegunTable):
         names = tuple(whole.schema.names)
         return _Held(name=self.name, names=names, options=self.table.options, batch=whole)
 
-    def _copier(self, how: Reading) -> Copier:
+    def _from_copy(self, how: Reading, workers: Workers) -> Dataset:
         folder = how.scratch.location(f"{self.name} {self.origin.location} {self.origin.options}")
         parse = not (self.table.typed or how.frames or how.identifiers)
-        return Copier(folder, self.columns, self._wanted(how), parse)
+        copier = Copier(folder, self.columns, self._wanted(how), parse)
+        copy = copier.copy(self.table, self.origin, workers, how.scratch.heartbeat)
+        settled = replace(self, columns=_settled(copy, self.columns, folder, workers))
+        return settled._from_row_groups(copy, folder, how, workers)
 
     def _from_memory(self, table: _Held, how: Reading) -> Dataset:
         columns = settled_by(table, self.columns)

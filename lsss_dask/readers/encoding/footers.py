@@ -8,13 +8,8 @@ import pyarrow.parquet as pq
 from lsss_dask.readers import scratch
 from lsss_dask.readers.encoding.encoder import Encoder
 from lsss_dask.readers.encoding.survey import Survey, Surveyor
-from lsss_dask.readers.tables.cells import (
-    Kind,
-    is_date_name,
-    is_identifier_name,
-    is_number,
-    is_text,
-)
+from lsss_dask.readers.tables.cells import is_number, is_text
+from lsss_dask.readers.tables.kinds import Kind, is_date_name, is_identifier_name
 from lsss_dask.readers.tables.parquet import ParquetTable
 from lsss_dask.readers.tables.roles import ColumnRoles
 from lsss_dask.readers.tables.table import Table

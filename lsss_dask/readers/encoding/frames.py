@@ -21,8 +21,9 @@ from lsss_dask.readers.encoding.begun import BegunTable, roles_like, settled_by,
 from lsss_dask.readers.encoding.encoder import Encoder
 from lsss_dask.readers.encoding.survey import Survey, Surveyor
 from lsss_dask.readers.reading import Reading
-from lsss_dask.readers.tables.cells import Kind, is_number
+from lsss_dask.readers.tables.cells import is_number
 from lsss_dask.readers.tables.frame_table import FrameTable, open_frame
+from lsss_dask.readers.tables.kinds import Kind
 from lsss_dask.readers.tables.roles import ColumnRoles
 
 _FEWEST_FIRST_ROWS = 1000

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lsss_dask.names import Names
-from lsss_dask.readers.tables.cells import is_identifier_name
+from lsss_dask.readers.tables.kinds import is_identifier_name
 from lsss_dask.readers.tables.roles import ColumnRoles
 from lsss_dask.readers.tables.table import Table
 

@@ -12,7 +12,8 @@ from lsss_dask.data.roles import date_orders
 from lsss_dask.errors import InputError
 from lsss_dask.labels import MOST_NAMES, Coded, Column
 from lsss_dask.readers.encoding.natural import NATURAL_TYPES, natural_rank
-from lsss_dask.readers.tables.cells import Kind, is_text
+from lsss_dask.readers.tables.cells import is_text
+from lsss_dask.readers.tables.kinds import Kind
 from lsss_dask.readers.tables.label_cells import words_of
 from lsss_dask.readers.tables.parts import batches_of
 from lsss_dask.readers.tables.roles import ColumnRoles

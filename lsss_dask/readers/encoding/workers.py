@@ -1,7 +1,9 @@
 """Light passes over the parts of a large table, on the job's workers."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,6 +12,7 @@ from dask.system import CPU_COUNT
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import current_client, run
+from lsss_dask.store import files
 
 Value = TypeVar("Value")
 
@@ -25,26 +28,44 @@ class Workers:
     def map(
         self, function: Callable[[Any], Value], items: Sequence[Any], *locations: str
     ) -> Iterator[Value]:
-        """The results in order. A cluster with no worker yet is not waited for."""
-        client = None if self.local else self.client or current_client()
-        if client is not None:
-            from lsss_dask.engine.cluster import connected
-
-            with connected(client) as opened:
-                if threads := sum(opened.nthreads().values()):
-                    for batch in self._rounds(items, threads):
-                        yield from _on_cluster(function, batch, locations, opened)
-                    return
+        """The results in order. Workers that are yet to join, or cannot see, are left out of it."""
+        with self._cluster() as client:
+            if client and _all_see(client, locations):
+                for batch in self._rounds(items, sum(client.nthreads().values())):
+                    yield from _on_cluster(function, batch, locations, client)
+                return
         with ThreadPoolExecutor(CPU_COUNT) as pool:
             for batch in self._rounds(items, CPU_COUNT):
                 yield from pool.map(function, batch)
 
+    def see(self, location: str) -> bool:
+        with self._cluster() as client:
+            return client is None or _all_see(client, [location])
+
+    @contextmanager
+    def _cluster(self) -> Iterator[Any]:
+        """An open client, if it has workers."""
+        client = None if self.local else self.client or current_client()
+        if client is None:
+            yield None
+            return
+        from lsss_dask.engine.cluster import connected
+
+        with connected(client) as opened:
+            yield opened if opened.nthreads() else None
+
     def _rounds(self, items: Sequence[Any], threads: int) -> Iterator[Sequence[Any]]:
-        step = _TASKS_A_THREAD * threads
+        step = _TASKS_A_THREAD * max(threads, 1)
         for first in range(0, len(items), step):
             if self.heartbeat:
                 self.heartbeat()
             yield items[first : first + step]
+
+
+def _all_see(client: Any, locations: Sequence[str]) -> bool:
+    """A URL is the same everywhere, but a path may be on this machine alone."""
+    paths = filter(files.is_local, locations)
+    return all(all(client.run(os.path.exists, path, on_error="ignore").values()) for path in paths)
 
 
 def _on_cluster(

@@ -1,10 +1,10 @@
-"""What the cells of a column mean: numbers, text or nothing. Columns are Arrow arrays."""
+"""What a cell means: a number, a word or nothing. Columns are Arrow arrays."""
 
 import math
 import re
 import shlex
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -15,37 +15,16 @@ import pyarrow.compute as pc
 
 from lsss_dask.arrays import Ints
 
-Kind = Literal["empty", "numbers", "text", "dates", "identifiers", "free text", "nested values"]
-
 MISSING_TEXT = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 #: Among words these can be meant, as in "None, Mild, Severe"; among numbers they cannot.
 MISSING_NUMBER = (*MISSING_TEXT, "None", "none", "na", "Na", "NAN", "Null", "-", "--", ".")
 
-_FEW_NUMBERS = 10  # up to this many can be levels beside words, as in "2, 3, 4, more"
-_LEAST_IDENTIFIERS = 20  # fewer values can all differ by chance
 _PROBE_CELLS = 256
 _CELLS_AT_ONCE = 1 << 16
 
 TRUTH = {"true": "1", "false": "0"}
 _GROUPING = {".": ",' \u00a0\u202f\u2019", ",": ".' \u00a0\u202f\u2019"}  # beside each decimal mark
-_EITHER_MARK = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = (
-    r"(?i)^(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d?/){2}\d\d|\d{4}-[01]\d|\d\d?:\d\d"
-    rf"|([a-z]{{3}},? )?(\d\d?[-. ]+{_MONTH}[-., ]+|{_MONTH}\.? \d\d?,? )\d\d(\d\d)?)"
-    r"([ T:,].*)?$"
-)
-#: A number, with any currency, unit or grouping of digits that people add.
-_AMOUNT = (
-    r"^[-+(\x{2212}]?[$€£¥]? ?-?[.,]?\d[\d.,'\x{a0} ]*([eE][-+]?\d+)?[-)]?"
-    r"( ?[%$€£a-zµ°/]{1,5}| [°A-Za-z/]{1,5})?$"
-)
-#: Diagnoses and the like mix such codes with plain numbers. One or two may be a sensor's errors.
-_CODE, _FEWEST_CODES = r"^[A-Z]\d{2,}(\.\d+)?$", 3
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|rownames?)\W*$|^unnamed|^__.*index)|[a-z]I[dD]$"
-)
-_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)([\W_]|$)|_at$")
+EITHER_MARK = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 
 
 class NotANumberError(ValueError):
@@ -61,14 +40,6 @@ def grouped_digits(mark: str) -> str:
 
 def _with_groups(decimal: str) -> str:
     return rf"({grouped_digits(_GROUPING[decimal])}|[-+]?\d*)([{decimal}]\d+)?([eE][-+]?\d+)?"
-
-
-def is_identifier_name(name: str) -> bool:
-    return _IDENTIFIER_NAME.search(name) is not None
-
-
-def is_date_name(name: str) -> bool:
-    return _DATE_NAME.search(name) is not None
 
 
 def runs(names: Sequence[str], n_rows: int) -> list[Sequence[str]]:
@@ -140,7 +111,7 @@ class Cells:
         raise self._not_a_number(column, first)
 
     def _require_no_groups(self, column: Any) -> None:
-        either = pc.match_substring_regex(self._without_missing(column), _EITHER_MARK)
+        either = pc.match_substring_regex(self.without_missing(column), EITHER_MARK)
         if either.true_count:
             raise self._not_a_number(column, pc.index(either, True).as_py())
 
@@ -154,12 +125,12 @@ class Cells:
             advice = f"read it as missing with --missing={shlex.quote(value.strip()[:200])}"
         return NotANumberError(row, value, advice)
 
-    def _without_missing(self, column: Any) -> Any:
+    def without_missing(self, column: Any) -> Any:
         missing = pa.array([*MISSING_NUMBER, *self.missing], column.type)
         return pc.if_else(pc.is_in(column, missing), None, column)
 
     def _respelt(self, column: Any) -> Any:
-        column = self._without_missing(pc.ascii_trim_whitespace(column))
+        column = self.without_missing(pc.ascii_trim_whitespace(column))
         if self.decimal == ".":
             return column
         # A point beside decimal commas groups thousands, and must not pass for a decimal one.
@@ -198,73 +169,6 @@ class Cells:
             return word
         return re.sub(rf"^(-?\d+)[.{self.decimal}]0+$", r"\1", word)  # 4.0 is 4
 
-    def kinds(self, columns: Mapping[str, Any]) -> dict[str, Kind]:
-        """`kind` of each. Text is tried as numbers in runs, since a wide table has many columns."""
-        found: dict[str, Kind] = {}
-        text = [name for name, column in columns.items() if column.type == pa.string()]
-        for names in runs(text, max(map(len, columns.values()), default=0)):
-            if len(names) > 1:
-                with suppress(NotANumberError):
-                    numbers = self.numbers(pa.concat_arrays([columns[name] for name in names]))
-                    by_column = numbers.to_numpy(zero_copy_only=False).reshape(len(names), -1)
-                    for name, values in zip(names, by_column, strict=True):
-                        found[name] = _kind_of_numbers(name, values[~np.isnan(values)])
-        return {name: found.get(name) or self.kind(name, c) for name, c in columns.items()}
-
-    def kind(self, name: str, column: Any) -> Kind:
-        """What a column holds, judged by some of its cells."""
-        if column.null_count == len(column):
-            return "empty"
-        if pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type):
-            return "dates"
-        if pa.types.is_nested(column.type):
-            return "nested values"
-        if not (
-            is_text(column.type) or is_number(column.type) or pa.types.is_temporal(column.type)
-        ):
-            return "free text"
-        try:
-            values = self.numbers(column).to_numpy(zero_copy_only=False)
-        except NotANumberError:
-            return self._kind_of_text(name, column)
-        return _kind_of_numbers(name, values[~np.isnan(values)])
-
-    def _kind_of_text(self, name: str, column: Any) -> Kind:
-        cells = pc.drop_null(self._without_missing(pc.utf8_trim_whitespace(column)))
-        distinct = pc.unique(cells)
-        all_differ = len(distinct) > 0.9 * len(cells)
-        if 2 * _count(distinct, _DATE) > len(distinct):
-            return "dates"
-        if all_differ and is_identifier_name(name):
-            return "identifiers"
-        amounts = _count(distinct, _AMOUNT)
-        codes = _count(distinct, _CODE)
-        if codes >= _FEWEST_CODES and amounts + codes == len(distinct) and not all_differ:
-            return "text"
-        marked = _count(distinct, r"[.,]\d") > 1 or (
-            amounts == len(distinct) and _count(distinct, _EITHER_MARK)
-        )
-        if 2 * amounts > len(distinct) and (amounts > _FEW_NUMBERS or marked):
-            return "numbers"  # so the stray cell is refused, and no amount is made a category
-        return "identifiers" if all_differ and len(cells) >= _LEAST_IDENTIFIERS else "text"
-
-
-def _kind_of_numbers(name: str, values: Any) -> Kind:
-    if not len(values):
-        return "empty"
-    if is_date_name(name) and values.min() > 10_000:  # day numbers, 20240131, Unix time
-        return "dates"
-    if len(values) > 1 and np.array_equal(values, np.floor(values)):
-        if is_identifier_name(name) and len(np.unique(values)) > 0.9 * len(values):
-            return "identifiers"
-        if (
-            len(values) >= _LEAST_IDENTIFIERS
-            and (values[1:] == values[:-1] + 1).all()
-            and values[0] != values[1]
-        ):
-            return "identifiers"
-    return "numbers"
-
 
 def _without_blanks(column: Any) -> Any:
     """With null for each empty cell. Only the validity is new: the text is not copied."""
@@ -279,7 +183,3 @@ def _as_floats(column: Any) -> Any:
         return column.cast("f8")
     except pa.ArrowInvalid:
         return None
-
-
-def _count(column: Any, pattern: str) -> int:
-    return int(pc.match_substring_regex(column, pattern).true_count)

@@ -14,8 +14,9 @@ from lsss_dask.data.schema import GROUP, LABEL, UNWANTED, Schema
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Coded, Column, whole_if_so
 from lsss_dask.names import Names, is_numbered
-from lsss_dask.readers.tables.cells import Cells, Kind, is_number, is_text
+from lsss_dask.readers.tables.cells import Cells, is_number, is_text
 from lsss_dask.readers.tables.frame_table import FrameTable
+from lsss_dask.readers.tables.kinds import Kind, kinds_of
 from lsss_dask.readers.tables.label_cells import LabelCells, present
 from lsss_dask.readers.tables.table import Table
 
@@ -134,7 +135,7 @@ class ColumnRoles:
         held = set(cells.schema.names)
         empty = [name for name in self.of_kind("empty") if name in held]
         widths = {name: width for name in empty if (width := _embedding_width(cells[name]))}
-        judged = self.cells.kinds({name: cells[name] for name in empty})
+        judged = kinds_of(self.cells, {name: cells[name] for name in empty})
         found = {n: "numbers" if n in widths else self._kind(n, cells[n], judged[n]) for n in empty}
         if all(kind == "empty" for kind in found.values()):
             return self
