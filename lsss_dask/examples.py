@@ -37,6 +37,18 @@ def digits(seed: int = 0) -> Example:
     return Example((X_target, y_target), sources, (X[test], y[test]))
 
 
+def digit_tables(seed: int = 0) -> tuple[Any, Any, Any]:
+    """The same as DataFrames: the target, the sources with a column `writer`, and new rows."""
+    import pandas as pd
+
+    def table(X: Any, y: Any) -> Any:
+        return pd.DataFrame(X).add_prefix("pixel_").assign(digit=y)
+
+    example = digits(seed)
+    sources = [table(*pair).assign(writer=name) for name, pair in example.sources.items()]
+    return table(*example.target), pd.concat(sources, ignore_index=True), table(*example.test)
+
+
 def labs(seed: int = 0) -> Labs:
     """Simulated measurements of two classes from three labs, two of which have a faulty batch.
 

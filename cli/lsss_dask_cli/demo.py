@@ -7,52 +7,52 @@ import click
 import lsss_dask
 from lsss_dask_cli import options
 from lsss_dask_cli.launch import computing
-from lsss_dask_cli.printing import print_json, print_selection, print_table, say
+from lsss_dask_cli.printing import notice, print_json, print_table, say
+
+_INTRODUCTION = """\
+ours.csv has 40 handwritten digits. theirs.csv has more from two writers, but one's labels were
+typed one key to the right. This is what the two commands do with them:
+
+  lsss-dask fit --target ours.csv --source theirs.csv --label digit --group writer --out model.zarr
+  lsss-dask predict model.zarr new.csv --to predictions.csv
+"""
 
 
 @click.command()
-@click.option("--out", metavar="PATH", help="Also store the result, to try `report` on.")
+@click.option("--out", metavar="PATH", help="Also store the model, to try `report` on.")
 @options.cluster_options
 @options.json_option
 def demo(out: str | None, workers: int | None, scheduler: str | None, as_json: bool) -> None:
-    """Run the main job on handwritten digits, offline, in seconds.
+    """Fit a model to handwritten digits and predict with it, offline.
 
     \b
     Example:
       lsss-dask demo --out demo.zarr
     """
-    from lsss_dask.examples import digits
+    from lsss_dask.examples import digit_tables
 
-    example = digits()
+    (notice if as_json else say)(_INTRODUCTION)
+    ours, theirs, new = digit_tables()
     with computing(workers, scheduler) as client:
-        result = lsss_dask.select(example.target, example.sources, out=out, client=client)
-    accuracies = {
-        "the target alone": _accuracy(example, [0.0 for _ in result]),
-        "the target and every source row": _accuracy(example, [1.0 for _ in result]),
-        "the target and the selection": _accuracy(example, [each.weights for each in result]),
+        given = {"label": "digit", "group": "writer", "progress": True}
+        model = lsss_dask.fit(ours, theirs, out, client, **given)
+    predictions = {
+        "LightGBM on the target alone": _boosted([ours], new),
+        "LightGBM on everything pooled": _boosted([ours, theirs], new),
+        "lsss-dask fit": model.predict(new),
     }
+    accuracy = {name: float((each == new.digit).mean()) for name, each in predictions.items()}
     if as_json:
-        print_json({**result.to_dict(), "accuracy": accuracies})
+        print_json({**model.selection.to_dict(), "model": model.to_dict(), "accuracy": accuracy})
         return
-    say(
-        f"The target is {len(example.target[1])} handwritten digits. Two sources have more of "
-        "them,\nbut one source's labels were typed one key to the right.\n"
-    )
-    print_selection(result)
-    say("")
-    rows = [(name, f"{accuracy:.1%}") for name, accuracy in accuracies.items()]
-    print_table(["a linear SVM trained on", "accuracy on unseen digits"], rows)
+    say(f"{model.verdict}\n")
+    rows = [(name, f"{share:.1%}") for name, share in accuracy.items()]
+    print_table(["model", f"accuracy on {len(new)} new digits"], rows)
 
 
-def _accuracy(example: Any, source_weights: list[Any]) -> float:
-    import numpy as np
+def _boosted(tables: list[Any], new: Any) -> Any:
+    import pandas as pd
+    from lightgbm import LGBMClassifier
 
-    from lsss_dask.models import defaults, training
-
-    pairs = [example.target, *example.sources.values()]
-    X, y = (np.concatenate(column) for column in zip(*pairs, strict=True))
-    given = zip([1.0, *source_weights], pairs, strict=True)
-    weights = np.concatenate([np.broadcast_to(each, len(labels)) for each, (_, labels) in given])
-    kept = weights > 0
-    model = training.fit(defaults.linear_svm(), X[kept], y[kept], weights[kept])
-    return float(model.score(*example.test))
+    rows, pixels = pd.concat(tables), new.columns.drop("digit")
+    return LGBMClassifier(verbose=-1).fit(rows[pixels], rows.digit).predict(new[pixels])

@@ -115,7 +115,7 @@ def test_the_demo_keeps_the_helpful_source_and_beats_both_alternatives():
     assert careful["relevant"] > mistyped["relevant"]
     assert printed["ranking"] == ["careful", "mistyped"]
     alone, pooled, selected = printed["accuracy"].values()
-    assert selected > alone > pooled
+    assert selected > max(alone, pooled) + 0.1
 
 
 @pytest.mark.parametrize("command", COMMANDS)
