@@ -163,6 +163,13 @@ def test_a_repeated_identifier_names_the_subject(given, form, options):
     np.testing.assert_array_equal(*(data.load().extra["subject"] for data in (target, source)))
 
 
+@pytest.mark.parametrize("form", ["pandas", "parquet", "big parquet"])
+def test_a_typed_table_s_groups_do_not_depend_on_its_size(given, form):
+    table = pd.DataFrame({"x": 0.5, "y": 1, "site": ["North", "north", "NA"]})
+    [data] = opened(given(table, form), label="y", group="site")
+    assert data.load().groups.tolist() == table.site.tolist()
+
+
 def test_codes_and_row_numbers_name_no_subject():
     n = np.arange(100)
     columns = {"admission_type_id": n % 25, "store_id": n % 8, "Unnamed: 0": n % 50}
@@ -266,10 +273,11 @@ def test_a_source_may_lack_a_few_columns_but_new_data_may_not():
 @pytest.mark.parametrize("form", ["pandas", "dask", "csv", "big csv", "big parquet"])
 def test_new_data_keeps_every_row_and_its_identifiers(given, form):
     [old] = opened(visits().assign(case_id=np.arange(60)), label="y")
+    assert "patient_id" in old.schema.feature_names
     new = visits(seed=1).assign(y=np.nan, case_id=[f"{i:04}" for i in range(60)], ward="new")
     [data] = opened(given(new, form), how={"like": old.schema, "identifiers": True})
     rows = data.load()
-    assert rows.extra["identifiers"].case_id.tolist() == new.case_id.tolist()
+    assert rows.extra["identifiers"].to_dict("list") == new[["note", "case_id"]].to_dict("list")
     assert rows.X[:, 1].tolist() == [3] * 60
 
 

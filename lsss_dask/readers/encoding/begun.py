@@ -113,12 +113,13 @@ class BegunTable(ABC):
         )
 
     def identifiers(self, columns: ColumnRoles) -> tuple[str, ...]:
+        used = {*columns.features, *columns.keys}
         return tuple(
             name
             for name in self.table.names
             if columns.kinds.get(name) == "identifiers"
             or name == columns.roles.get("subject")
-            or (is_identifier_name(name) and not _is_index(name))
+            or (is_identifier_name(name) and name not in used and not _is_index(name))
         )
 
     def _frame_columns(self, columns: ColumnRoles, how: Reading) -> tuple[str, ...]:
@@ -149,6 +150,7 @@ def roles_like(table: Table, like: Schema | None) -> ColumnRoles:
     names = enumerate(like.feature_names or ())
     kinds: dict[str, Kind] = {n: "text" if j in like.categories else "numbers" for j, n in names}
     empty = {n for j, n in enumerate(like.feature_names or ()) if like.categories.get(j) == ()}
+    kinds |= {name: "identifiers" for name, why in like.left_out.items() if why == "identifiers"}
     return columns.with_kinds({name: kind for name, kind in kinds.items() if name not in empty})
 
 

@@ -90,6 +90,8 @@ class ColumnRoles:
             width = self.widths.get(name)
             names += [f"{name}[{i}]" for i in range(width)] if width else [name]
         called = {self.label: LABEL, self.group: GROUP}
+        # Workers meet a large typed file's groups one by one, so their case must always count.
+        exact = (*self.literal, self.group) if self.group and self.typed else self.literal
         return Schema(
             n_features=len(names),
             labelled=self.label is not None,
@@ -102,7 +104,7 @@ class ColumnRoles:
                 **{name: f"the {role}" for role, name in self.roles.items()},
             },
             roles=self.roles,
-            verbatim=tuple(called.get(name, name) for name in self.literal),
+            verbatim=tuple(called.get(name, name) for name in exact),
         )
 
     def counted(self, cells: Any) -> tuple[Ints, Column | None, Coded | None]:
