@@ -6,16 +6,17 @@ pieces, so it does not depend on how those are dealt among tasks.
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import google_crc32c
 import numpy as np
 import scipy.sparse as sp
 from dask.task_spec import TaskRef
 
-from lsss_dask.data.dataset import Block, Dataset, checksum
+from lsss_dask.data.dataset import Block, Dataset, MemoryDataset, checksum
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.rows import Rows
 from lsss_dask.engine.graph import MOST_TASKS, Graph, block_rows
@@ -31,6 +32,10 @@ _READ_BYTES = 1 << 20
 _SMALL_BYTES = 1 << 24
 _MOST_UNREAD = 8  # times the bytes of the features
 
+#: For Dask collections and open Zarr arrays: the rows in a job's blocks, and each one's checksum.
+#: Only the result that the job returned can export these, and it keeps their data sets alive.
+OF_BLOCKS = WeakKeyDictionary[Dataset, tuple[int, Sequence[int]]]()
+
 
 class ByteRange(NamedTuple):
     location: str
@@ -43,17 +48,20 @@ class ByteRange(NamedTuple):
 class RowChecksum:
     """Stands in for a data set's transform, and sees each piece before that does."""
 
-    transform: Callable[[Rows], Rows] | None
-    grouped: bool  # whether the job read the groups; export reads ours in any case
+    data: Dataset
     pieces: dict[int, int] = field(default_factory=dict)
 
     def __call__(self, rows: Rows) -> Rows:
-        roles = sorted(role for role in rows.extra if self.grouped or role != "group")
-        X, others = rows.X, [rows.y, *(rows.extra[role] for role in roles)]
-        columns = [X.data, X.indices, X.indptr] if sp.issparse(X) else [X]
-        columns += [column for column in others if column is not None]
-        self.pieces[rows.start] = _hashed(rows.start, *map(_crc, columns))
-        return self.transform(rows) if self.transform else rows
+        data, origin = self.data, self.data.origin
+        # Export reads the groups of our own stores even if the job did not.
+        unread = ("group",) if origin and not origin.options.group else ()
+        for first in range(0, len(rows), data.chunk_rows):
+            piece = rows[first : first + data.chunk_rows] if len(rows) > data.chunk_rows else rows
+            X, roles = piece.X, sorted(piece.extra.keys() - unread)
+            columns = [X.data, X.indices, X.indptr] if sp.issparse(X) else [X]
+            columns += [c for c in (piece.y, *map(piece.extra.get, roles)) if c is not None]
+            self.pieces[piece.start] = _hashed(piece.start, *map(_crc, columns))
+        return data.transform(rows) if data.transform else rows
 
     @property
     def value(self) -> int:
@@ -64,9 +72,13 @@ def is_of_rows(data: Dataset) -> bool:
     return bool(data.origin and data.origin.piece_rows and data.origin.location == data.location)
 
 
+def is_fleeting(data: Dataset) -> bool:
+    """Whether it is read anew each time from somewhere that a stored result could not name."""
+    return data.origin is None and not isinstance(data, MemoryDataset)
+
+
 def checksummed(block: Block) -> tuple[Block, RowChecksum]:
-    origin = block.data.origin
-    seen = RowChecksum(block.data.transform, bool(origin and origin.options.group))
+    seen = RowChecksum(block.data)
     return replace(block, data=replace(block.data, transform=seen)), seen
 
 

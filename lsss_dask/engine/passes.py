@@ -69,22 +69,26 @@ class Passes:
     inputs: list[ScoredInput] = field(default_factory=list)
     #: For each origin that a job has read, the task that gives it with its checksum.
     origins: dict[Origin, TaskRef] = field(default_factory=dict)
+    of_blocks: dict[int, TaskRef] = field(default_factory=dict)  # checksums, by input
 
     def score(self, data: Dataset, block_rows: int, setting: Any) -> ScoredInput:
         """Add the first pass over one more input."""
         scored, add = ScoredInput(len(self.inputs), data, block_rows, setting), self.graph.add
+        of_rows = checksums.is_of_rows(data) or checksums.is_fleeting(data)
         for i, block in enumerate(self.graph.blocks(data, block_rows)):
-            given = (self.work, self.model, block, setting)
+            given = (self.work, self.model, block, setting, of_rows)
             if self.output:
                 task = add("scoring", _score_and_save, *given, self.output, scored.checkpoint(i))
             else:
                 task = add("scoring", _score, *given, scored.held)
             scored.blocks.append(task)
-        if checksums.is_of_rows(data):  # each task then gives its block's checksum too
+        if of_rows:  # each task then gives its block's checksum too
             pairs = scored.blocks.copy()
             scored.blocks[:] = [add(checksums.STAGE, getitem, pair, 0) for pair in pairs]
-            sums = [add(checksums.STAGE, _sum_of_pairs, batch) for batch in batches(pairs)]
-            self._record(data, self.graph.reduce(checksums.STAGE, checksums.total, sums))
+            seconds = [add(checksums.STAGE, _seconds, batch) for batch in batches(pairs)]
+            self.of_blocks[scored.number] = add(checksums.STAGE, sum, seconds, ())
+        if checksums.is_of_rows(data):
+            self._record(data, add(checksums.STAGE, checksums.total, self.of_blocks[scored.number]))
         self.watch(data)
         self.inputs.append(scored)
         return scored
@@ -116,7 +120,15 @@ class Passes:
             summary = self.graph.add("summing up", _with_checksums, summary, *known)
         last = self._write(output, decisions, summary) if output else self._keep(decisions, summary)
 
-        def result(value: Any) -> Result:
+        last = self.graph.add("finishing", bundle, last, list(self.of_blocks.values()))
+
+        def result(last: Any) -> Result:
+            value, of_blocks = last
+            for number, found in zip(self.of_blocks, of_blocks, strict=True):
+                checksums.OF_BLOCKS[self.inputs[number].data] = (
+                    self.inputs[number].block_rows,
+                    found,
+                )
             if output:
                 columns = stored_arrays(output.location, len(self.inputs))
                 return assemble(value, columns, output.location)
@@ -170,23 +182,29 @@ class Passes:
         return ComputedArrays(graph, cut, ranges, self.work.dtypes)
 
 
-def _score(work: BlockWork, model: Any, block: Block, setting: Any, keep_rows: bool) -> Any:
-    watched, seen = (
-        checksums.checksummed(block) if checksums.is_of_rows(block.data) else (block, None)
-    )
+def _score(
+    work: BlockWork, model: Any, block: Block, setting: Any, of_rows: bool, keep_rows: bool
+) -> Any:
+    watched, seen = checksums.checksummed(block) if of_rows else (block, None)
     scored = work.score(model, watched, setting)
     scored = scored if keep_rows else replace(scored, rows=None)
     return (scored, seen.value) if seen else scored
 
 
 def _score_and_save(
-    work: BlockWork, model: Any, block: Block, setting: Any, output: Output, name: str
+    work: BlockWork,
+    model: Any,
+    block: Block,
+    setting: Any,
+    of_rows: bool,
+    output: Output,
+    name: str,
 ) -> Any:
-    stamp, of_rows = block_stamp(block, model.stamp, setting), checksums.is_of_rows(block.data)
+    stamp = block_stamp(block, model.stamp, setting)
     beside = f"{output.work}/{name}.checksum"
 
     def score() -> Any:
-        found = _score(work, model, block, setting, keep_rows=True)
+        found = _score(work, model, block, setting, of_rows, keep_rows=True)
         if of_rows:
             output.journal.require_ownership()
             write_receipt(beside, stamp, found[1])
@@ -222,8 +240,8 @@ def _cut_and_write(
     write_receipt(receipt, stamp())
 
 
-def _sum_of_pairs(pairs: Sequence[tuple[Any, int]]) -> int:
-    return checksums.total(checksum for _, checksum in pairs)
+def _seconds(pairs: Sequence[tuple[Any, int]]) -> tuple[int, ...]:
+    return tuple(checksum for _, checksum in pairs)
 
 
 def _with_checksum(origin: Origin, checksum: int) -> Origin:

@@ -1,6 +1,6 @@
 """The rows of a data set as the job saw them, for a store or as columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,13 +31,13 @@ _TURNED_CELLS = 1 << 15  # at a time, so that rows become columns within the cac
 class MatrixBlock:
     block: Block
     numbers: Ints | None  # of its rows in their file, unless the block can tell
+    expected: int | None  # its checksum, if its input has no origin to keep one
 
     def survey(self, chooser: Chooser) -> Survey:
-        block, found = self.block, Survey()
-        checksum = None
-        if block.data.origin and checksums.is_of_rows(block.data):
+        block, found, checksum = self.block, Survey(), None
+        if checksums.is_of_rows(block.data):
             block, checksum = checksums.checksummed(block)
-        for rows in block:
+        for rows in self._verified(block):
             types = {FEATURES: pa.from_numpy_dtype(rows.X.dtype)}
             found = found.extended(
                 Survey.of(self._batch(rows, np.arange(len(rows))), chooser, types)
@@ -49,7 +49,7 @@ class MatrixBlock:
         numbers = self.numbers
         if numbers is None:
             numbers = block.data.row_numbers(block.start, block.stop)
-        for rows in block:
+        for rows in self._verified(block):
             rows = replace(rows, X=schema.uncentred(rows.X), frame=None)
             yield self._batch(rows, numbers[rows.start - block.start : rows.stop - block.start])
 
@@ -69,6 +69,18 @@ class MatrixBlock:
 
     def tidy(self, column: Any, name: str, field: Any) -> Any:
         return converted(column, field.type)
+
+    def _verified(self, block: Block) -> Iterable[Rows]:
+        if self.expected is None:
+            return block
+        block, checksum = checksums.checksummed(block)
+        pieces = list(block)
+        if checksum.value != self.expected:
+            raise InputError(
+                f"{block.data.name} has changed since the job, or gives its rows in another order "
+                "each time; persist it or store it, and run the job again"
+            )
+        return pieces
 
     def _batch(self, rows: Rows, numbers: Ints) -> Batch:
         groups = None if rows.groups is None else Coded.of(rows.groups, self.block.data.name)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 from dask.task_spec import Task
 
 from lsss_dask.data.dataset import Block, Dataset, MemoryDataset
+from lsss_dask.engine.checksums import OF_BLOCKS
 from lsss_dask.engine.graph import Graph, block_rows, spans
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
@@ -49,12 +51,13 @@ class Original:
         if self.table:
             return self.table.split() if self.in_parts else [self.table]
         assert self.data
-        data, rows = self.data, block_rows(self.data)
-        ranges, held = spans(data.n_rows, rows), isinstance(data, MemoryDataset)
+        data, held = self.data, isinstance(self.data, MemoryDataset)
+        rows, expected = OF_BLOCKS.get(data, (block_rows(data), repeat(None)))
+        ranges = spans(data.n_rows, rows)
         numbers = [data.row_numbers(*span) if held else None for span in ranges]
         if graph is None:
-            return list(map(MatrixBlock, (Block(data, *span) for span in ranges), numbers))
-        blocks = zip(graph.blocks(data, rows), numbers, strict=True)
+            return list(map(MatrixBlock, (Block(data, *s) for s in ranges), numbers, expected))
+        blocks = zip(graph.blocks(data, rows), numbers, expected, strict=False)
         return [Task(None, MatrixBlock, *each) for each in blocks]
 
     def tasks(self, graph: Graph | None) -> list[tuple[Any, ...]]:

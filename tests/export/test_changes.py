@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
@@ -95,3 +96,23 @@ def test_workers_write_what_threads_write(project):
         result.export(project / "kept.parquet", with_target=True, client=client)
     expected = result.kept(with_target=True).read_all()
     assert pq.read_table(project / "kept.parquet").to_pylist() == expected.to_pylist()
+
+
+def test_open_arrays_and_dask_frames_that_change_are_noticed(tmp_path):
+    X, y = blobs(9000, n_features=2)
+    group = zarr.open_group(store(tmp_path / "s", X, y))
+    order = tmp_path / "order"
+    order.write_text("1")
+    frame = dd.from_pandas(pd.DataFrame(X).assign(y=y.astype(str)), npartitions=3)
+    frame = frame.map_partitions(lambda part: part[:: int(order.read_text())])
+    sources = [(group["X"], group["y"]), frame]
+    how = {"label": "y", "rule": "half", "scorer": small_forest(), "out": tmp_path / "out"}
+    result = lsss_dask.select(blobs(60, n_features=2), sources, **how)
+    assert (
+        result.export(tmp_path / "kept.csv") == len(result.kept().read_all()) == result.n_selected
+    )
+    group["y"][5000] = 1 - y[5000]
+    order.write_text("-1")
+    for each in result:
+        with pytest.raises(InputError, match="has changed since the job"):
+            each.kept()
