@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from lsss_dask.arrays import Bools
 from lsss_dask.conformal.cut import Cut
 from lsss_dask.conformal.summary import Bins
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sampler
 from lsss_dask.explain.differences import differences_of_each
+from lsss_dask.explain.findings import Rule
 from lsss_dask.explain.leaks import leaks
 from lsss_dask.explain.rules import rules
 from lsss_dask.explain.terms import Terms
@@ -17,7 +17,7 @@ from lsss_dask.selection.decision import Decision
 from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.selection.report.reported import shown_names
 from lsss_dask.selection.scoring import MERIT_BINS, Scored
-from lsss_dask.selection.summary import SelectRecord
+from lsss_dask.selection.summary import SelectRecord, SourceSummary
 
 _ROWS_OF_A_SOURCE, _FEWEST_ROWS_OF_A_SOURCE, _MOST_SOURCES_IN_FULL = 5_000, 300, 4
 _MOST_BYTES = 1 << 24
@@ -47,21 +47,30 @@ def explained(
     by_source = [sample.rows[source_of == sample.sources.index(source)] for source in cutting.cuts]
     names = shown_names(record.sources, range(len(record.sources)), record.grouped)
     found = differences_of_each(target, by_source, terms, names=names)
-    described = sorted(record.sources, key=lambda s: s.n_selected - s.n_source)[:_MOST_DESCRIBED]
+    used = [source for source in record.sources if source.n_selected]
+    used.sort(key=lambda source: (source.n_selected - source.n_source, -source.n_source))
     sources = []
     for summary, cut, rows, own in zip(
         record.sources, cutting.cuts.values(), by_source, found, strict=True
     ):
-        dropped, scale = _dropped(rows, cut, cutting.bins), summary.n_source / max(len(rows), 1)
-        some = dropped.any() and not dropped.all() and summary in described
-        where = rules(rows, dropped, terms, scale=scale, n_sources=len(names)) if some else ()
+        where: tuple[Rule, ...] = ()
+        if summary in used[:_MOST_DESCRIBED]:
+            where = _where_dropped(summary, rows, cut, cutting.bins, terms, len(names))
         sources.append(replace(summary, differences=own, dropped=where))
     return replace(record, sources=tuple(sources), leaks=leaks([target, sample.rows], terms))
 
 
-def _dropped(rows: Rows, cut: Cut, bins: Bins) -> Bools:
+def _where_dropped(
+    source: SourceSummary, rows: Rows, cut: Cut, bins: Bins, terms: Terms, n_sources: int
+) -> tuple[Rule, ...]:
     """By their own score or merit. A quota drops rows that are no different from those it keeps."""
-    values = (
-        rows.extra["merit"] / MERIT_BINS.steps if "merit" in rows.extra else rows.extra["score"]
-    )
-    return ~Cut(cut.weights).weigh(values, rows.extra["code"].astype(np.int16), bins).astype(bool)
+    if not len(rows):
+        return ()
+    by_merit = "merit" in rows.extra
+    values = rows.extra["merit"] / MERIT_BINS.steps if by_merit else rows.extra["score"]
+    weights = Cut(cut.weights).weigh(values, rows.extra["code"].astype(np.int16), bins)
+    # Weighing by merit seldom drops a row altogether.
+    dropped = weights <= (weights.mean() / 2 if by_merit else 0)
+    fate = "given little or no weight" if weights[dropped].any() else "dropped"
+    scale = source.n_source / len(rows)
+    return rules(rows, dropped, terms, scale=scale, fate=fate, n_sources=n_sources)

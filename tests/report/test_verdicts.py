@@ -100,3 +100,12 @@ def test_a_long_table_is_cut_short_and_printed_whole_on_request(tmp_path, monkey
     whole = CliRunner().invoke(cli, ["report", "run.zarr", "--text"]).stdout
     assert [text.count("\nsite-") for text in (printed, whole)] == [10, 15]
     assert "5 more; for all of them use lsss-dask report run.zarr --text" in printed
+
+
+def test_rows_with_wrong_labels_are_described():
+    source = people(1500, 1)
+    source.loc[source.weight > 85, "cured"] = "no"
+    source.loc[(source.weight > 85) & (source.dose < 0), "cured"] = "yes"
+    result = select(people(300, 0), source)
+    assert result.dropped[0].columns[0] == "weight"
+    assert result.dropped[0].sentence in result.verdict
