@@ -7,6 +7,7 @@ from typing import Any, get_args
 from lsss_dask.errors import InputError, require_choice
 
 RULES = ("auto", "lsss", "peak", "half", "instance")
+CLIP_RULES = ("auto", "paper")
 METHODS = ("convolution", "ranksum")
 BALANCES = ("tpr", "equal")
 ESTIMATORS = ("boosting", "linear", "forest")
@@ -78,8 +79,22 @@ class ClipSettings:
     ignore_labels: bool = False
     reference_rows: int = DEFAULT_REFERENCE_ROWS
     seed: int = 0
+    rule: str = "paper"  # the only one that 0.1.0 had; `clip` chooses its own default
+    task: str | None = None
+    metric: str | None = None
+
+    @property
+    def kind(self) -> str | None:
+        """The task, if it was named or the metric implies it."""
+        return self.task or next((k for k, own in METRICS_OF.items() if self.metric in own), None)
 
     def __post_init__(self) -> None:
+        require_choice("rule", self.rule, CLIP_RULES)
+        require_task(self.task, self.metric)
+        if self.task and self.metric:
+            require_choice(f"for {self.task}, metric", self.metric, METRICS_OF[self.task])
+        if self.rule == "auto" and (self.count is not None or self.ignore_labels):
+            raise InputError("count and ignore_labels go with rule paper, not with rule auto")
         if not (isinstance(self.max_share, Real) and 0 <= self.max_share < 1):
             raise InputError(f"max_share must be at least 0 and below 1; got {self.max_share!r}")
         if self.count is not None:

@@ -5,15 +5,23 @@ from typing import Any
 import click
 
 from lsss_dask import settings
-from lsss_dask_cli import options
+from lsss_dask_cli import options, target_options
 from lsss_dask_cli.launch import launch
-from lsss_dask_cli.printing import print_table, say
+from lsss_dask_cli.printing import print_top, say
 from lsss_dask_cli.table_options import table_options
 
 
 @click.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @options.output_options
+@click.option(
+    "--rule",
+    type=click.Choice(settings.CLIP_RULES, case_sensitive=False),
+    help="auto removes rows that contradict the other sources, if that helps; paper removes all "
+    "that stand out.  [default: auto; paper with --count, --one-by-one or --ignore-labels]",
+)
+@target_options.task_option
+@target_options.metric_option
 @click.option(
     "--max-share",
     default=settings.DEFAULT_MAX_SHARE,
@@ -22,7 +30,7 @@ from lsss_dask_cli.table_options import table_options
     help="The most that any source may lose.",
 )
 @click.option(
-    "--count", type=int, metavar="N", help="Remove this many rows.  [default: those that stand out]"
+    "--count", type=int, metavar="N", help="Remove this many rows, those that stand out most."
 )
 @click.option(
     "--protect", multiple=True, metavar="SOURCE", help="A source or group that loses no rows."
@@ -41,7 +49,7 @@ from lsss_dask_cli.table_options import table_options
 @options.cluster_options
 @options.json_option
 def clip(sources: tuple[str, ...], **rest: Any) -> None:
-    """Remove the rows that are one source's quirks.
+    """Remove the rows that are one source's quirks, if that helps.
 
     Give two or more sources, or one with --group. Each is a Zarr group or a table file.
 
@@ -53,10 +61,8 @@ def clip(sources: tuple[str, ...], **rest: Any) -> None:
 
 
 def describe(result: Any) -> None:
+    from lsss_dask.clipping.report import table, verdict
+
     say(f"{result.verdict}\n")
-    counts = zip(result.names, result.source_rows, result.source_removed, strict=True)
-    print_table(
-        ["source", "rows", "removed", "share"],
-        [(name, f"{rows:,}", f"{gone:,}", f"{gone / rows:.1%}") for name, rows, gone in counts],
-    )
+    print_top(*table.of(verdict.renamed(result)), result.out)
     say(f"\nThe result is in {result.out}; `lsss-dask report`, `export` and `gate` read it.")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import lsss_dask
-from lsss_dask_cli import options
+from lsss_dask_cli import options, target_options
 from lsss_dask_cli.launch import computing
 from lsss_dask_cli.printing import print_json, print_table, say
 from lsss_dask_cli.table_options import table_options
@@ -14,6 +14,7 @@ from lsss_dask_cli.table_options import table_options
 @click.command()
 @click.argument("clip_out")
 @click.argument("new_data")
+@target_options.task_option
 @table_options
 @options.cluster_options
 @options.json_option
@@ -54,3 +55,5 @@ def _print_groups(choices: dict[Any, Any], as_json: bool) -> None:
             for group, each in choices.items()
         ],
     )
+    for note in next(iter(choices.values())).notes:
+        say(note)

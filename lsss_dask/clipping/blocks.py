@@ -13,7 +13,7 @@ from lsss_dask.clipping.scoring import SpuriousnessModel
 from lsss_dask.data.dataset import Block
 from lsss_dask.data.sources import SourceInput
 from lsss_dask.divergence import ranking
-from lsss_dask.divergence.ranking import STAYS, BlockRemovals, Tally
+from lsss_dask.divergence.ranking import STAYS, BlockRemovals, SlotCounts
 from lsss_dask.engine.passes import BlockWork
 
 COLUMNS = {"mask": "bool", "spuriousness": "float32", "order": "int64", "source": "int16"}
@@ -31,7 +31,7 @@ class AssessedRows:
 class Assessed:
     """The rows are left out wherever they can be had again."""
 
-    tally: Tally
+    tally: SlotCounts
     rows: AssessedRows | None
 
     @property
@@ -52,13 +52,14 @@ def assess(model: SpuriousnessModel, block: Block, part: SourceInput) -> Assesse
         span = slice(rows.start - block.start, rows.stop - block.start)
         strata = model.strata_of(part, rows)
         spuriousness[span], slots[span] = model.assess(part, rows, strata)
-        sources[span] = strata // len(model.classes)
-    return Assessed(Tally.of(slots), AssessedRows(block.start, spuriousness, slots, sources))
+        sources[span] = strata // len(model.sample.strata)
+    return Assessed(SlotCounts.of(slots), AssessedRows(block.start, spuriousness, slots, sources))
 
 
 def count_removals(model: SpuriousnessModel, blocks: Sequence[Assessed]) -> Removals:
     tallies = [block.tally for block in blocks]
-    return Removals(*ranking.count_removals(tallies, model.limits, model.references.sizes))
+    sample = model.sample
+    return Removals(*ranking.count_removals(tallies, sample.limits, sample.references.sizes))
 
 
 def of_input(removals: Removals, first: int, count: int) -> list[BlockRemovals]:

@@ -1,56 +1,85 @@
-"""The graph of a clipping job: two passes over the rows, with the greedy removal between them.
+"""The graph of a clipping job. Labels that may be amounts are sampled first, for their ranges.
 
-draw from blocks ─► merge ─► model ─┬► assess blocks ─► count_removals ─► cut blocks ─┬► finish
-                                    └► measure pairs of sources ─────────────┘
+sample ─► score it ─► try folds ─► model ─┬► assess blocks ─► count ─► cut blocks ─┬► finish
+             └► explain                   └► measure pairs of sources ─────────────┘
 """
 
 from functools import partial
+from typing import Any
 
 from dask.task_spec import TaskRef
 
-from lsss_dask.clipping import blocks, sample
+from lsss_dask.clipping import blocks, explaining, strata, summarising, validation
 from lsss_dask.clipping.inputs import ClipInputs
 from lsss_dask.clipping.result import Clipping
-from lsss_dask.clipping.scoring import Request, fit_model
-from lsss_dask.clipping.summary import Described
-from lsss_dask.clipping.summing import pairs_of, sum_up
+from lsss_dask.clipping.sample import ClipRequest, score_sample
+from lsss_dask.clipping.scoring import fit_model
+from lsss_dask.clipping.summary import ClipDescription
 from lsss_dask.data.sources import SourceInput
 from lsss_dask.divergence.pairs import Pairs
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.passes import Passes
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.sampling import add_sample, shared_block_rows
+from lsss_dask.settings import ClipSettings
+from lsss_dask.tasks.classification import Classification
 
-_MOST_BLOCKS = 2_000  # one task holds the tallies of them all
-_MOST_PAIR_TASKS = 512
+_MOST_BLOCKS = 2_000  # one task holds the counts of them all
+_FEWEST_PAIR_TASKS, _MOST_PAIR_TASKS = 16, 64
 
 
-def build(given: ClipInputs, request: Request, described: Described) -> Plan[Clipping]:
+def build(given: ClipInputs, request: ClipRequest, described: ClipDescription) -> Plan[Clipping]:
     graph, heights = Graph(), shared_block_rows(given.datasets, _MOST_BLOCKS)
-    drawn = _add_sample(graph, given, request)
-    model = graph.add("clipping the sample", fit_model, drawn, request)
+    sample = _add_sample(graph, given, request)
+    evidence = _add_validation(graph, sample) if request.settings.rule == "auto" else None
+    model = graph.add("clipping the sample", fit_model, sample, evidence)
     passes = Passes(graph, blocks.WORK, model, given.output)
     inputs = list(map(passes.score, given.datasets, heights, SourceInput.of_each(given.datasets)))
 
-    pairs = graph.add("comparing pairs", pairs_of, model)
+    pairs = graph.add("comparing pairs", summarising.pairs_of, model)
     # The pairs are dealt among a fixed number of tasks, since groups may not be known yet.
-    n = min(max(4 * (len(given.known_names) or 4) ** 2, 16), _MOST_PAIR_TASKS)
+    n = min(max(len(given.known_names), _FEWEST_PAIR_TASKS), _MOST_PAIR_TASKS)
     shares = [graph.add("comparing pairs", Pairs.measure, pairs, share, n) for share in range(n)]
+    reasons = (
+        graph.add("explaining", explaining.differences_in, sample, described.label),
+        graph.add("explaining", explaining.rules_for, sample, model, described.label),
+        graph.add("explaining", explaining.leaks_in, sample, described.label),
+    )
 
     add, counts = partial(graph.add, "choosing rows"), [len(each.blocks) for each in inputs]
-    removals = add(
-        blocks.count_removals, model, [block for each in inputs for block in each.blocks]
-    )
+    assessed = [block for each in inputs for block in each.blocks]
+    removals = add(blocks.count_removals, model, assessed)
     decisions = [add(blocks.of_input, removals, sum(counts[:i]), n) for i, n in enumerate(counts)]
-    summary = add(sum_up, described, model, removals, pairs, shares)
+    summary = add(summarising.summarise, described, model, removals, pairs, shares)
+    summary = add(summarising.with_reasons, summary, sample, evidence, *reasons)
     return passes.cut(decisions, summary, partial(Clipping.of, datasets=given.datasets))
 
 
-def _add_sample(graph: Graph, given: ClipInputs, request: Request) -> TaskRef:
-    sampler = sample.sampler(
+def _add_sample(graph: Graph, given: ClipInputs, request: ClipRequest) -> TaskRef:
+    sampler = strata.reference_sampler(
         request.settings.reference_rows,
         max(data.row_bytes for data in given.datasets),
         1 if request.grouped else len(given.datasets),
         request.settings.seed,
     )
-    return add_sample(graph, sampler, request.stratify, given.datasets, given.output)
+    stratifier = _add_stratifier(graph, given, request.settings)
+    drawn = add_sample(graph, sampler, stratifier, given.datasets, given.output)
+    return graph.add("clipping the sample", score_sample, drawn, stratifier, request)
+
+
+def _add_stratifier(graph: Graph, given: ClipInputs, settings: ClipSettings) -> Any:
+    """The `Stratifier`, or the task that gives it."""
+    text = any(isinstance(y, str) for data in given.datasets for y in data.schema.label_names)
+    if not given.by_class or settings.kind == Classification.kind or (text and not settings.kind):
+        return strata.Stratifier(given.by_class)
+    sampler = strata.label_sampler(given.datasets, settings.seed)
+    as_numbers = partial(strata.labels_alone, settings.kind)
+    labels = add_sample(graph, sampler, as_numbers, given.datasets, given.output)
+    return graph.add("sampling", strata.stratifier_for, labels, settings)
+
+
+def _add_validation(graph: Graph, sample: TaskRef) -> TaskRef:
+    add = partial(graph.add, "validating")
+    quirks = add(validation.candidates, sample)
+    folds = [add(validation.try_fold, sample, quirks, n) for n in range(validation.N_FOLDS)]
+    return add(validation.weigh, sample, quirks, folds)

@@ -1,8 +1,9 @@
 """Open the sources of a clipping job, and check what can be checked before it starts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from lsss_dask import labels
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
-from lsss_dask.data.roles import with_columns
+from lsss_dask.data.roles import with_arrays, with_columns
+from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
 from lsss_dask.readers import inputs
@@ -19,7 +21,6 @@ from lsss_dask.store.journal import recording_failure
 from lsss_dask.store.output import Output
 
 MOST_SOURCES = 500
-MOST_CLASSES = 1_000
 FEWEST_SOURCE_ROWS = 10
 
 
@@ -46,7 +47,10 @@ def open_clip_inputs(
     ignore_labels: bool,
     out: files.PathLike | None,
     overwrite: bool,
+    client: Any,
+    arrays: Mapping[str, Any],
 ) -> ClipInputs:
+    """`arrays` are the subjects, times and weights that were not given as columns."""
     named = inputs.named_sources(sources)
     if len(named) == 1 and groups is None and options.group is None and _two_columns(sources):
         named = [(f"source {number}", X) for number, X in enumerate(sources)]
@@ -56,11 +60,15 @@ def open_clip_inputs(
         raise _too_few_sources(0)
     output = None if out is None else Output.at(out, inputs.locations(named), overwrite)
     with recording_failure(output.journal if output else None):
-        datasets = inputs.open_inputs(named, options, output.scratch if output else None)
+        scratch = output.scratch if output else None
+        datasets = inputs.open_inputs(named, options, scratch, find_subject=True, client=client)
+    datasets = with_arrays(datasets, arrays)
     if groups is not None:
         datasets = [with_groups(datasets, groups)]
-    grouped = _all_or_none(datasets, "grouped", "groups")
-    by_class = not ignore_labels and _all_or_none(datasets, "labelled", "labels")
+    grouped = _all_or_none(datasets, lambda schema: schema.grouped, "groups")
+    by_class = not ignore_labels and _all_or_none(datasets, lambda s: s.labelled, "labels")
+    for role in {*options.roles, *arrays}:
+        _all_or_none(datasets, partial(_has_role, role), f"{role}s")
     if not grouped:
         require_sources(datasets)
         for data in datasets:
@@ -105,8 +113,12 @@ def _too_few_sources(n_sources: int) -> InputError:
     )
 
 
-def _all_or_none(datasets: Sequence[Dataset], attribute: str, what: str) -> bool:
-    having = {getattr(data.schema, attribute): data.name for data in datasets}
+def _has_role(role: str, schema: Schema) -> bool:
+    return role in schema.roles
+
+
+def _all_or_none(datasets: Sequence[Dataset], has: Callable[[Schema], bool], what: str) -> bool:
+    having = {has(data.schema): data.name for data in datasets}
     if len(having) > 1:
         raise InputError(f"{having[True]} has {what} and {having[False]} has none")
     return True in having

@@ -1,17 +1,20 @@
 """What `clip` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from lsss_dask.clipping.report import verdict
 from lsss_dask.clipping.summary import ClipSummary
 from lsss_dask.data.dataset import Dataset
-from lsss_dask.engine.row_arrays import RowArrays, stored_arrays
+from lsss_dask.engine.row_arrays import RowArrays, stored_arrays, unread
 from lsss_dask.export.exportable import Exportable
 from lsss_dask.export.inputs import ExportedInput
+from lsss_dask.export.naming import exported_names
+from lsss_dask.report.verdict import Verdict
 from lsss_dask.report.viewable import Viewable
 from lsss_dask.store import records
 from lsss_dask.store.output import read_summary
@@ -20,6 +23,8 @@ _IN_JSON = (
     *("names", "n_rows", "n_removed", "source_rows", "source_removed", "protected", "capped"),
     *("classes", "class_rows", "class_removed", "divergence_before", "divergence_after"),
     *("pairs_before", "pairs_after", "curve_removed", "curve_divergence"),
+    *("task", "metric", "gains", "n_standing_out", "n_contradicting"),
+    *("differences", "dropped", "leaks"),
     *("settings", "notes", "verdict", "out"),
 )
 
@@ -64,6 +69,11 @@ class Clipping(ClipSummary, Viewable, Exportable):
         """True for the rows that are kept, in the order of the input."""
         return self.in_input_order("mask")
 
+    @property
+    def verdict(self) -> str:
+        """What to do, what it gains and why, in a few plain sentences."""
+        return str(self._verdict())
+
     def in_input_order(self, name: str) -> Any:
         """The mask, spuriousness, order or source of each row, one input after another."""
         parts = [columns(name) for columns in self.columns]
@@ -79,20 +89,40 @@ class Clipping(ClipSummary, Viewable, Exportable):
             f"from {len(self.names)} sources>"
         )
 
+    def _verdict(self) -> Verdict:
+        return verdict.of(verdict.renamed(self), self.out, exported_names(self._inputs(), self.out))
+
     def _content(self) -> Any:
         from lsss_dask.clipping.report import content
 
-        return content.of(self)
+        return content.of(verdict.renamed(self), self._verdict())
+
+    def _inputs(self) -> list[ExportedInput]:
+        return [
+            ExportedInput(
+                "the input" if self.grouped else self.names[i],
+                origin,
+                self.datasets[i] if self.datasets else None,
+                grouped=self.grouped,
+                names=self.names if self.grouped else (),
+                schema=self.schema,
+                continuous=self.task == "regression",
+                label=self.label,
+            )
+            for i, origin in enumerate(self.origins)
+        ]
 
     def _parts(self) -> list[ExportedInput]:
-        parts = []
-        for i, (columns, origin) in enumerate(zip(self.columns, self.origins, strict=True)):
-            name = "the input" if self.grouped else self.names[i]
-            data, mask = self.datasets[i] if self.datasets else None, columns("mask")
-            parts.append(
-                ExportedInput(name, origin, data, mask, columns("spuriousness"), mask, self.grouped)
+        """They carry no weights of ours, so the user's own are exported."""
+        return [
+            replace(
+                each,
+                mask=unread(columns, "mask"),
+                scores=unread(columns, "spuriousness"),
+                sources=unread(columns, "source") if self.grouped else None,
             )
-        return parts
+            for each, columns in zip(self._inputs(), self.columns, strict=True)
+        ]
 
     def _by_source(self, name: str) -> list[Any]:
         if not self.grouped:

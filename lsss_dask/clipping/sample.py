@@ -1,42 +1,103 @@
-"""The sample that clipping takes: a few rows of each class of each source."""
+"""The sampled rows, placed in one space and put through the paper's greedy removal."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from lsss_dask.arrays import Label
-from lsss_dask.clipping.inputs import MOST_CLASSES, MOST_SOURCES
+from lsss_dask.arrays import Bools, Ints, Label
+from lsss_dask.clipping.inputs import protected_sources, require_sources
+from lsss_dask.clipping.strata import Stratifier
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.sampling import Sampler
-from lsss_dask.data.sources import distinct_in_order
+from lsss_dask.data.sampling import Sample
+from lsss_dask.data.schema import Schema
+from lsss_dask.divergence.greedy import Limits, Removal, remove_greedily
+from lsss_dask.divergence.references import References
+from lsss_dask.divergence.space import Space
+from lsss_dask.divergence.spuriousness import FEWEST_ROWS, StratumScorer, stratum_scorers
 from lsss_dask.errors import InputError
-
-MOST_STRATA = 10_000
-
-_BUDGET_STRATA = 48  # with more strata than this, each keeps fewer rows
-_BUDGET_BYTES = 1 << 27
-_FEWEST_PER_STRATUM = 64
+from lsss_dask.settings import ClipSettings
+from lsss_dask.tasks.task import Task
 
 
-def sampler(per_stratum: int, row_bytes: int, known_sources: int, seed: int) -> Sampler:
-    return Sampler(
-        seed=seed,
-        purpose="references",
-        floor=per_stratum,
-        budget=min(_BUDGET_STRATA * per_stratum, _BUDGET_BYTES // max(row_bytes, 1)),
-        least_floor=_FEWEST_PER_STRATUM,
-        known_cells=known_sources,
-        most_sources=MOST_SOURCES,
-        most_cells=MOST_STRATA,
-    )
+@dataclass(frozen=True)
+class ClipRequest:
+    """What the user asked for, and what is known about the inputs without reading them."""
+
+    settings: ClipSettings
+    protect: tuple[Any, ...]
+    input_names: tuple[str, ...]
+    grouped: bool
+    schema: Schema
+
+    def names(self, sample: Sample) -> tuple[str, ...]:
+        return tuple(map(str, sample.sources)) if self.grouped else self.input_names
+
+    def limits(self, names: tuple[str, ...], rows: Ints) -> tuple[Limits, list[int]]:
+        """The limits for sources with these names and sizes, and which of them are protected."""
+        protected = protected_sources(self.protect, names, self.grouped)
+        share, count = self.settings.max_share, self.settings.count
+        limits = Limits.of(rows, share, protected, count)
+        if count is not None and count > limits.quotas.sum():
+            raise InputError(
+                f"count is {count:,}, but a share of {share:g} of each unprotected source is only "
+                f"{limits.quotas.sum():,} rows; raise --max-share (max_share)"
+            )
+        return limits, protected
 
 
-def by_class(rows: Rows, name: str) -> tuple[Rows, tuple[Label, ...]]:
-    classes, places = distinct_in_order(rows.y, name)
-    if len(classes) > MOST_CLASSES:
-        raise InputError(f"there are more than {MOST_CLASSES:,} labels; labels must be classes")
-    return replace(rows, y=None).assign(stratum=places), classes
+@dataclass(frozen=True)
+class ScoredSample:
+    request: ClipRequest
+    names: tuple[str, ...]
+    sources: tuple[Label, ...]
+    strata: tuple[Label, ...]
+    stratifier: Stratifier
+    task: Task | None  # None without labels
+    rows: Rows  # one for each reference, with its label as the task encodes it
+    space: Space
+    references: References
+    scorers: dict[int, StratumScorer]
+    limits: Limits
+    protected: list[int]
+    greedy: Removal
+
+    @property
+    def standing_out(self) -> Bools:
+        above: Bools = self.greedy.spuriousness > self.greedy.thresholds[self.references.sources]
+        return above
 
 
-def all_alike(rows: Rows, name: str) -> tuple[Rows, tuple[Label, ...]]:
-    return replace(rows, y=None).assign(stratum=np.zeros(len(rows), np.intp)), (0,)
+def score_sample(sample: Sample, stratifier: Stratifier, request: ClipRequest) -> ScoredSample:
+    settings, names = request.settings, request.names(sample)
+    require_sources(names)
+    limits, protected = request.limits(names, sample.sizes.sum(axis=1))
+    space, points = _fit_space(sample, request)
+    references = References(points, sample.cells, sample.sizes)
+    scorers = stratum_scorers(references, settings.seed)
+    if not scorers:
+        raise InputError(
+            f"there are too few rows to compare: no class has {FEWEST_ROWS} rows in one source "
+            f"and {FEWEST_ROWS} in the others"
+        )
+    greedy = remove_greedily(references, scorers, limits, settings.one_by_one)
+    task, rows = stratifier.task(sample, settings.metric), sample.rows
+    if task and task.n_classes:
+        rows = replace(rows, y=rows.extra["stratum"])
+    return ScoredSample(
+        request, names, sample.sources, sample.strata, stratifier, task, rows, space, references,
+        scorers, limits, protected, greedy,
+    )  # fmt: skip
+
+
+def _fit_space(sample: Sample, request: ClipRequest) -> tuple[Space, Any]:
+    # Rows lie farther out on axes that were fitted to them. So that the references stay like
+    # the rows that they stand for, only some take part. Sparse rows are too thin to spare any.
+    step = 1 if len(sample.rows) == sample.sizes.sum() or sp.issparse(sample.rows.X) else 4
+    spanning = np.arange(len(sample.rows)) % step == 0
+    text_columns = tuple(request.schema.categories)
+    space = Space.fit(sample.rows.X, text_columns, request.settings.seed, spanning)
+    if not space.n_coordinates:
+        raise InputError("every feature is constant or missing, so rows cannot be told apart")
+    return space, space(sample.rows.X)

@@ -1,147 +1,100 @@
-"""Between the passes of clipping: clip the references, and make a model that scores any row."""
+"""Between the passes of clipping: settle what goes, and make a model that judges any row."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 from dask.tokenize import tokenize
 
-from lsss_dask.arrays import Bools, Floats, Ints, Label
-from lsss_dask.clipping.inputs import protected_sources, require_sources
+from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.clipping.sample import ScoredSample
+from lsss_dask.clipping.validation import Evidence
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.sampling import Sample
 from lsss_dask.data.sources import SourceInput
-from lsss_dask.divergence.greedy import Limits, Removal, remove_greedily
+from lsss_dask.divergence.greedy import Removal, within_limits
+from lsss_dask.divergence.kernels import nearest_distances
 from lsss_dask.divergence.ranking import STAYS, RemovalOrder
-from lsss_dask.divergence.references import References, rows_by_value
-from lsss_dask.divergence.space import Space
-from lsss_dask.divergence.spuriousness import FEWEST_ROWS, Comparison, compare
-from lsss_dask.engine.sampling import Stratify
+from lsss_dask.divergence.references import rows_by_value
 from lsss_dask.errors import InputError
-from lsss_dask.settings import ClipSettings
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for, and what is known about the inputs without reading them."""
-
-    settings: ClipSettings
-    protect: tuple[Any, ...]
-    input_names: tuple[str, ...]
-    grouped: bool
-    text_columns: tuple[int, ...]
-    stratify: Stratify
-
-    def limits(self, names: tuple[str, ...], rows: Ints) -> tuple[Limits, list[int]]:
-        """The limits for sources with these names and sizes, and which of them are protected."""
-        protected = protected_sources(self.protect, names, self.grouped)
-        share, count = self.settings.max_share, self.settings.count
-        limits = Limits.of(rows, share, protected, count)
-        if count is not None and count > limits.quotas.sum():
-            raise InputError(
-                f"count is {count:,}, but a share of {share:g} of each unprotected source is only "
-                f"{limits.quotas.sum():,} rows; raise --max-share (max_share)"
-            )
-        return limits, protected
 
 
 @dataclass(frozen=True)
 class SpuriousnessModel:
     """The one graph node that every block of the second pass, and every pair, depends on."""
 
-    names: tuple[str, ...]
-    sources: tuple[Label, ...]
-    classes: tuple[Label, ...]
-    protected: list[int]
-    space: Space
-    references: References
-    rows: Ints  # where the references are in the inputs
-    uniform: Bools  # the references that are a uniform sample of all rows together
-    comparisons: dict[int, Comparison]
-    limits: Limits
+    sample: ScoredSample  # without the references' features, for which their points stand
+    removable: Bools | None  # of the references; None if any row that stands out may go
     removal: Removal
     order: RemovalOrder
-    stratify: Stratify
     stamp: str
 
     def strata_of(self, part: SourceInput, rows: Rows) -> Ints:
         numbers = []
-        rows, classes = self.stratify(rows, part.name)
+        rows, classes = self.sample.stratifier(rows, part.name)
         pairs = (
-            (part.sources_of(rows), self.sources),
-            ((classes, rows.extra["stratum"]), self.classes),
+            (part.sources_of(rows), self.sample.sources),
+            ((classes, rows.extra["stratum"]), self.sample.strata),
         )
         for (found, places), known in pairs:
             if not set(found) <= set(known):
                 raise InputError(f"{part.name} changed while it was being read; run the job again")
             numbers.append(np.array([known.index(label) for label in found])[places])
-        strata: Ints = numbers[0] * len(self.classes) + numbers[1]
+        strata: Ints = numbers[0] * len(self.sample.strata) + numbers[1]
         return strata
 
     def assess(self, part: SourceInput, rows: Rows, strata: Ints) -> tuple[Floats, Ints]:
-        """Each row's spuriousness and slot. A reference keeps what the greedy removal gave it."""
-        at = self.rows - (part.offset + rows.start)
+        """Each row's spuriousness and slot. A reference keeps what it got in the sample."""
+        sample, sources = self.sample, strata // len(self.sample.strata)
+        at = sample.rows.extra["row"] - (part.offset + rows.start)
         sampled = np.flatnonzero((at >= 0) & (at < len(strata)))
         at, unseen = at[sampled], np.delete(np.arange(len(strata)), at[sampled])
-        spuriousness = np.zeros(len(strata))
-        if len(unseen):
-            spuriousness[unseen] = self._spuriousness(self.space(rows.X)[unseen], strata[unseen])
+        spuriousness, removable = np.zeros(len(strata)), np.ones(len(strata), bool)
+        points = sample.space(rows.X[unseen]) if len(unseen) else np.empty(0)
+        for stratum, own in rows_by_value(strata[unseen]).items():
+            spuriousness[unseen[own]], removable[unseen[own]] = self._judge(points[own], stratum)
         spuriousness[at] = self.removal.spuriousness[sampled]
+        if self.removable is not None:
+            removable[at] = self.removable[sampled]
         ranks = self.order.ranks_at(spuriousness)
         ranks[at] = self.order.ranks[sampled]
-        sources = strata // len(self.classes)
-        may_go = (spuriousness > self.removal.thresholds[sources]) & (
-            np.isin(strata, list(self.comparisons)) & (self.limits.quotas[sources] > 0)
+        removable &= spuriousness > self.removal.thresholds[sources]
+        removable &= np.isin(strata, list(sample.scorers)) & (sample.limits.quotas[sources] > 0)
+        slots = ranks * sample.references.sizes.size + strata
+        return spuriousness, np.where(removable, slots, STAYS)
+
+    def _judge(self, points: Floats, stratum: int) -> tuple[Floats, Bools]:
+        """A row outside the sample may go if the nearest reference of its stratum may."""
+        references, scorer = self.sample.references, self.sample.scorers.get(stratum)
+        none = np.zeros(len(points), bool)
+        if scorer is None:
+            return np.zeros(len(points)), none
+        values = scorer.score(points, none, references.points, self.sample.greedy.kept)[1]
+        if self.removable is None:
+            return values, ~none
+        odd = values > self.removal.thresholds[stratum // references.n_classes]
+        members = references.members[stratum]
+        goes = self.removable[members]
+        if not goes.any():
+            return values, none
+        to_going, to_staying = (
+            nearest_distances(points[odd], references.points[members[side]], 1)[:, 0]
+            for side in (goes, ~goes)
         )
-        return spuriousness, np.where(may_go, ranks * self.references.sizes.size + strata, STAYS)
-
-    def _spuriousness(self, points: Floats, strata: Ints) -> Floats:
-        values = np.zeros(len(points))
-        for stratum, rows in rows_by_value(strata).items():
-            if comparison := self.comparisons.get(stratum):
-                given = np.zeros(len(rows), bool), self.references.points, self.removal.kept
-                values[rows] = comparison.score(points[rows], *given)[1]
-        return values
+        odd[odd] = to_going < to_staying
+        return values, odd
 
 
-def fit_model(sample: Sample, request: Request) -> SpuriousnessModel:
-    settings = request.settings
-    require_sources(sample.sources)
-    names = tuple(map(str, sample.sources)) if request.grouped else request.input_names
-    limits, protected = request.limits(names, sample.sizes.sum(axis=1))
-    space = _fit_space(sample, request)
-    references = References(space(sample.rows.X), sample.cells, sample.sizes)
-    comparisons = compare(references, settings.seed)
-    if not comparisons:
-        raise InputError(
-            f"there are too few rows to compare: no class has {FEWEST_ROWS} rows in one source "
-            f"and {FEWEST_ROWS} in the others"
-        )
-    removal = remove_greedily(references, comparisons, limits, settings.one_by_one)
+def fit_model(sample: ScoredSample, evidence: Evidence | None) -> SpuriousnessModel:
+    """With no evidence to weigh, the greedy removal stands, as in the paper."""
+    removal, removable, references = sample.greedy, None, sample.references
+    if evidence is not None:
+        removable = evidence.contradicting & evidence.favours_removal
+        order = within_limits(references, removal.spuriousness, removable, sample.limits)
+        removal = replace(removal, order=order, kept=~np.isin(np.arange(len(removable)), order))
+    rows = Rows(sample.rows.X[:, :0].copy(), extra={"row": sample.rows.extra["row"]})
     stamp = tokenize(
-        sample.sources, sample.strata, sample.rows.extra["row"], space, references.points
+        (sample.sources, sample.strata, sample.stratifier, rows.extra, sample.space),
+        (references.points, references.strata, references.sizes),
+        (sample.request.settings, sample.limits, removable),
     )
-    return SpuriousnessModel(
-        names, sample.sources, sample.strata, protected, space, references,
-        sample.rows.extra["row"], _uniform(references), comparisons, limits, removal,
-        RemovalOrder.of(removal), request.stratify,
-        tokenize(stamp, sample.cells, sample.sizes, settings, limits),
-    )  # fmt: skip
-
-
-def _fit_space(sample: Sample, request: Request) -> Space:
-    # Rows lie farther out on axes that were fitted to them. So that the references stay like
-    # the rows that they stand for, only some take part. Sparse rows are too thin to spare any.
-    step = 1 if len(sample.rows) == sample.sizes.sum() or sp.issparse(sample.rows.X) else 4
-    spanning = np.arange(len(sample.rows)) % step == 0
-    space = Space.fit(sample.rows.X, request.text_columns, request.settings.seed, spanning)
-    if not space.n_coordinates:
-        raise InputError("every feature is constant or missing, so rows cannot be told apart")
-    return space
-
-
-def _uniform(references: References) -> Bools:
-    """The references up to the key at which the first stratum stopped keeping rows."""
-    ends = [rows[-1] for rows in references.members.values() if references.weights[rows[0]] > 1]
-    return np.arange(len(references.strata)) <= min(ends, default=len(references.strata))
+    order_of_all = RemovalOrder.of(removal)
+    return SpuriousnessModel(replace(sample, rows=rows), removable, removal, order_of_all, stamp)

@@ -1,6 +1,6 @@
 """All that clipping says about its sources, apart from the per-row arrays. This is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lsss_dask.arrays import Floats, Ints, Label
@@ -8,26 +8,42 @@ from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
 from lsss_dask.divergence.gating import Gate
 from lsss_dask.divergence.overview import Overview
-from lsss_dask.names import listing
+from lsss_dask.explain.findings import Difference, Leak, Rule
+from lsss_dask.report.verdict import shareable
+from lsss_dask.report.words import without_folder
 from lsss_dask.settings import ClipSettings
 
 
+@dataclass(frozen=True)
+class Gain:
+    """What removing the contradicting rows did for one kind of model, on sources left out."""
+
+    model: str  # "linear" or "boosting"
+    before: float  # the metric with all rows
+    gain: float  # positive is better, whichever way the metric runs
+    error: float  # the gain's standard error
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Described:
+class ClipDescription:
     """What is known before any row is read."""
 
     settings: ClipSettings
     grouped: bool  # whether a group column, and not the input, says which source a row is from
-    by_class: bool
+    by_class: bool  # whether labels were used
     schema: Schema  # of the features; new data is matched to it
     origins: tuple[Origin | None, ...]  # of each input, if it is stored
     notes: tuple[str, ...]  # what was done to the inputs, and what could not be
+    label: str | None = None  # the label's column, if the user named one
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ClipSummary(Described):
+class ClipSummary(ClipDescription):
+    """The defaults are for results that 0.1.0 stored."""
+
     names: tuple[str, ...]  # of the sources
-    classes: tuple[Label, ...]  # empty if labels were not used; the tables then have one column
+    #: For regression, ranges of the label. Empty without labels; the tables then have one column.
+    classes: tuple[Label, ...]
     class_rows: Ints  # by (source, class)
     class_removed: Ints
     protected: tuple[str, ...]
@@ -39,6 +55,14 @@ class ClipSummary(Described):
     curve_divergence: Floats  # Equation 3 at those stages
     overview: Overview
     gate: Gate
+    task: str = "classification"
+    metric: str | None = None  # of the gains
+    gains: tuple[Gain, ...] = ()
+    n_standing_out: int | None = None  # this and the next are estimated from the sample
+    n_contradicting: int | None = None
+    differences: tuple[tuple[Difference, ...], ...] = ()  # by source, from the other sources
+    dropped: tuple[tuple[Rule, ...], ...] = ()  # by source: where its removed rows are
+    leaks: tuple[Leak, ...] = ()
 
     @property
     def source_rows(self) -> tuple[int, ...]:
@@ -65,24 +89,7 @@ class ClipSummary(Described):
     def divergence_after(self) -> float:
         return float(self.curve_divergence[-1])
 
-    @property
-    def verdict(self) -> str:
-        """The outcome in a few plain sentences."""
-        return "\n".join([*self._sentences(), *self.notes])
 
-    def _sentences(self) -> Iterator[str]:
-        whole = f"{self.n_rows:,} rows of {len(self.names)} sources"
-        if not self.n_removed:
-            yield f"Kept all {whole}. Their global divergence is {self.divergence_before:,.2f}."
-            return
-        why = "the most spurious first" if self.settings.count else "as peculiar to their source"
-        yield (
-            f"Removed {self.n_removed:,} ({self.n_removed / self.n_rows:.1%}) of the {whole}, "
-            f"{why}. The global divergence went from {self.divergence_before:,.2f} to "
-            f"{self.divergence_after:,.2f}."
-        )
-        if self.capped:
-            yield (
-                f"The limit of {100 * self.settings.max_share:g}% of a source stopped the removal "
-                f"in {listing(self.capped)}."
-            )
+def shown_names(names: Sequence[str], n_rows: Iterable[int], grouped: bool) -> list[str]:
+    """Files without their folder. A group's name is a cell's value, withheld if it is rare."""
+    return shareable(names, n_rows, "source") if grouped else without_folder(names)

@@ -1,7 +1,8 @@
 """A row's subject, time and weight: whatever form they come in, as the arrays that jobs use."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,27 @@ def with_columns(data: Dataset, **columns: Any) -> Dataset:
             )
         data = _attached(data, role, values)
     return data
+
+
+def take_arrays(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Remove and return the roles that were given as values, not as the name of a column."""
+    given = [role for role in DTYPES if not isinstance(keywords.get(role), str | int | None)]
+    return {role: keywords.pop(role) for role in given}
+
+
+def with_arrays(datasets: list[Dataset], arrays: Mapping[str, Any]) -> list[Dataset]:
+    """Each role's values are those of the first input, or a list that has each input's."""
+    for role, values in arrays.items():
+        listed = isinstance(values, list | tuple) and any(np.ndim(each) for each in values[:2])
+        if listed and len(values) != len(datasets):
+            raise InputError(
+                f"{role} must have an array, or None, for each of {len(datasets)} inputs"
+            )
+        pairs = zip_longest(datasets, values if listed else [values])
+        datasets = [
+            data if own is None else with_columns(data, **{role: own}) for data, own in pairs
+        ]
+    return datasets
 
 
 def _attached(data: MemoryDataset | DaskDataset, role: str, values: Any) -> Dataset:

@@ -20,17 +20,18 @@ class Choice:
     divergence_all: float  # D(new data || all training rows); NaN if there were too few rows
     divergence_clipped: float
     n_rows: int  # of the new data that were compared
+    notes: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> str:
-        rows = "all rows (M0)" if self.model == "all" else "the clipped rows (M1)"
-        if math.isnan(self.divergence_all):
-            return f"Use the model trained on {rows}: {self.n_rows} rows are too few to compare."
-        return (
-            f"Use the model trained on {rows}. The new data's divergence is "
-            f"{self.divergence_all:.3f} from all rows and {self.divergence_clipped:.3f} from "
-            "the clipped rows."
+        rows = "all rows" if self.model == "all" else "the rows that clipping kept"
+        why = (
+            f"The new data's {self.n_rows} rows are too few to compare."
+            if math.isnan(self.divergence_all)
+            else f"The new data's divergence is {self.divergence_all:z.3f} from all rows and "
+            f"{self.divergence_clipped:z.3f} from the kept rows; lower means more alike."
         )
+        return " ".join([f"Use the model trained on {rows}.", why, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
         """As strict JSON values."""

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from lsss_dask.arrays import Bools, Floats, Ints
-from lsss_dask.divergence.references import References
-from lsss_dask.divergence.spuriousness import STANDS_OUT, Comparison
+from lsss_dask.divergence.references import References, rows_by_value
+from lsss_dask.divergence.spuriousness import STANDS_OUT, StratumScorer
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Removal:
 
 
 def remove_greedily(
-    references: References, comparisons: Mapping[int, Comparison], limits: Limits, one_by_one: bool
+    references: References, scorers: Mapping[int, StratumScorer], limits: Limits, one_by_one: bool
 ) -> Removal:
     sources, weights = references.sources, references.weights
-    scored, kept = np.isin(references.strata, list(comparisons)), np.ones(len(sources), bool)
-    excess, spuriousness = _score(references, comparisons, kept, scored)
+    scored, kept = np.isin(references.strata, list(scorers)), np.ones(len(sources), bool)
+    excess, spuriousness = _score(references, scorers, kept, scored)
     thresholds = _thresholds(references, scored, excess, limits)
     order: list[int] = []
     room, wanted = limits.quotas + 1e-6, np.inf if limits.count is None else limits.count - 1e-6
@@ -59,19 +59,45 @@ def remove_greedily(
         # Between batches only the rows in contention are updated; before stopping, all are.
         up_to_date = one_by_one or not len(batch)
         stale = kept & (scored if up_to_date else free & (spuriousness > thresholds[sources] / 2))
-        spuriousness[stale] = _score(references, comparisons, kept, stale)[1][stale]
+        spuriousness[stale] = _score(references, scorers, kept, stale)[1][stale]
+
+
+def standing_out(
+    references: References,
+    scorers: Mapping[int, StratumScorer],
+    kept: Bools,
+    seen: Bools,
+    limits: Limits,
+) -> tuple[Floats, Bools]:
+    """Each spuriousness, and which stand out, if there were only the `seen` references."""
+    scored = seen & np.isin(references.strata, list(scorers))
+    excess, spuriousness = _score(references, scorers, kept & seen, scored)
+    thresholds = _thresholds(references, scored, excess, limits)
+    return spuriousness, spuriousness > thresholds[references.sources]
+
+
+def within_limits(
+    references: References, spuriousness: Floats, removable: Bools, limits: Limits
+) -> Ints:
+    """The removable references, most spurious first, as far as each source's quota goes."""
+    rows = np.flatnonzero(removable)
+    rows = rows[np.argsort(-spuriousness[rows], kind="stable")]
+    fits = np.zeros(len(rows), bool)
+    for source, own in rows_by_value(references.sources[rows]).items():
+        fits[own] = np.cumsum(references.weights[rows[own]]) <= limits.quotas[source] + 1e-6
+    return rows[fits]
 
 
 def _score(
-    references: References, comparisons: Mapping[int, Comparison], kept: Bools, wanted: Bools
+    references: References, scorers: Mapping[int, StratumScorer], kept: Bools, wanted: Bools
 ) -> Floats:
     """The excess and the spuriousness of the `wanted` references: (2, references)."""
     values, points = np.zeros((2, len(kept))), references.points
-    for stratum, comparison in comparisons.items():
+    for stratum, scorer in scorers.items():
         members = references.members[stratum]
         if len(rows := members[wanted[members]]):
-            is_own = references.ranks[rows] < len(comparison.own)
-            values[:, rows] = comparison.score(points[rows], is_own, points, kept)
+            is_own = references.ranks[rows] < len(scorer.own)
+            values[:, rows] = scorer.score(points[rows], is_own, points, kept)
     return values
 
 

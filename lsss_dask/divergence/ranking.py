@@ -34,7 +34,7 @@ class RemovalOrder:
 
 
 @dataclass(frozen=True)
-class Tally:
+class SlotCounts:
     """How many rows of a block have each slot, which is rank * n_strata + stratum."""
 
     slots: Ints
@@ -62,7 +62,7 @@ class BlockRemovals:
 
 
 def count_removals(
-    tallies: Sequence[Tally], limits: Limits, sizes: Ints
+    tallies: Sequence[SlotCounts], limits: Limits, sizes: Ints
 ) -> tuple[list[BlockRemovals], Ints]:
     """Each block's removals, and the rows removed by (source, class)."""
     slots = np.concatenate([tally.slots for tally in tallies])

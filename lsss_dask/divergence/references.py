@@ -41,6 +41,15 @@ class References:
         """How many rows each point stands for."""
         return self.sizes.ravel()[self.strata] / np.bincount(self.strata)[self.strata]
 
+    def uniform(self, rows: Ints) -> Ints:
+        """Of all the points of some strata, in order, those that are a uniform sample of them.
+
+        They end where the first of those strata stopped keeping rows.
+        """
+        sampled = np.unique(self.strata[rows[self.weights[rows] > 1]]).tolist()
+        end = min((self.members[stratum][-1] for stratum in sampled), default=len(self.strata))
+        return rows[rows <= end]
+
 
 def rows_by_value(values: Ints) -> dict[int, Ints]:
     """The places of each distinct value, ascending."""

@@ -19,18 +19,18 @@ FEWEST_ROWS = 5  # of a class in a source, and in the others together, for a com
 STANDS_OUT = 4.0  # an excess that chance does not explain
 
 _NEIGHBOURS = 10
-_MOST_PANELS = 3
+_MOST_POOLS = 3
 _MOST_UNEVEN = 3  # times as many rows on one side of a comparison as on the other
 _SHUFFLED_ROWS = 1000
 
 
 @dataclass(frozen=True)
-class Comparison:
+class StratumScorer:
     """One stratum against the same class elsewhere. Index arrays point into the references."""
 
     own: Ints
-    panels: tuple[Ints, ...]  # the other sources, pooled into a few so that the cost is bounded
-    rivals: tuple[Ints, Ints]  # rows of other classes: in this source, and in the others
+    pools: tuple[Ints, ...]  # the other sources, pooled into a few so that the cost is bounded
+    other_classes: tuple[Ints, Ints]  # rows of other classes: in this source, and in the others
     mass: float
     floor: float = 0.0  # added to distances, since those between duplicates are 0
     centre: float = 0.0
@@ -45,37 +45,37 @@ class Comparison:
         speak for the other sources. They still show where their own source was dense, or the last
         rows of a cluster would look ordinary and be left behind.
         """
-        panels = [points[left] for panel in self.panels if len(left := panel[kept[panel]])]
+        pools = [points[left] for pool in self.pools if len(left := pool[kept[pool]])]
         n_kept = np.count_nonzero(kept[self.own])
-        if n_kept < 2 or not panels:
+        if n_kept < 2 or not pools:
             return np.zeros(len(queries)), np.zeros(len(queries))
         within = _mean_distance(queries, points[self.own], self.mass * (n_kept - 1), is_own)
-        elsewhere = self._log_reach(queries, panels)
+        elsewhere = self._log_distance(queries, pools)
         excess = (elsewhere - np.log(within + self.floor) - self.centre) / self.spread
         # A shift of the whole source leaves the boundary between classes where it was. So of an
         # excess that stands out, the part that the source's other classes lack counts twice.
         spuriousness, odd = excess.copy(), np.flatnonzero(excess > STANDS_OUT)
         if len(odd):
-            shared = self._excess_of_rivals(queries[odd], points, kept)
+            shared = self._excess_of_other_classes(queries[odd], points, kept)
             spuriousness[odd] += np.maximum(excess[odd] - shared, 0)
         return excess, spuriousness
 
-    def _excess_of_rivals(self, queries: Floats, points: Floats, kept: Bools) -> Floats:
-        ours, theirs = self.rivals[0], self.rivals[1][kept[self.rivals[1]]]
+    def _excess_of_other_classes(self, queries: Floats, points: Floats, kept: Bools) -> Floats:
+        ours, theirs = self.other_classes[0], self.other_classes[1][kept[self.other_classes[1]]]
         if min(len(ours), len(theirs)) < FEWEST_ROWS:
             return np.zeros(len(queries))
-        within, elsewhere = (self._log_reach(queries, [points[rows]]) for rows in (ours, theirs))
+        within, elsewhere = (self._log_distance(queries, [points[rows]]) for rows in (ours, theirs))
         return np.maximum(elsewhere - within, 0) / self.spread
 
-    def calibrated(self, points: Floats, rng: np.random.Generator) -> "Comparison":
+    def calibrated(self, points: Floats, rng: np.random.Generator) -> "StratumScorer":
         """With the floor, centre and spread that shuffling the rows among the sources gives."""
-        pool = np.concatenate([self.own, *self.panels])
-        ends = np.cumsum([len(self.own), *map(len, self.panels[:-1])])
+        everyone = np.concatenate([self.own, *self.pools])
+        ends = np.cumsum([len(self.own), *map(len, self.pools[:-1])])
         trials = []
         for _ in range(min(max(_SHUFFLED_ROWS // len(self.own), 1), 16)):
-            own, *panels = np.split(points[rng.permutation(pool)], ends)
+            own, *pools = np.split(points[rng.permutation(everyone)], ends)
             within = _mean_distance(own, own, self.mass * (len(own) - 1), np.ones(len(own), bool))
-            trials.append([within, *(_mean_distance(own, p, self.mass * len(p)) for p in panels)])
+            trials.append([within, *(_mean_distance(own, p, self.mass * len(p)) for p in pools)])
         distances = np.concatenate(trials, axis=1)
         floor = 0.2 * float(distances[distances > 0].mean()) if distances.any() else 0.1
         logs = np.log(distances + floor)
@@ -86,18 +86,18 @@ class Comparison:
             return replace(self, floor=floor)
         return replace(self, floor=floor, centre=float(ratios.mean()), spread=float(ratios.std()))
 
-    def _log_reach(self, queries: Floats, samples: list[Floats]) -> Floats:
-        reaches = [_mean_distance(queries, sample, self.mass * len(sample)) for sample in samples]
-        logs: list[Floats] = [np.log(reach + self.floor) for reach in reaches]
+    def _log_distance(self, queries: Floats, samples: list[Floats]) -> Floats:
+        means = [_mean_distance(queries, sample, self.mass * len(sample)) for sample in samples]
+        logs: list[Floats] = [np.log(mean + self.floor) for mean in means]
         return sum(logs[1:], logs[0]) / len(logs)
 
 
-def compare(references: References, seed: int) -> dict[int, Comparison]:
-    """A comparison for each stratum that has enough rows, in itself and elsewhere."""
+def stratum_scorers(references: References, seed: int) -> dict[int, StratumScorer]:
+    """A scorer for each stratum that has enough rows, in itself and elsewhere."""
     # Taking rows in turns from each stratum keeps a large source from speaking for all.
     in_turns = np.argsort(references.ranks, kind="stable")
     sources, classes = references.sources[in_turns], references.classes[in_turns]
-    most_rows, comparisons = int(references.ranks.max()) + 1, {}
+    most_rows, scorers = int(references.ranks.max()) + 1, {}
     for stratum, rows in references.members.items():
         source, label = divmod(stratum, references.n_classes)
         others = in_turns[(sources != source) & (classes == label)]
@@ -105,34 +105,34 @@ def compare(references: References, seed: int) -> dict[int, Comparison]:
             continue
         own = rows[: _MOST_UNEVEN * len(others)]
         n_others = min(_MOST_UNEVEN * len(own), most_rows, len(others))
-        panels = _panels(others, references.sources[others], n_others)
+        pools = _pools(others, references.sources[others], n_others)
         ours, theirs = (
             in_turns[side & (classes != label)][:n_others].copy()
             for side in (sources == source, sources != source)
         )
-        fewer = min(len(own), sum(map(len, panels)))
+        fewer = min(len(own), sum(map(len, pools)))
         mass = min(max(math.sqrt(fewer) / 1.5, 2), _NEIGHBOURS) / fewer
-        comparison = Comparison(own, panels, (ours, theirs), mass)
+        scorer = StratumScorer(own, pools, (ours, theirs), mass)
         rng = np.random.default_rng([seed, stratum])
-        comparisons[stratum] = comparison.calibrated(references.points, rng)
-    return comparisons
+        scorers[stratum] = scorer.calibrated(references.points, rng)
+    return scorers
 
 
-def _panels(rows: Ints, sources: Ints, n_rows: int) -> tuple[Ints, ...]:
-    """About `n_rows` of `rows`, in as many panels of whole sources as can be filled fairly.
+def _pools(rows: Ints, sources: Ints, n_rows: int) -> tuple[Ints, ...]:
+    """About `n_rows` of `rows`, in as many pools of whole sources as can be filled fairly.
 
     In one pool, two sources with a similar quirk would vouch for each other.
     """
     sizes = np.bincount(sources)
-    for n_panels in range(_MOST_PANELS, 0, -1):
-        filled, panel_of = np.zeros(n_panels), np.zeros(len(sizes), int)
+    for n_pools in range(_MOST_POOLS, 0, -1):
+        filled, pool_of = np.zeros(n_pools), np.zeros(len(sizes), int)
         for source in np.argsort(-sizes, kind="stable"):
-            panel_of[source] = filled.argmin()
-            filled[panel_of[source]] += sizes[source]
-        if filled.min() >= max(n_rows / n_panels / 2, FEWEST_ROWS):
+            pool_of[source] = filled.argmin()
+            filled[pool_of[source]] += sizes[source]
+        if filled.min() >= max(n_rows / n_pools / 2, FEWEST_ROWS):
             break
-    each = math.ceil(n_rows / n_panels)
-    return tuple(rows[panel_of[sources] == panel][:each].copy() for panel in range(n_panels))
+    each = math.ceil(n_rows / n_pools)
+    return tuple(rows[pool_of[sources] == pool][:each].copy() for pool in range(n_pools))
 
 
 def _mean_distance(

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from lsss_dask.arrays import Label
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
-from lsss_dask.data.roles import NO_SUBJECT, with_columns
+from lsss_dask.data.roles import NO_SUBJECT, take_arrays, with_arrays
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import MOST_SOURCES
 from lsss_dask.errors import InputError
@@ -25,7 +24,6 @@ from lsss_dask.tasks.inference import task_of
 from lsss_dask.tasks.subjects import near_copies
 from lsss_dask.tasks.task import Task
 
-ROLES = ("subject", "time", "weight")
 _KEYWORDS = (
     *vars(Settings()),
     "scorer",
@@ -96,7 +94,7 @@ def open_select_inputs(
     **reading: Any,
 ) -> SelectInputs:
     """`models` are the user's, which may say what the task is, and may want the user's columns."""
-    arrays = {role: reading.pop(role) for role in ROLES if _is_array(reading.get(role))}
+    arrays = take_arrays(reading)
     options, sources = ReadOptions.of(reading, _KEYWORDS), inputs.named_sources(source)
     if not 1 <= len(sources) <= MOST_SOURCES:
         raise InputError(f"give from 1 to {MOST_SOURCES:,} sources; got {len(sources):,}")
@@ -122,7 +120,7 @@ def open_select_inputs(
             client=client,
             frames=any(not isinstance(model, str | None) for model in models),
         )
-        datasets = _with_arrays(datasets, arrays)
+        datasets = with_arrays(datasets, arrays)
         if options.group and not datasets[-1].schema.grouped:
             raise InputError(f"{datasets[-1].name} has no group column")
         if target_group is None:
@@ -143,25 +141,6 @@ def open_select_inputs(
     return SelectInputs(
         chosen, rows, target_data, datasets, skipped, several, options, notes, output
     )
-
-
-def _is_array(role: Any) -> bool:
-    return not isinstance(role, str | int | None)
-
-
-def _with_arrays(datasets: list[Dataset], arrays: Mapping[str, Any]) -> list[Dataset]:
-    """Each role's values are those of the first input, or a list that has each input's."""
-    for role, values in arrays.items():
-        listed = isinstance(values, list | tuple) and any(np.ndim(each) for each in values[:2])
-        if listed and len(values) != len(datasets):
-            raise InputError(
-                f"{role} must have an array, or None, for each of {len(datasets)} inputs"
-            )
-        pairs = zip_longest(datasets, values if listed else [values])
-        datasets = [
-            data if own is None else with_columns(data, **{role: own}) for data, own in pairs
-        ]
-    return datasets
 
 
 def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:

@@ -45,7 +45,7 @@ def test_a_table_is_clipped_by_group_and_gates_new_ones(tmp_path):
 
     clean, quirky = (quirky_sources((500,), share=share, seed=3)[0][0] for share in (0, 0.1))
     table([clean], ["x"])[list("dcba")].to_csv(new, index=False)
-    assert "the clipped rows (M1)" in invoke("gate", out, new).stdout
+    assert "the rows that clipping kept" in invoke("gate", out, new).stdout
     table([clean, quirky], ["clean", "quirky"]).to_csv(new, index=False)
     groups = printed("gate", out, new, "--label", "sick", "--group", "site")["groups"]
     assert (groups["clean"]["model"], groups["quirky"]["model"]) == ("clipped", "all")

@@ -47,7 +47,7 @@ def test_two_bare_columns_are_two_sources():
 def test_a_stuck_sensor_is_a_quirk():
     sources, _ = quirky_sources((500, 500), share=0)
     sources[0][0][:60] = 0.5
-    masks = clip(sources).masks
+    masks = clip(sources, rule="paper").masks
     assert not masks[0][:60].any()
     assert masks[0][60:].mean() > 0.95
 
@@ -69,7 +69,7 @@ def test_a_quirk_in_a_text_column_is_found():
     table = pd.DataFrame({"site": ["a", "b"] * 400, "size": rng.normal(size=800)})
     table["colour"] = rng.choice(["amber", "red"], 800)
     table.loc[:100:2, "colour"] = "green"
-    result = clip(table, group="site")
+    result = clip(table, group="site", rule="paper")
     assert f1(result, [table["colour"] == "green"]) >= 0.95
     assert "Labels were not used" in result.verdict
 
@@ -81,7 +81,7 @@ def test_wide_features_are_projected_and_it_says_so(kind):
         X = 1.0 * (rng.random((400, 300)) < 0.05)
         X[:40, 20 * number : 20 * number + 15] = 1
         sources.append((kind(X), None))
-    result = clip(sources)
+    result = clip(sources, rule="paper")
     assert f1(result, [np.arange(400) < 40] * 2) >= 0.95
     assert "300 features were projected onto 32" in result.verdict
 
@@ -138,7 +138,7 @@ def test_groups_give_what_a_list_does_and_keep_the_input_order():
 def test_real_stations_lose_no_more_than_the_limit(shared_data):
     data = np.load(shared_data / "weather_aus.npz")
     rows = np.isin(data["group"], [2, 20, 40])
-    result = clip((data["X"][rows], data["y"][rows]), groups=data["group"][rows])
+    result = clip((data["X"][rows], data["y"][rows]), groups=data["group"][rows], rule="paper")
     assert 0 < max(np.divide(result.source_removed, result.source_rows)) <= 0.2
     assert result.divergence_after < result.divergence_before
 

@@ -56,7 +56,7 @@ def unreadable(name):
     raise AssertionError(f"a view read the rows' {name}")
 
 
-@pytest.mark.parametrize(("kind", "n_charts"), [("selection", 4), ("clipping", 6)])
+@pytest.mark.parametrize(("kind", "n_charts"), [("selection", 4), ("clipping", 10)])
 def test_a_page_has_the_verdict_and_needs_no_rows_and_no_network(kind, n_charts, request, page_of):
     result = request.getfixturevalue(kind)
     rows = "input_arrays" if kind == "selection" else "columns"
@@ -165,7 +165,7 @@ def test_nothing_removed_and_no_class_shared(clipping, page_of):
         overview=replace(clipping.overview, removed=clipping.overview.removed & False),
     )
     page = page_of(nothing)
-    assert "Kept all 1,800 rows" in page.text
+    assert "Train on all 1,800 rows" in page.text
     assert "A blank pair shares no class" in page.text
     assert "nan" not in page.texts
 

@@ -9,6 +9,7 @@ from lsss_dask.clipping.summary import ClipSummary
 from lsss_dask.report import style
 from lsss_dask.report.content import Chart
 from lsss_dask.report.style import BLUE, FAINT, GREEN, GREY, MOST_ROWS, ORANGE, PINK, VERMILION
+from lsss_dask.report.verdict import shareable
 from lsss_dask.report.words import shortened
 
 _MARKS = ((VERMILION, "x"), (BLUE, "+"), (GREEN, "1"), (ORANGE, "2"), (PINK, "3"))
@@ -107,8 +108,9 @@ def removed_by_source(result: ClipSummary) -> Chart:
 
 
 def removed_by_class(result: ClipSummary) -> Chart:
-    names = tuple(map(str, result.classes))
-    return _removed("class", names, result.class_removed.sum(0), result.class_rows.sum(0))
+    names = tuple(shareable(result.classes, result.class_rows.sum(0).tolist(), "class"))
+    what = "range of the label" if result.task == "regression" else "class"
+    return _removed(what, names, result.class_removed.sum(0), result.class_rows.sum(0))
 
 
 def _removed(what: str, names: tuple[str, ...], removed: Ints, rows: Ints) -> Chart:

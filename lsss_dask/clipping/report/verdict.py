@@ -1,0 +1,154 @@
+"""A clipping's outcome in plain words, for the terminal, the report and notebooks alike."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lsss_dask.clipping.summary import ClipSummary, Gain, shown_names
+from lsss_dask.export.naming import ExportedNames
+from lsss_dask.names import listing
+from lsss_dask.report import phrases
+from lsss_dask.report.verdict import Command, Verdict, shell_path
+from lsss_dask.report.words import counted, share
+from lsss_dask.tasks.metrics import METRICS
+
+MODELS = {"linear": "a linear model", "boosting": "boosted trees"}
+
+_WIDEST_TABLE = 2000
+
+
+def renamed(result: ClipSummary) -> ClipSummary:
+    """With the names that may be shown."""
+    names = shown_names(result.names, result.source_rows, result.grouped)
+    shown = dict(zip(result.names, names, strict=True))
+    return replace(
+        result,
+        names=tuple(names),
+        capped=tuple(shown[name] for name in result.capped),
+        protected=tuple(shown[name] for name in result.protected),
+    )
+
+
+def of(result: ClipSummary, out: str | None, columns: ExportedNames) -> Verdict:
+    """`result` is `renamed`."""
+    found = phrases.alike(result.differences)
+    rules = phrases.dropped(result.names, result.dropped) if result.dropped else ()
+    return Verdict(
+        warnings=[leak.sentence for leak in result.leaks],
+        advice=_rows_to_use(result),
+        provisos=list(phrases.columns_to_mend(found)),
+        gain=list(_gain(result)),
+        why=[*_why(result), *rules, *phrases.differences(found), *_limit(result)],
+        steps=list(_steps(result, out, columns)),
+        test=[_divergence(result)],
+        notes=[*_task(result), *result.notes],
+    )
+
+
+def gain_text(gain: Gain, metric: str) -> str:
+    size, error = (
+        phrases.value_text(value, metric, gain.before, sign)
+        for value, sign in ((gain.gain, "+"), (gain.error, ""))
+    )
+    return f"{size} ± {error}"
+
+
+def _rows_to_use(result: ClipSummary) -> str:
+    whole = f"{result.n_rows:,} rows of the {len(result.names):,} sources"
+    if not result.n_removed:
+        return f"Train on all {whole}."
+    removed = f"{result.n_removed:,} ({share(result.n_removed, result.n_rows)})"
+    return f"Remove {removed} of the {whole}, and train on the rest."
+
+
+def _gain(result: ClipSummary) -> Iterator[str]:
+    if result.settings.rule != "auto":
+        if result.n_removed:
+            yield "The paper's rule does not test whether that helps; the default rule, auto, does."
+        return
+    if not (result.gains and result.metric):
+        return
+    metric = METRICS[result.metric]
+    if not result.n_removed:
+        yield "Removing the rows that contradict the rest was tried, and was not shown to help."
+    for each in result.gains:
+        before, after = (
+            phrases.value_text(each.before + step, result.metric, each.before)
+            for step in (0, metric.sign * each.gain)
+        )
+        yield (
+            f"For {MODELS[each.model]}, removal takes {metric.title} on a new source from {before} "
+            f"to {after}, a gain of {gain_text(each, result.metric)}: "
+            f"{phrases.certainty(each.gain, each.error)}."
+        )
+    yield (
+        "Measured by leaving sources out in turn, and testing on them apart from their own quirks; "
+        "± is one standard error."
+    )
+
+
+def _why(result: ClipSummary) -> Iterator[str]:
+    odd, contrary = result.n_standing_out or 0, result.n_contradicting or 0
+    if result.settings.rule != "auto":
+        if result.settings.count:
+            yield "The removed rows are those most peculiar to their own source."
+        elif result.n_removed:
+            yield "The removed rows are common in their own source and rare in the others."
+        return
+    stand_out = f"About {counted(odd, 'row')} stood out as peculiar to one source"
+    if result.n_removed:
+        yield (
+            "The removed rows are common in their own source and rare in the others, and their "
+            "labels contradict the rest of the data."
+        )
+    elif not odd:
+        yield "No group of rows is peculiar to a source that may lose rows."
+    elif not result.by_class:
+        yield (
+            f"{stand_out}, but without labels nothing shows that they do harm. Give --label, or "
+            "remove them untested with --rule paper."
+        )
+    elif not contrary:
+        yield f"{stand_out}, but their labels agree with the rest, so they are kept."
+    else:
+        untested = "" if result.gains else " There are too few rows to test removing them."
+        yield f"{stand_out}, and about {contrary:,} of them contradict the rest.{untested}"
+
+
+def _limit(result: ClipSummary) -> Iterator[str]:
+    if result.capped:
+        yield (
+            f"The limit of {100 * result.settings.max_share:g}% of a source (--max-share) stopped "
+            f"the removal in {listing(result.capped)}."
+        )
+
+
+def _steps(result: ClipSummary, out: str | None, columns: ExportedNames) -> Iterator[str]:
+    if not result.n_removed:
+        return
+    matrix = result.schema.sparse or result.schema.n_features > _WIDEST_TABLE
+    roles = [f"{columns.label!r} as the label"] * bool(columns.label)
+    roles += [f"{columns.weight!r} as the sample weight"] * ("weight" in result.schema.roles)
+    how = f", and train with {' and '.join(roles)}" if roles else ""
+    how = "." if matrix else f"{how}. The other columns that it adds are not features."
+    if out and all(result.origins):
+        yield f"Write the kept rows with this command{how}"
+        to = "kept.zarr" if matrix else "kept.parquet"
+        yield Command(f"lsss-dask export {shell_path(out)} --to {to}")
+    elif matrix or not result.schema.feature_names:
+        yield "Train on the rows where `mask` is true; `masks` has one for each source."
+    else:
+        yield f"Get the kept rows with this call{how}"
+        yield Command("result.kept().read_pandas()")
+
+
+def _divergence(result: ClipSummary) -> str:
+    after = f", and {result.divergence_after:z,.2f} after clipping" if result.n_removed else ""
+    return (
+        f"The global divergence, which is 0 for sources that are alike, is "
+        f"{result.divergence_before:z,.2f}{after}."
+    )
+
+
+def _task(result: ClipSummary) -> Iterator[str]:
+    if result.by_class and not result.settings.kind:
+        yield phrases.task_taken(result.label, result.task, result.classes)
