@@ -87,7 +87,7 @@ class Search:
         splits = [sides[1].within(*rival) for rival in ordered]
         fits = np.array(contrasts.split_fits(sides[1], splits, contrasts.strengths(sides)))
         # Any split fits a little better; the sides' disagreement must count as well.
-        gains = fits / label_outcomes(sides[1]).var(0).sum() / 2
+        gains = fits / (2 * label_outcomes(sides[1]).var(0).sum() + 1e-12)
         weight = np.sqrt(len(sides[1]) / len(sides[0]))
         return ordered[int(np.argmax(gains + weight * np.array([evidence[r] for r in ordered])))]
 

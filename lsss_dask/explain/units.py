@@ -62,7 +62,7 @@ def conversion(a: Floats, b: Floats, alone: bool) -> Conversion | None:
         spread = min(_spread(q_a), _spread(back)) + 1e-3 * np.abs(q_a - q_a[0]).max()
         return float(np.abs(back - q_a).mean() / (spread + 1e-6 * np.abs(q_a).max() + 1e-300))
 
-    guesses = _guesses(q_a, q_b, noise)
+    guesses = _guesses(q_a, q_b, noise, alone)
     if not guesses:
         return None
     limit = min(0.06 + 3 * noise, misfit(Conversion(1)) / 2.5)
@@ -76,14 +76,17 @@ def conversion(a: Floats, b: Floats, alone: bool) -> Conversion | None:
     return best if best and gap > 0.7 and misfit(best) < min(1, misfit(Conversion(1)) / 6) else None
 
 
-def _guesses(q_a: Floats, q_b: Floats, noise: float) -> list[Conversion]:
+def _guesses(q_a: Floats, q_b: Floats, noise: float, alone: bool) -> list[Conversion]:
     """A factor, an offset, both, and the scales of temperature."""
     guesses = []
     size_a, size_b = np.abs(q_a).mean(), np.abs(q_b).mean()
     if size_a and size_b:
         sign = -1 if q_a.mean() * q_b.mean() < 0 and abs(q_a.mean()) > size_a / 2 else 1
         doubt = 0.005 + 3 * noise * q_a.std() / size_a
-        scale = _familiar(sign * size_b / size_a, doubt)
+        factor = sign * size_b / size_a
+        # With much doubt any small factor is near a common one, and sites do differ by such.
+        telling = alone or doubt < 0.08 or is_great(factor)
+        scale = _familiar(factor, doubt if telling else 0)
         if not 0.85 < scale.factor < 1.15:  # an offset tells the same story more plainly
             guesses.append(scale)
     if spread := _spread(q_a):
@@ -124,7 +127,11 @@ def _likelier_than_a_shift(
         return gap > 0.8 or (alone and _covers(a, b, guess, _spread(_quantiles(b)) / 4))
     if guess.factor != 1 and guess.offset:
         rescaled = _standardised(a) != _standardised(b) and not 0.6 < guess.factor < 1.6
-        return gap > 0.7 if rescaled else gap > 0.95 and is_great(guess.factor)
+        return (
+            gap > 0.7
+            if rescaled
+            else gap > 0.95 and is_great(guess.factor if alone else abs(guess.factor) ** 0.5)
+        )
     if gap > 0.8:
         return alone
     # A biased sample keeps the least and greatest possible values; a conversion moves them.

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from lsss_dask.arrays import Floats
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.engine.row_arrays import RowArrays, stored_arrays
-from lsss_dask.explain.findings import Difference
+from lsss_dask.explain.findings import Difference, Leak
 from lsss_dask.export.exportable import Exportable
 from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.fitting.report import verdict
 from lsss_dask.fitting.summary import FitRecord, ModelSummary
 from lsss_dask.report.viewable import Viewable
 from lsss_dask.selection import result as selections
-from lsss_dask.selection.report.reported import Reported
 from lsss_dask.selection.result import Selection, Selections
 from lsss_dask.store import records
 from lsss_dask.store.output import read_summary
@@ -56,9 +55,14 @@ class Model(ModelSummary, Viewable, Exportable):
         return self.selection.differences
 
     @property
+    def leaks(self) -> Sequence[Leak]:
+        """Columns that all but give the label away."""
+        return self.selection.leaks
+
+    @property
     def verdict(self) -> str:
         """The outcome in a few plain sentences."""
-        return str(verdict.of(self, self._reported, self.out))
+        return str(verdict.of(self, selections.reported(self.selection), self.out))
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as strict JSON values, without the model's own numbers."""
@@ -66,21 +70,18 @@ class Model(ModelSummary, Viewable, Exportable):
         return {
             "task": self.task,
             "classes": list(self.predictor.classes),
-            **records.for_json({name: getattr(self, name) for name in (*names, "differences")}),
+            **records.for_json(
+                {name: getattr(self, name) for name in (*names, "differences", "leaks")}
+            ),
             "selection": self.selection.to_dict(),
             "verdict": self.verdict,
             "out": self.out,
         }
 
-    @property
-    def _reported(self) -> Reported:
-        own = self.selection
-        return selections._reported(own, own.ranking if isinstance(own, Selections) else [own])
-
     def _content(self) -> Any:
         from lsss_dask.fitting.report import content
 
-        return content.of(self, self._reported, self.out)
+        return content.of(self, selections.reported(self.selection), self.out)
 
     def _parts(self) -> Sequence[ExportedInput]:
         return self.selection._parts()

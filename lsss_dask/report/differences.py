@@ -53,7 +53,7 @@ def _chart(difference: Difference, bars: Bars, names: tuple[str, str]) -> Chart:
         ]
         style.label_rows(ax, [shortened(tick, 24) for tick in bars.ticks], [])
         ax.set_xlabel(shortened(bars.measure, 44))
-        ax.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
+        ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
         if bars.shares:
             ax.xaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
         style.legend(ax, 2, handles, [shortened(name, 16) for name in names])

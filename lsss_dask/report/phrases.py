@@ -34,9 +34,10 @@ def differences(found: Found) -> Iterator[str]:
 
 def columns_to_mend(found: Found) -> Iterator[str]:
     if columns := list(dict.fromkeys(same[0].column for same in found if same[0].is_fault)):
+        looks = "look" if columns[1:] else "looks"
         yield (
-            f"But first check {listing(columns, 3)}, which {'look' if columns[1:] else 'looks'} "
-            "faulty: mending the data and running again may gain more."
+            f"Before you rely on this, check {listing(columns, 3)}, which {looks} faulty: mending "
+            "the data and running again may gain more."
         )
 
 

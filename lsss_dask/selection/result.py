@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, overload
 
 import numpy as np
 
 from lsss_dask.data.dataset import Dataset
-from lsss_dask.engine.row_arrays import RowArrays, stored_arrays
+from lsss_dask.engine.row_arrays import RowArrays, stored_arrays, unread
 from lsss_dask.explain.findings import Difference, Leak
 from lsss_dask.export.exportable import Exportable
 from lsss_dask.export.inputs import TARGET_ROWS, ExportedInput
@@ -72,7 +72,7 @@ class Selection(SourceSummary, Viewable, Exportable):
     @property
     def verdict(self) -> str:
         """The outcome in a few plain sentences."""
-        return str(verdict.of(_reported(self, [self])))
+        return str(verdict.of(reported(self)))
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as strict JSON values, without the arrays."""
@@ -88,25 +88,20 @@ class Selection(SourceSummary, Viewable, Exportable):
     def _content(self) -> Any:
         from lsss_dask.selection.report import content
 
-        return content.of(_reported(self, [self]))
+        return content.of(reported(self))
 
     @property
     def exported_names(self) -> ExportedNames:
         """As the job found them. A result of 0.1.0 has to read its inputs' headers."""
-        return self._names_in_headers
-
-    @cached_property
-    def _names_in_headers(self) -> ExportedNames:
-        target, source = self.datasets or (None, None)
-        schema, own = self.layout.schema, (self.name, self.source_origin, source)
-        first = own if self.layout.target_in_source else ("the target", self.target_origin, target)
+        if self.layout.exported:
+            return self.layout.exported
+        target = ExportedInput("the target", self.target_origin, None)
         return exported_names(
-            [ExportedInput(*each, schema=schema, label=self.layout.label) for each in (first, own)],
-            self.out,
+            [target, ExportedInput(self.name, self.source_origin, None)], self.out
         )
 
     def _parts(self) -> list[ExportedInput]:
-        layout, arrays = self.layout, self.input_arrays
+        layout, arrays = self.layout, partial(unread, self.input_arrays)
         target, source = self.datasets or (None, None)
         shared: dict[str, Any] = {
             "label": layout.label,
@@ -186,11 +181,11 @@ class Selections(Sequence[Selection], Viewable, Exportable):
 
     @property
     def verdict(self) -> str:
-        return str(verdict.of(_reported(self, self.ranking)))
+        return str(verdict.of(reported(self)))
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         """The ranking as text: a header, and a row for each source."""
-        return numbers.ranking_table(_reported(self, self.ranking).ranking)
+        return numbers.ranking_table(reported(self).ranking)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -206,7 +201,7 @@ class Selections(Sequence[Selection], Viewable, Exportable):
     def _content(self) -> Any:
         from lsss_dask.selection.report import content
 
-        return content.of(_reported(self, self.ranking))
+        return content.of(reported(self))
 
     def _parts(self) -> list[ExportedInput]:
         target, first = self.sources[0]._parts()
@@ -218,7 +213,8 @@ class Selections(Sequence[Selection], Viewable, Exportable):
         return f"<Selections of {self.n_selected:,} of {self.n_source:,} rows, {len(self)} sources>"
 
 
-def _reported(result: Selection | Selections, ranking: Sequence[Selection]) -> Reported:
+def reported(result: Selection | Selections) -> Reported:
+    ranking = result.ranking if isinstance(result, Selections) else [result]
     first = ranking[0]
     names = shown_names(ranking, [source.number for source in ranking], first.layout.grouped)
     renamed = [replace(source, name=name) for source, name in zip(ranking, names, strict=True)]

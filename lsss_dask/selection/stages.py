@@ -9,6 +9,8 @@ from dask.tokenize import tokenize
 
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
+from lsss_dask.export.inputs import ExportedInput
+from lsss_dask.export.naming import ExportedNames, exported_names
 from lsss_dask.selection import explaining
 from lsss_dask.selection.auto.stage import AutoStage
 from lsss_dask.selection.decision import Described, record_of, run_tests
@@ -65,10 +67,11 @@ def add_selection(
     if not given.skipped:
         job.passes.watch(given.target_data)
     tests = graph.add("testing", run_tests, scoring, settings, job.scored, _described(given, how))
-    decided, terms = job.decide(tests, validation), given.terms
+    decided, exported = job.decide(tests, validation), _exported(given)
+    terms = replace(given.terms, label=given.terms.label and exported.label)  # not as it was typed
     layout = SelectRecord(
         (), given.several, given.grouped, given.weighted, terms.schema, terms.label,
-        target_in_source=bool(given.skipped),
+        target_in_source=bool(given.skipped), exported=exported,
     )  # fmt: skip
     record = graph.add("summing up", record_of, layout, decided)
     if explain:
@@ -77,6 +80,14 @@ def add_selection(
             "summing up", explaining.explained, record, decided, job.scored, target, terms
         )
     return job, record
+
+
+def _exported(given: SelectInputs) -> ExportedNames:
+    datasets, terms = given.datasets[bool(given.skipped) :], given.terms
+    inputs = [
+        ExportedInput(d.name, d.origin, d, schema=terms.schema, label=terms.label) for d in datasets
+    ]
+    return exported_names(inputs, None)
 
 
 def _described(given: SelectInputs, scorer: str) -> Described:

@@ -6,6 +6,7 @@ from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
 from lsss_dask.explain.findings import Difference, Leak, Rule
+from lsss_dask.export.naming import ExportedNames
 from lsss_dask.selection.outcome import AutoOutcome
 from lsss_dask.settings import Settings
 
@@ -74,6 +75,7 @@ class SelectRecord:
     label: str | None = None  # the label column's name
     leaks: tuple[Leak, ...] = ()  # columns that all but give the label away
     target_in_source: bool = False  # as one of its groups
+    exported: ExportedNames | None = None  # so that a verdict needs no input; not in format 1
 
     @property
     def n_inputs(self) -> int:

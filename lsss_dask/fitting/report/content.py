@@ -17,11 +17,15 @@ from lsss_dask.selection.report.reported import Reported
 
 def of(model: ModelSummary, job: Reported, out: str | None) -> Content:
     by_source = {source.name: source.differences for source in job.ranking}
-    validation = [charts.validation(model.estimates, model.estimator)] if model.estimates else []
+    validation = (
+        [charts.validation(model.estimates, model.estimator, "this model")]
+        if model.estimates
+        else []
+    )
     return replace(
         of_selection.of(job),
         kind="Model",
-        title=f"A model of {job.layout.label or 'the label'} for the target",
+        title=f"A model of {job.layout.label or 'the label'} for {of_selection.target_name(job)}",
         verdict=verdict.of(model, job, out),
         headlines=list(_headlines(model)),
         charts=[*validation, _importances(model), *differences.main_charts(by_source)],
@@ -50,7 +54,7 @@ def _importances(model: ModelSummary) -> Chart:
         ax.barh(range(len(shown)), [share for _, share in shown], 0.62, color=style.BLUE)
         names = [words.shortened(name) for name, _ in shown]
         style.label_rows(ax, names, [f"{share:.0%}" for _, share in shown])
-        ax.set(xticks=[], xlabel="share of the movement")
+        ax.set(xticks=[], xlabel="share of all columns' effect")
 
     caption = "How far the predictions for the target move when one column is shuffled."
     return Chart("Which columns matter most?", caption, draw)

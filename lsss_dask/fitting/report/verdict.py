@@ -21,7 +21,11 @@ def of(model: ModelSummary, job: Reported, out: str | None) -> Verdict:
         advice=_fitted(model, job),
         provisos=[*phrases.columns_to_mend(job.differences), *_more_rows(model)],
         gain=list(_gain(model, model.estimates)) if model.estimates else [_TOO_SMALL],
-        why=[*_columns(model), *phrases.differences(job.differences)],
+        why=[
+            *_columns(model),
+            *phrases.differences(job.differences),
+            *of_selection.unknown_classes(job),
+        ],
         steps=list(_steps(model, out)),
         notes=selection.notes,
     )
@@ -53,19 +57,21 @@ def _gain(model: ModelSummary, estimates: Estimates) -> Iterator[str]:
         for each in (chosen.value, chosen.error, alone.value, estimates.pooled.value)
     )
     yield (
-        f"Its {metric_title(chosen)}{lower} is {value} ± {error}. {model.estimator} gets "
-        f"{by_itself} on the target alone, and {pooled} with the sources pooled."
+        f"Expect its {metric_title(chosen)}{lower} on new rows to be {value} ± {error}. "
+        f"To compare, {model.estimator} gets {by_itself} on the target alone, and {pooled} with "
+        "every row pooled."
     )
     assert model.lead
     lead, lead_error = model.lead
     yield (
-        f"The gain over the target alone is {gain_text(chosen)}: "
-        f"{phrases.certainty(chosen.gain, chosen.gain_error)}. Over pooling it is "
-        f"{value_text(lead, alone, '+')} ± {value_text(lead_error, alone)}."
+        f"The gain over the target alone is {gain_text(chosen)} "
+        f"({phrases.certainty(chosen.gain, chosen.gain_error)}), and over pooling "
+        f"{value_text(lead, alone, '+')} ± {value_text(lead_error, alone)} "
+        f"({phrases.certainty(lead, lead_error)})."
     )
     yield (
-        f"Measured by cross-validation on {model.n_validated:,} target rows, pooling with a sample "
-        "of a large source; ± is one standard error."
+        f"Measured by cross-validation on {model.n_validated:,} target rows; ± is one standard "
+        "error. Of a large source, only a sample was pooled."
     )
 
 

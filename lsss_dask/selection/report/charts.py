@@ -19,7 +19,7 @@ _BARS = 20
 _SCORE = "score (0 fits the target, 1 contradicts it)"
 
 
-def validation(estimates: Estimates, estimator: str) -> Chart:
+def validation(estimates: Estimates, estimator: str, chosen: str = "as advised") -> Chart:
     shown = [estimates.alone, estimates.pooled, estimates.chosen]
     title = numbers.metric_title(estimates.alone)
 
@@ -33,14 +33,14 @@ def validation(estimates: Estimates, estimator: str) -> Chart:
         least = 0.01 * (estimates.alone.metric != "mae" or estimates.alone.value or 1)
         low, high = min(*(gain - error), -least), max(*(gain + error), least)
         ax.set(xlim=(low - (high - low) / 20, high + (high - low) / 20), xlabel=f"gain in {title}")
-        ax.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
+        ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
         ax.xaxis.set_major_formatter(lambda x, _: f"{x:+,g}" if abs(x) > least / 1e6 else "0")
         values = [numbers.value_text(each.value, estimates.alone) for each in shown]
-        style.label_rows(ax, ["target alone", "with every row", "as advised"], values)
+        style.label_rows(ax, ["target alone", "with every row", chosen], values)
 
     caption = (
-        f"{estimator}, cross-validated on the target, with its {title} on the right. Right of the "
-        "line is better than training on the target alone. Whiskers reach one standard error."
+        f"Cross-validated on the target, with the {title} on the right. Right of the line is "
+        f"better than {estimator} on the target alone. Whiskers reach one standard error."
     )
     return Chart("Does it help?", caption, draw)
 

@@ -20,7 +20,7 @@ def of(job: Reported) -> Content:
         why, details = charts.scores(best), [charts.p_values(best)]
     return Content(
         kind="Source selection",
-        title=f"Rows from {whose} for {_target_name(job)}",
+        title=f"Rows from {whose} for {target_name(job)}",
         verdict=verdict.of(job),
         headlines=list(_headlines(job)),
         charts=[*differences.main_charts(by_source), *_validation(job), why],
@@ -31,7 +31,7 @@ def of(job: Reported) -> Content:
     )
 
 
-def _target_name(job: Reported) -> str:
+def target_name(job: Reported) -> str:
     origin = job.best.target_origin
     if origin is None or job.layout.target_in_source or origin.group is not None:
         return "the target"

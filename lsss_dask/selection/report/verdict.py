@@ -36,7 +36,7 @@ def reasons(job: Reported) -> list[str]:
         *phrases.differences(job.differences),
         *_no_difference(job),
         *phrases.dropped(names, rules),
-        *_unknown_classes(job),
+        *unknown_classes(job),
     ]
 
 
@@ -79,7 +79,7 @@ def _no_difference(job: Reported) -> Iterator[str]:
         yield f"No column of {whose} differs from the target's by more than chance would give."
 
 
-def _unknown_classes(job: Reported) -> Iterator[str]:
+def unknown_classes(job: Reported) -> Iterator[str]:
     rows: Counter[Label] = Counter()
     for source in job.ranking:
         rows.update(dict(source.unknown_classes))
@@ -88,7 +88,7 @@ def _unknown_classes(job: Reported) -> Iterator[str]:
         rare = [f"{len(rows) - len(named):,} too rare to name"] * (len(named) < len(rows))
         which = ", and ".join([listing(named, 5)] * bool(named) + rare)
         yield (
-            f"Rows with a class that the target lacks ({which}) are never kept: "
+            f"Rows with a class that the target lacks ({which}) are never used: "
             f"{rows.total():,} of them ({share(rows.total(), job.n_rows)})."
         )
 
