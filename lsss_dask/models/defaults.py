@@ -15,11 +15,13 @@ from lsss_dask.tasks.task import Task
 N_TREES = 100
 
 _WIDEST_FOR_TREES = 500
+_MOST_CLASSES_FOR_TREES = 30  # boosting grows a hundred for each
 _REPEATABLE_BOOSTING = {"n_jobs": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
 
 
-def default_kind(schema: Schema) -> str:
-    return "linear" if schema.sparse or schema.n_features > _WIDEST_FOR_TREES else "boosting"
+def default_kind(task: Task, schema: Schema) -> str:
+    is_wide = schema.sparse or schema.n_features > _WIDEST_FOR_TREES
+    return "linear" if is_wide or task.n_classes > _MOST_CLASSES_FOR_TREES else "boosting"
 
 
 def of_kind(kind: str, task: Task, schema: Schema) -> tuple[Any, dict[str, Any]]:

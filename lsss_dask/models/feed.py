@@ -1,66 +1,99 @@
-"""What a model is handed of some rows: our numbers, or the user's own columns."""
+"""What a model is handed of some rows: a matrix, or the user's own columns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Matrix
+from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+
+#: How text reaches a model: as the user had it, as pandas categories, or as our codes.
+Text: TypeAlias = Literal["own", "categories", "codes"]
+
+_REFUSED_IN_NAMES = {"lightgbm": r'[\[\]{}":,]', "xgboost": r"[\[\]<]"}
 
 
 @dataclass(frozen=True)
-class FrameBuilder:
-    """Names and text values, for models that were written for a DataFrame."""
+class MatrixFeed:
+    schema: Schema | None = None  # None for our own models, which take the features as they are
 
-    names: tuple[str, ...]
-    categories: Mapping[int, tuple[str, ...]]
-    dtypes: Mapping[str, str]  # as the user's own DataFrame had them
+    def __call__(self, rows: Rows) -> Matrix:
+        X = self.schema.uncentred(rows.X) if self.schema else rows.X
+        # In a form that a model which works in place cannot change.
+        return X.copy() if sp.issparse(X) else np.broadcast_to(X, X.shape)
 
-    def frame(self, X: Matrix) -> Any:
+
+@dataclass(frozen=True)
+class FrameFeed:
+    """Columns go by their labels in `frame_of(rows)`."""
+
+    schema: Schema
+    text: Text
+    columns: tuple[Any, ...]
+    blanks: frozenset[Any] = frozenset()  # hold a place among `columns`, and have no content
+    numbers: Mapping[Any, Sequence[int]] = field(default_factory=dict)  # taken from `Rows.X`
+    categories: Mapping[Any, Any] = field(default_factory=dict)  # the one type of each such column
+    keeps_new: bool = True  # a new category is added to the others, and otherwise is missing
+    libraries: frozenset[str] = frozenset()  # of the model's parts
+
+    def __call__(self, rows: Rows) -> Any:
         import pandas as pd
 
-        frame = pd.DataFrame(X, columns=list(self.names))
-        for column, values in self.categories.items():
-            codes = np.nan_to_num(X[:, column], nan=-1).astype(np.intp)
-            frame[self.names[column]] = np.array([*values, np.nan], object)[codes]
-        for column, name in enumerate(self.names):
-            frame[name] = self._typed(frame[name], self.categories.get(column))
-        return frame
+        frame = frame_of(rows, self.schema)
+        if self.blanks or self.numbers or self.categories:
+            X = self.schema.uncentred(rows.X) if self.numbers else None
+            columns = [each for label in self.columns for each in self._made(label, frame, X)]
+            frame = pd.DataFrame(dict(columns), frame.index)
+        else:
+            frame = frame[list(self.columns)]
+        return frame if self.text == "own" else frame.set_axis(self._accepted(frame), axis=1)
 
-    def _typed(self, cells: Any, values: tuple[str, ...] | None) -> Any:
-        """Pipelines pick columns by type too. One that the type cannot hold stays as it is."""
-        import pandas as pd
+    def _made(self, label: Any, frame: Any, X: Matrix) -> list[tuple[Any, Any]]:
+        if label in self.blanks:
+            return [(label, np.zeros(len(frame), np.int8))]
+        if places := self.numbers.get(label):
+            names = self.schema.feature_names or ()
+            return [(label if len(places) == 1 else names[j], X[:, j]) for j in places]
+        if label in self.categories:
+            return [(label, self._categorical(frame[label], self.categories[label]))]
+        return [(label, frame[label].array)]
 
-        dtype = self.dtypes.get(cells.name, "")
-        if dtype == "category":
-            return pd.Categorical(cells, values)
-        is_whole = dtype.lower().startswith(("int", "uint", "bool")) and values is None
-        if is_whole and (cells % 1 == 0).all():
-            return cells.astype(dtype)
-        return cells
+    def _categorical(self, column: Any, kind: Any) -> Any:
+        """Blocks come with categories of their own, and a model goes by those that it was shown."""
+        values, known = column.astype("category").array, kind.categories
+        if self.keeps_new and len(new := values.categories.difference(known, sort=False)):
+            known = known.append(new)
+        values = values.set_categories(known, kind.ordered)
+        if "catboost" in self.libraries and self.text == "categories":  # takes no gap or fraction
+            import pandas as pd
+
+            spelt = [int(v) if isinstance(v, float) and v.is_integer() else v for v in known]
+            return pd.Categorical(np.array([*map(str, spelt), "nan"], object)[values.codes])
+        return values
+
+    def _accepted(self, frame: Any) -> list[Any]:
+        """The names, unless the model's library would refuse one."""
+        names = list(frame.columns)
+        for refused in filter(None, map(_REFUSED_IN_NAMES.get, self.libraries)):
+            names = [
+                f"{re.sub(refused, '_', name)}_{place}" if re.search(refused, str(name)) else name
+                for place, name in enumerate(names)
+            ]
+        return names
 
 
-def protected(X: Matrix) -> Matrix:
-    """`X` in a form that a model which works in place cannot change."""
-    return X.copy() if sp.issparse(X) else np.broadcast_to(X, X.shape)
+Feed: TypeAlias = MatrixFeed | FrameFeed
 
 
-def columns_for(model: Any, schema: Schema) -> FrameBuilder | None:
-    """The column names, if the model picks its columns by name."""
-    names = schema.feature_names
-    if names is None or schema.sparse:
-        return None
-    fitted_by_name = hasattr(model, "classes_") and hasattr(model, "feature_names_in_")
-    parts = [model, *model.get_params().values()]
-    by_name = fitted_by_name or any(map(_picks_columns, parts))
-    return FrameBuilder(names, schema.categories, schema.dtypes) if by_name else None
+def frame_of(rows: Rows, schema: Schema) -> Any:
+    """The user's own columns; or, from a store that has only their names and codes, the nearest."""
+    if schema.frame:
+        return rows.frame
+    from lsss_dask.data.user_frames import _frame_of
 
-
-def _picks_columns(part: Any) -> bool:
-    """A ColumnTransformer, a FunctionTransformer, or a booster that names its text columns."""
-    categorical = getattr(part, "categorical_features", None)
-    named = isinstance(categorical, list) and any(isinstance(name, str) for name in categorical)
-    return named or hasattr(part, "transformers") or hasattr(part, "inverse_func")
+    return _frame_of(schema.uncentred(rows.X), schema).set_axis(schema.feature_names, axis=1)

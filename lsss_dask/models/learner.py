@@ -1,27 +1,33 @@
 """A model, the user's or ours, as jobs use it: trained on rows, and asked for predictions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import clone
+from sklearn import config_context
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from lsss_dask.arrays import Floats, Ints, Label
+from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.data.sources import places_in
 from lsss_dask.errors import InputError
 from lsss_dask.labels import canonical
-from lsss_dask.models import defaults, training
-from lsss_dask.models.feed import FrameBuilder, columns_for, protected
+from lsss_dask.models import adjusting, defaults, training
+from lsss_dask.models.feed import Feed, FrameFeed, MatrixFeed
+from lsss_dask.models.feeding import is_refusal, with_first_feed
+from lsss_dask.models.parts import from_library, library_of, unfitted_copy
+from lsss_dask.models.picking import fitted_names
 from lsss_dask.tasks.task import Task
+
+_PROBE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -31,23 +37,27 @@ class Learner:
     role: str  # what messages call it
     model: Any
     task: Task
-    feed: FrameBuilder | None = None
+    schema: Schema | None = None  # None for our own models, which take `Rows.X` as it is
     fit_keywords: Mapping[str, Any] = field(default_factory=dict)
+    labels: Any = None  # an array of the task's classes as the user wrote them, if that is known
 
     @classmethod
-    def of(cls, role: str, model: Any, task: Task, schema: Schema, seed: int) -> Self:
+    def of(
+        cls, role: str, model: Any, task: Task, schema: Schema, seed: int, one_thread: bool = True
+    ) -> Self:
         """`model` is the user's own, the name of a kind of ours, or None for the usual kind."""
         if model is None or isinstance(model, str):
-            model, keywords = defaults.of_kind(model or defaults.default_kind(schema), task, schema)
-            return cls(role, training.seeded(model, seed), task, None, keywords)
+            kind = model or defaults.default_kind(task, schema)
+            model, keywords = defaults.of_kind(kind, task, schema)
+            return cls(role, adjusting.prepared(model, seed), task, None, keywords)
         is_estimator = hasattr(model, "__sklearn_tags__") and not isinstance(model, type)
         if not (is_estimator and get_tags(model).estimator_type == task.model_kind):
             raise InputError(f"{role} must be a scikit-learn {task.model_kind}; got {model!r:.80}")
         if isinstance(model, FrozenEstimator):
-            learner = cls(role, model, task, columns_for(model.estimator, schema))
+            learner = cls(role, model, task, schema)
             learner._check_prefit(schema)
             return learner
-        return cls(role, training.seeded(model, seed), task, columns_for(model, schema))
+        return cls(role, adjusting.prepared(model, seed, one_thread), task, schema)
 
     @property
     def prefit(self) -> bool:
@@ -56,8 +66,7 @@ class Learner:
     @property
     def name(self) -> str:
         """The class that makes the predictions."""
-        model = self.model.estimator if self.prefit else self.model
-        return type(model[-1] if isinstance(model, Pipeline) else model).__name__
+        return type(_last_step(self.model.estimator if self.prefit else self.model)).__name__
 
     @property
     def takes_weights(self) -> bool:
@@ -65,33 +74,43 @@ class Learner:
 
     def train(self, rows: Rows, action: str = "be trained") -> "Trained":
         """On encoded rows, with their weights if they have any."""
-        if self.prefit:
-            return Trained(self, self.model.estimator, self._prefit_places())
+        if self.task.n_classes and not self.prefit and len(present := np.unique(rows.y)) < 2:
+            # A fold that holds out the only row of the other class.
+            return Trained(self, DummyClassifier().fit([[0]], self._labels(present)), present)
+        attempt = partial(self._probe if self.prefit else self._fit, rows)
         with blamed_on(self.role, action):
-            X = self.inputs(rows)
-            if not self.task.n_classes:
-                fitted = training.fit(self.model, X, rows.y, rows.weights, **self.fit_keywords)
-                return Trained(self, fitted, None)
-            present = np.unique(rows.y)
-            if len(present) < 2:  # a fold that holds out the only row of the other class
-                return Trained(self, DummyClassifier().fit(X, rows.y), present)
-            labels = self._labels(present)
-            y = labels[np.searchsorted(present, rows.y)]
-            model = _with_class_weights(self.model, [self.task.strata[c] for c in present], labels)
-            fitted = training.fit(model, X, y, rows.weights, **self.fit_keywords)
-        return Trained(self, fitted, present[places_in(labels.tolist(), list(fitted.classes_))])
+            if self.schema is None:
+                return attempt(MatrixFeed())
+            model = self.model.estimator if self.prefit else self.model
+            return with_first_feed(model, self.prefit, self.schema, rows, attempt)
 
-    def inputs(self, rows: Rows) -> Any:
-        return self.feed.frame(rows.X) if self.feed else protected(rows.X)
+    def _probe(self, rows: Rows, feed: Feed) -> "Trained":
+        predictions_of(self.model.estimator, feed(rows[:_PROBE_ROWS]))
+        return Trained(self, self.model.estimator, self._prefit_places(), feed)
+
+    def _fit(self, rows: Rows, feed: Feed) -> "Trained":
+        model, X = unfitted_copy(self.model), feed(rows)
+        if isinstance(feed, FrameFeed) and feed.text == "categories":
+            adjusting.declare_categories(model, list(X), list(X.select_dtypes("category")))
+        fit = partial(training.fit, model, X, weights=rows.weights, **self.fit_keywords)
+        if not self.task.n_classes:
+            return Trained(self, fit(y=rows.y), None, feed)
+        present, places, sizes = np.unique(rows.y, return_inverse=True, return_counts=True)
+        labels = self._labels(present)
+        classes = (self.task.strata[code] for code in present)
+        label_of = dict(zip(classes, labels.tolist(), strict=True))
+        adjusting.suit_classes(model, label_of, int(sizes.min()))
+        fitted = fit(y=labels[places])
+        return Trained(self, fitted, present[_places_among(labels, fitted.classes_)], feed)
 
     def _labels(self, present: Ints) -> Any:
         """Real labels where the model takes them, so that its own settings can name them."""
         classes = [self.task.strata[code] for code in present]
-        parts = (self.model, *self.model.get_params().values())
-        counts_from_zero = any(type(part).__module__.startswith("xgboost") for part in parts)
-        if counts_from_zero or len(set(map(type, classes))) > 1:
+        if from_library(self.model, "xgboost"):  # which counts from zero in every fit
             return np.arange(len(classes))
-        return np.array(classes)
+        if self.labels is not None:
+            return self.labels[present]
+        return np.array(classes) if len(set(map(type, classes))) == 1 else np.arange(len(classes))
 
     def _prefit_places(self) -> Ints | None:
         if not self.task.n_classes:
@@ -101,10 +120,11 @@ class Learner:
 
     def _check_prefit(self, schema: Schema) -> None:
         model = self.model.estimator
-        if not (hasattr(model, "classes_") or hasattr(model, "n_features_in_")):
+        if not (len(getattr(model, "classes_", ())) or getattr(model, "n_features_in_", None)):
             raise InputError(f"the {self.role} inside FrozenEstimator has not been fitted")
-        n_features = getattr(model, "n_features_in_", schema.n_features)
-        if not self.feed and n_features != schema.n_features:
+        n_features = getattr(model, "n_features_in_", None) or schema.n_features
+        by_name = fitted_names(model) and schema.feature_names
+        if not by_name and n_features != schema.n_features:
             raise InputError(
                 f"the prefit {self.role} takes {n_features:,} features, and the data has "
                 f"{schema.n_features:,}"
@@ -122,17 +142,23 @@ class Trained:
     learner: Learner
     model: Any
     codes: Ints | None  # of each of the model's classes, or -1; None for regression
+    feed: Feed = field(default_factory=MatrixFeed)
 
     def predict(self, rows: Rows) -> Floats:
         """By (row, class of the task), or by (row, 1) for regression."""
         with blamed_on(self.learner.role, "predict for these rows"):
             return self.placed(predictions_of(self.model, self.inputs(rows)))
 
+    def decide(self, rows: Rows) -> Any:
+        """What the model's own `predict` gives, with classes as the task's codes."""
+        with blamed_on(self.learner.role, "predict for these rows"):
+            predicted = np.ravel(_called(self.model, "predict", self.inputs(rows)))
+        if self.codes is None:
+            return predicted
+        return self.codes[_places_among(self.model.classes_, predicted)]
+
     def inputs(self, rows: Rows) -> Any:
-        X = self.learner.inputs(rows)
-        return (
-            X[list(getattr(self.model, "feature_names_in_", X.columns))] if self.learner.feed else X
-        )
+        return self.feed(rows)
 
     def placed(self, own: Floats) -> Floats:
         """The model's own columns as the task's. A class that it lacks gets no belief."""
@@ -149,33 +175,42 @@ class Trained:
 def predictions_of(model: Any, X: Any) -> Floats:
     """A share for each of its classes, by its most informative method; or a regressor's number."""
     if hasattr(model, "predict_proba"):
-        return np.asarray(model.predict_proba(X), np.float64)
+        return np.asarray(_called(model, "predict_proba", X), np.float64)
     if hasattr(model, "decision_function"):
         margins = np.asarray(model.decision_function(X), np.float64)
         margins = np.c_[np.zeros(len(margins)), margins] if margins.ndim == 1 else margins
         return np.asarray(softmax(margins, 1))
-    predicted = np.reshape(model.predict(X), (-1, 1))
+    predicted = np.reshape(_called(model, "predict", X), (-1, 1))
     is_regressor = get_tags(model).estimator_type == "regressor"
     return np.asarray(predicted if is_regressor else predicted == model.classes_, np.float64)
 
 
-def _with_class_weights(model: Any, classes: Sequence[Label], labels: Any) -> Any:
-    """Its `class_weight` keyed by the labels that it will see, however the user spelt them."""
-    label_of = dict(zip(classes, labels.tolist(), strict=True))
-    changes = {
-        name: {label_of[c]: w for key, w in value.items() if (c := canonical(key)) in label_of}
-        for name, value in model.get_params().items()
-        if name.endswith("class_weight") and isinstance(value, dict)
-    }
-    return clone(model).set_params(**changes) if changes else model
+def _called(model: Any, method: str, X: Any) -> Any:
+    """CatBoost predicts on every core, whatever its settings, unless the call says otherwise."""
+    threads = {"thread_count": 1} if library_of(_last_step(model)) == "catboost" else {}
+    with config_context(enable_metadata_routing=False):
+        return getattr(model, method)(X, **threads)
+
+
+def _last_step(model: Any) -> Any:
+    return _last_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def _places_among(labels: Any, found: Any) -> Ints:
+    """A library may hand labels back as another type, such as True as "True"."""
+    distinct, places = np.unique(found, return_inverse=True)
+    known, own = (np.asarray(each).tolist() for each in (labels, distinct))
+    if not set(own) <= set(known):
+        known, own = list(map(str, known)), list(map(str, own))
+    return places_in(known, own)[places]
 
 
 @contextmanager
 def blamed_on(role: str, action: str) -> Iterator[None]:
     try:
         yield
-    except InputError:
-        raise
-    except (ValueError, TypeError, LookupError) as error:
-        reason = str(error).partition("\n")[0]
+    except Exception as error:
+        if not is_refusal(error):
+            raise
+        reason = str(error).strip().partition("\n")[0]
         raise InputError(f"the {role} could not {action}: {reason}") from error

@@ -7,6 +7,7 @@ its partner, so that the set test compares like with like.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,11 @@ from sklearn.base import clone
 from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
-from lsss_dask.models.learner import Learner, Trained, blamed_on
+from lsss_dask.models.learner import Learner, blamed_on
 from lsss_dask.models.trees import (
     CompiledForest,
     CompiledTrees,
-    is_compilable,
+    compile_forest,
     is_plain_forest,
     read_decision_trees,
     read_trees,
@@ -38,24 +39,20 @@ class ScoringModel:
     """A trained model that scores rows against their own labels, on our kernel where it can."""
 
     def __init__(self, learner: Learner, rows: Rows, fitted_on: Ints | None = None) -> None:
-        self.trained = trained = learner.train(
-            rows if fitted_on is None else rows[fitted_on], FITTING
-        )
-        self.forest = self.trees = None
-        if trained.codes is not None and is_compilable(trained.model) and not learner.feed:
-            self.forest, self.trained = (
-                CompiledForest(trained.model),
-                Trained(learner, None, trained.codes),
-            )
-        else:
-            self.trees = read_trees(trained.model, trained.inputs(rows[:_PROBE_ROWS]))
+        if is_plain_forest(learner.model):  # it would get the same codes, and coarser numbers
+            learner = replace(learner, schema=None)
+        trained = learner.train(rows if fitted_on is None else rows[fitted_on], FITTING)
+        probe = trained.inputs(rows[:_PROBE_ROWS])
+        self.forest = None if hasattr(probe, "columns") else compile_forest(trained.model)
+        self.trees = None if self.forest else read_trees(trained.model, probe)
+        self.trained = replace(trained, model=None) if self.forest else trained
 
     def scores(self, rows: Rows) -> Floats:
         trained, task = self.trained, self.trained.learner.task
         if self.forest and trained.codes is not None:
             own = np.full(task.n_classes + 2, len(trained.codes), np.int32)
             own[trained.codes] = np.arange(len(trained.codes))
-            return self.forest.scores(rows.X, own.take(rows.y))[0]
+            return self.forest.scores(trained.inputs(rows), own.take(rows.y))[0]
         quick = self.trees.predict(trained.inputs(rows)) if self.trees else None
         predictions = (
             trained.predict(rows) if quick is None else trained.placed(quick.reshape(len(rows), -1))
@@ -91,7 +88,6 @@ class OutOfBag(Scorer):
         model = learner.model
         return bool(
             is_plain_forest(model)
-            and not learner.feed
             and model.bootstrap
             and model.n_estimators >= _FEWEST_TREES_OUT_OF_BAG
             and getattr(model, "class_weight", None) is None

@@ -6,31 +6,15 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from sklearn import config_context
-from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import has_fit_parameter
 
 from lsss_dask.arrays import Floats, Matrix
 from lsss_dask.errors import InputError
+from lsss_dask.models.parts import parts_of, unfitted_copy
 
 Estimator: TypeAlias = Any  # a scikit-learn classifier or regressor
-
-
-def seeded(model: Any, seed: int) -> Any:
-    """A copy of `model` that is repeatable, and gives one margin for each class."""
-    model = clone(model)
-    changes: dict[str, object] = {}
-    for name, value in model.get_params().items():
-        parameter = name.rpartition("__")[2]
-        if parameter == "random_state" and value is None:
-            changes[name] = seed
-        elif parameter == "cv" and getattr(value, "random_state", 0) is None:
-            value.random_state = seed
-        elif parameter == "decision_function_shape":
-            changes[name] = "ovr"
-    return model.set_params(**changes)
 
 
 def takes_weights(estimator: Estimator) -> bool:
@@ -57,11 +41,11 @@ def fit(
         keyword = _weight_keyword(estimator)
         if keyword is None:
             raise InputError(
-                f"{type(estimator).__name__} takes no sample weights, and this selection has "
-                "some; use an estimator that takes them, or a rule without weights"
+                f"{type(estimator).__name__} takes no sample weights, and these rows have "
+                "some; use an estimator that takes them, or leave out weight and balance"
             )
         keywords[keyword] = weights
-    model = clone(estimator)
+    model = unfitted_copy(estimator)
     with _TURNS.take(alone=_draws_globally(model)), config_context(enable_metadata_routing=False):
         model.fit(X, y, **keywords)
     return model
@@ -69,11 +53,15 @@ def fit(
 
 def _weight_keyword(estimator: Estimator) -> str | None:
     if isinstance(estimator, Pipeline):
+        if any(hasattr(step, "fit_resample") for _, step in estimator.steps):
+            return None  # the final step gets other rows than those that were weighted
         name, final = estimator.steps[-1]
         inner = _weight_keyword(final)
         return inner and f"{name}__{inner}"
-    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
+    if hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions"):
         return _weight_keyword(estimator.estimator)
+    if hasattr(estimator, "regressor"):  # a TransformedTargetRegressor
+        return _weight_keyword(estimator.regressor) if estimator.regressor else "sample_weight"
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
@@ -83,7 +71,7 @@ def _draws_globally(estimator: Estimator) -> bool:
         (isinstance(part, LinearSVC) and (part.dual is not False or part.penalty != "l2"))
         or getattr(part, "solver", None) == "liblinear"
         or getattr(part, "probability", None) is True
-        for part in (estimator, *estimator.get_params().values())
+        for part in parts_of(estimator)
     )
 
 

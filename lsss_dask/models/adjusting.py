@@ -1,0 +1,77 @@
+"""The settings that a copy of a user's model is given, for a whole job and for one fit."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lsss_dask.arrays import Label
+from lsss_dask.labels import canonical
+from lsss_dask.models.parts import library_of, parts_of, settings_of, unfitted_copy
+
+#: For each library: a setting, its value, and the names by which a user may have chosen otherwise.
+_QUIET: dict[str, list[tuple[str, Any, str]]] = {
+    "lightgbm": [("verbose", -1, "verbose verbosity")],
+    "catboost": [
+        ("verbose", False, "verbose silent logging_level verbose_eval"),
+        ("allow_writing_files", False, "allow_writing_files train_dir save_snapshot"),
+    ],
+}
+_THREADS = {"lightgbm": "n_jobs", "xgboost": "n_jobs", "catboost": "thread_count"}
+_KEYED_BY_CLASS = ("class_weight", "class_weights", "sampling_strategy")
+
+
+def prepared(model: Any, seed: int, one_thread: bool = True) -> Any:
+    """A copy that is repeatable and quiet, leaves no files, and gives one margin for each class."""
+    model = unfitted_copy(model)
+    for part in parts_of(model):
+        own = settings_of(part)
+        changes = {
+            name: value
+            for name, value, spellings in _QUIET.get(library_of(part), [])
+            if all(own.get(spelling) is None for spelling in spellings.split())
+        }
+        if own.get("random_state", 0) is None:
+            changes["random_state"] = seed
+        if getattr(own.get("cv"), "random_state", 0) is None:
+            own["cv"].random_state = seed
+        if "decision_function_shape" in own:
+            changes["decision_function_shape"] = "ovr"
+        part.set_params(**changes, **(_one_thread(part, own) if one_thread else {}))
+    return model
+
+
+def _one_thread(part: Any, own: Mapping[str, Any]) -> dict[str, int]:
+    """Tasks already fill the cores. Boosters take all of them unless they are told a number."""
+    name = _THREADS.get(library_of(part), "n_jobs")
+    threads = own.get(name) or (-1 if library_of(part) in _THREADS else 1)
+    return {name: 1} if threads < 0 else {}
+
+
+def suit_classes(model: Any, label_of: Mapping[Label, Any], fewest_rows: int) -> None:
+    """Make its settings name the labels that this fit has, and ask no class for too many rows."""
+    for part in parts_of(model):
+        own = settings_of(part)
+        changes: dict[str, Any] = {
+            name: {label_of[c]: v for k, v in own[name].items() if (c := canonical(k)) in label_of}
+            for name in _KEYED_BY_CLASS
+            if isinstance(own.get(name), dict)
+        }
+        if hasattr(part, "fit_resample") and isinstance(own.get("k_neighbors"), int):
+            changes["k_neighbors"] = max(min(own["k_neighbors"], fewest_rows - 1), 1)
+        if changes:
+            part.set_params(**changes)
+
+
+def declare_categories(model: Any, columns: Sequence[Any], categorical: Sequence[Any]) -> None:
+    """Tell the boosters that do not go by a column's type alone."""
+    for part in parts_of(model) if categorical else ():
+        if library_of(part) == "xgboost":
+            part.set_params(enable_categorical=True)
+        elif library_of(part) == "catboost":
+            own = settings_of(part)
+            named, text = (
+                {each if isinstance(each, str) else columns[each] for each in own.get(name) or ()}
+                for name in ("cat_features", "text_features")
+            )
+            wanted = (named | set(categorical)) - text
+            # A tuple, as a search could not clone it with a list.
+            part.set_params(cat_features=tuple(i for i, c in enumerate(columns) if c in wanted))
