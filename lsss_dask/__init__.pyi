@@ -13,6 +13,7 @@ from .estimators.baselines import TrBagg as TrBagg
 from .estimators.domains import TargetKFold as TargetKFold
 from .estimators.gated import GatedClassifier as GatedClassifier
 from .estimators.lsss import LSSSClassifier as LSSSClassifier
+from .estimators.lsss import LSSSRegressor as LSSSRegressor
 from .fitting.fit import fit as fit
 from .fitting.result import Model as Model
 from .ingestion.ingest import ingest as ingest

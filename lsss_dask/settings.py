@@ -25,7 +25,9 @@ DEFAULT_REFERENCE_ROWS = 1024
 
 COMPARED = (
     "target",
+    "model",
     "pool",
+    "pool+site",
     *RULES,
     "tradaboost",
     "dynamic-tradaboost",

@@ -6,20 +6,14 @@ import click
 
 from lsss_dask import settings as defaults
 from lsss_dask.settings import DEFAULT_EPSILON
-from lsss_dask_cli import options
+from lsss_dask_cli import options, target_options
 from lsss_dask_cli.launch import launch
 from lsss_dask_cli.printing import print_table, say
 from lsss_dask_cli.table_options import table_options
 
 
 @click.command()
-@click.option("--target", metavar="PATH", help="The labelled data you care about.")
-@click.option(
-    "--source", "sources", required=True, multiple=True, metavar="PATH", help="Several are joined."
-)
-@click.option(
-    "--target-group", metavar="NAME", help="Instead of --target: this --group of the source."
-)
+@target_options.input_options
 @click.option(
     "--methods",
     metavar="A,B",
@@ -42,6 +36,9 @@ from lsss_dask_cli.table_options import table_options
     help="Sample a larger source down to about this size.",
 )
 @click.option("--epsilon", default=DEFAULT_EPSILON, show_default=True, help="The set test's level.")
+@target_options.estimator_option
+@target_options.task_option
+@target_options.metric_option
 @options.seed_option
 @table_options
 @options.cluster_options
@@ -51,7 +48,7 @@ def compare(
 ) -> None:
     """Measure which way of using a source helps the target most.
 
-    Each method trains a linear SVM on part of the target, and is tested on the rest by AUC.
+    Each method is trained on part of the target, and tested on the rest.
 
     \b
     Example:

@@ -1,78 +1,139 @@
-"""What the transfer classifiers share: how they take a target and a source, and new rows."""
+"""What the estimators share: how they take a target, its sources, and new rows."""
 
-import sys
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from numbers import Integral
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, is_classifier
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import check_random_state, column_or_1d, get_tags
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.utils import column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lsss_dask import labels
-from lsss_dask.arrays import Label, Matrix
-from lsss_dask.data.dataset import Dataset
+from lsss_dask.arrays import Ints
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+from lsss_dask.data.sources import places_in
 from lsss_dask.errors import InputError
-from lsss_dask.estimators.domains import by_domain, refuse_misuse
-from lsss_dask.estimators.training_rows import TrainingRows
-from lsss_dask.models import training
-from lsss_dask.models.defaults import linear_svm
-from lsss_dask.models.feed import columns_for
-from lsss_dask.models.training import Estimator
+from lsss_dask.estimators.arguments import as_pandas, is_table, seed_of
+from lsss_dask.estimators.domains import Pair, by_domain, refuse_misuse
+from lsss_dask.labels import canonical
+from lsss_dask.models.feed import FrameFeed
+from lsss_dask.models.learner import Learner, Trained
+from lsss_dask.names import is_numbered
 from lsss_dask.readers import inputs
+from lsss_dask.selection.inputs import SelectInputs, open_select_inputs
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
 
 
-@dataclass(frozen=True)
-class Problem:
-    """A checked call of `fit`."""
+def estimator_has(method: str) -> Callable[[Any], bool]:
+    """For `available_if`, on a classifier that hands the call on."""
 
-    estimator: Estimator  # seeded, and ready for matrices
-    target: Dataset
-    sources: list[Dataset]
-    classes: tuple[Label, ...]  # canonical, in the order of `labels`
-    labels: NDArray[Any]  # the classes as the user wrote them
-    seed: int
+    def check(self: Any) -> bool:
+        model = self._model
+        if isinstance(model, str) and not hasattr(self, "estimator_"):
+            return (method == "decision_function") == (model == "linear")
+        return model is None or hasattr(getattr(self, "estimator_", model), method)
 
-    def target_rows(self) -> TrainingRows:
-        rows = self.target.load()
-        assert rows.y is not None
-        codes = labels.encode(rows.y, self.classes, self.target.name)[0]
-        return TrainingRows(rows.X, codes, np.ones(len(codes)))
+    return check
 
 
-def seed_of(random_state: Any) -> int:
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31))
+class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """Reads its inputs as `select` does, and trains its estimator as `select` validates it."""
 
+    _default: ClassVar[str | None] = "linear"
 
-def for_matrices(estimator: Estimator | None, schema: Schema, seed: int) -> Estimator:
-    """The default or a seeded copy; one that picks its columns by name is handed DataFrames."""
-    if estimator is None:
-        return linear_svm(sorted(schema.categories))
-    if isinstance(estimator, type) or not (hasattr(estimator, "fit") and is_classifier(estimator)):
-        raise InputError(f"estimator must be a scikit-learn classifier; got {estimator!r:.80}")
-    model, columns = training.seeded(estimator, seed), columns_for(estimator, schema)
-    if columns is None:
-        return model
-    return Pipeline([("frame", FunctionTransformer(columns.frame)), ("model", model)])
-
-
-class TransferClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    __metadata_request__fit: ClassVar = {"sample_domain": True}
-
-    estimator: Estimator | None
+    estimator: Any
     random_state: Any
+
+    @property
+    def _model(self) -> Any:
+        return self._default if self.estimator is None else self.estimator
+
+    @property
+    def _task(self) -> str:
+        return "classification" if is_classifier(self) else "regression"
+
+    def _checked(self, X: Any, y: Any) -> Pair:
+        """The target. This sets the attributes by which scikit-learn knows its columns."""
+        X = as_pandas(X)
+        X, y = validate_data(
+            self, X, y, skip_check_array=is_table(X), ensure_min_samples=2, **_ACCEPTED
+        )
+        y = column_or_1d(y, warn=True)
+        if is_classifier(self):
+            check_classification_targets(y)
+            self.classes_ = np.unique(y)
+            if len({canonical(label, "the target") for label in self.classes_}) < len(
+                self.classes_
+            ):
+                raise InputError("some of the target's labels differ only in spacing or spelling")
+        return X, y
+
+    def _open(
+        self, target: Pair, sources: Mapping[str, Any], scorer: Any = None, **options: Any
+    ) -> SelectInputs:
+        # A target with no source stands in for one, so that it is read by the same rules.
+        given = open_select_inputs(
+            target, sources or target, models=(scorer, self._model), task=self._task, **options
+        )
+        self._schema = replace(given.target_data.schema, frame={})
+        if is_classifier(self):
+            spelt = [canonical(label) for label in self.classes_]
+            self._codes: Ints = places_in(given.task.strata, spelt)  # of each of `classes_`
+        return replace(given, sources=given.sources[: len(sources)], several=len(sources) > 1)
+
+    def _learner(self, given: SelectInputs, seed: int) -> Learner:
+        schema = given.target_data.schema
+        learner = Learner.of("estimator", self._model, given.task, schema, seed, one_thread=False)
+        if learner.prefit:
+            raise InputError("the estimator is trained here, so it cannot be frozen")
+        return replace(learner, labels=self._labels) if is_classifier(self) else learner
+
+    @property
+    def _labels(self) -> Any:
+        """The label of each code."""
+        return self.classes_[np.argsort(self._codes)]
+
+    def _ask_for_columns_of(self, models: Iterable[Trained]) -> None:
+        """New rows need our features, and of the other columns only those that a model picked."""
+        feeds = [each.feed for each in models if isinstance(each.feed, FrameFeed)]
+        used = {str(label) for feed in feeds for label in set(feed.columns) - feed.blanks}
+        frame = {
+            name: kind
+            for name, kind in (feeds[0].schema.frame if feeds else {}).items()
+            if name in used or name not in self._schema.left_out or is_numbered(name)
+        }
+        self._schema = replace(self._schema, frame=frame)
+
+    def _new(self, X: Any) -> Any:
+        """New rows as they were given, once they are known to be a table or a fit matrix."""
+        check_is_fitted(self)
+        X = as_pandas(X)
+        by_name = is_table(X) and self._schema.feature_names
+        return X if by_name else validate_data(self, X, reset=False, **_ACCEPTED)
+
+    def _rows(self, X: Any) -> Rows:
+        """New rows, with the columns and category codes of those that were fitted."""
+        named = [("X", (self._new(X), None))]
+        schema: Schema = self._schema
+        opened = inputs.open_inputs(named, ReadOptions(), like=schema, frames=bool(schema.frame))
+        return opened[0].load()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        is_ours = isinstance(self.estimator, str | None)
+        inner = None if is_ours else get_tags(self.estimator).input_tags
+        tags.input_tags.allow_nan = inner is None or inner.allow_nan
+        tags.input_tags.sparse = inner is None or inner.sparse
+        return tags
+
+
+class Transfer(OnTables, ABC):
+    __metadata_request__fit: ClassVar = {"sample_domain": True}
 
     def fit(
         self, X: Any, y: Any = None, Xt: Any = None, yt: Any = None, sample_domain: Any = None
@@ -82,54 +143,20 @@ class TransferClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC
         Parameters
         ----------
         X, y, Xt, yt
-            The source and the target. The source may be Dask arrays, the path of a Zarr group,
-            or the path of a table file with the name of its label column as `y`.
+            The source and the target. The source may be Dask collections, the path of a Zarr
+            group, or the path of a table file with the name of its label column as `y`.
         sample_domain
             Instead of `Xt` and `yt`: a number for each row of `X`, negative for the target's and
             otherwise naming its source. Use this inside a `Pipeline` or a search.
         """
         refuse_misuse(Xt)
-        (Xt, yt), sources = by_domain(X, y, Xt, yt, sample_domain)
-        is_table = _is_table(Xt)
-        Xt, yt = validate_data(self, Xt, yt, skip_check_array=is_table, **_ACCEPTED)
-        yt = column_or_1d(yt, warn=True)
-        check_classification_targets(yt)
-        self.classes_ = np.unique(yt)
-        classes = tuple(labels.canonical(label, "the target") for label in self.classes_)
-        if len(set(classes)) < len(classes):
-            raise InputError("some of the target's labels differ only in spacing or spelling")
-
-        columns = tuple(Xt.columns) if is_table else ()
-        options = ReadOptions(columns=columns, label=y if isinstance(y, str) else None)
-        named = [(name, X if inputs.is_path(X) else pair) for name, pair in sources.items()]
-        target, *opened = inputs.open_inputs(
-            [("the target", (Xt, yt)), *named], options, labelled=True
-        )
-        self._table_schema = target.schema if is_table else None
-        seed = seed_of(self.random_state)
-        estimator = for_matrices(self.estimator, target.schema, seed)
-        self._fit(Problem(estimator, target, opened, classes, self.classes_, seed))
+        target, pairs = by_domain(X, y, Xt, yt, sample_domain)
+        sources = {name: X if inputs.is_path(X) else pair for name, pair in pairs.items()}
+        label = y if isinstance(y, str) else None
+        self._fit(self._checked(*target), sources, label, seed_of(self.random_state))
         return self
 
     @abstractmethod
-    def _fit(self, problem: Problem) -> None: ...
-
-    def _matrix(self, X: Any) -> Matrix:
-        """New rows, with the columns and category codes of those that were fitted."""
-        check_is_fitted(self)
-        if self._table_schema is None or not _is_table(X):
-            return validate_data(self, X, reset=False, **_ACCEPTED)
-        options = ReadOptions(columns=tuple(self.feature_names_in_))
-        return inputs.open_inputs([("X", X)], options, like=self._table_schema)[0].load().X
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        inner = None if self.estimator is None else get_tags(self.estimator).input_tags
-        tags.input_tags.allow_nan = inner is None or inner.allow_nan
-        tags.input_tags.sparse = inner is None or inner.sparse
-        return tags
-
-
-def _is_table(X: Any) -> bool:
-    is_frame = isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
-    return is_frame and all(isinstance(name, str) for name in X.columns)
+    def _fit(
+        self, target: Pair, sources: Mapping[str, Any], label: str | None, seed: int
+    ) -> None: ...

@@ -5,18 +5,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
+from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import _safe_indexing, indexable
 
 from lsss_dask.arrays import Ints
 from lsss_dask.errors import InputError
+from lsss_dask.estimators.arguments import as_pandas, seed_of
 from lsss_dask.internals.sklearn_parts import called_by_scikit_learn, enclosing_folds
+from lsss_dask.settings import require_whole
+from lsss_dask.tasks.folds import make_folds
+from lsss_dask.tasks.inference import kind_of_labels
 
 Pair = tuple[Any, Any]
 
 
 class TargetKFold(BaseCrossValidator):  # type: ignore[misc]
-    """Stratified folds of the target's rows. Every source row is in every training set.
+    """Folds of the target's rows, stratified by class. Every source row is in every training set.
 
     Pass `sample_domain` as `groups`. With scikit-learn's metadata routing it arrives by itself.
     """
@@ -34,9 +38,15 @@ class TargetKFold(BaseCrossValidator):  # type: ignore[misc]
         if groups is None:
             raise InputError("TargetKFold needs to know the target's rows: groups=sample_domain")
         target = np.flatnonzero(_checked_domains(groups, len(y)) < 0)
-        folds = StratifiedKFold(self.n_splits, shuffle=True, random_state=self.random_state)
-        for _, test in folds.split(target, np.asarray(y)[target]):
-            yield np.delete(np.arange(len(y)), target[test]), target[test]
+        require_whole("n_splits", self.n_splits, 2)
+        labels = np.ravel(y)[target]
+        is_class = kind_of_labels(labels) == "classification"
+        strata = np.unique(labels, return_inverse=True)[1] if is_class else None
+        folds = make_folds(len(target), seed_of(self.random_state), self.n_splits, strata=strata)
+        if len(folds) < self.n_splits:
+            raise InputError(f"the target has too few rows for {self.n_splits} folds; use fewer")
+        for fold in folds:
+            yield np.delete(np.arange(len(y)), target[fold.test]), target[fold.test]
 
 
 def by_domain(X: Any, y: Any, Xt: Any, yt: Any, sample_domain: Any) -> tuple[Pair, dict[str, Pair]]:
@@ -49,7 +59,7 @@ def by_domain(X: Any, y: Any, Xt: Any, yt: Any, sample_domain: Any) -> tuple[Pai
         return (Xt, yt), {"the source": (X, y)}
     if sample_domain is None:
         return (X, y), {}
-    X, y = indexable(X.tocsr() if sp.issparse(X) else X, y)
+    X, y = indexable(X.tocsr() if sp.issparse(X) else as_pandas(X), np.asarray(y))
     domains = _checked_domains(sample_domain, len(y))
 
     def rows(chosen: Any) -> Pair:

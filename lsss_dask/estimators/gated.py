@@ -1,31 +1,23 @@
 """The clipping paper's gated model, as a scikit-learn classifier."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lsss_dask.clipping.clip import clip
 from lsss_dask.clipping.gate import gate
 from lsss_dask.divergence.gating import Choice
 from lsss_dask.errors import InputError
-from lsss_dask.estimators.base import seed_of
-from lsss_dask.models import defaults, training
+from lsss_dask.estimators.arguments import seed_of
+from lsss_dask.estimators.base import OnTables, estimator_has
+from lsss_dask.models.learner import Trained
 from lsss_dask.settings import DEFAULT_MAX_SHARE
 
 
-def _estimator_has(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(self._template(), method)
-
-
-class GatedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class GatedClassifier(ClassifierMixin, OnTables):  # type: ignore[misc]
     """Train on all rows (M0) and on the clipped rows (M1); predict with the nearer one (M2).
 
     Each call of `predict` is taken to be one new data set, and `gate` says which model it gets.
@@ -67,53 +59,43 @@ class GatedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # ty
         """`groups` gives the source of each row."""
         if groups is None:
             raise InputError("GatedClassifier needs the source of each row: fit(X, y, groups=...)")
-        X = validate_data(self, X.tocsr() if sp.issparse(X) else X, skip_check_array=True)
-        check_classification_targets(y)
+        data, seed = self._checked(X, y), seed_of(self.random_state)
+        given = self._open(data, {})
+        learner, rows = self._learner(given, seed), given.target
         clipping = clip(
-            (X, y), seed=seed_of(self.random_state), groups=groups, max_share=self.max_share,
-            count=self.count, protect=self.protect, progress=False,
+            data, seed=seed, groups=groups, max_share=self.max_share, count=self.count,
+            protect=self.protect, progress=False,
         )  # fmt: skip
-        on_all = on_clipped = training.fit(self._template(), X, y)
+        on_all = on_clipped = learner.train(rows)
         if clipping.n_removed:
-            kept = np.flatnonzero(_with_every_class(np.asarray(clipping.mask), y))
-            on_clipped = training.fit(self._template(), *(_safe_indexing(a, kept) for a in (X, y)))
+            # A class that clipping removed whole is put back, so that both models know every class.
+            kept = np.asarray(clipping.mask)
+            on_clipped = learner.train(rows[kept | ~np.isin(rows.y, rows.y[kept])])
         self.clipping_ = replace(clipping, datasets=None)  # or the model would carry all of X
-        self.models_ = {"all": on_all, "clipped": on_clipped}
-        self.classes_ = on_all.classes_
+        self._trained = {"all": on_all, "clipped": on_clipped}
+        self.models_ = {name: trained.model for name, trained in self._trained.items()}
+        self._ask_for_columns_of(self._trained.values())
         return self
 
     def gate(self, X: Any) -> Choice:
         """Which model predicts for the data set `X`, and the divergences that decide it."""
-        check_is_fitted(self)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        choice: Choice = gate(self.clipping_, (X, None), progress=False)
+        new = self._new(X)
+        choice: Choice = gate(self.clipping_, (new, None), progress=False)
         return choice
 
     def predict(self, X: Any) -> Any:
-        return self._model_for(X).predict(X)
+        codes = self._model_for(X).decide(self._rows(X))
+        return self._labels[codes]
 
-    @available_if(_estimator_has("predict_proba"))  # type: ignore[untyped-decorator]
+    @available_if(estimator_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
-        return self._model_for(X).predict_proba(X)
+        return self._model_for(X).predict(self._rows(X))[:, self._codes]
 
-    @available_if(_estimator_has("decision_function"))  # type: ignore[untyped-decorator]
+    @available_if(estimator_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
-        return self._model_for(X).decision_function(X)
+        trained = self._model_for(X)
+        return trained.model.decision_function(trained.inputs(self._rows(X)))
 
-    def _model_for(self, X: Any) -> Any:
+    def _model_for(self, X: Any) -> Trained:
         choice = self.gate(X)
-        return self.models_[choice.model]
-
-    def _template(self) -> Any:
-        return defaults.linear_svm() if self.estimator is None else self.estimator
-
-    def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self._template()).input_tags
-        tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
-        return tags
-
-
-def _with_every_class(mask: Any, y: Any) -> Any:
-    """A class that clipping removed whole is put back, so that both models know every class."""
-    y = np.ravel(y)
-    return mask | ~np.isin(y, np.unique(y[mask]))
+        return self._trained[choice.model]

@@ -1,53 +1,36 @@
-"""Section 4.3 of the LSSS paper as a scikit-learn classifier: select, then train."""
+"""Transfer as scikit-learn estimators: our own model, or yours on the selected rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from lsss_dask.data.rows import Rows
 from lsss_dask.engine.row_arrays import HeldArrays
+from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
-from lsss_dask.estimators.base import Problem, TransferClassifier
-from lsss_dask.estimators.training_rows import TrainingRows, draw, joined, share_that_fits
-from lsss_dask.models import defaults, training
+from lsss_dask.estimators.base import Transfer, estimator_has
+from lsss_dask.estimators.domains import Pair
+from lsss_dask.estimators.drawing import draw, in_source_order, pooled, sampler_for
+from lsss_dask.fitting.graph import build
+from lsss_dask.fitting.predictor import Predictor
+from lsss_dask.fitting.result import Model
+from lsss_dask.models.transfer import fit_alone
+from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.selection.result import Selection, Selections
-from lsss_dask.selection.select import select
-from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, Settings
+from lsss_dask.selection.stages import plan_selection
+from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, DEFAULT_SAMPLE_ROWS, Settings
 
 _ROWS_OF_EACH_CLASS = 100  # that a weighted sample keeps, however rare the class
 
 
-def _estimator_has(method: str) -> Callable[[Any], bool]:
-    def check(self: Any) -> bool:
-        given = defaults.linear_svm() if self.estimator is None else self.estimator
-        return hasattr(getattr(self, "estimator_", given), method)
+class _LSSS(Transfer):
+    _default = None
 
-    return check
-
-
-class LSSSClassifier(TransferClassifier):
-    """Select source rows, then train on the target and the selection, with its weights.
-
-    A selection too large for memory is represented by a weighted random sample of it.
-
-    Parameters
-    ----------
-    estimator
-        The classifier to train; by default a linear SVM that scales its features.
-    rule, epsilon, method, scorer, max_rows, balance
-        As for `select`.
-    random_state
-        Seeds the selection, and any random state that `estimator` leaves open.
-
-    Attributes
-    ----------
-    estimator_
-        The fitted classifier.
-    selection_
-        The result of `select`: a `Selection`, `Selections` for several sources, or None for none.
-    """
+    estimator_: Any
 
     def __init__(
         self,
@@ -59,6 +42,10 @@ class LSSSClassifier(TransferClassifier):
         scorer: Any = None,
         max_rows: int | None = None,
         balance: str | None = None,
+        metric: str | None = None,
+        subject: str | None = None,
+        time: str | None = None,
+        weight: str | None = None,
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
@@ -68,74 +55,150 @@ class LSSSClassifier(TransferClassifier):
         self.scorer = scorer
         self.max_rows = max_rows
         self.balance = balance
+        self.metric = metric
+        self.subject = subject
+        self.time = time
+        self.weight = weight
         self.random_state = random_state
 
-    def _fit(self, problem: Problem) -> None:
+    def _fit(self, target: Pair, sources: Mapping[str, Any], label: str | None, seed: int) -> None:
         settings = Settings(
-            self.rule,
-            self.epsilon,
-            self.method,
-            self.max_rows,
-            self.balance,
-            seed=problem.seed,
-            task="classification",
+            self.rule, self.epsilon, self.method, self.max_rows, self.balance, seed=seed,
+            task=self._task, metric=self.metric,
+        )  # fmt: skip
+        given = self._open(
+            target, sources, self.scorer, label=label, metric=self.metric, subject=self.subject,
+            time=self.time, weight=self.weight,
+        )  # fmt: skip
+        self._selections: tuple[Selection, ...] = ()
+        if self.estimator is None:
+            self.estimator_ = self._our_model(given, settings)
+            return
+        learner = self._learner(given, seed)
+        self._trained = learner.train(self._training_rows(given, settings, learner.takes_weights))
+        self.estimator_ = self._trained.model
+        self._ask_for_columns_of([self._trained])
+
+    def _our_model(self, given: SelectInputs, settings: Settings) -> Model | Predictor:
+        n_classes, schema = given.task.n_classes, self._schema
+        classes = tuple(self._labels.tolist()) if n_classes else ()
+        if given.sources and self.rule == "auto" and not (self.max_rows or self.balance):
+            plan = build(given, settings, self.scorer, None, DEFAULT_SAMPLE_ROWS, classes)
+            model = run(plan, None, False)
+            self._keep(model.selection)
+            return replace(model, selection=_together(self._selections))
+        rows = self._training_rows(given, settings, weighted=True)
+        categorical, subjects = sorted(schema.categories), rows.extra.get("subject")
+        fitted = fit_alone(
+            rows.X, rows.y, n_classes, categorical, subjects, rows.weights, settings.seed
         )
-        selections: Sequence[Selection] = ()
-        if problem.sources:
-            selections = select(
-                problem.target, problem.sources, scorer=self.scorer,
-                estimator="linear" if self.estimator is None else self.estimator,
-                progress=False, **vars(settings),
-            )  # fmt: skip
-        X, codes, weights = joined([problem.target_rows(), *_selected_rows(selections, problem)])
-        self.estimator_ = training.fit(problem.estimator, X, problem.labels[codes], weights)
+        return Predictor(fitted, schema, classes, None)
+
+    def _training_rows(self, given: SelectInputs, settings: Settings, weighted: bool) -> Rows:
+        """The target and the selection. A sampled row takes the weight of those it stands for."""
+        if not given.sources:
+            return given.target
+        selections = self._keep(
+            run(plan_selection(given, settings, self.scorer, self.estimator), None, False)
+        )
+        n_selected = sum(each.n_selected for each in selections)
+        floor = _ROWS_OF_EACH_CLASS if weighted else 0
+        sampler = sampler_for(given.sources, n_selected, settings.seed, floor=floor)
+        sample = draw(given, sampler, [each.weights for each in selections])
+        weights = sample.rows.weights * (sample.stand_for if weighted else 1)
+        return pooled(given.target, in_source_order(sample.rows.assign(weight=weights)))
+
+    def _keep(self, result: Selection | Selections) -> tuple[Selection, ...]:
+        """Without its inputs, which the model would otherwise hold in memory."""
+        selections = result.sources if isinstance(result, Selections) else (result,)
         self._selections = tuple(replace(each, datasets=None) for each in selections)
+        return self._selections
 
     @property
     def selection_(self) -> Selection | Selections | None:
-        several = len(self._selections) > 1
-        return Selections(self._selections) if several else next(iter(self._selections), None)
+        return _together(self._selections) if self._selections else None
 
     def __getstate__(self) -> dict[str, Any]:
         """A saved model carries no training data, which a lazy result's graph may hold."""
         state = dict(super().__getstate__())
-        if "_selections" in state:
-            state["_selections"] = tuple(
-                each
-                if isinstance(each.input_arrays, HeldArrays)
-                else replace(each, input_arrays=_not_saved)
-                for each in self._selections
-            )
+        if state.get("_selections"):
+            state["_selections"] = saved = tuple(map(_as_saved, self._selections))
+            if isinstance(state.get("estimator_"), Model):
+                state["estimator_"] = replace(self.estimator_, selection=_together(saved))
         return state
 
+
+class LSSSClassifier(ClassifierMixin, _LSSS):  # type: ignore[misc]
+    """A classifier for the target that has also learnt from the source.
+
+    With no estimator it is the model of `lsss_dask.fit`. With one, it selects source rows and
+    trains the estimator on the target and the selection, with its weights.
+
+    Parameters
+    ----------
+    estimator
+        Your own classifier, or "boosting", "linear" or "forest".
+    rule, epsilon, method, scorer, max_rows, balance, metric
+        As for `select`. With another rule than "auto", or with `max_rows` or `balance`, our own
+        model too is trained on the target and the selected rows.
+    subject, time, weight
+        Names of columns, as for `select`.
+    random_state
+        Seeds the selection, and any random state that `estimator` leaves open.
+
+    Attributes
+    ----------
+    estimator_
+        The fitted model.
+    selection_
+        The result of `select`: a `Selection`, `Selections` for several sources, or None for none.
+    """
+
     def predict(self, X: Any) -> Any:
-        return self._call("predict", X)
+        if self.estimator is None:
+            winners = self.predict_proba(X).argmax(axis=1)
+            return self.classes_[winners]
+        rows = self._rows(X)
+        return self._labels[self._trained.decide(rows)]
 
-    @available_if(_estimator_has("predict_proba"))  # type: ignore[untyped-decorator]
+    @available_if(estimator_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
-        return self._call("predict_proba", X)
+        X = self._new(X) if self.estimator is None else self._rows(X)
+        ask = self.estimator_.predict_proba if self.estimator is None else self._trained.predict
+        return ask(X)[:, self._codes]
 
-    @available_if(_estimator_has("decision_function"))  # type: ignore[untyped-decorator]
+    @available_if(estimator_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
-        return self._call("decision_function", X)
+        """The estimator's own; or from our model, log odds for two classes and logs for more."""
+        if self.estimator is None:
+            logs = np.log(self.predict_proba(X))
+            return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+        rows = self._rows(X)
+        return self.estimator_.decision_function(self._trained.inputs(rows))
 
-    def _call(self, method: str, X: Any) -> Any:
-        matrix = self._matrix(X)
-        return getattr(self.estimator_, method)(matrix)
+
+class LSSSRegressor(RegressorMixin, _LSSS):  # type: ignore[misc]
+    """`LSSSClassifier` for labels that are numbers, with the same parameters and attributes."""
+
+    def predict(self, X: Any) -> Any:
+        X = self._new(X) if self.estimator is None else self._rows(X)
+        return self.estimator_.predict(X) if self.estimator is None else self._trained.decide(X)
+
+    @available_if(lambda self: self.estimator is None)  # type: ignore[untyped-decorator]
+    def predict_interval(self, X: Any, level: float = 0.9) -> Any:
+        """By (row, 2): bounds that hold about `level` of the target's new labels."""
+        X = self._new(X)
+        return self.estimator_.predict_interval(X, level)
+
+
+def _together(selections: tuple[Selection, ...]) -> Selection | Selections:
+    return Selections(selections) if len(selections) > 1 else selections[0]
+
+
+def _as_saved(selection: Selection) -> Selection:
+    is_held = isinstance(selection.input_arrays, HeldArrays)
+    return selection if is_held else replace(selection, input_arrays=_not_saved)
 
 
 def _not_saved(name: str) -> Any:
     raise InputError(f"a saved model lacks the {name} of a lazy source; store them with select")
-
-
-def _selected_rows(selections: Sequence[Selection], problem: Problem) -> list[TrainingRows]:
-    """Each selection's rows, or a sample in which a row takes the weight of those it stands for."""
-    chosen = list(zip(problem.sources, selections, strict=True))
-    share = share_that_fits([(data, each.n_selected) for data, each in chosen])
-    weighted, parts = training.takes_weights(problem.estimator), []
-    for data, selection in (pair for pair in chosen if pair[1].n_selected):
-        kept = np.array(selection.class_kept)[list(map(selection.classes.index, problem.classes))]
-        shares = np.clip(weighted * _ROWS_OF_EACH_CLASS / np.maximum(kept, 1), share, 1)
-        rows = draw(data, problem.classes, shares, problem.seed, selection.weights)
-        parts.append(rows._replace(weights=rows.weights / shares[rows.codes]) if weighted else rows)
-    return parts

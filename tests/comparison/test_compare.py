@@ -2,14 +2,19 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from scipy import stats
+from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
-from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import balanced_accuracy_score, mean_absolute_error, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
 
-from lsss_dask import Comparison, InputError, compare
+from lsss_dask import Comparison, InputError, compare, select
 from lsss_dask.settings import COMPARED
 from lsss_dask_cli.main import cli
 from toys import blobs, store
@@ -93,11 +98,64 @@ def test_bad_input_is_refused(settings, cause):
 def test_the_command_covers_every_method(tmp_path):
     target, source = store(tmp_path / "t.zarr", *TARGET), store(tmp_path / "s.zarr", *SOURCE)
     command = ["compare", "--target", target, "--source", source, "--repeats", "2"]
+    command += ["--estimator", "linear"]
     printed = json.loads(CliRunner().invoke(cli, [*command, "--train-size", "40", "--json"]).stdout)
     assert {each["method"] for each in printed["results"]} == set(COMPARED)
     assert min(each["auc"] for each in printed["results"]) > 0.7
     assert (printed["n_train"], len(printed["p_values"])) == (40, 2)
     assert "pool " in CliRunner().invoke(cli, [*command, "--methods", "Pool"]).stdout
+
+
+def test_auto_and_compare_give_a_model_with_margins_the_same_auc():
+    """From raw margins it would be 0.94, as the middle class is not on one side of a plane."""
+    iris, model = load_iris(return_X_y=True), LinearSVC(dual=False)
+    validated = select(iris, iris, estimator=model).auto.estimates.alone.auc
+    compared = compare(iris, iris, model, methods=[], train_size=0.8)["target"].auc
+    assert compared == pytest.approx(validated, abs=0.01)
+
+
+def priced(n, seed, level=0.0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(n, 8))).add_prefix("x")
+    return table.assign(y=table.sum(axis=1) + level + rng.normal(size=n))
+
+
+def test_numbers_by_their_error_where_each_site_has_its_own_level():
+    sites = pd.concat([priced(30, 0).assign(at="us"), priced(400, 1, 5).assign(at="them")])
+    result = compare(
+        None, sites, LinearRegression(), repeats=3, train_size=12, metric="mae", label="y",
+        group="at", target_group="us",
+    )  # fmt: skip
+    assert set(COMPARED) - set(result.values) == {*COMPARED[-4:]}
+    assert (result.n_source, result.n_source_used) == (400, 400)
+    assert result["pool"].mae == pytest.approx(5, abs=0.5)
+    assert result["pool+site"].mae < 1.1
+    assert result["pool"].gain < 0 < min(result["pool+site"].gain, result["model"].gain)
+    assert "mean absolute error" in repr(result)
+    assert not hasattr(result, "aucs")
+
+
+def test_time_gives_one_weighted_holdout_of_the_latest_rows():
+    target = priced(100, 0).assign(day=np.arange(100)[::-1], w=np.resize([1.0, 3.0], 100))
+    result = compare(
+        target, priced(200, 1, 9), LinearRegression(), methods="pool", metric="mae", label="y",
+        time="day", weight="w",
+    )  # fmt: skip
+    late, early = target[:30], target[30:]
+    model = LinearRegression().fit(early.iloc[:, :8], early.y, early.w)
+    expected = mean_absolute_error(late.y, model.predict(late.iloc[:, :8]), sample_weight=late.w)
+    assert result.values["target"] == pytest.approx([expected])
+    assert 0 < result["pool"].margin < -result["pool"].gain
+
+
+def test_no_subject_is_both_trained_and_tested_on():
+    """A subject's label is chance, so only remembering the subject could predict it."""
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame(rng.normal(size=(60, 3))).add_prefix("x").assign(y=np.arange(60) % 2)
+    visits = people.rename_axis("who").reset_index().iloc[np.arange(300) % 60]
+    model = KNeighborsClassifier(1)
+    result = compare(visits, visits, model, methods=[], repeats=8, label="y", subject="who")
+    assert result["target"].auc < 0.7
 
 
 @pytest.mark.slow

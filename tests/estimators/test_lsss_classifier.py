@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from scipy.special import expit
 from sklearn import clone, config_context
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
@@ -15,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from lsss_dask import InputError, LSSSClassifier, TargetKFold, select
-from lsss_dask.estimators import training_rows
+from lsss_dask import InputError, LSSSClassifier, LSSSRegressor, TargetKFold, fit, select
+from lsss_dask.estimators import drawing
 from toys import blobs, store
 
 Xt, yt = blobs(60, seed=1)
@@ -31,8 +32,9 @@ def quick(estimator=None, **settings):
     return LSSSClassifier(LogisticRegression() if estimator is None else estimator, **settings)
 
 
-def test_passes_scikit_learns_checks():
-    check_estimator(LSSSClassifier(), on_skip=None)
+@pytest.mark.parametrize("kind", [LSSSClassifier, LSSSRegressor])
+def test_passes_scikit_learns_checks(kind):
+    check_estimator(kind(), on_skip=None)
 
 
 def test_trains_on_the_target_and_the_default_selection():
@@ -61,6 +63,26 @@ def test_a_saved_model_holds_no_training_rows():
         saved = pickle.dumps(quick().fit(source, ys, Xt=Xt, yt=yt))
         assert Xs[7].tobytes() not in saved
         assert Xt[7].tobytes() not in saved
+
+
+def test_with_no_estimator_it_is_the_model_of_fit_and_saves_no_rows():
+    names, source = np.array(["no", "yes"]), da.from_array(Xs[:150])
+    model = LSSSClassifier(random_state=3).fit(source, names[ys[:150]], Xt=Xt, yt=names[yt])
+    expected = fit((Xt, yt), (Xs[:150], ys[:150]), seed=3)
+    saved = pickle.dumps(model)
+    assert Xs[7].tobytes() not in saved
+    assert Xt[7].tobytes() not in saved
+    shares = pickle.loads(saved).predict_proba(X)
+    np.testing.assert_allclose(shares, expected.predict_proba(X))
+    np.testing.assert_allclose(expit(model.decision_function(X)), shares[:, 1])
+    assert model.estimator_.n_sampled == model.selection_.n_source == 150
+
+
+def test_with_no_estimator_another_rule_still_chooses_the_rows():
+    model = LSSSClassifier(rule="half").fit(Xs[:100], ys[:100], Xt=Xt, yt=yt)
+    kept = model.selection_.mask
+    rows = np.r_[Xt, Xs[:100][kept]], np.r_[yt, ys[:100][kept]]
+    np.testing.assert_allclose(model.predict_proba(X), LSSSClassifier().fit(*rows).predict_proba(X))
 
 
 def test_plain_fit_is_the_estimator_alone():
@@ -99,7 +121,7 @@ def test_a_selection_too_large_for_memory_is_sampled_with_its_weight(monkeypatch
     features, labels = blobs(20_000, seed=4)
     rare = np.flatnonzero(labels == 1)[60:]
     source = np.delete(features, rare, axis=0), np.delete(labels, rare)
-    monkeypatch.setattr(training_rows, "MOST_BYTES", 1000 * features[0].nbytes)
+    monkeypatch.setattr(drawing, "MOST_BYTES", 1000 * features[0].nbytes)
     counting = quick(GaussianNB()).fit(*source, Xt=Xt, yt=yt)
     expected = np.bincount(yt) + counting.selection_.class_kept
     assert counting.estimator_.class_count_[0] == pytest.approx(expected[0], rel=0.1)
@@ -118,7 +140,9 @@ def test_weights_reach_a_pipelines_last_step_or_are_refused():
 
 
 def test_it_has_the_methods_that_its_estimator_has():
-    assert not hasattr(LSSSClassifier(), "predict_proba")
+    assert hasattr(LSSSClassifier(), "predict_proba")
+    assert not hasattr(LSSSClassifier("linear"), "predict_proba")
+    assert not hasattr(LSSSRegressor("linear"), "predict_interval")
     assert not hasattr(clone(quick(GaussianNB())), "decision_function")
 
 

@@ -1,0 +1,106 @@
+"""The graph of a comparison.
+
+sample the sources ─► fit the source model ─► try every method on each holdout ─► sum up
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lsss_dask.arrays import Floats
+from lsss_dask.comparison.methods import Methods
+from lsss_dask.comparison.result import Comparison
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.sampling import Sample
+from lsss_dask.engine.graph import Graph
+from lsss_dask.engine.plan import Plan
+from lsss_dask.errors import InputError
+from lsss_dask.estimators import drawing
+from lsss_dask.models.transfer import SourceModel
+from lsss_dask.seeding import derive_seed
+from lsss_dask.selection.inputs import SelectInputs
+from lsss_dask.tasks.folds import Fold
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """Of one holdout, by method."""
+
+    values: Floats
+    hard_aucs: Floats | None
+    gain_errors: Floats  # from the test rows alone
+    p_value: float | None
+    sizes: tuple[int, int, int]  # rows trained on, tested on, and taken from the source
+
+
+def plan_comparison(
+    given: SelectInputs, methods: Methods, holdouts: Sequence[Fold], source_rows: int
+) -> Plan[Comparison]:
+    graph, seed = Graph(), methods.settings.seed
+    n_source = sum(data.n_rows for data in given.sources)
+    n_source -= given.target_data.n_rows if given.skipped else 0
+    sampler = drawing.sampler_for(given.sources, n_source, seed, source_rows)
+    source = graph.add("merging", _source_rows, drawing.add_drawing(graph, given, sampler))
+    shared, target = graph.constant(methods), graph.constant(given.target)
+    learnt = graph.add("learning from the source", Methods.source_model, shared, source)
+    outcomes = [
+        graph.add("comparing", _try, shared, target, graph.constant(fold), source, learnt, number)
+        for number, fold in enumerate(holdouts)
+    ]
+    notes = (*given.notes, *(note for data in given.sources for note in data.notes), *methods.notes)
+    last = graph.add("finishing", _sum_up, shared, outcomes, n_source, tuple(dict.fromkeys(notes)))
+    return Plan(graph, last, lambda result: result, inputs=drawing.locations(given))
+
+
+def _source_rows(sample: Sample) -> Rows:
+    """In their own order, with the extra column "source" counting the sources that are left."""
+    if not len(sample.rows):
+        raise InputError("the source has no rows of the target's classes")
+    rows = drawing.in_source_order(sample.rows)
+    sites = np.unique(rows.extra["source"], return_inverse=True)[1]
+    return replace(rows.assign(source=sites, key=None, row=None), start=0)
+
+
+def _try(
+    methods: Methods,
+    target: Rows,
+    fold: Fold,
+    source: Rows,
+    learnt: SourceModel | None,
+    number: int,
+) -> _Outcome:
+    task, test = methods.task, target[fold.test]
+    seed = derive_seed(methods.settings.seed, f"holdout {number}")
+    answers, p_value = methods.answers(target[fold.train], source, learnt, test, seed)
+    measured, hard = task.measure(np.array([each.predictions for each in answers]), test), None
+    if task.metric_name == "auc":
+        hard = task.measure(
+            np.eye(task.n_classes)[[each.decide() for each in answers]], test
+        ).values
+    sizes = len(fold.train), len(test), len(source)
+    return _Outcome(measured.values, hard, measured.over(0).errors, p_value, sizes)
+
+
+def _sum_up(
+    methods: Methods, outcomes: Sequence[_Outcome], n_source: int, notes: tuple[str, ...]
+) -> Comparison:
+    def by_method(values: Sequence[Floats | None]) -> dict[str, Floats]:
+        if values[0] is None:
+            return {}
+        return dict(zip(methods.names, np.array(values).T, strict=True))
+
+    n_train, n_test, n_used = np.mean([each.sizes for each in outcomes], axis=0).round().tolist()
+    errors = zip(methods.names, outcomes[0].gain_errors.tolist(), strict=True)
+    return Comparison(
+        values=by_method([each.values for each in outcomes]),
+        hard_aucs=by_method([each.hard_aucs for each in outcomes]),
+        p_values=np.array([each.p_value for each in outcomes if each.p_value is not None]),
+        n_train=int(n_train),
+        n_test=int(n_test),
+        n_source=n_source,
+        n_source_used=int(n_used),
+        notes=notes,
+        metric=methods.task.metric_name,
+        gain_errors=dict(errors) if len(outcomes) == 1 else None,
+    )

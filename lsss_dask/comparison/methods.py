@@ -1,0 +1,127 @@
+"""The ways of using a source, each trained on one part of the target and asked about the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from lsss_dask.arrays import Floats, Ints
+from lsss_dask.comparison.result import BASELINE
+from lsss_dask.comparison.rules import weights_by_rule
+from lsss_dask.comparison.sites import schema_with_site, with_site
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.schema import Schema
+from lsss_dask.errors import InputError
+from lsss_dask.estimators.baselines import DoubleBootstrap, DynamicTrAdaBoost, TrAdaBoost, TrBagg
+from lsss_dask.estimators.drawing import pooled
+from lsss_dask.models import defaults
+from lsss_dask.models.learner import Learner
+from lsss_dask.models.transfer import SourceModel, adapt, fit_source
+from lsss_dask.selection.inputs import SelectInputs
+from lsss_dask.settings import RULES, Settings
+from lsss_dask.tasks.task import Task
+
+COMMITTEES = {
+    "tradaboost": TrAdaBoost,
+    "dynamic-tradaboost": DynamicTrAdaBoost,
+    "trbagg": TrBagg,
+    "double-bootstrap": DoubleBootstrap,
+}
+
+
+class Answer(NamedTuple):
+    predictions: Floats
+    decide: Callable[[], Ints]  # the classes that the model itself would name
+
+    @classmethod
+    def of(cls, predictions: Floats) -> Self:
+        return cls(predictions, lambda: np.asarray(predictions.argmax(axis=1)))
+
+
+@dataclass(frozen=True)
+class Methods:
+    names: tuple[str, ...]
+    estimator: Any  # as the user gave it
+    task: Task
+    schema: Schema
+    settings: Settings
+
+    @classmethod
+    def of(
+        cls, names: tuple[str, ...], estimator: Any, given: SelectInputs, settings: Settings
+    ) -> Self:
+        methods = cls(names, estimator, given.task, given.target_data.schema, settings)
+        if methods._learner(estimator, methods.schema).prefit:
+            raise InputError("the estimator is trained by each method, so it cannot be frozen")
+        return methods
+
+    @property
+    def _model(self) -> Any:
+        default = defaults.default_kind(self.task, self.schema)
+        return default if self.estimator is None else self.estimator
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        voting = [name for name in self.names if name in COMMITTEES]
+        if not voting or self.estimator is not None or self._model == "linear":
+            return ()
+        return (
+            f"Built from linear models, to be quick: {', '.join(voting)}. With --estimator "
+            "boosting they use boosted trees, as the others do.",
+        )
+
+    def source_model(self, source: Rows) -> SourceModel | None:
+        """It sees no target row, so one serves every holdout."""
+        if "model" not in self.names:
+            return None
+        return fit_source(
+            source.X, source.y, source.extra["source"], self.task.n_classes,
+            sorted(self.schema.categories), source.weights, self.settings.seed,
+        )  # fmt: skip
+
+    def answers(
+        self, known: Rows, source: Rows, learnt: SourceModel | None, test: Rows, seed: int
+    ) -> tuple[list[Answer], float | None]:
+        """Each method's, and the set test's p-value if a rule ran."""
+        weights, p_value = weights_by_rule(
+            [rule for rule in RULES if rule in self.names], known, source, self.task, self.schema,
+            self.estimator, replace(self.settings, seed=seed),
+        )  # fmt: skip
+        weights |= {BASELINE: np.zeros(len(source)), "pool": source.weights}
+        answers: dict[str, Answer] = {}
+        for name in self.names:
+            if name in weights:  # rules often agree, with each other or on all rows or none
+                same = (m for m in answers if np.array_equal(weights.get(m, ()), weights[name]))
+                rows = source.assign(weight=weights[name])[weights[name] > 0]
+                answers[name] = answers.get(next(same, "")) or self._train(
+                    pooled(known, rows), test
+                )
+            elif name in COMMITTEES:
+                answers[name] = self._vote(name, known, source, test, seed)
+            elif name == "pool+site":
+                answers[name] = self._pool_with_sites(known, source, test)
+            else:
+                assert learnt
+                subjects = known.extra.get("subject")
+                model = adapt(learnt, known.X, known.y, subjects, known.weights, seed)
+                answers[name] = Answer.of(model.predict(test.X))
+        return list(answers.values()), p_value
+
+    def _learner(self, model: Any, schema: Schema) -> Learner:
+        return Learner.of("estimator", model, self.task, schema, self.settings.seed)
+
+    def _train(self, rows: Rows, test: Rows, schema: Schema | None = None) -> Answer:
+        trained = self._learner(self._model, schema or self.schema).train(rows)
+        return Answer(trained.predict(test), partial(trained.decide, test))
+
+    def _vote(self, name: str, known: Rows, source: Rows, test: Rows, seed: int) -> Answer:
+        learner = self._learner("linear" if self.estimator is None else self.estimator, self.schema)
+        return Answer.of(COMMITTEES[name]().vote_of(learner, known, source, seed).predict(test))
+
+    def _pool_with_sites(self, known: Rows, source: Rows, test: Rows) -> Answer:
+        sites = np.r_[np.zeros(len(known), np.intp), 1 + source.extra["source"]]
+        schema = schema_with_site(self.schema, int(sites.max()) + 1)
+        rows = with_site(pooled(known, source), sites, schema)
+        return self._train(rows, with_site(test, np.zeros(len(test), np.intp), schema), schema)
