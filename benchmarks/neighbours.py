@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
+from lsss_dask.divergence.kd_tree import BoxTree
 from lsss_dask.divergence.kernels import nearest_distances
 
 K = 10
@@ -28,6 +29,7 @@ def with_faiss(queries, references, k):
 
 SEARCHES = {
     "our kernel": nearest_distances,
+    "our k-d tree": lambda queries, references, k: BoxTree.of(references).kth_distances(queries, k),
     "SciPy KDTree": lambda queries, references, k: KDTree(references).query(queries, k),
     "scikit-learn brute": lambda queries, references, k: (
         NearestNeighbors(algorithm="brute").fit(references).kneighbors(queries, k)

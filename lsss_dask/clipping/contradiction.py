@@ -20,6 +20,7 @@ from lsss_dask.divergence.space import Sphere
 from lsss_dask.models.learner import Learner
 from lsss_dask.tasks.task import Task
 
+_MOST_ROWS = 8_000  # to train on
 _NEIGHBOURS, _MOST_TIED = 10, 200
 _WRONG_BELIEF = 0.3  # by which the likeliest other class leads the label
 _WRONG_AMOUNT = 1.0  # in standard deviations of the label
@@ -33,7 +34,9 @@ def contradicting(sample: ScoredSample, seen: Bools, standing_out: Bools) -> Boo
     common = usable & ~standing_out
     if task is None or not (usable & standing_out).any() or len(np.unique(rows.y[common])) < 2:
         return found
-    errors = _errors(task, linear_learner(task).train(rows[common]).predict(rows), rows.y)
+    errors = _errors(
+        task, linear_learner(task).train(rows[thinned(common, _MOST_ROWS)]).predict(rows), rows.y
+    )
     for own in rows_by_value(references.sources).values():
         if not len(own := own[usable[own]]):
             continue
@@ -65,6 +68,12 @@ def for_linear_model(sample: ScoredSample) -> Rows:
         weights = weights * rows.weights / rows.weights.mean()
     X = Sphere.unrolled(sample.references.points.astype(np.float64))
     return replace(rows, X=X).assign(weight=weights)
+
+
+def thinned(wanted: Bools, most: int) -> Bools:
+    """At most so many of the wanted references, with every stratum's share as it was."""
+    step = max(-(-int(wanted.sum()) // most), 1)
+    return wanted & (np.cumsum(wanted) % step == 0)
 
 
 def linear_learner(task: Task) -> Learner:

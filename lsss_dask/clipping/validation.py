@@ -15,7 +15,7 @@ from lsss_dask.clipping.sample import ScoredSample
 from lsss_dask.clipping.summary import Gain
 from lsss_dask.data.roles import NO_SUBJECT
 from lsss_dask.data.rows import Rows
-from lsss_dask.divergence.greedy import standing_out, within_limits
+from lsss_dask.divergence.greedy import rescored, within_limits
 from lsss_dask.models import defaults
 from lsss_dask.models.learner import Learner
 from lsss_dask.tasks.folds import make_folds
@@ -25,8 +25,8 @@ N_FOLDS = 4
 
 _MANY = 0.04  # of all rows; real sources without a fault seldom have so many that contradict
 _GAIN_OVER_LOSS = 5  # one model's loss is passed over if the other gains this many times as much
-_FEWEST_ROWS = 20  # to train or test on
-_MOST_TRAINING_ROWS = 10_000
+_FEWEST_IN_QUESTION = 5
+_FEWEST_ROWS, _MOST_ROWS = 20, 8_000  # to train or test on
 _MOST_CLASSES_FOR_TREES = 20  # each class has trees of its own
 _QUICK_BOOSTING = {"n_estimators": 30, "learning_rate": 0.25, "num_leaves": 16, "max_bin": 63}
 
@@ -58,13 +58,15 @@ def try_fold(sample: ScoredSample, quirks: Bools, number: int) -> dict[str, Floa
     rows = rows.assign(subject=_subjects(rows))
     train, seen, test = _split(rows, sample.request.settings.seed, number)
     test &= ~quirks
-    # A fold that trains on none of the rows in question says nothing about them.
+    # A fold that trains on hardly any of the rows in question says nothing about them.
     in_question = quirks & train & (sample.limits.quotas[references.sources] > 0)
-    if task is None or not in_question.any() or min(train.sum(), test.sum()) < _FEWEST_ROWS:
+    enough = min(train.sum(), test.sum()) >= _FEWEST_ROWS
+    if task is None or in_question.sum() < _FEWEST_IN_QUESTION or not enough:
         return {}
-    values, odd = standing_out(references, sample.scorers, sample.greedy.kept, seen, sample.limits)
+    values = rescored(references, sample.scorers, sample.greedy, seen)
+    odd = values > sample.greedy.thresholds[references.sources]
     removable = contradiction.contradicting(sample, seen, odd) & train
-    train &= np.cumsum(train) <= _MOST_TRAINING_ROWS
+    train, test = (contradiction.thinned(each, _MOST_ROWS) for each in (train, test))
     clipped = train.copy()
     clipped[within_limits(references, values, removable, sample.limits)] = False
     found = {}

@@ -62,18 +62,12 @@ def remove_greedily(
         spuriousness[stale] = _score(references, scorers, kept, stale)[1][stale]
 
 
-def standing_out(
-    references: References,
-    scorers: Mapping[int, StratumScorer],
-    kept: Bools,
-    seen: Bools,
-    limits: Limits,
-) -> tuple[Floats, Bools]:
-    """Each spuriousness, and which stand out, if there were only the `seen` references."""
-    scored = seen & np.isin(references.strata, list(scorers))
-    excess, spuriousness = _score(references, scorers, kept & seen, scored)
-    thresholds = _thresholds(references, scored, excess, limits)
-    return spuriousness, spuriousness > thresholds[references.sources]
+def rescored(
+    references: References, scorers: Mapping[int, StratumScorer], removal: Removal, seen: Bools
+) -> Floats:
+    """The spuriousness of the rows in contention, if there were only the `seen` references."""
+    close = removal.spuriousness > removal.thresholds[references.sources] / 3
+    return _score(references, scorers, removal.kept & seen, seen & close)[1, :]
 
 
 def within_limits(

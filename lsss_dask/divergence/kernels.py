@@ -94,7 +94,7 @@ def _smallest(squares: Floats, lane_minima: Ints, chosen: Ints, nearest: Floats)
     for lane in chosen[:n_chosen]:
         for j in range(lane, len(bits), _LANES):
             if bits[j] <= bound:
-                _insert(nearest, squares[j])
+                insert_sorted(nearest, squares[j])
 
 
 @subroutine
@@ -110,7 +110,7 @@ def _bound_on_smallest(values: Ints, k: int) -> int:
 
 
 @subroutine
-def _insert(ascending: Floats, value: float) -> None:
+def insert_sorted(ascending: Floats, value: float) -> None:
     """Put `value` in its place and drop the largest, with no branch to mispredict."""
     for j in range(len(ascending) - 1, 0, -1):
         ascending[j] = min(ascending[j], max(ascending[j - 1], value))

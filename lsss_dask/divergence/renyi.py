@@ -7,10 +7,11 @@ mean is over the sample from P. The estimator supplies L.
 
 import math
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,9 +21,6 @@ from lsss_dask.errors import InputError
 from lsss_dask.settings import require_whole
 
 ALPHA, K = 0.8, 8
-
-#: (queries, references, k) -> each query's distances to its k nearest references, ascending
-Search: TypeAlias = Callable[[Floats, Floats, int], Floats]
 
 _WIDEST_FOR_A_TREE = 8  # benchmarks/neighbours.py
 _SMALL_SEARCH = 10**8  # differences of coordinates; a tree is done before the kernel has loaded
@@ -49,20 +47,30 @@ def renyi_divergence(X: Any, Y: Any, alpha: float = ALPHA, k: int = K) -> float:
         return 0.0
     n, smooth = len(X), _dequantised(pooled - np.median(pooled, axis=0))
     smooth /= np.abs(smooth).max()  # so that squares fit in float32
-    every, dimension = slice(None), pooled.shape[1]
-    ratios = _by_distance(smooth[:n], smooth[n:], every, dimension, alpha, k, _search_many)
-    ratios = _count_repeats(ratios, pooled[:n], pooled[n:], every, alpha, k)
+    within, across = _search_many(smooth[:n], smooth[n:], k)
+    ratios = _by_distance(within, across, len(Y) / (n - 1), pooled.shape[1], alpha, k)
+    first_column = np.sort(pooled[:, 0])
+    if (first_column[k - 1 :] == first_column[: len(pooled) - k + 1]).any():
+        ratios = _count_repeats(ratios, pooled[:n], pooled[n:], slice(None), alpha, k)
     if abs(alpha - 1) < 1e-8:
         return float(ratios.mean())
     return float((np.logaddexp.reduce((alpha - 1) * ratios) - math.log(n)) / (alpha - 1))
 
 
-def summands(X: Floats, Y: Floats, dimension: float, rows: slice = slice(None)) -> Floats:
-    """The terms of the mean for `X[rows]`, at the default order, for a few thousand points."""
-    k = min(K, len(X) // 2, len(Y))
-    ratios = _by_distance(X, Y, rows, dimension, ALPHA, k, _nearest)
-    if not np.isfinite(ratios).all():
-        ratios = _count_repeats(np.nan_to_num(ratios), X, Y, rows, ALPHA, k)
+def summands(X: Floats, Y: Floats, dimension: float) -> Floats:
+    """The terms of the mean, at the default order, for a few thousand points."""
+    return summands_of_each(X, [Y], dimension, slice(None))[0, :]
+
+
+def summands_of_each(X: Floats, others: Sequence[Floats], dimension: float, rows: slice) -> Floats:
+    """`summands` by (other sample, row of `X[rows]`), for other samples that are of one size."""
+    n_others = len(others[0])
+    k = min(K, len(X) // 2, n_others)
+    within = _nearest(X[rows], X, k + 1)[:, -1]
+    across = np.array([_nearest(X[rows], Y, k)[:, -1] for Y in others])
+    ratios = _by_distance(within, across, n_others / (len(X) - 1), dimension, ALPHA, k)
+    for i in np.flatnonzero(~np.isfinite(ratios).all(axis=1)):
+        ratios[i] = _count_repeats(np.nan_to_num(ratios[i]), X, others[i], rows, ALPHA, k)
     # Under P, q / p exceeds n less than once in n rows; one such row must not swamp the mean.
     return np.exp((ALPHA - 1) * np.maximum(ratios, -math.log(len(X))))
 
@@ -85,15 +93,14 @@ def from_mean_summand(mean: Any) -> Any:
 
 
 def _by_distance(
-    X: Floats, Y: Floats, rows: slice, dimension: float, alpha: float, k: int, search: Search
+    within: Floats, across: Floats, size_ratio: float, dimension: float, alpha: float, k: int
 ) -> Floats:
     """L from the volumes of the balls that hold k neighbours, with the estimator's correction."""
-    within, across = search(X[rows], X, k + 1)[:, -1], search(X[rows], Y, k)[:, -1]
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios: Floats = dimension * np.log(across / within, dtype=float)
     log_b = 2 * math.lgamma(k) - math.lgamma(k - alpha + 1) - math.lgamma(k + alpha - 1)
     correction = log_b / (alpha - 1) if abs(alpha - 1) > 1e-5 else 0
-    return ratios + math.log(len(Y) / (len(X) - 1)) + correction
+    return ratios + math.log(size_ratio) + correction
 
 
 def _count_repeats(
@@ -135,24 +142,35 @@ def _nearest(queries: Floats, references: Floats, k: int) -> Floats:
     return nearest_distances(queries, references, k)
 
 
-def _search_many(queries: Floats, references: Floats, k: int) -> Floats:
-    """For samples of any size, on every core."""
-    distances: Floats
-    if references.shape[1] <= _WIDEST_FOR_A_TREE or len(queries) * references.size < _SMALL_SEARCH:
+def _search_many(X: Floats, Y: Floats, k: int) -> Floats:
+    """Each row's distance to its k-th neighbour in `X` and in `Y`, for samples of any size."""
+    searches = (X, k + 1), (Y, k)
+    if len(X) * (X.size + Y.size) < 2 * _SMALL_SEARCH:
         from scipy.spatial import KDTree
 
-        distances = KDTree(references).query(queries, range(1, k + 1), workers=-1)[0]
-        return np.maximum(distances, 1e-150)
-    slabs = np.array_split(references, math.ceil(references.size / _VALUES_IN_CACHE))
-
-    def search(some: Floats) -> Floats:
-        found = np.hstack([_nearest(some, slab, k) for slab in slabs if len(slab)])
-        return np.sort(found, axis=1)[:, :k]
-
+        return np.maximum([KDTree(each).query(X, [n])[0][:, 0] for each, n in searches], 1e-150)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        parts = pool.map(search, np.array_split(queries, math.ceil(len(queries) / _QUERIES)))
-        distances = np.concatenate(list(parts), dtype=float)
-    return np.maximum(distances, 1e-20)
+        if X.shape[1] > _WIDEST_FOR_A_TREE:
+            found = [_in_parts(pool, partial(_in_slabs, each, n), X) for each, n in searches]
+            return np.maximum(found, 1e-20, dtype=float)
+        from lsss_dask.divergence.kd_tree import BoxTree
+
+        trees, distances = list(pool.map(BoxTree.of, (X, Y))), np.empty((2, len(X)))
+        order = trees[0].order
+        for side, tree, (_, n) in zip(distances, trees, searches, strict=True):
+            side[order] = _in_parts(pool, partial(tree.kth_distances, k=n), X[order])
+    return np.maximum(distances, 1e-150)
+
+
+def _in_parts(pool: Executor, search: Callable[[Floats], Floats], queries: Floats) -> Floats:
+    parts = np.array_split(queries, math.ceil(len(queries) / _QUERIES))
+    return np.concatenate(list(pool.map(search, parts)))
+
+
+def _in_slabs(references: Floats, k: int, queries: Floats) -> Floats:
+    slabs = np.array_split(references, math.ceil(references.size / _VALUES_IN_CACHE))
+    found = np.hstack([_nearest(queries, slab, k) for slab in slabs if len(slab)])
+    return np.sort(found, axis=1)[:, k - 1]
 
 
 def _checked(rows: Any, name: str, least: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ PROJECTED = 32
 
 _WIDEST_DENSE = 256  # sparse features are treated as dense ones up to here
 _MOST_CATEGORIES = 32  # of a text column; rarer values count as one
+_VALUES_IN_CACHE = 1 << 17
 _FARTHEST = 50  # in standard deviations
 
 
@@ -78,6 +80,9 @@ class Space:
         return self.sphere.lift(self._flat(X))
 
     def _flat(self, X: Matrix) -> Floats:
+        step = max(_VALUES_IN_CACHE // X.shape[1], 16)
+        if not sp.issparse(X) and len(X) > step:
+            return np.concatenate([self._flat(X[i : i + step]) for i in range(0, len(X), step)])
         scaled = self._scaled(X)
         if self.axes is None:
             return _dense(scaled)
@@ -123,8 +128,10 @@ def _scaling(X: Matrix, text_columns: Collection[int]) -> tuple[Ints, Floats | N
 def _moments(X: Floats) -> tuple[Floats, Floats]:
     """Each column's mean and deviation, with its extremes drawn in: one typo must not shrink it."""
     moments = np.zeros((2, X.shape[1]))
-    for column, values in enumerate(X.T):
-        values = np.sort(values).astype(float)
+    # A few columns are taken at once, since a single one would use little of each cache line.
+    slabs = (np.ascontiguousarray(X[:, i : i + 16]).T.copy() for i in range(0, X.shape[1], 16))
+    for column, unsorted in enumerate(chain.from_iterable(slabs)):
+        values = np.sort(unsorted).astype(float)
         values = values[: np.searchsorted(values, np.inf)]  # NaN sorts last
         if len(values) and values[0] < values[-1]:
             low, high = values[len(values) // 200], values[-1 - len(values) // 200]

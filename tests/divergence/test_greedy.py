@@ -56,7 +56,11 @@ def test_one_by_one_always_takes_the_most_spurious_row(sizes):
 
 def test_batches_remove_nearly_what_single_rows_do():
     references = references_of((400, 300, 300))
-    given = references, stratum_scorers(references, 0), Limits.of(references.sizes.sum(1), 0.2, [], None)
+    given = (
+        references,
+        stratum_scorers(references, 0),
+        Limits.of(references.sizes.sum(1), 0.2, [], None),
+    )
     single, batched = (remove_greedily(*given, one_by_one).kept for one_by_one in (True, False))
     assert (~single).sum() > 80
     assert (single != batched).sum() <= 3

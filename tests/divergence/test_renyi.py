@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from lsss_dask import InputError, renyi_divergence
 from lsss_dask.divergence import renyi
+from lsss_dask.divergence.kd_tree import BoxTree
 
 
 def between_gaussians(shift, scale, alpha):
@@ -52,6 +53,23 @@ def test_the_kernel_for_large_wide_samples_agrees_with_the_tree(monkeypatch):
     monkeypatch.setattr(renyi, "_SMALL_SEARCH", 0)
     monkeypatch.setattr(renyi, "_VALUES_IN_CACHE", 5000)
     assert renyi_divergence(X, Y + 1e30) == pytest.approx(exact, rel=1e-5)
+
+
+@pytest.mark.parametrize(("n", "width", "k"), [(9, 1, 8), (65, 2, 3), (1000, 3, 70), (777, 8, 9)])
+def test_our_tree_finds_the_kth_neighbour(n, width, k):
+    rng = np.random.default_rng(n)
+    points, queries = rng.normal(size=(n, width)).round(1), rng.normal(size=(50, width))
+    queries[:5] = points[:5]
+    expected = np.sort(cdist(queries, points))[:, k - 1]
+    assert BoxTree.of(points).kth_distances(queries, k) == pytest.approx(expected, rel=1e-12)
+
+
+def test_our_tree_gives_the_divergence_that_scipys_does(monkeypatch):
+    X, Y = np.random.default_rng(0).normal(size=(2, 1100, 3))
+    X[:30] = 1
+    exact = renyi_divergence(X, Y + 1)
+    monkeypatch.setattr(renyi, "_SMALL_SEARCH", 0)
+    assert renyi_divergence(X, Y + 1) == pytest.approx(exact, rel=1e-12)
 
 
 def test_it_is_continuous_at_one():
