@@ -89,7 +89,6 @@ def align(
         if like
         else all(sparse) or (any(sparse) and matching.n_features > _WIDEST_DENSE),
         feature_names=matching.names,
-        dtypes=named[0][1].dtypes,
         left_out=matching.left_out,
         open_width=all(schema.open_width for _, schema in named),
         categories={column: first_spellings(code) for column, code in codes.items()},

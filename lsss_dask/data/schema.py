@@ -21,7 +21,6 @@ class Schema:
     #: For each text column, by position, the values that its codes 0, 1, ... stand for.
     #: Before inputs are aligned, a column with no value at all is here too, with none.
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
-    dtypes: Mapping[str, str] = field(default_factory=dict)  # by name, if it was a DataFrame
     left_out: Mapping[str, str] = field(default_factory=dict)  # columns, and why
     label_names: tuple[Label, ...] = ()  # the labels and groups that occur, if they are known
     group_names: tuple[Label, ...] = ()

@@ -60,7 +60,7 @@ class _FrameAlignment:
 
     def __call__(self, rows: Rows) -> Rows:
         rows, types = self.before(rows) if self.before else rows, self.schema.frame
-        frame = _frame_of(rows.X, self.schema) if self.from_matrix else rows.frame
+        frame = frame_from_matrix(rows.X, self.schema) if self.from_matrix else rows.frame
         if self.sources != tuple(range(frame.shape[1])):
             found = {i: frame.iloc[:, j].array for i, j in enumerate(self.sources) if j is not None}
             frame = pd.DataFrame(found, frame.index).reindex(columns=range(len(self.sources)))
@@ -72,7 +72,7 @@ class _FrameAlignment:
         return replace(rows, frame=frame)
 
 
-def _frame_of(X: Matrix, schema: Schema) -> Any:
+def frame_from_matrix(X: Matrix, schema: Schema) -> Any:
     """For an input that is only a matrix: its features, with categories as their text."""
     X = X.toarray() if schema.sparse else X
     frame = pd.DataFrame(X)

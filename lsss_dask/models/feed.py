@@ -94,6 +94,8 @@ def frame_of(rows: Rows, schema: Schema) -> Any:
     """The user's own columns; or, from a store that has only their names and codes, the nearest."""
     if schema.frame:
         return rows.frame
-    from lsss_dask.data.user_frames import _frame_of
+    from lsss_dask.data.user_frames import frame_from_matrix
 
-    return _frame_of(schema.uncentred(rows.X), schema).set_axis(schema.feature_names, axis=1)
+    return frame_from_matrix(schema.uncentred(rows.X), schema).set_axis(
+        schema.feature_names, axis=1
+    )

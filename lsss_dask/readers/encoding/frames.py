@@ -48,14 +48,13 @@ class BegunFrame(BegunTable):
         return replace(data, schema=schema, rows=rows, frame=self.table, checked=True)
 
     def _labelled(self, schema: Schema) -> Schema:
-        dtypes = dict(zip(self.table.names, map(str, self.table.frame.dtypes), strict=True))
         own = self.table.select(list(schema.frame)).columns
         numbered = bool(schema.frame) and all(
             str(c) == n and not isinstance(c, str) and n.isdecimal()
             for c, n in zip(own, schema.frame, strict=True)
         )
         labelled = schema.labelled or self.y is not None
-        return replace(schema, labelled=labelled, numbered_frame=numbered, dtypes=dtypes)
+        return replace(schema, labelled=labelled, numbered_frame=numbered)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
