@@ -47,6 +47,8 @@ def exported_names(inputs: Sequence[ExportedInput], out: str | None) -> Exported
     if label is None and (first.schema is None or first.schema.labelled):
         label = "y" if table else label_of_matrix(first)
     added = added_names([label or "", *(name for names in headers for name in names)], first.schema)
+    if len(inputs) == 1 and not (first.grouped and first.only is None):
+        del added["source"]
     return ExportedNames(label, added.pop("weight"), tuple(added.values()))
 
 

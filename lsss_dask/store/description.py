@@ -11,6 +11,7 @@ from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.store.attributes import write_attributes
 from lsss_dask.store.format import FORMAT, migration
+from lsss_dask.store.format.kinds import from_stored, to_stored
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,12 @@ def read_description(attributes: Mapping[str, Any], name: str) -> Description | 
             raise InputError(f"{name} was written by a newer lsss-dask; upgrade this one")
         if plain["format"] == 1:
             plain = migration.upgraded_description(plain)
-        return msgspec.convert(plain, Description, str_keys=True)
+        return from_stored("rows", plain, {}.__getitem__, Description)
     except (msgspec.ValidationError, TypeError, KeyError) as error:
-        raise InputError(f"{name} has damaged metadata: {error}") from None
+        raise InputError(
+            f"{name} has damaged metadata, or that of a newer lsss-dask: {error}"
+        ) from None
 
 
 def write_description(location: str, description: Description) -> None:
-    write_attributes(location, {"lsss_dask": msgspec.to_builtins(description, str_keys=True)})
+    write_attributes(location, {"lsss_dask": to_stored("rows", description)[0]})

@@ -12,7 +12,7 @@ from lsss_dask.store.format import FORMAT, migration
 
 class Marker(msgspec.Struct, frozen=True):
     format: int = FORMAT
-    kind: str = ""  # "select", "clip" or "fit", once a job has begun to write its result
+    kind: str = ""  # a key of `kinds.STRUCTS`, once a job has begun to write its result
     complete: bool = False
     job: str = ""  # the job that wrote the members
     members: tuple[str, ...] = ()  # replacing the result removes these groups and arrays only

@@ -11,14 +11,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from lsss_dask.errors import InputError
-from lsss_dask.store import files, records
+from lsss_dask.store import files
 from lsss_dask.store.arrays.own import OwnArray, create_array
 from lsss_dask.store.attributes import read_attributes, write_attributes
 from lsss_dask.store.format import migration
+from lsss_dask.store.format.kinds import from_stored, to_stored
 from lsss_dask.store.journal import Journal, Status, wait_until_free
 from lsss_dask.store.marker import Marker, read_marker, require_marker, write_marker
 from lsss_dask.store.records import Record
@@ -115,7 +117,7 @@ class Output:
         self.journal.require_ownership()
         marker = require_marker(self.location)
         if not marker.complete:
-            plain, arrays = records.encode(summary)
+            plain, arrays = to_stored(marker.kind, summary)
             members = dict.fromkeys([*marker.members, *(f"summary/{name}" for name in arrays)])
             marker = replace(marker, members=tuple(members))
             write_marker(self.location, marker)
@@ -174,7 +176,12 @@ def read_summary(location: str, kind: type[Record]) -> Record:
         stored = OwnArray.at(f"{location}/summary/{name}")
         return stored.read(0, stored.shape[0])
 
-    return records.decode(plain, array_named, kind)
+    try:
+        return from_stored(marker.kind, plain, array_named, kind)
+    except msgspec.ValidationError as error:  # it has passed its checksum, so this is no damage
+        raise InputError(
+            f"{location} is from a newer lsss-dask; upgrade this one ({error})"
+        ) from None
 
 
 def _write_whole(location: str, array: NDArray[Any], name: str) -> None:

@@ -6,11 +6,13 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 import zarr
 
 import lsss_dask
+from lsss_dask.store.format import FORMAT
 
 STORED = Path(__file__).parent.with_name("stored")
 FORMATS = sorted(STORED.glob("format-?"))
@@ -51,6 +53,10 @@ def project(request, tmp_path_factory):
     with tarfile.open(request.param) as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+def test_there_are_samples_of_the_current_format():
+    assert ARCHIVES[-1].name == f"format-{FORMAT}.tar.xz"
 
 
 def outcomes(project, name):
@@ -104,4 +110,12 @@ def test_an_earlier_result_is_replaced_whole_but_for_the_user_s_files(project, t
     lsss_dask.recut(project / "results/parts", "peak", out=out, overwrite=True)
     left = {str(path.relative_to(out)) for path in out.glob("source_*/**/*") if path.is_file()}
     assert left == {"source_0/mask/notes.txt", "source_1/mine/zarr.json", "source_1/mine/c/0"}
-    assert not [path for path in (out / "summary").iterdir() if path.name.isdecimal()]
+    assert {path.name.split(".")[0] for path in (out / "summary").iterdir()} == {"sources", "zarr"}
+
+
+@pytest.mark.parametrize("project", ARCHIVES[1:], ids=lambda path: path.name[:8], indirect=True)
+def test_a_model_predicts_what_it_predicted(project):
+    new = pd.read_csv(project / "inputs/target.csv")
+    for name, method in [("model-classes", "predict_proba"), ("model-amounts", "predict_interval")]:
+        found = getattr(lsss_dask.open_result(project / "results" / name), method)(new)
+        np.testing.assert_allclose(found, outcomes(project, name), rtol=1e-5, atol=1e-6)

@@ -2,7 +2,7 @@
 
     python tests/stored/write_samples.py /project
 
-The folder must be empty, and its path is stored in the samples. They are packed beside this
+The folder must be empty or absent, and its path is stored in the samples. They are packed beside this
 script, since an archive keeps the times of change by which format 1 knows its inputs.
 """
 
@@ -70,6 +70,16 @@ def run_jobs():
     lsss_dask.clip(sources, "results/clip-unlabelled", label="y", count=5, ignore_labels=1)
 
 
+def fit_models():
+    """Format 1 had none."""
+    for name, label in (("classes", "y"), ("amounts", "a")):
+        given = ("inputs/target.csv", "inputs/parts")
+        model = lsss_dask.fit(*given, out=f"results/model-{name}", label=label)
+        new = pd.read_csv("inputs/target.csv")
+        found = model.predict_proba(new) if label == "y" else model.predict_interval(new)
+        Path(f"expected/model-{name}.json").write_text(json.dumps(np.asarray(found).tolist()))
+
+
 def record_outcomes(name):
     """What this version exports from a result, and what it recuts or gates."""
     result, selection = lsss_dask.open_result(f"results/{name}"), not name.startswith("clip")
@@ -92,6 +102,7 @@ def anonymous(member):
 
 def main(folder):
     here = Path(__file__).resolve().parent
+    os.makedirs(folder, exist_ok=True)
     os.chdir(folder)
     write_inputs()
     run_jobs()
@@ -101,6 +112,8 @@ def main(folder):
         except ValueError as error:  # format 1's own reader failed on ignore_labels=1
             print(f"{name} cannot be read back: {error}")
     number = zarr.open_group("results/csv").attrs["lsss_dask_output"]["format"]
+    if number > 1:
+        fit_models()
     with tarfile.open(here / f"format-{number}.tar.xz", "w:xz") as archive:
         for part in ("inputs", "results", "expected"):
             archive.add(part, filter=anonymous)
