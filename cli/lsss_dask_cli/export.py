@@ -43,7 +43,8 @@ def export(
     with computing(workers, scheduler) as client:
         how = {"with_target": with_target, "overwrite": overwrite, "client": client}
         n_rows = result.export(to, **how, progress=True)
-    label, weight, others = result.names_in_export(with_target=with_target)
+    names = result.names_in_export(with_target=with_target)
+    label, weight, others = names.label, names.weight, names.others
     if is_store := to.rstrip("/").lower().endswith(".zarr"):
         label, weight = label and "y", "weight"
     if as_json:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from lsss_dask.data.dataset import MemoryDataset
 from lsss_dask.data.schema import Schema
@@ -15,7 +14,8 @@ from lsss_dask.names import Names
 _ADDED = ("source", "row", "score", "weight")
 
 
-class ExportedNames(NamedTuple):
+@dataclass(frozen=True)
+class ExportedNames:
     label: str | None
     weight: str
     others: tuple[str, ...]  # ours that are not to be trained on
@@ -38,9 +38,9 @@ def label_of_matrix(given: ExportedInput) -> str:
 
 
 def exported_names(inputs: Sequence[ExportedInput], out: str | None) -> ExportedNames:
-    """It reads the first input's header, or for a result with no schema every input's."""
+    """It reads every input's header, since one may have columns that the job did not use."""
     first = inputs[0]
-    headers = [_header(each, out) for each in (inputs[:1] if first.schema else inputs)]
+    headers = [_header(each, out) for each in inputs]
     table = first.data.frame if isinstance(first.data, MemoryDataset) else None
     options = first.origin.options if first.origin else table and table.options
     label = Names(headers[0], first.name).find(options.label) if options and options.label else None

@@ -83,7 +83,7 @@ def test_amounts_as_labels_and_the_user_s_own_weights(tmp_path):
         frame.drop(columns="y").to_csv(tmp_path / f"{name}.csv", index=False)
     paths = [tmp_path / name for name in ("t.csv", "s.csv", "out", "kept.parquet", "kept.zarr")]
     result = select(*paths[:2], label="price", weight="weight", out=paths[2])
-    assert result.exported_names[:2] == ("Price", "lsss_weight")
+    assert (result.exported_names.label, result.exported_names.weight) == ("Price", "lsss_weight")
     ran = CliRunner().invoke(cli, ["export", str(paths[2]), "--to", str(paths[3]), "--with-target"])
     assert "'Price' as the label and 'lsss_weight' as the weight" in ran.stdout
     result.export(paths[4], with_target=True)

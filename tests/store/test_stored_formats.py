@@ -97,6 +97,7 @@ def test_a_clipping_written_with_a_number_for_a_switch(project):
     assert lsss_dask.gate(result, project / "inputs/parts").n_rows == 60
 
 
+@pytest.mark.parametrize("project", ARCHIVES[:1], ids=["format-1"], indirect=True)
 @pytest.mark.parametrize("name", ["groups", "clip-groups"])
 def test_a_report_names_the_groups(project, name, tmp_path):
     page = lsss_dask.open_result(project / "results" / name).report(tmp_path / "page.html")

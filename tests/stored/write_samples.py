@@ -2,8 +2,8 @@
 
     python tests/stored/write_samples.py /project
 
-The folder must be empty or absent, and its path is stored in the samples. They are packed beside this
-script, since an archive keeps the times of change by which format 1 knows its inputs.
+The folder must be empty or absent, and its path is stored in the samples. They are packed beside
+this script, since an archive keeps the times of change by which format 1 knows its inputs.
 """
 
 import json

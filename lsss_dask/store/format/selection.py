@@ -81,6 +81,12 @@ class Source(Stored):
     dropped: tuple[Rule, ...] = ()
 
 
+class ExportedNames(Stored):
+    label: str | None
+    weight: str
+    others: tuple[str, ...]
+
+
 class Selection(Stored):
     sources: tuple[Source, ...]
     several: bool  # the user gave a list or groups, and so expects a list of results
@@ -90,3 +96,4 @@ class Selection(Stored):
     label: str | None = None
     leaks: tuple[Leak, ...] = ()
     target_in_source: bool = False  # as the group whose `source` is -1
+    exported: ExportedNames | None = None  # what an export will call its columns
