@@ -109,6 +109,11 @@ def byte_ranges(location: str) -> list[ByteRange]:
     ]
 
 
+def is_as_opened(origin: Origin) -> bool:
+    """Or else a checksum would vouch for other rows than the job has read."""
+    return files.joint_stamp(file.location for file in data_files(origin.location)) == origin.stamp
+
+
 def is_worth_reading(data: Dataset, ranges: Sequence[ByteRange]) -> bool:
     """Fetching a large input again, or many unused columns, would cost more than the job."""
     n_bytes = sum(map(_size, {each.location for each in ranges}))

@@ -101,7 +101,7 @@ class Passes:
             self._record(data, checksums.add_for_rows(self.graph, data))
         elif not data.origin.piece_rows:
             ranges = checksums.byte_ranges(data.origin.location)
-            if checksums.is_worth_reading(data, ranges):
+            if checksums.is_worth_reading(data, ranges) and checksums.is_as_opened(data.origin):
                 self._record(data, checksums.add_for_bytes(self.graph, ranges))
 
     def cut(

@@ -1,9 +1,11 @@
 """Bytes at a location, which is an absolute path or any URL that fsspec knows."""
 
+import hashlib
 import os
 import posixpath
 import re
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
@@ -66,6 +68,8 @@ def _links_to(folder: str, location: str) -> bool:
     """Whether a folder of parts has a link to something that is there to be replaced."""
     if not (is_local(folder) and os.path.exists(location)):
         return False
+    if any(os.path.exists(f"{folder}/{name}") for name in ("zarr.json", ".zgroup")):
+        return False  # a store may have millions of files, and none is a table
     links = (path for path in Path(folder).rglob("*") if path.is_symlink())
     return any(link.resolve().is_relative_to(location) for link in links)
 
@@ -131,6 +135,13 @@ def stamp(location: str, plain: bool = False) -> str | None:
     usual = [info.get(key) for key in ("size", "mtime", "ETag", "etag", "generation", "CRC")]
     more = [info[key] for key in ("Last-Modified", "Content-MD5", "Digest") if key in info]
     return str(usual if plain else usual + more)
+
+
+def joint_stamp(locations: Iterable[str], plain: bool = False) -> str:
+    """A short one for several files."""
+    return hashlib.sha256(repr([stamp(each, plain) for each in locations]).encode()).hexdigest()[
+        :16
+    ]
 
 
 def names_in(location: str) -> list[str]:

@@ -93,8 +93,9 @@ class Output:
         }
         groups = ["summary", *filter(None, folders)]
         members = (*groups, *arrays)
+        present = set(files.names_in(self.location))
         for member in sorted(set(members) - set(old.members)):
-            if files.exists(f"{self.location}/{member}"):
+            if member.partition("/")[0] in present and files.exists(f"{self.location}/{member}"):
                 raise InputError(f"{self.location}/{member} is not ours and is in the way; move it")
         kept = members if old.layout == shapes and not old.complete else ()
         write_marker(self.location, Marker(members=(*old.members, *members)))
@@ -119,8 +120,9 @@ class Output:
         if not marker.complete:
             plain, arrays = to_stored(marker.kind, summary)
             members = dict.fromkeys([*marker.members, *(f"summary/{name}" for name in arrays)])
-            marker = replace(marker, members=tuple(members))
-            write_marker(self.location, marker)
+            if tuple(members) != marker.members:  # a second run must not undo the first one's end
+                marker = replace(marker, members=tuple(members))
+                write_marker(self.location, marker)
             for name, array in arrays.items():
                 _write_whole(f"{self.location}/summary/{name}", array, name)
             self.journal.require_ownership()
