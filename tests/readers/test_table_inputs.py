@@ -114,6 +114,14 @@ def test_a_text_file_s_frame_is_what_pandas_reads(given, form):
     pd.testing.assert_frame_equal(data.load().frame, pd.read_csv(path).drop(columns="y"))
 
 
+def test_a_workbook_s_frame_has_numbers_beside_a_word_for_missing(tmp_path):
+    pd.DataFrame({"m": [1.5, "NA", 2], "c": ["a", "NA", "b"]}).to_excel(
+        path := tmp_path / "a.xlsx", index=False
+    )
+    expected = pd.DataFrame({"m": [1.5, np.nan, 2], "c": ["a", None, "b"]})
+    pd.testing.assert_frame_equal(opened(path, how={"frames": True})[0].load().frame, expected)
+
+
 def test_a_matrix_gets_a_frame_when_the_target_has_one(tmp_path):
     table = visits()[["age", "ward", "y"]].astype({"ward": "category"})
     store = lsss_dask.ingest(table, tmp_path / "s.zarr", label="y").out

@@ -88,7 +88,7 @@ class BegunTable(ABC):
         return replace(self, columns=self.columns.with_kinds(exact, literal=True))
 
     def surveyor(self, columns: ColumnRoles, how: Reading) -> Surveyor:
-        frame = () if columns.typed else self._frame_columns(columns, how)
+        frame = self._untyped(self._frame_columns(columns, how))
         spelt = {key(name) for name, kind in how.frame_types.items() if _is_text_type(kind)}
         untyped = (n for n in frame if columns.kinds[n] != "text" and key(n) not in spelt)
         return Surveyor(columns, tuple(untyped), columns.roles.get("time"))
@@ -105,9 +105,7 @@ class BegunTable(ABC):
             },
             frame=frame,
             identifiers=self.identifiers(columns) if how.identifiers else None,
-            types={}
-            if columns.typed
-            else {n: NATURAL_TYPES[survey.ranks.get(n, -1)] for n in frame},
+            types={n: NATURAL_TYPES[survey.ranks.get(n, -1)] for n in self._untyped(frame)},
             categorical=tuple(sorted(self.table.categorical)),
             date_orders=tuple(sorted(survey.date_orders)),
         )
@@ -121,6 +119,10 @@ class BegunTable(ABC):
             or name == columns.roles.get("subject")
             or (is_identifier_name(name) and name not in used and not _is_index(name))
         )
+
+    def _untyped(self, frame: Sequence[str]) -> list[str]:
+        untyped = set(self.table.untyped)
+        return [name for name in frame if name in untyped]
 
     def _frame_columns(self, columns: ColumnRoles, how: Reading) -> tuple[str, ...]:
         """In the user's order. pandas would make an index of the one that it stored as a column."""

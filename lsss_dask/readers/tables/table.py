@@ -43,6 +43,11 @@ class Table(ABC):
         return self.names != numbered(len(self.names))
 
     @property
+    def untyped(self) -> Sequence[str]:
+        """The columns that are text only for want of a type."""
+        return () if self.typed else self.names
+
+    @property
     def cells(self) -> Cells:
         decimal, missing = self.options.decimal, self.options.missing
         return Cells(decimal, missing, "given") if decimal else Cells(".", missing)

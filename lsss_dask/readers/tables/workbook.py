@@ -31,6 +31,12 @@ class SheetTable(Table):
     def cells(self) -> Cells:
         return self.layout.cells
 
+    @property
+    def untyped(self) -> Sequence[str]:
+        """One cell such as NA makes a column text."""
+        kinds = zip(self.names, self.rows.schema.types, strict=True)
+        return [name for name, kind in kinds if kind == pa.string()]
+
     def notes_on(self, columns: Sequence[str]) -> tuple[str, ...]:
         return self.notes
 
