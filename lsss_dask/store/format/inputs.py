@@ -47,7 +47,6 @@ class Schema(Stored):
     grouped: bool
     feature_names: tuple[str, ...] | None
     categories: dict[int, tuple[str, ...]]  # by position, what the codes 0, 1, ... stand for
-    dtypes: dict[str, str]  # of a DataFrame
     left_out: dict[str, str]  # columns, and why
     label_names: tuple[Label, ...]
     group_names: tuple[Label, ...]

@@ -24,7 +24,10 @@ def upgraded_summary(kind: str, summary: Plain) -> Plain:
 
 def upgraded_description(description: Plain) -> Plain:
     """That of an ingested or exported store."""
-    return description | {"origin": _origin(description["origin"])}
+    return description | {
+        "origin": _origin(description["origin"]),
+        "schema": _schema(description["schema"]),
+    }
 
 
 def _selection(summary: Plain) -> Plain:
@@ -56,7 +59,16 @@ def _clipping(summary: Plain) -> Plain:
     # Any true value was stored as it had been given.
     switches = {name: bool(settings[name]) for name in ("one_by_one", "ignore_labels")}
     origins = list(map(_origin, summary["origins"]))
-    return summary | {"settings": settings | switches, "origins": origins}
+    return summary | {
+        "settings": settings | switches,
+        "origins": origins,
+        "schema": _schema(summary["schema"]),
+    }
+
+
+def _schema(schema: Plain) -> Plain:
+    """A DataFrame's types were kept, and nothing reads them now."""
+    return {name: value for name, value in schema.items() if name != "dtypes"}
 
 
 def _origin(origin: Plain | None) -> Plain | None:
