@@ -127,7 +127,7 @@ def _learners(sample: ScoredSample, task: Task, rows: Rows) -> dict[str, tuple[L
         schema = sample.request.schema
         trees = Learner.of("boosted trees", "boosting", task, schema, sample.request.settings.seed)
         trees.model.set_params(**_QUICK_BOOSTING)
-        if defaults.default_kind(schema) == "boosting":
+        if defaults.default_kind(task, schema) == "boosting":
             learners["boosting"] = trees, replace(rows, X=sample.rows.X)
         else:
             learners["boosting"] = replace(trees, fit_keywords={}), rows

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from lsss_dask.clipping.summary import ClipSummary, Gain, shown_names
 from lsss_dask.export.naming import ExportedNames
 from lsss_dask.names import listing
@@ -14,6 +16,7 @@ from lsss_dask.tasks.metrics import METRICS
 MODELS = {"linear": "a linear model", "boosting": "boosted trees"}
 
 _WIDEST_TABLE = 2000
+_FAR_APART = 0.5  # a divergence; that of two unit Gaussians whose means are about 1 apart
 
 
 def renamed(result: ClipSummary) -> ClipSummary:
@@ -37,7 +40,13 @@ def of(result: ClipSummary, out: str | None, columns: ExportedNames) -> Verdict:
         advice=_rows_to_use(result),
         provisos=list(phrases.columns_to_mend(found)),
         gain=list(_gain(result)),
-        why=[*_why(result), *rules, *phrases.differences(found), *_limit(result)],
+        why=[
+            *_why(result),
+            *rules,
+            *_throughout(result),
+            *phrases.differences(found),
+            *_limit(result),
+        ],
         steps=list(_steps(result, out, columns)),
         test=[_divergence(result)],
         notes=[*_task(result), *result.notes],
@@ -112,6 +121,12 @@ def _why(result: ClipSummary) -> Iterator[str]:
     else:
         untested = "" if result.gains else " There are too few rows to test removing them."
         yield f"{stand_out}, and about {contrary:,} of them contradict the rest.{untested}"
+
+
+def _throughout(result: ClipSummary) -> Iterator[str]:
+    pairs = result.pairs_after[~np.eye(len(result.names), dtype=bool)]
+    if any(result.differences) and np.mean(pairs > _FAR_APART) > 0.5:
+        yield "The sources differ throughout, which removing rows cannot mend:"
 
 
 def _limit(result: ClipSummary) -> Iterator[str]:
