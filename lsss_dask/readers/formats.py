@@ -1,6 +1,5 @@
 """Users' files: which format they are in, their bytes, and whether they have changed."""
 
-import hashlib
 import io
 import lzma
 import posixpath
@@ -72,8 +71,8 @@ def format_of(location: str, name: str) -> Format:
 
 def stamp(location: str, plain_listing: bool = False) -> str:
     """A value that changes when the file, or any Parquet file in the folder, is written."""
-    versions = [files.stamp(f.location, plain_listing) for f in data_files(location, plain_listing)]
-    return hashlib.sha256(repr(versions).encode()).hexdigest()[:16]
+    found = data_files(location, plain_listing)
+    return files.joint_stamp((file.location for file in found), plain_listing)
 
 
 @contextmanager
