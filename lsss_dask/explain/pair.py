@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from lsss_dask.arrays import Floats, Ints
-from lsss_dask.explain.bins import Sides, round_edges
+from lsss_dask.explain.bins import Sides, round_edges, runs
 from lsss_dask.explain.findings import Bars, Difference, Kind
 from lsss_dask.explain.terms import (
+    FEWEST_QUOTED,
     LABEL,
     Terms,
     capitalised,
@@ -140,6 +141,9 @@ class Pair:
     def _ranges(self, apart: float | None) -> tuple[list[str], Floats]:
         """Both sides have an equal say in the edges, however few rows one has."""
         kept = [values[values != apart] for values in self.present]
+        distinct, counts = runs(np.sort(np.concatenate(kept)))
+        if 0 < len(distinct) <= _MOST_BARS and counts.min() >= FEWEST_QUOTED:
+            return [number(rounded(value, 7)) for value in distinct], distinct[:-1]
         even = [v[np.arange(200) * len(v) // 200] for v in kept if len(v)]
         n_bars = min(_MOST_BARS, max(sum(map(len, kept)) // 10, 2))
         edges = round_edges(np.sort(np.concatenate([[], *even])), n_bars)

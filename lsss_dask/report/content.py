@@ -42,7 +42,7 @@ class Table(NamedTuple):
 class Content:
     kind: str
     title: str
-    verdict: Verdict | Sequence[str]  # of plain sentences, the first is the advice
+    verdict: Verdict
     headlines: Sequence[Headline]
     charts: Sequence[Chart]  # that show why
     table: Table | None = None

@@ -10,7 +10,7 @@ from lsss_dask import __version__
 from lsss_dask.errors import InputError
 from lsss_dask.report.content import Chart, Content
 from lsss_dask.report.figures import inline_svg
-from lsss_dask.report.verdict import Command, Verdict
+from lsss_dask.report.verdict import Command
 from lsss_dask.report.words import visible
 from lsss_dask.store import files
 from lsss_dask.store.replacing import replacing
@@ -26,13 +26,10 @@ def render(content: Content, *, whole: bool) -> str:
     def svg(chart: Chart) -> Markup:
         return Markup(inline_svg(chart, salt=ascii((content.title, next(numbers)))))
 
-    verdict = content.verdict
-    if not isinstance(verdict, Verdict):
-        verdict = Verdict(advice=verdict[0], why=verdict[1:])
     rows = content.table.rows if content.table else ()
     page = _template().render(
         content=content,
-        verdict=verdict,
+        verdict=content.verdict,
         numbered_rows=[(number, *row) for number, row in enumerate(rows, 1)],
         whole=whole,
         svg=svg,

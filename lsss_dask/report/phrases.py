@@ -25,7 +25,7 @@ def alike(by_source: Iterable[Iterable[Difference]]) -> list[list[Difference]]:
 def differences(found: Found) -> Iterator[str]:
     """The first few of what `alike` found, and the other columns' names."""
     for first, *others in found[:MOST_DIFFERENCES]:
-        also = f" It differs likewise in {counted(len(others), 'more source')}." if others else ""
+        also = f" It also differs in {counted(len(others), 'more source')}." if others else ""
         yield first.sentence + also
     columns = [same[0].column for same in found]
     if rest := [each for each in dict.fromkeys(columns) if each not in columns[:MOST_DIFFERENCES]]:

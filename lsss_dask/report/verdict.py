@@ -55,9 +55,3 @@ def shareable(values: Iterable[object], counts: Iterable[int], what: str) -> lis
         str(value) if count >= FEWEST_QUOTED else f"small {what} {number}"
         for number, (value, count) in enumerate(zip(values, counts, strict=True), 1)
     ]
-
-
-def first_of(sentences: Sequence[object], most: int, rest: str) -> list[str]:
-    """The first few, and then `rest` with the number of the others in its braces."""
-    more = [rest.format(f"{len(sentences) - most:,}")] if len(sentences) > most + 1 else []
-    return [*map(str, sentences[: most if more else None]), *more]

@@ -57,7 +57,7 @@ def test_selection(tmp_path):
     client = run(
         "selection",
         tmp_path,
-        before="from lsss_dask.jobs import progress; progress._QUIET_SECONDS = -1",
+        before="from lsss_dask.engine import progress; progress._QUIET_SECONDS = -1",
         after=[
             "import sys; assert 'matplotlib.pyplot' not in sys.modules",
             "import matplotlib.pyplot as plt; plt.close(plt.figure())",
