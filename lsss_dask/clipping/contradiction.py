@@ -64,7 +64,7 @@ def _clusters(near: Matrix, suspects: Ints, wrong: Floats, weights: Floats) -> I
 def for_linear_model(sample: ScoredSample) -> Rows:
     """The references in their space, weighted so that each source's classes have their shares."""
     rows, weights = sample.rows, _within_source(sample.references)
-    if rows.weights is not None and rows.weights.any():
+    if rows.weights is not None:
         weights = weights * rows.weights / rows.weights.mean()
     X = Sphere.unrolled(sample.references.points.astype(np.float64))
     return replace(rows, X=X).assign(weight=weights)

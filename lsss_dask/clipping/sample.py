@@ -72,6 +72,8 @@ class ScoredSample:
 def score_sample(sample: Sample, stratifier: Stratifier, request: ClipRequest) -> ScoredSample:
     settings, names = request.settings, request.names(sample)
     require_sources(names)
+    if sample.rows.weights is not None and not sample.rows.weights.any():
+        raise InputError("all or nearly all weights are 0; drop the rows that have no weight")
     limits, protected = request.limits(names, sample.sizes.sum(axis=1))
     space, points = _fit_space(sample, request)
     references = References(points, sample.cells, sample.sizes)

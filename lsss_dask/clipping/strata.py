@@ -87,4 +87,4 @@ def stratifier_for(labels: Sample, settings: ClipSettings) -> Stratifier:
     y = labels.rows.y
     if labels.sizes[:, _TEXT].any() or (settings.kind or kind_of_labels(y)) != Regression.kind:
         return Stratifier(labelled=True)
-    return Stratifier(True, task_of(y, "the sources", Regression.kind, settings.metric))
+    return Stratifier(True, task_of(y, "the data", Regression.kind, settings.metric))

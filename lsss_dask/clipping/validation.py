@@ -23,7 +23,7 @@ from lsss_dask.tasks.task import Task
 
 N_FOLDS = 4
 
-_MANY = 0.04  # of all rows; real sources without a fault seldom have so many that contradict
+_MANY = 0.05  # of all rows; real sources without a fault seldom have so many that contradict
 _GAIN_OVER_LOSS = 5  # one model's loss is passed over if the other gains this many times as much
 _FEWEST_IN_QUESTION = 5
 _FEWEST_ROWS, _MOST_ROWS = 20, 8_000  # to train or test on
@@ -39,8 +39,8 @@ class Evidence:
 
     @property
     def favours_removal(self) -> bool:
-        """No kind of model may lose. Unless the rows are many, one must also clearly gain."""
-        if not self.gains:
+        """The models must not lose, alone or together. If the rows are few, one must gain."""
+        if not self.gains or sum(each.gain for each in self.gains) < 0:
             return False
         slight = max(each.gain for each in self.gains) / _GAIN_OVER_LOSS
         if any(-each.gain > max(each.error, slight) for each in self.gains):

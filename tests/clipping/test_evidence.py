@@ -60,6 +60,7 @@ def test_the_stated_gain_is_that_on_a_new_source():
         (0.01, 0.015, 0.015, False),  # few rows, and no clear gain
         (0.1, 0.005, -0.005, True),  # many rows, and no loss
         (0.1, 0.05, -0.02, False),
+        (0.1, 0.002, -0.008, False),
         (0.1, 0.2, -0.02, True),
     ],
 )
@@ -169,6 +170,7 @@ def test_a_small_range_on_a_large_offset_survives_a_file(tmp_path):
         ({"rule": "lsss"}, "rule"),
         ({"rule": "auto", "count": 3}, "go with rule paper"),
         ({"task": "regression", "metric": "auc"}, "metric"),
+        ({"weight": [np.zeros(400)] * 3}, "weights are 0"),
         ({"weight": np.ones(400)}, "source 0 has weights and source 2 has none"),
     ],
 )

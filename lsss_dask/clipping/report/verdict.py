@@ -85,13 +85,13 @@ def _gain(result: ClipSummary) -> Iterator[str]:
             for step in (0, metric.sign * each.gain)
         )
         yield (
-            f"For {MODELS[each.model]}, removal takes {metric.title} on a new source from {before} "
-            f"to {after}, a gain of {gain_text(each, result.metric)}: "
+            f"For {MODELS[each.model]}, {metric.title} on a new source goes from {before} to "
+            f"{after} ({gain_text(each, result.metric)}): "
             f"{phrases.certainty(each.gain, each.error)}."
         )
     yield (
         "Measured by leaving sources out in turn, and testing on them apart from their own quirks; "
-        "± is one standard error."
+        "± is one standard error of the gain."
     )
 
 
@@ -124,9 +124,10 @@ def _why(result: ClipSummary) -> Iterator[str]:
 
 
 def _throughout(result: ClipSummary) -> Iterator[str]:
+    also = "also " if result.n_removed else ""
     pairs = result.pairs_after[~np.eye(len(result.names), dtype=bool)]
     if any(result.differences) and np.mean(pairs > _FAR_APART) > 0.5:
-        yield "The sources differ throughout, which removing rows cannot mend:"
+        yield f"The sources {also}differ throughout, which clipping cannot mend."
 
 
 def _limit(result: ClipSummary) -> Iterator[str]:
