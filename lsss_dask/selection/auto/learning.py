@@ -156,6 +156,7 @@ def _learn(
     weights = sample.weights * np.bincount(sites)[sites] / seen
     given = (rows.X, rows.y, sites, n_classes, categorical, weights, seed)
     stamp = tokenize(code_stamp(), given, effort, sample.sources)
-    fit = partial(fit_source, *given, usable_threads(), effort)
+    threads = usable_threads() if effort == "full" else 1  # a light fit has tasks beside it
+    fit = partial(fit_source, *given, threads, effort)
     model = checkpointed(output, f"model.{effort}", stamp, SourceModel, fit) if output else fit()
     return LearntSources(model, sample.sources, stamp)

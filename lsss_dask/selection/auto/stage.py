@@ -1,7 +1,7 @@
 """The tasks that `auto` adds to a selection.
 
-sample ─► learn the sources ─┬─► adapt to the target ─► merits, for the scoring pass
-                             └─► try each fold ─► validation
+sample ─► learn the sources ─► adapt to the target ─┬─► merits, for the scoring pass
+                                                    └─► try each fold ─► validation
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from dask.task_spec import TaskRef
 
 from lsss_dask.engine.graph import Graph
 from lsss_dask.errors import InputError
+from lsss_dask.models.defaults import default_kind
 from lsss_dask.models.learner import Learner
 from lsss_dask.selection.auto import learning
 from lsss_dask.selection.auto.trials import Trials
@@ -23,6 +24,8 @@ STAGE = "validating"
 
 _SAMPLE_ROWS, _SAMPLE_BYTES = 20_000, 1 << 26
 _MOST_CLASSES_FOR_BOOSTING = 30  # it grows a hundred trees for each
+# The same total step as LightGBM's defaults take, in about a fifth of their time.
+_QUICKER_BOOSTING = {"n_estimators": 40, "learning_rate": 0.25, "max_bin": 63}
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class AutoStage:
         learner = Learner.of("estimator", estimator, given.task, data.schema, seed)
         if learner.prefit:
             raise InputError("the estimator is trained on each candidate, so it cannot be frozen")
+        if (default_kind(data.schema) if estimator is None else estimator) == "boosting":
+            learner.model.set_params(**_QUICKER_BOOSTING)
         return cls(given, Trials.of(learner, given.target, max(data.row_bytes, 1), seed))
 
     def add_to(self, graph: Graph) -> tuple[TaskRef, TaskRef]:
@@ -46,9 +51,9 @@ class AutoStage:
         trials, target = graph.constant(self.trials), graph.constant(self.trials.target)
         sample = learning.add_source_sample(graph, given, seed, _SAMPLE_ROWS, _SAMPLE_BYTES)
         learnt = learning.add_source_model(graph, given, sample, seed, "light")
-        weigher = graph.add(learning.STAGE, Weigher.for_scoring, learnt, target, seed)
+        weigher = graph.add(learning.STAGE, Weigher.of, learnt, target, sample, seed)
         add, folds = partial(graph.add, STAGE), self.trials.folds
         sample = add(Trials.thinned, trials, sample)
         baselines = [add(Trials.baselines, trials, fold, sample) for fold in folds]
-        weighted = [add(Trials.weighted, trials, fold, sample, learnt) for fold in folds]
+        weighted = [add(Trials.weighted, trials, fold, sample, weigher) for fold in folds]
         return weigher, add(Validation.of, trials, weigher, sample, baselines, weighted)

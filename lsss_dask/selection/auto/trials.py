@@ -8,7 +8,7 @@ import numpy as np
 from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.learner import Learner
-from lsss_dask.selection.auto.learning import LearntSources, SourceSample, own_weights
+from lsss_dask.selection.auto.learning import SourceSample, own_weights
 from lsss_dask.selection.auto.scales import FULL, LOW, MIDDLE, POOLED, Scales, worth
 from lsss_dask.selection.auto.weighing import Weigher
 from lsss_dask.tasks.folds import Fold, make_folds
@@ -66,11 +66,11 @@ class Trials:
         weights = np.full(len(sample), self.scales(sample).in_trials(POOLED))
         return np.array([alone, self._predictions(fold, sample, weights)])
 
-    def weighted(self, fold: Fold, sample: SourceSample, learnt: LearntSources) -> Floats:
+    def weighted(self, fold: Fold, sample: SourceSample, weigher: Weigher) -> Floats:
         """The same for the other candidates. The held-out rows play no part in their weights."""
         if not len(sample):
             return np.array([self._predictions(fold)] * 3)
-        weigher = Weigher.of(learnt, self.target[fold.train], self.seed)
+        weigher = weigher.from_only(self.target[fold.train], self.seed)
         ratios, trust = weigher.ratios(sample.rows, sample.source_of), weigher.trust(sample)
         weights = worth(FULL, ratios, trust[sample.source_of], not self.learner.takes_weights)
         weights *= len(fold.train) / len(self.target)  # there is less of the target to outweigh

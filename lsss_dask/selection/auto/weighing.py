@@ -1,7 +1,7 @@
 """What each source row, and each source, is worth to the target. The scale comes later."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -20,6 +20,9 @@ CAP = 3.0  # on the ratio; a merit is the ratio over this
 _LEAST_RATIO = 1 / CAP
 _LEAST_TRUST, _TRUST_IN_NOISE = 0.1, 0.02
 _FEWEST_ROWS_FOR_A_SLOPE = 10
+_CLEAR_LEAD = 2.0  # standard errors
+# Ratios cost more than scores. Sources this large get none if enough target rows find them alike.
+_COSTLY_ROWS, _FEWEST_TO_TELL = 1_000_000, 200
 _MOST_COMPARED = 1_000  # target rows
 _MOST_CELLS = 1 << 21  # in the tables of rows x classes that are held at a time
 
@@ -30,19 +33,28 @@ class Weigher:
 
     learnt: LearntSources
     target: TargetModel | None  # None if every row counts the same
-    stamp: str = ""
+    stamp: str
     alike: frozenset[Label] = frozenset()  # the sources that cannot be told from the target
 
     @classmethod
-    def of(cls, learnt: LearntSources, target: Rows, seed: int) -> Self:
-        return cls(learnt, learnt.adapted(target, seed) if learnt.model else None)
-
-    @classmethod
-    def for_scoring(cls, learnt: LearntSources, target: Rows, seed: int) -> Self:
-        model = cls.of(learnt, target, seed).target
+    def of(cls, learnt: LearntSources, target: Rows, sample: SourceSample, seed: int) -> Self:
+        if learnt.model is None:
+            return cls(learnt, None, learnt.stamp)
+        model = learnt.adapted(target, seed)
         given = (target.X, target.y, target.weights, target.extra.get("subject"))
-        alike = frozenset(_alike(learnt, model, target) if model else ())
-        return cls(learnt, model, tokenize(learnt.stamp, given, seed), alike)
+        leads = dict(_leads(learnt, model, target))
+        alike = frozenset(source for source, lead in leads.items() if lead < _CLEAR_LEAD)
+        needless = (
+            sample.rows.extra["stands_for"].sum() >= _COSTLY_ROWS
+            and len(model.held_rows) >= _FEWEST_TO_TELL
+            and len(alike) == len(np.unique(sample.source_of))
+        )
+        stamp = tokenize(learnt.stamp, given, seed, bool(needless))
+        return cls(learnt, None if needless else model, stamp, alike)
+
+    def from_only(self, target: Rows, seed: int) -> Self:
+        """What it would have been with these target rows."""
+        return replace(self, target=self.learnt.adapted(target, seed)) if self.target else self
 
     def __call__(self, rows: Rows, sources: Sequence[Label], places: Ints) -> Floats:
         return self.ratios(rows, places_in(self.learnt.sources, sources)[places]) / CAP
@@ -85,8 +97,10 @@ class Weigher:
         return found.T
 
 
-def _alike(learnt: LearntSources, model: TargetModel, target: Rows) -> Iterator[Label]:
-    """The sources whose own model predicts held-out target rows about as well as the target's."""
+def _leads(
+    learnt: LearntSources, model: TargetModel, target: Rows
+) -> Iterator[tuple[Label, float]]:
+    """By how many standard errors the target's model beats each source's, on held-out rows."""
     source = learnt.model
     assert source
     some = np.linspace(0, len(model.held_rows) - 1, min(len(model.held_rows), _MOST_COMPARED))
@@ -101,8 +115,7 @@ def _alike(learnt: LearntSources, model: TargetModel, target: Rows) -> Iterator[
             rows.extra.get("subject"),
         )
         lead = losses.over(0)
-        if lead.values[1] < 2 * lead.errors[1]:
-            yield learnt.sources[site]
+        yield learnt.sources[site], float(lead.values[1] / (lead.errors[1] or 1))
 
 
 def _slope(labels: Floats, predicted: Floats, weights: Floats) -> tuple[float, float]:
