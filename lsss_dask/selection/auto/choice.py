@@ -2,20 +2,36 @@
 
 import numpy as np
 
-from lsss_dask.selection.auto.scales import ALONE, MIDDLE, POOLED
+from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, POOLED
 from lsss_dask.selection.outcome import Estimate, Estimates
 from lsss_dask.tasks.metrics import Measured
 
+_LEAD = 0.5  # standard errors, by which a candidate must beat the one that is expected to win
 
-def choose(measured: Measured) -> int:
-    """The middle scale, unless another candidate is clearly better."""
-    leads = measured.over(MIDDLE)
-    best = int(np.argmax(leads.values - leads.errors / 2))
-    best = best if leads.values[best] > 0 else MIDDLE
-    return best if measured.over(ALONE).values[best] >= 0 else ALONE
+# A gain falls about as 1 / rows of the target; the rest of this power is the winner's luck.
+_GAIN_FALLS_AS = 1.75
+_TRAINING_NOISE = 0.15  # of a gain: other training rows would give another, which influence misses
+
+
+def choose(measured: Measured, alike: bool) -> int:
+    """A small target often ranks a poor candidate first, so it takes evidence to leave the start.
+
+    A candidate that validates below the target alone is never taken.
+    """
+    leads = measured.over(FULL if alike else LOW)
+    harmless = measured.over(ALONE).values >= 0
+    return int(np.argmax(np.where(harmless, leads.values - _LEAD * leads.errors, -np.inf)))
 
 
 def estimates_of(measured: Measured, chosen: int, metric: str, trained_share: float) -> Estimates:
+    """For the whole target, from folds that trained on `trained_share` of it.
+
+    The target alone suffers most from the missing rows, so part of the chosen gain is its due.
+    """
     gains = measured.over(ALONE)
-    columns = np.transpose([measured.values, measured.errors, gains.values, gains.errors])
+    due = max(gains.values[chosen], 0) * (1 - trained_share**_GAIN_FALLS_AS)
+    values = measured.values + measured.sign * due * (np.arange(len(gains.values)) == ALONE)
+    stated = measured.sign * (values - values[ALONE])
+    errors = np.hypot(gains.errors, _TRAINING_NOISE * stated)
+    columns = np.transpose([values, measured.errors, stated, errors])
     return Estimates(*(Estimate(metric, *columns[i].tolist()) for i in (ALONE, POOLED, chosen)))

@@ -44,8 +44,6 @@ class Scales:
         return (0.0, 1.0, self.low, float(self.low**0.5), 1.0)[candidate]
 
 
-def worth(candidate: int, ratios: Floats, trust: Floats | float, plain: bool) -> Floats:
-    """Rows' weights before the scale; or for `plain` rows, their chances of being kept."""
-    if candidate == POOLED:
-        return np.ones_like(ratios)
-    return trust * (ratios >= _LEAST_PLAIN_RATIO if plain else ratios)
+def worth(ratios: Floats, plain: bool) -> Floats:
+    """Rows' weights before any factor; or, as `plain` rows, whether they may be drawn."""
+    return np.array(ratios >= _LEAST_PLAIN_RATIO if plain else ratios, float)

@@ -23,9 +23,9 @@ from lsss_dask.selection.inputs import SelectInputs
 STAGE = "validating"
 
 _SAMPLE_ROWS, _SAMPLE_BYTES = 20_000, 1 << 26
-_MOST_CLASSES_FOR_BOOSTING = 30  # it grows a hundred trees for each
-# The same total step as LightGBM's defaults take, in about a fifth of their time.
-_QUICKER_BOOSTING = {"n_estimators": 40, "learning_rate": 0.25, "max_bin": 63}
+# LightGBM's default model in about a fifth of its time: the same total step, in fewer trees. Leaves
+# shrink with the folds, or 40 rows could not be split where the whole target's 50 can.
+_BOOSTING = {"n_estimators": 40, "learning_rate": 0.25, "max_bin": 63, "min_child_samples": 16}
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,13 @@ class AutoStage:
 
     @classmethod
     def of(cls, given: SelectInputs, estimator: Any, seed: int) -> Self:
-        if estimator is None and given.task.n_classes > _MOST_CLASSES_FOR_BOOSTING:
-            estimator = "linear"
         data = given.target_data
         learner = Learner.of("estimator", estimator, given.task, data.schema, seed)
         if learner.prefit:
             raise InputError("the estimator is trained on each candidate, so it cannot be frozen")
-        if (default_kind(data.schema) if estimator is None else estimator) == "boosting":
-            learner.model.set_params(**_QUICKER_BOOSTING)
+        kind = default_kind(given.task, data.schema) if estimator is None else estimator
+        if kind == "boosting":
+            learner.model.set_params(**_BOOSTING)
         return cls(given, Trials.of(learner, given.target, max(data.row_bytes, 1), seed))
 
     def add_to(self, graph: Graph) -> tuple[TaskRef, TaskRef]:

@@ -8,6 +8,7 @@ import numpy as np
 from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.learner import Learner
+from lsss_dask.models.training import balances
 from lsss_dask.selection.auto.learning import SourceSample, own_weights
 from lsss_dask.selection.auto.scales import FULL, LOW, MIDDLE, POOLED, Scales, worth
 from lsss_dask.selection.auto.weighing import Weigher
@@ -18,6 +19,7 @@ _MOST_TARGET_ROWS, _MOST_TARGET_BYTES = 20_000, 1 << 26
 _ENOUGH_TESTED = 1_000  # rows, after which no further fold is tried
 _ROWS_A_RARE_ROW = 5  # where one class is most of the target, only the others' rows tell much
 _MOST_CELLS = 5_000_000  # rows x classes, of the target or the sample
+_MOST_CLASS_FACTOR = 10
 _SAMPLE_CELLS, _SAMPLE_ROWS, _SAMPLE_TO_TARGET = 200_000, (4_000, 10_000), 2
 
 
@@ -70,12 +72,33 @@ class Trials:
         """The same for the other candidates. The held-out rows play no part in their weights."""
         if not len(sample):
             return np.array([self._predictions(fold)] * 3)
-        weigher = weigher.from_only(self.target[fold.train], self.seed)
-        ratios, trust = weigher.ratios(sample.rows, sample.source_of), weigher.trust(sample)
-        weights = worth(FULL, ratios, trust[sample.source_of], not self.learner.takes_weights)
-        weights *= len(fold.train) / len(self.target)  # there is less of the target to outweigh
+        train = self.target[fold.train]
+        weigher = weigher.from_only(train, self.seed)
+        ratios = weigher.ratios(sample.rows, sample.source_of)
+        factors = self.factors(train, sample, weigher, ratios)
+        weights = worth(ratios, not self.learner.takes_weights)
+        weights *= factors[sample.source_of, sample.rows.extra["stratum"]]
+        weights *= len(train) / len(self.target)  # there is less of the target to outweigh
         scales = map(self.scales(sample).in_trials, (LOW, MIDDLE, FULL))
         return np.array([self._predictions(fold, sample, scale * weights) for scale in scales])
+
+    def factors(
+        self, target: Rows, sample: SourceSample, weigher: Weigher, ratios: Floats
+    ) -> Floats:
+        """What multiplies the ratios, by (source, stratum).
+
+        An estimator that balances classes sets each class's source rows against its target rows
+        alone. For it, the sources get the target's class shares, so that one scale suits them all.
+        """
+        trust, n_strata = weigher.trust(sample), len(self.learner.task.strata)
+        by_stratum = np.ones(n_strata)
+        weights = sample.weights * ratios * trust[sample.source_of]
+        if balances(self.learner.model) and weights.any():
+            ours = np.bincount(target.extra["stratum"], own_weights(target), n_strata)
+            theirs = np.bincount(sample.rows.extra["stratum"], weights, n_strata)
+            wanted = ours * theirs.sum() / ours.sum()
+            np.divide(wanted, theirs, out=by_stratum, where=theirs > 0)
+        return np.outer(trust, np.minimum(by_stratum, _MOST_CLASS_FACTOR))
 
     def _predictions(
         self, fold: Fold, sample: SourceSample | None = None, weights: Floats | float = 0

@@ -10,7 +10,7 @@ from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.conformal.cut import Cut, Quota
 from lsss_dask.selection.auto import choice
 from lsss_dask.selection.auto.learning import SourceSample
-from lsss_dask.selection.auto.scales import ALONE, POOLED, worth
+from lsss_dask.selection.auto.scales import ALONE, FULL, POOLED, worth
 from lsss_dask.selection.auto.trials import Trials
 from lsss_dask.selection.auto.weighing import CAP, Weigher
 from lsss_dask.selection.outcome import AutoOutcome, Estimates
@@ -21,7 +21,7 @@ from lsss_dask.selection.scoring import MERIT_BINS, Tally
 class Validation:
     estimator: str
     plain: bool  # whether it takes no weights, so that rows are kept by chance instead
-    trust: dict[Label, float]
+    factors: dict[Label, Floats]  # by stratum
     alike: frozenset[Label]
     candidate: int = ALONE
     scale: float = 0.0
@@ -39,8 +39,10 @@ class Validation:
     ) -> Self:
         """From the predictions of each fold."""
         learner, task = trials.learner, trials.learner.task
-        trust = dict(zip(sample.sources, weigher.trust(sample).tolist(), strict=True))
-        nothing = cls(learner.name, not learner.takes_weights, trust, weigher.alike)
+        ratios = weigher.ratios(sample.rows, sample.source_of)
+        factors = trials.factors(trials.target, sample, weigher, ratios)
+        by_source = dict(zip(sample.sources, factors, strict=True))
+        nothing = cls(learner.name, not learner.takes_weights, by_source, weigher.alike)
         if not trials.folds:
             return nothing
         measured = task.measure(
@@ -48,7 +50,9 @@ class Validation:
         )
         if np.isnan(measured.values).any():
             return nothing
-        candidate = choice.choose(measured) if any(trust.values()) else ALONE
+        alike = np.array([source in weigher.alike for source in sample.sources])[sample.source_of]
+        mostly_alike = bool(2 * sample.weights[alike].sum() > sample.weights.sum())
+        candidate = choice.choose(measured, mostly_alike) if factors.any() else ALONE
         return replace(
             nothing,
             candidate=candidate,
@@ -61,28 +65,33 @@ class Validation:
 
     def choose(self, tallies: Sequence[Tally]) -> Sequence[tuple[Cut, AutoOutcome]]:
         """For each source, a cut of its rows by merit, and what to say about it."""
-        cuts = [self._cut(self.trust.get(each.source, 0), each.cut_counts) for each in tallies]
+        cuts = [self._cut(self.factors[each.source], each.cut_counts) for each in tallies]
         kept = [cut.kept(t.cut_counts, MERIT_BINS) for cut, t in zip(cuts, tallies, strict=True)]
         totals = np.array([(cut.weights * n).sum() for cut, n in zip(cuts, kept, strict=True)])
         shares = (totals / (totals.sum() or 1)).tolist() if len(tallies) > 1 else [None]
         return [
-            (cut, self._outcome(tally, int(rows.sum()), share))
-            for cut, tally, rows, share in zip(cuts, tallies, kept, shares, strict=True)
+            (cut, self._outcome(tally, int(rows.sum()), total, share))
+            for cut, tally, rows, total, share in zip(
+                cuts, tallies, kept, totals, shares, strict=True
+            )
         ]
 
-    def _cut(self, trust: float, counts: Ints) -> Cut:
-        ratios = CAP * MERIT_BINS.levels / MERIT_BINS.steps
-        weights = self.scale * (trust > 0) * worth(self.candidate, ratios, trust, self.plain)
-        table = np.tile(weights, (len(counts), 1))
-        if not self.plain or weights.max() in (0, 1):
+    def _cut(self, factors: Floats, counts: Ints) -> Cut:
+        if self.candidate == POOLED:
+            return Cut(np.full(counts.shape, float(factors.any())))
+        by_merit = worth(CAP * MERIT_BINS.levels / MERIT_BINS.steps, self.plain)
+        table = np.outer(self.scale * factors, by_merit)
+        if not self.plain:
             return Cut(table)
-        span = counts @ (weights > 0)
-        count = np.round(span * weights.max()).astype(np.int64)
+        span = (counts * (table > 0)).sum(axis=1)
+        count = np.round(span * np.minimum(self.scale * factors, 1)).astype(np.int64)
         return Cut(np.sign(table), Quota(table > 0, count, span))
 
-    def _outcome(self, tally: Tally, n_kept: int, share: float | None) -> AutoOutcome:
+    def _outcome(
+        self, tally: Tally, n_kept: int, weight: float, share: float | None
+    ) -> AutoOutcome:
         rows = "none" if not n_kept else "all" if n_kept == tally.cut_counts.sum() else "some"
-        words = self._words(self.trust[tally.source]) if n_kept else "no row"
+        words = self._words(weight / n_kept) if n_kept else "no row"
         outcome = AutoOutcome(
             words, rows, self.estimator, tally.source in self.alike, self.estimates, None
         )
@@ -91,14 +100,13 @@ class Validation:
         own = replace(self.estimates, chosen=self.estimates.part_of_chosen(share))
         return replace(outcome, estimates=own, together=self.estimates, share=share)
 
-    def _words(self, trust: float) -> str:
+    def _words(self, mean_weight: float) -> str:
         if self.candidate == POOLED:
             return "every row, at the weight of a target row"
-        scale = self.scale * trust
         if self.plain:
-            some = "" if scale == 1 else f"about {100 * scale:.2g}% of "
-            return f"{some}the rows whose labels agree with the target, without weights"
+            some = "the" if self.candidate == FULL else "an even sample of the"
+            return f"{some} rows whose labels agree with the target, without weights"
         return (
-            "weights by how well each label agrees with the target, where a typical row counts as "
-            + ("one target row" if scale == 1 else f"{scale:.2g} of a target row")
+            f"rows weighted by how well their labels agree with the target, {mean_weight:.2g} on "
+            "average where a target row has 1"
         )

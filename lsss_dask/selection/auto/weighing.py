@@ -20,7 +20,7 @@ CAP = 3.0  # on the ratio; a merit is the ratio over this
 _LEAST_RATIO = 1 / CAP
 _LEAST_TRUST, _TRUST_IN_NOISE = 0.1, 0.02
 _FEWEST_ROWS_FOR_A_SLOPE = 10
-_CLEAR_LEAD = 2.0  # standard errors
+_CLEAR_LEAD = 1.0  # standard errors
 # Ratios cost more than scores. Sources this large get none if enough target rows find them alike.
 _COSTLY_ROWS, _FEWEST_TO_TELL = 1_000_000, 200
 _MOST_COMPARED = 1_000  # target rows

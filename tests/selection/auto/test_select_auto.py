@@ -15,6 +15,7 @@ from sklearn.svm import SVC, LinearSVC
 import lsss_dask
 from lsss_dask.errors import InputError
 from lsss_dask.models import defaults, training
+from lsss_dask.tasks.classification import Classification
 from toys import assert_same_selection, blobs, store
 
 # Thirty columns of noise leave a small target much to learn.
@@ -28,7 +29,9 @@ def unseen_auc(sources, weights):
     X, y = (np.concatenate(column) for column in zip(TARGET, *sources, strict=True))
     weights = np.concatenate([np.ones(len(TARGET[1])), *weights])
     kept = weights > 0
-    model = training.fit(defaults.linear_svm(), X[kept], y[kept], weights[kept])
+    model = training.fit(
+        defaults.linear(Classification(classes=()).linear()), X[kept], y[kept], weights[kept]
+    )
     return roc_auc_score(UNSEEN[1], model.decision_function(UNSEEN[0]))
 
 
