@@ -108,7 +108,10 @@ class Learner:
         classes = [self.task.strata[code] for code in present]
         if from_library(self.model, "xgboost"):  # which counts from zero in every fit
             return np.arange(len(classes))
-        if self.labels is not None:
+        # CatBoost mistakes True for text where classes have weights.
+        if self.labels is not None and not (
+            self.labels.dtype == bool and from_library(self.model, "catboost")
+        ):
             return self.labels[present]
         return np.array(classes) if len(set(map(type, classes))) == 1 else np.arange(len(classes))
 

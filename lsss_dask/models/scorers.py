@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.data.rows import Rows
@@ -42,10 +43,20 @@ class ScoringModel:
         if is_plain_forest(learner.model):  # it would get the same codes, and coarser numbers
             learner = replace(learner, schema=None)
         trained = learner.train(rows if fitted_on is None else rows[fitted_on], FITTING)
-        probe = trained.inputs(rows[:_PROBE_ROWS])
-        self.forest = None if hasattr(probe, "columns") else compile_forest(trained.model)
-        self.trees = None if self.forest else read_trees(trained.model, probe)
-        self.trained = replace(trained, model=None) if self.forest else trained
+        model = trained.model
+        is_pipeline = type(model) is Pipeline and len(model) > 1
+        self.front, last = (model[:-1], model[-1]) if is_pipeline else (None, model)
+        self.trained = trained
+        probe = self._inputs_of_last_step(rows[:_PROBE_ROWS])
+        self.forest = None if self.front or hasattr(probe, "columns") else compile_forest(last)
+        self.trees = None if self.forest else read_trees(last, probe)
+        if self.forest:
+            self.trained = replace(trained, model=None)
+
+    def _inputs_of_last_step(self, rows: Rows) -> Any:
+        with blamed_on(self.trained.learner.role, "predict for these rows"):
+            X = self.trained.inputs(rows)
+            return self.front.transform(X) if self.front else X
 
     def scores(self, rows: Rows) -> Floats:
         trained, task = self.trained, self.trained.learner.task
@@ -53,7 +64,7 @@ class ScoringModel:
             own = np.full(task.n_classes + 2, len(trained.codes), np.int32)
             own[trained.codes] = np.arange(len(trained.codes))
             return self.forest.scores(trained.inputs(rows), own.take(rows.y))[0]
-        quick = self.trees.predict(trained.inputs(rows)) if self.trees else None
+        quick = self.trees.predict(self._inputs_of_last_step(rows)) if self.trees else None
         predictions = (
             trained.predict(rows) if quick is None else trained.placed(quick.reshape(len(rows), -1))
         )
@@ -167,9 +178,11 @@ class CrossFitted(Scorer):
 
     def _by_fold(self, rows: Rows, folds: Ints) -> Floats:
         scores, order = np.empty(len(rows)), np.argsort(folds, kind="stable")
-        rows = Rows(rows.X, rows.y, frame=rows.frame)
-        for some in np.split(order, np.flatnonzero(np.diff(folds[order])) + 1):
-            scores[some] = self.by_fold[folds[some[0]]].scores(rows[some])
+        rows = Rows(rows.X, rows.y, frame=rows.frame)[order]
+        ends = np.cumsum(np.bincount(folds)).tolist()
+        for model, start, stop in zip(self.by_fold, [0, *ends], ends, strict=False):
+            if start < stop:
+                scores[order[start:stop]] = model.scores(rows[start:stop])
         return scores
 
 

@@ -74,6 +74,11 @@ class WrittenForArrays(Anything):
         return super().fit(X, y)
 
 
+def one_hot_shop():
+    step = OneHotEncoder(handle_unknown="ignore"), ["shop"]
+    return make_column_transformer(step, remainder="passthrough")
+
+
 def catboost(kind="CatBoostClassifier", **settings):
     return getattr(pytest.importorskip("catboost"), kind)(iterations=8, depth=3, **settings)
 
@@ -140,10 +145,11 @@ def test_positions_count_the_users_columns_and_an_identifier_is_blank():
         lambda: LGBMClassifier(n_estimators=8, max_depth=1, min_data_per_group=5, cat_smooth=1),
         lambda: XGBClassifier(n_estimators=3, max_depth=1),
         lambda: HistGradientBoostingClassifier(max_iter=5, max_depth=1),
+        lambda: make_pipeline(one_hot_shop(), LGBMClassifier(n_estimators=20, min_child_samples=3)),
         catboost,
         lambda: catboost(cat_features=["shop"]),
     ],
-    ids=["LightGBM", "XGBoost", "scikit-learn", "CatBoost", "CatBoost told"],
+    ids=["LightGBM", "XGBoost", "scikit-learn", "pipeline", "CatBoost", "CatBoost told"],
 )
 def test_boosters_get_text_as_categories_quietly(make, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
@@ -242,8 +248,7 @@ def test_a_matrix_has_the_values_that_the_user_gave():
 def test_a_store_with_names_feeds_a_pipeline_that_picks_by_name(tmp_path):
     TARGET.to_csv(tmp_path / "target.csv", index=False)
     ingest(tmp_path / "target.csv", tmp_path / "target.zarr", label="y")
-    step = OneHotEncoder(handle_unknown="ignore"), ["shop"]
-    model = make_pipeline(make_column_transformer(step), LogisticRegression())
+    model = make_pipeline(one_hot_shop(), LogisticRegression())
     assert seen_by(model, target=tmp_path / "target.zarr")["shop"].tolist() == SOURCE.shop.tolist()
 
 
