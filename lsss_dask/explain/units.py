@@ -1,5 +1,6 @@
 """Whether one sample of numbers is another in different units."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -53,14 +54,18 @@ def conversion(a: Floats, b: Floats, alone: bool) -> Conversion | None:
     if min(len(a), len(b)) < 5:
         return None
     gap, noise = largest_gap(a, b), np.sqrt(1 / len(a) + 1 / len(b))
-    if gap < max(0.12, 1.8 * noise):
+    if gap < max(0.12 if alone else 0.7, 1.8 * noise):
         return None
     q_a, q_b = _quantiles(a), _quantiles(b)
 
+    spread_a, spread_b = _spread(q_a), _spread(q_b)
+    least_spread = 1e-3 * (q_a[-1] - q_a[0]) + 1e-6 * np.abs(q_a).max() + 1e-300
+
+    @cache
     def misfit(guess: Conversion) -> float:
-        back = np.sort((q_b - guess.offset) / guess.factor)
-        spread = min(_spread(q_a), _spread(back)) + 1e-3 * np.abs(q_a - q_a[0]).max()
-        return float(np.abs(back - q_a).mean() / (spread + 1e-6 * np.abs(q_a).max() + 1e-300))
+        back = (q_b[:: 1 if guess.factor > 0 else -1] - guess.offset) / guess.factor
+        spread = min(spread_a, spread_b / abs(guess.factor)) + least_spread
+        return float(np.abs(back - q_a).sum() / (len(q_a) * spread))
 
     guesses = _guesses(q_a, q_b, noise, alone)
     if not guesses:

@@ -109,3 +109,10 @@ def test_rows_with_wrong_labels_are_described():
     result = select(people(300, 0), source)
     assert result.dropped[0].columns[0] == "weight"
     assert result.dropped[0].sentence in result.verdict
+
+
+def test_columns_go_by_their_real_names_however_they_were_given():
+    target, source = people(100, 0).drop(columns="weight"), people(200, 1)
+    result = lsss_dask.select(target, source, "half", scorer=small_forest(), label="-1")
+    assert "'cured' as the label and 'lsss_weight' as the sample weight" in result.verdict
+    assert result.kept().read_pandas().lsss_weight.eq(1).all()
