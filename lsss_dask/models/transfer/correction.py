@@ -12,17 +12,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats, Matrix
-from lsss_dask.models.transfer.features import Features, features_of
-from lsss_dask.models.transfer.linear import gram, total_variance
-from lsss_dask.models.transfer.margin import LinearMap, Margin, weighted_sum
-from lsss_dask.models.transfer.process import fit_process
+from lsss_dask.models.transfer.learners.features import Features, features_of
+from lsss_dask.models.transfer.learners.linear import gram, total_variance
+from lsss_dask.models.transfer.learners.margin import LinearMap, Margin, weighted_sum
+from lsss_dask.models.transfer.learners.process import fit_process
 from lsss_dask.models.transfer.rows import Rows
 from lsss_dask.models.transfer.source import SourceModel
 
 # Expected amplitudes, in log odds or in standard deviations of the source model's error.
-_LEVEL, _LINEAR, _LEAVES, _HIDDEN, _SUBJECT = 1.0, 0.15, 0.2, 0.15, 0.3
+_LEVEL, _SLOPE_DOUBT, _SITE_DOUBT, _SUBJECT, _HIDDEN = 1.0, 0.3, 0.3, 0.3, 0.2
+_LEAVES, _LINEAR = (0.25, 0.7), (0.15, 0.25)  # for numbers, and for classes
 _ALONE = 0.7  # the linear term's, when it is all there is
-_SLOPE, _SLOPE_DOUBT, _SITE_DOUBT = 0.9, 0.3, 0.3
+_BORROWED = 4.0  # times the leaves' variance, for a class that the source lacks
+_SLOPE = 0.9  # expected
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,10 @@ def corrected(source: SourceModel | None, rows: Rows) -> tuple[Margin, Floats]:
     """The model, and its margins for these rows with each row or subject left out."""
     start, offsets, unit = Margin(rows.level), np.tile(rows.level, (len(rows), 1)), rows.spread
     ones = np.ones((len(rows), len(rows)))
+    linear = _LINEAR[rows.n_classes > 0] if source else _ALONE
     terms = [
         _Term(_LEVEL, [ones] * rows.n_outputs, lambda duals: Margin(duals.sum(axis=0))),
-        _linear_term(features_of(rows, least_count=2), rows, _LINEAR if source else _ALONE),
+        _linear_term(features_of(rows, least_count=2), rows, linear),
     ]
     if source:
         by_site = source.site_margins(rows.X)
@@ -124,14 +127,17 @@ def _leaf_term(source: SourceModel, rows: Rows) -> _Term:
     unfolded = source.unfolded
     assert unfolded
     sizes = (unfolded.applies @ source.shares) ** 2 / unfolded.n_rounds
-    variances = sizes[:, None] * (unfolded.output[:, None] == np.arange(rows.n_outputs))
+    own = unfolded.output[:, None] == np.arange(rows.n_outputs)
+    lacking = own.sum(axis=0) <= unfolded.n_rounds  # such a class borrows the others' leaves
+    variances = sizes[:, None] * (own + lacking * _BORROWED / rows.n_outputs)
     leaves = source.leaves(rows.X).tocsc()
 
     def margin(duals: Floats) -> Margin:
         shifts = leaves.T @ duals * variances
         return Margin(np.zeros(rows.n_outputs), (replace(unfolded.trees, values=shifts),))
 
-    return _Term(_LEAVES, [_meetings(leaves, each) for each in variances.T], margin)
+    kernels = [_meetings(leaves, each) for each in variances.T]
+    return _Term(_LEAVES[rows.n_classes > 0], kernels, margin)
 
 
 def _meetings(leaves: Matrix, variances: Floats) -> Floats:

@@ -18,9 +18,10 @@ from lsss_dask.tasks.folds import Fold, make_folds
 
 Effort: TypeAlias = Literal["full", "light"]
 
+LARGE = 100_000  # rows, from which one plain model is as good as several
 _WIDE = 300  # columns, beyond which a linear model learns more from few rows than trees do
 _MANY_CLASSES = 32  # beyond which trees and a process for each class cost too much
-_MOST_CELLS = 40_000_000  # in a table of rows x classes
+_MOST_OUTPUTS, _MOST_CELLS = 40_000_000, 200_000_000  # rows x classes, and rows x columns
 _SUREST = 20.0  # log odds
 
 
@@ -71,6 +72,10 @@ class Rows:
     def has_many_classes(self) -> bool:
         return self.n_classes > _MANY_CLASSES
 
+    @property
+    def strata(self) -> Ints | None:
+        return self.y.astype(np.intp) if self.n_classes else None
+
     @cached_property
     def outputs(self) -> Floats:
         """Rows x outputs: the numbers, or whether each row is in each class."""
@@ -92,16 +97,18 @@ class Rows:
         return 1.0 if self.n_classes else float(np.std(self.y)) or 1.0
 
     def usable(self, seed: int) -> Ints:
-        """The rows that have weight; a sample, if they have too many classes to fit in memory."""
+        """The rows that have weight; a sample of them, if they hold too many classes or cells."""
         rows = np.flatnonzero(self.weights > 0)
-        return rows[some_of(len(rows), _MOST_CELLS // self.n_outputs, seed)]
+        most = min(_MOST_OUTPUTS // self.n_outputs, _MOST_CELLS * len(self) // (self.X.size + 1))
+        return rows[some_of(len(rows), most, seed)]
 
     def holdout(self, share: float, seed: int, subjects: Ints | None = None) -> Fold | None:
-        most = min(20_000, 4_000_000 // self.n_outputs)
-        strata = self.y.astype(np.intp) if self.n_classes else None
-        share = min(share, most / len(self))
-        folds = make_folds(len(self), seed, holdout=share, strata=strata, subjects=subjects)
-        return folds[0] if folds else None
+        """With a few of each class on both sides, unless no class can spare any."""
+        share = min(share, min(20_000, 4_000_000 // self.n_outputs) / len(self))
+        for strata in (self.strata, None):
+            if folds := make_folds(len(self), seed, 1, share, strata, subjects):
+                return folds[0]
+        return None
 
     def loss(self, margins: Floats) -> float:
         """The mean log loss or squared error."""

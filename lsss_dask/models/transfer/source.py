@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats, Ints, Matrix
-from lsss_dask.models.transfer.features import Features, product
-from lsss_dask.models.transfer.margin import LinearMap, Margin
+from lsss_dask.models.transfer.learners.features import Features, product
+from lsss_dask.models.transfer.learners.margin import LinearMap, Margin
 from lsss_dask.models.transfer.rows import Effort
 from lsss_dask.models.transfer.sites import UnfoldedTrees, with_site_column
 from lsss_dask.models.trees import CompiledTrees, Trees
@@ -47,6 +47,7 @@ class SourceModel:
     n_rows: int
     sites: Ints  # the code of each rank but the last
     shares: Floats  # of the largest sites, in a first guess at a new one
+    level: Floats  # the best constant margin
     bias: Floats
     trees: Trees | None  # whose last column is the rank
     unfolded: UnfoldedTrees | None

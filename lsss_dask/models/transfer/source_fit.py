@@ -7,29 +7,27 @@ import numpy as np
 from scipy.special import expit
 
 from lsss_dask.arrays import Floats, Ints, Matrix
-from lsss_dask.models.transfer.boosting import Boosting, Shape, suits_trees
-from lsss_dask.models.transfer.features import features_of
-from lsss_dask.models.transfer.linear import ridge, topics_of, total_variance
-from lsss_dask.models.transfer.margin import LinearMap, Margin
-from lsss_dask.models.transfer.network import train_network
-from lsss_dask.models.transfer.rows import Effort, Rows, some_of
+from lsss_dask.models.transfer.learners.boosting import Boosting, Shape, suits_trees
+from lsss_dask.models.transfer.learners.features import features_of
+from lsss_dask.models.transfer.learners.linear import ridge, topics_of, total_variance
+from lsss_dask.models.transfer.learners.margin import LinearMap, Margin
+from lsss_dask.models.transfer.learners.network import train_network
+from lsss_dask.models.transfer.learners.stacking import stack
+from lsss_dask.models.transfer.rows import LARGE, Effort, Rows, some_of
 from lsss_dask.models.transfer.sites import unfold, with_site_column
 from lsss_dask.models.transfer.source import Heads, SourceModel, ranks_of
-from lsss_dask.models.transfer.stacking import stack
 from lsss_dask.models.trees import CompiledTrees, Trees
 from lsss_dask.seeding import derive_seed
 
 _RANKED_SITES, _MIXED_SITES = 250, 32
 _HELD_OUT, _FEWEST_TO_HOLD_OUT = 0.1, 100
-_LARGE = 100_000  # rows, from which one ensemble is as good as several
-_MOST_CELLS = 100_000_000
 _N_TOPICS = 64
 _DOUBT = 0.15
 
 _VARIED = (
-    Shape(250, 20, 0.05, bag=0.8),
-    Shape(250, 32, 0.1, columns=0.7, least_rows=10, random_cuts=True),
-    Shape(250, 6, 0.1, one_category=True),
+    Shape(200, 20, 0.07, bag=0.8),
+    Shape(130, 40, 0.13, columns=0.8, least_rows=5, random_cuts=True),
+    Shape(200, 6, 0.15, least_rows=10),
 )
 _DEEP = Shape(150, 63, 0.12, columns=0.6)
 _LIGHT = Shape(100, 20, 0.12)
@@ -70,8 +68,8 @@ def fit_source(
     trees = Trees.join(kept) if kept else None
     unfolded = unfold(trees, len(mixed)) if trees else None
     model = SourceModel(
-        n_classes, rows.categorical, effort, len(rows), ranked, mixed / mixed.sum(), bias, trees,
-        unfolded, heads,
+        n_classes, rows.categorical, effort, len(rows), ranked, mixed / mixed.sum(), rows.level,
+        bias, trees, unfolded, heads,
     )  # fmt: skip
     seen = train[some_of(len(train), 20_000, seed)]
     return replace(model, loss=_loss(model, held), training_loss=_loss(model, seen))
@@ -85,7 +83,7 @@ def _ensembles(
     shapes: Sequence[Shape] = _VARIED
     if effort == "light" or train.is_wide:
         shapes = [_LIGHT]
-    elif len(train) * train.n_outputs >= _LARGE:
+    elif len(train) * train.n_outputs >= LARGE:
         shapes = [_DEEP]
     boosting = Boosting(_with_sites(train), train.level, seed, threads)
     watched = (_with_sites(held), train.level) if held else None
@@ -100,9 +98,6 @@ def _with_sites(rows: Rows) -> Rows:
 
 def _heads(rows: Rows, seed: int) -> Heads:
     """One model of all the sites, and then a step from it towards each site's own rows."""
-    if rows.is_wide:
-        per_row = rows.X.size / len(rows) + 1
-        rows = rows[some_of(len(rows), int(_MOST_CELLS / per_row), seed)]
     shared = _wide_model(rows) if rows.is_wide else train_network(rows, seed)
     (body,) = shared.maps
     assert rows.groups is not None

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.errors import InputError
-from lsss_dask.models.transfer.forest import Forest
-from lsss_dask.models.transfer.margin import Margin
+from lsss_dask.models.transfer.learners.forest import Forest
+from lsss_dask.models.transfer.learners.margin import Margin
 from lsss_dask.models.transfer.rows import predictions, some_of
 from lsss_dask.models.transfer.source import SourceModel, ranks_of
 
@@ -19,18 +19,17 @@ _MOST_SHUFFLED = 200  # columns
 @dataclass(frozen=True)
 class TargetModel:
     n_classes: int  # 0 for regression
-    margin: Margin
-    forest: Forest | None
-    forest_weight: float
+    margin: Margin  # and after its outputs, the source's margins if a forest is guided by them
+    forests: tuple[tuple[float, Forest], ...]  # with their weights
     held_rows: Ints  # all of a small target, or the holdout of a large one
     held_out: Floats  # their predictions, by members that saw neither them nor their subjects
     errors: Floats  # for regression, the sizes of those predictions' errors, smallest first
 
     def predict(self, X: Matrix) -> Floats:
         """Rows x classes of probabilities, or rows x 1 of numbers."""
-        margins = self.margin(X)
-        if self.forest:
-            margins += self.forest_weight * self.forest(X)
+        margins, guide = np.hsplit(self.margin(X), [self.n_classes if self.n_classes > 2 else 1])
+        for weight, forest in self.forests:
+            margins = margins + weight * forest(X, guide)
         return predictions(margins, self.n_classes)
 
     def half_width(self, level: float) -> float:
@@ -98,8 +97,10 @@ def _candidates(model: TargetModel, X: Matrix) -> Ints:
             sizes = np.asarray(abs(features.transform(X)).mean(axis=0)).ravel()
             sizes = sizes * abs(each.weights).sum(axis=1)
         uses.append(np.bincount(features.columns, sizes, X.shape[1]))
-    for trees in (*model.margin.trees, *([model.forest.trees] if model.forest else [])):
+    for trees in (*model.margin.trees, *(forest.trees for _, forest in model.forests)):
         splits = trees.left >= 0
-        uses.append(np.bincount(trees.feature[splits], trees.gain[splits], X.shape[1]))
+        uses.append(
+            np.bincount(trees.feature[splits], trees.gain[splits], X.shape[1])[: X.shape[1]]
+        )
     shares = np.sum([use / (use.sum() or 1) for use in uses], axis=0)
     return np.argsort(-shares, kind="stable")[:_MOST_SHUFFLED]

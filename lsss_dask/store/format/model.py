@@ -32,6 +32,7 @@ class Features(Stored):
     columns: Ints
     centre: Floats
     scale: Floats
+    bend: Floats
     codes: Floats
     sparse: bool
     layers: tuple[Layer, ...]
@@ -57,9 +58,8 @@ class Forest(Stored):
 
 class TargetModel(Stored):
     n_classes: int  # 0 for regression
-    margin: Margin
-    forest: Forest | None
-    forest_weight: float
+    margin: Margin  # outputs beyond the model's own are further columns for a forest
+    forests: tuple[tuple[float, Forest], ...]  # with their weights
     held_rows: Ints
     held_out: Floats
     errors: Floats  # from which intervals are made

@@ -10,12 +10,12 @@ from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from lsss_dask.models.transfer import process
-from lsss_dask.models.transfer.features import Layer, features_of, product
-from lsss_dask.models.transfer.linear import ridge
+from lsss_dask.models.transfer.learners import process
+from lsss_dask.models.transfer.learners.features import Layer, features_of, product
+from lsss_dask.models.transfer.learners.linear import ridge
+from lsss_dask.models.transfer.learners.stacking import stack
 from lsss_dask.models.transfer.rows import Rows
 from lsss_dask.models.transfer.sites import unfold, with_site_column
-from lsss_dask.models.transfer.stacking import stack
 from lsss_dask.models.trees import CompiledTrees, read_booster
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lsss_dask.arrays import Floats, Matrix
-from lsss_dask.models.transfer.features import Features, product
+from lsss_dask.models.transfer.learners.features import Features, product
 from lsss_dask.models.trees import CompiledTrees, Trees
 
 _CELLS_AT_ONCE = 1 << 18  # so that the features stay in the processor's cache
@@ -59,3 +59,18 @@ def weighted_sum(parts: Iterable[tuple[float, Margin]]) -> Margin:
             earlier = maps[key].weights if key in maps else 0
             maps[key] = replace(each, weights=earlier + weight * each.weights)
     return Margin(np.sum(biases, axis=0), tuple(trees.values()), tuple(maps.values()))
+
+
+def side_by_side(first: Margin, second: Margin) -> Margin:
+    """One margin with the outputs of both, so that what they share is computed once."""
+
+    def padded(margin: Margin, before: int, after: int) -> Margin:
+        sides = [(0, 0), (before, after)]
+        return Margin(
+            np.pad(margin.bias, sides[1]),
+            tuple(replace(each, values=np.pad(each.values, sides)) for each in margin.trees),
+            tuple(replace(each, weights=np.pad(each.weights, sides)) for each in margin.maps),
+        )
+
+    parts = padded(first, 0, len(second.bias)), padded(second, len(first.bias), 0)
+    return weighted_sum((1, part) for part in parts)

@@ -7,7 +7,7 @@ import numpy as np
 from lsss_dask.arrays import Floats
 from lsss_dask.models.transfer.rows import Rows
 
-_NEGLIGIBLE = 0.05  # of the total weight: such a member is not worth its time in every prediction
+_NEGLIGIBLE = 0.04  # of the total weight: such a member is not worth its time in every prediction
 _LEVEL_DOUBT = 0.5
 
 
@@ -17,12 +17,11 @@ def stack(
     expected: Sequence[float],
     doubts: Sequence[float],
     level: Floats,
-    total_doubt: float = np.inf,
 ) -> tuple[Floats, Floats]:
     """The likeliest non-negative weights of the margins, and a bias to add to their sum.
 
-    The weights have Gaussian priors, each around `expected`, and one more on their total. They
-    need not add up to one, so they also calibrate. The mean margin is expected near `level`.
+    The weights have Gaussian priors around `expected`. They need not add up to one, so they also
+    calibrate. The mean margin is expected near `level`.
     """
     from scipy.optimize import minimize
 
@@ -37,10 +36,8 @@ def stack(
         blend = np.tensordot(both[:n_members], centred, 1) + both[n_members:]
         loss, slopes = _loss_and_slopes(blend, rows, level)
         away = both - prior
-        excess = away[:n_members].sum() / total_doubt
-        by_weight = np.tensordot(centred, slopes, 2) + excess / total_doubt
-        gradient = np.r_[by_weight, slopes.sum(axis=0)] + precision * away
-        return loss + (precision @ away**2 + excess**2) / 2, gradient * step
+        gradient = np.r_[np.tensordot(centred, slopes, 2), slopes.sum(axis=0)] + precision * away
+        return loss + precision @ away**2 / 2, gradient * step
 
     def solve(dropped: Sequence[bool]) -> Floats:
         bounds = [(0, 0 if out else None) for out in dropped] + [(None, None)] * rows.n_outputs
@@ -50,7 +47,7 @@ def stack(
 
     both = solve([False] * n_members)
     weights = both[:n_members]
-    slight = weights < np.minimum(_NEGLIGIBLE * weights.sum(), np.divide(expected, 2))
+    slight = weights < _NEGLIGIBLE * weights.sum()
     if weights[slight].any():
         both = solve(list(slight))
     weights, shift = both[:n_members], both[n_members:]

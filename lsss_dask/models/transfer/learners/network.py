@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from lsss_dask.arrays import Floats
-from lsss_dask.models.transfer.features import Layer, features_of
-from lsss_dask.models.transfer.margin import LinearMap, Margin
-from lsss_dask.models.transfer.rows import Rows, some_of
+from lsss_dask.models.transfer.learners.features import Layer, features_of
+from lsss_dask.models.transfer.learners.margin import LinearMap, Margin
+from lsss_dask.models.transfer.rows import LARGE, Rows, some_of
 from lsss_dask.seeding import derive_seed
 
 _BATCH, _RATE = 256, 0.01
@@ -21,7 +21,7 @@ _WIDTH = 48
 def train_network(rows: Rows, seed: int) -> Margin:
     """Two hidden layers, by AdamW. Each site shifts the first; the result has the mean shift."""
     rng = np.random.default_rng(derive_seed(seed, "network"))
-    features = features_of(rows, least_count=30)
+    features = features_of(rows, least_count=30, n_steps=_n_steps(rows))
     rows = rows[some_of(len(rows), 30_000_000 // max(len(features.columns), 32), seed)]
     assert rows.groups is not None
     inputs, sites = features.transform(rows.X), np.eye(rows.groups.max() + 1, dtype=np.float32)
@@ -33,10 +33,10 @@ def train_network(rows: Rows, seed: int) -> Margin:
     biases = [np.zeros(size, np.float32) for size in sizes[1:]]
     weights[0][-len(sites) :], biases[-1][:] = 0, level if rows.n_classes else 0
 
-    n_steps = int(np.clip(_EPOCHS * len(rows) / _BATCH, _FEWEST_STEPS, _MOST_STEPS))
+    n_updates = int(np.clip(_EPOCHS * len(rows) / _BATCH, _FEWEST_STEPS, _MOST_STEPS))
     decay = min(_DECAY / len(rows), 3) * (3 if rows.n_classes == 2 else 1)
     optimiser = _Adam(weights + biases, [decay] * len(weights) + [0] * len(biases))
-    for step in range(1, n_steps + 1):
+    for step in range(1, n_updates + 1):
         batch = rng.integers(len(rows), size=_BATCH)
         values = [np.hstack([inputs[batch], sites[rows.groups[batch]]])]
         for matrix, bias in zip(weights[:-1], biases, strict=False):
@@ -44,7 +44,7 @@ def train_network(rows: Rows, seed: int) -> Margin:
         margins = values[-1] @ weights[-1] + biases[-1]
         errors = (expit(margins.clip(-30, 30)) if rows.n_classes else margins) - outputs[batch]
         errors = (errors * rows.weights[batch, None] / _BATCH).astype(np.float32)
-        rate = _RATE * min(step / 30, 1 - step / n_steps)
+        rate = _RATE * min(step / 30, 1 - step / n_updates)
         optimiser.step(_gradients(values, weights, errors), rate)
 
     mean_shift = np.bincount(rows.groups) / len(rows) @ weights[0][-len(sites) :]
@@ -52,6 +52,11 @@ def train_network(rows: Rows, seed: int) -> Margin:
     body = replace(features, layers=(first, Layer(weights[1], biases[1])))
     bias = biases[-1].astype(float) * spread + (0 if rows.n_classes else level)
     return Margin(bias, maps=(LinearMap(body, weights[-1].astype(float) * spread),))
+
+
+def _n_steps(rows: Rows) -> int:
+    """Steps at each column's quantiles help with classes; numbers then extrapolate worse."""
+    return 6 if rows.n_classes and len(rows) < LARGE and rows.X.shape[1] <= 100 else 0
 
 
 def _gradients(values: list[Floats], weights: list[Floats], errors: Floats) -> list[Floats]:

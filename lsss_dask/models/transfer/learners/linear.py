@@ -4,8 +4,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats, Matrix
+from lsss_dask.models.transfer.learners.process import held_out_errors, inverse
+from lsss_dask.models.transfer.rows import Rows
+from lsss_dask.tasks.folds import Fold
 
 _MOST_STEPS = 50
+_PENALTIES = (0.5, 0.05, 5.0)  # times the features' variance
+_FREE_LEVEL = 10.0  # a constant in the kernel, large enough to leave the level unpenalised
 
 
 def total_variance(features: Matrix) -> float:
@@ -43,6 +48,44 @@ def ridge(
         direction = remainder + size / np.maximum(before, 1e-30) * direction
     coefficients = solution.astype(float) * unit
     return coefficients, level - mean @ coefficients
+
+
+def tuned_ridge(
+    features: Matrix, rows: Rows, holdout: Fold | None
+) -> tuple[Floats, Floats, Floats]:
+    """Weights, a bias, and predictions of the holdout, or else of each row or subject left out."""
+    variance = total_variance(features)
+    if not holdout:
+        return _kernel_ridge(features, rows, variance)
+    train, test = holdout
+    known, unseen = (features[train], rows.outputs[train], rows.weights[train]), features[test]
+    fits = [ridge(*known, penalty * variance) for penalty in _PENALTIES]
+    trials = [unseen @ weights + bias for weights, bias in fits]
+    best = _best([trial - rows.outputs[test] for trial in trials])
+    return *ridge(features, rows.outputs, rows.weights, _PENALTIES[best] * variance), trials[best]
+
+
+def _kernel_ridge(features: Matrix, rows: Rows, variance: float) -> tuple[Floats, Floats, Floats]:
+    level, mean = rows.outputs.mean(axis=0), np.ravel(features.mean(axis=0, dtype=float))
+    kernel = gram(features) / variance
+    kernel -= kernel.mean(axis=0)
+    kernel -= kernel.mean(axis=1, keepdims=True)
+    duals, errors = [], []
+    for penalty in _PENALTIES:
+        precision = inverse(kernel + _FREE_LEVEL + np.diag(penalty / rows.weights))
+        duals.append(precision @ (rows.outputs - level))
+        errors.append(held_out_errors(precision, duals[-1], rows.groups))
+    best = _best(errors)
+    total = duals[best].sum(axis=0)
+    weights = (features.T @ duals[best] - np.outer(mean, total)) / variance
+    return weights, level + _FREE_LEVEL * total - mean @ weights, rows.outputs - errors[best]
+
+
+def _best(errors: list[Floats]) -> int:
+    """The first, unless another has less squared error by two standard errors."""
+    losses = np.square(errors).sum(axis=2)
+    excess = losses - losses[0]
+    return int(np.argmin(excess.mean(axis=1) + 2 * excess.std(axis=1) / losses.shape[1] ** 0.5))
 
 
 def gram(features: Matrix) -> Floats:

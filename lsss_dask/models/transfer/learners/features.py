@@ -30,6 +30,7 @@ class Features:
     columns: Ints
     centre: Floats
     scale: Floats
+    bend: Floats  # float32: a scaled value approaches 1 / sqrt(bend), but never passes it
     codes: Floats
     sparse: bool  # then nothing is centred or bounded
     layers: tuple[Layer, ...] = ()  # each followed by max(0, x)
@@ -42,15 +43,18 @@ class Features:
             return chosen
         X = np.ascontiguousarray(X.toarray() if sp.issparse(X) else X)
         values = np.empty((len(X), len(self.columns)), np.float32)
-        _encode(X, self.columns, self.centre, self.scale, self.codes, values)
+        _encode(X, self.columns, self.centre, self.scale, self.bend, self.codes, values)
         for layer in self.layers:
             inputs, values = values, np.empty((len(X), len(layer.bias)), np.float32)
             _layer(inputs, layer.weights, layer.bias, values)
         return values
 
 
-def features_of(rows: Rows, least_count: int) -> Features:
-    """Scales from these rows, and the categories that they hold at least `least_count` times."""
+def features_of(rows: Rows, least_count: int, n_steps: int = 0) -> Features:
+    """Scales from these rows, and the categories that they hold at least `least_count` times.
+
+    With `n_steps`, each number also gives up to so many features that rise over part of its range.
+    """
     if sp.issparse(rows.X):
         return _sparse_features(rows.X, min(100_000, 20_000_000 // rows.n_outputs))
     X = rows.X[some_of(len(rows), min(50_000, 10_000_000 // rows.X.shape[1]), 0)].astype(float)
@@ -63,7 +67,12 @@ def features_of(rows: Rows, least_count: int) -> Features:
     if rows.is_wide and len(numeric):  # or a column that is seldom set would drown the others
         spread = np.hypot(spread, np.median(spread))
     owners, codes = _levels(X, rows.categorical, least_count)
-    return Features(np.r_[numeric, owners].astype(int), centre[numeric], 1 / spread, codes, False)
+    numbers = [np.c_[numeric, centre[numeric], 1 / spread, np.full(len(numeric), _REACH**-2)]]
+    if n_steps:
+        numbers += [_steps(column, X[known[:, column], column], n_steps) for column in numeric]
+    columns, centre, scale, bend = np.concatenate(numbers).T.copy()
+    columns = np.r_[columns, owners].astype(int)
+    return Features(columns, centre, scale, bend.astype(np.float32), codes, False)
 
 
 def product(features: Matrix, weights: Floats) -> Floats:
@@ -73,6 +82,13 @@ def product(features: Matrix, weights: Floats) -> Floats:
     out = np.empty((len(features), weights.shape[1]))
     _product(features, np.array(weights.T, float, order="C"), out)
     return out
+
+
+def _steps(column: int, values: Floats, n_steps: int) -> Floats:
+    """Rows of column, centre, scale and bend: a smooth step between each pair of quantiles."""
+    edges = np.unique(np.quantile(values, np.linspace(0.02, 0.98, n_steps + 1)))
+    middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+    return np.c_[np.full(len(widths), column), middles, 2 / widths, np.full(len(widths), 2.0)]
 
 
 def _levels(X: Floats, categorical: tuple[int, ...], least_count: int) -> tuple[Ints, Floats]:
@@ -95,21 +111,27 @@ def _sparse_features(X: Matrix, most: int) -> Features:
     columns = np.sort(commonest[largest[commonest] > 0])
     usual = 10 * np.median(largest[columns]) if len(columns) else 1.0
     none = np.empty(0)
-    return Features(columns, none, 1 / np.maximum(largest[columns], usual), none, True)
+    return Features(columns, none, 1 / np.maximum(largest[columns], usual), none, none, True)
 
 
 @kernel
 def _encode(
-    X: Floats, columns: Ints, centre: Floats, scale: Floats, codes: Floats, out: Floats
+    X: Floats,
+    columns: Ints,
+    centre: Floats,
+    scale: Floats,
+    bend: Floats,
+    codes: Floats,
+    out: Floats,
 ) -> None:
-    n_numbers, bend = len(centre), np.float32(_REACH**-2)
+    n_numbers = len(centre)
     for row in range(len(X)):
         x, encoded = X[row], out[row]
         for j in range(n_numbers):
             value = (x[columns[j]] - centre[j]) * scale[j]
             encoded[j] = min(max(value, -1e6), 1e6) if value == value else 0.0
         for j in range(n_numbers):
-            encoded[j] /= np.sqrt(np.float32(1) + bend * encoded[j] * encoded[j])
+            encoded[j] /= np.sqrt(np.float32(1) + bend[j] * encoded[j] * encoded[j])
         for j in range(len(codes)):
             encoded[n_numbers + j] = _LEVEL_SCALE * (x[columns[n_numbers + j]] == codes[j])
 

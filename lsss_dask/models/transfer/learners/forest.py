@@ -22,8 +22,13 @@ class Forest:
     trees: Trees  # whose sum is a margin, or for classes a probability
     logistic: bool
 
-    def __call__(self, X: Matrix) -> Floats:
+    def __call__(self, X: Matrix, guide: Floats | None = None) -> Floats:
+        if guide is not None and self.is_guided(X):
+            X = with_guide(X, guide)
         return self.margins_of(self._compiled.sums(X))
+
+    def is_guided(self, X: Matrix) -> bool:
+        return bool(self.trees.n_features > X.shape[1])
 
     def margins_of(self, sums: Floats) -> Floats:
         return logit(np.clip(sums, 1e-6, 1 - 1e-6)) if self.logistic else sums
@@ -33,17 +38,23 @@ class Forest:
         return CompiledTrees(self.trees)
 
 
+def with_guide(X: Matrix, margins: Floats) -> Floats:
+    """Another model's margins as more columns; twice, so that more splits are offered them."""
+    margins = margins.astype(np.float32)
+    return np.hstack([X.toarray() if sp.issparse(X) else X, margins, margins])
+
+
 def suits_forest(rows: Rows) -> bool:
     return not rows.is_wide and len(rows) >= 2 * rows.n_classes
 
 
-def grow_forest(rows: Rows, n_trees: int, seed: int) -> tuple[Forest, Floats]:
+def grow_forest(rows: Rows, n_trees: int, most_leaves: int, seed: int) -> tuple[Forest, Floats]:
     """The forest, and its out-of-bag margins. Bags are drawn by subject."""
     rng = np.random.default_rng(derive_seed(seed, "target forest"))
     subjects = np.arange(len(rows)) if rows.groups is None else rows.groups
     codes, subjects = np.unique(subjects, return_inverse=True)
     bags = rng.multinomial(len(codes), np.full(len(codes), 1 / len(codes)), n_trees)[:, subjects]
-    trees = _grow(rows, bags, rng)
+    trees = _grow(rows, bags, min(most_leaves, 20_000 // rows.n_outputs), rng)
     mean = expit(rows.level) if rows.n_classes else rows.level
     shifts = (trees.values - mean) * (1 - _SMOOTHING if rows.n_classes else 1)
     forest = Forest(trees.with_values((mean + shifts) / n_trees), rows.n_classes > 0)
@@ -55,7 +66,7 @@ def grow_forest(rows: Rows, n_trees: int, seed: int) -> tuple[Forest, Floats]:
     return forest, forest.margins_of(mean + totals / np.maximum(counts, 1)[:, None])
 
 
-def _grow(rows: Rows, bags: Ints, rng: np.random.Generator) -> Trees:
+def _grow(rows: Rows, bags: Ints, most_leaves: int, rng: np.random.Generator) -> Trees:
     """A tree for each bag, whose leaves hold the mean of each output."""
     from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
@@ -64,7 +75,7 @@ def _grow(rows: Rows, bags: Ints, rng: np.random.Generator) -> Trees:
     X, y = _as_float32(rows.X), rows.y if several else (rows.y - level) / rows.spread
     tree = (ExtraTreeClassifier if several else ExtraTreeRegressor)(
         max_features=0.5 if rows.n_classes else 0.7,
-        min_samples_leaf=max(2, len(rows) // 500, len(rows) * rows.n_outputs // 20_000),
+        min_samples_leaf=max(2, len(rows) // most_leaves),
         random_state=np.random.RandomState(rng.integers(2**31)),
     )
     trees = read_decision_trees([copy(tree).fit(X, y, bag * rows.weights) for bag in bags])

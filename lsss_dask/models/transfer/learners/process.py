@@ -13,7 +13,7 @@ from scipy.special import expit
 from lsss_dask.arrays import Floats, Ints
 
 _N_STEPS = 6
-_DOUBT = 1.2  # of the log of each amplitude
+_DOUBT = 1.0  # of the log of each amplitude
 _NOISE = 0.8  # expected, in the unit of the outputs
 _LEAST_NOISE = 1e-6
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats
-from lsss_dask.models.transfer.rows import Rows
+from lsss_dask.models.transfer.rows import LARGE, Rows
 from lsss_dask.models.trees import Trees, read_booster
 from lsss_dask.seeding import derive_seed
 
@@ -23,7 +23,6 @@ class Shape:
     bag: float = 1.0  # and of the rows
     least_rows: int = 20
     random_cuts: bool = False
-    one_category: bool = False  # split a category from the rest, not a set of them
 
 
 class Boosting:
@@ -47,8 +46,10 @@ class Boosting:
         }
         self.data = self._dataset(rows, start)
 
-    def fit(self, shape: Shape, held: tuple[Rows, Floats] | None = None) -> Trees:
-        """What to add to the starting margins. It stops when `held` rows gain no more."""
+    def fit(
+        self, shape: Shape, held: tuple[Rows, Floats] | None = None, stop_after: int | None = None
+    ) -> Trees:
+        """What to add to the starting margins. It stops early when `held` rows gain no more."""
         import lightgbm
 
         rounds = min(shape.rounds, _MOST_TREES // self.rows.n_outputs)
@@ -60,11 +61,13 @@ class Boosting:
             "bagging_freq": int(len(self.rows) > 10),
             "min_data_in_leaf": min(shape.least_rows, max(len(self.rows) // 20, 2)),
             "extra_trees": shape.random_cuts,
-            "max_cat_to_onehot": 1000 if shape.one_category else 4,
+            # Choosing the best set of categories overfits, unless each of them has many rows.
+            "max_cat_to_onehot": 4 if shape.random_cuts or len(self.rows) >= LARGE else 1000,
+            "min_data_per_group": 20 if shape.random_cuts else 100,
             "early_stopping_round": max(rounds // 5, 10) if held else 0,
         }
         watched = [self._dataset(*held, reference=self.data)] if held else []
-        trees = read_booster(lightgbm.train(settings, self.data, rounds, watched))
+        trees = read_booster(lightgbm.train(settings, self.data, stop_after or rounds, watched))
         return replace(trees, values=trees.values * self.spread)
 
     def _dataset(self, rows: Rows, start: Floats, reference: Any = None) -> Any:
