@@ -98,7 +98,8 @@ class Comparison:
         if self.n_source_used < self.n_source:
             sentences.append(
                 f"Used {self.n_source_used:,} of the {self.n_source:,} source rows: a large source "
-                "is sampled, and rows that the target cannot learn from are left out."
+                "is sampled, and classes that the target lacks are left out, as are the subjects "
+                "and times that it is tested on."
             )
         return "\n".join([*sentences, *self.notes])
 

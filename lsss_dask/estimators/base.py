@@ -25,6 +25,7 @@ from lsss_dask.models.learner import Learner, Trained
 from lsss_dask.names import is_numbered
 from lsss_dask.readers import inputs
 from lsss_dask.selection.inputs import SelectInputs, open_select_inputs
+from lsss_dask.tasks.inference import task_of
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
 
@@ -76,15 +77,27 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _open(
         self, target: Pair, sources: Mapping[str, Any], scorer: Any = None, **options: Any
     ) -> SelectInputs:
-        # A target with no source stands in for one, so that it is read by the same rules.
-        given = open_select_inputs(
-            target, sources or target, models=(scorer, self._model), task=self._task, **options
-        )
+        if sources:
+            models = (scorer, self._model)
+            given = open_select_inputs(target, sources, models=models, task=self._task, **options)
+        else:
+            given = self._open_alone(target, **options)
         self._schema = replace(given.target_data.schema, frame={})
         if is_classifier(self):
             spelt = [canonical(label) for label in self.classes_]
             self._codes: Ints = places_in(given.task.strata, spelt)  # of each of `classes_`
-        return replace(given, sources=given.sources[: len(sources)], several=len(sources) > 1)
+        return replace(given, several=len(sources) > 1)
+
+    def _open_alone(self, target: Pair, metric: str | None = None, **reading: Any) -> SelectInputs:
+        """With the columns that a selection would use, and none of its limits on size."""
+        options, frames = ReadOptions(**reading), not isinstance(self._model, str | None)
+        [data] = inputs.open_inputs(
+            [("the target", target)], options, find_subject=True, centre=True, frames=frames
+        )
+        rows = data.load()
+        task = task_of(rows.y, data.name, self._task, metric)
+        rows = task.encoded(rows, data.name)
+        return SelectInputs(task, rows, data, [], (), False, options, (), None)
 
     def _learner(self, given: SelectInputs, seed: int) -> Learner:
         schema = given.target_data.schema

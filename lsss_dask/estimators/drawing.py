@@ -97,7 +97,7 @@ def _draw(
         rows, (sources, places) = _weighted(rows), source.sources_of(rows)
         wanted = (rows.weights > 0) & (places_in(skipped, sources) < 0)[places]
         rows = rows.assign(stratum=np.where(wanted, rows.extra["stratum"], unwanted))
-        part = sampler.take(source, rows.assign(subject=None, time=None), strata)
+        part = sampler.take(source, rows, strata)
         part.sizes[:, unwanted] = 0
         parts.append(replace(part, rows=part.rows[part.rows.extra["stratum"] != unwanted]))
     return sampler.merge(parts)

@@ -27,7 +27,7 @@ class GatedClassifier(ClassifierMixin, OnTables):  # type: ignore[misc]
     ----------
     estimator
         The classifier to train twice; by default a linear SVM that scales its features.
-    max_share, count, protect
+    rule, max_share, count, protect
         As for `clip`.
     random_state
         Seeds the clipping.
@@ -44,12 +44,14 @@ class GatedClassifier(ClassifierMixin, OnTables):  # type: ignore[misc]
         self,
         estimator: Any = None,
         *,
+        rule: str | None = None,
         max_share: float = DEFAULT_MAX_SHARE,
         count: int | None = None,
         protect: Any = (),
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
+        self.rule = rule
         self.max_share = max_share
         self.count = count
         self.protect = protect
@@ -63,8 +65,8 @@ class GatedClassifier(ClassifierMixin, OnTables):  # type: ignore[misc]
         given = self._open(data, {})
         learner, rows = self._learner(given, seed), given.target
         clipping = clip(
-            data, seed=seed, groups=groups, max_share=self.max_share, count=self.count,
-            protect=self.protect, progress=False,
+            data, seed=seed, groups=groups, rule=self.rule, task=self._task, count=self.count,
+            max_share=self.max_share, protect=self.protect, progress=False,
         )  # fmt: skip
         on_all = on_clipped = learner.train(rows)
         if clipping.n_removed:

@@ -45,7 +45,8 @@ class ScoringModel:
         trained = learner.train(rows if fitted_on is None else rows[fitted_on], FITTING)
         model = trained.model
         is_pipeline = type(model) is Pipeline and len(model) > 1
-        self.front, last = (model[:-1], model[-1]) if is_pipeline else (None, model)
+        self.front: Any = model[:-1] if is_pipeline else None
+        last = model[-1] if is_pipeline else model
         self.trained = trained
         probe = self._inputs_of_last_step(rows[:_PROBE_ROWS])
         self.forest = None if self.front or hasattr(probe, "columns") else compile_forest(last)

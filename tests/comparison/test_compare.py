@@ -153,9 +153,11 @@ def test_no_subject_is_both_trained_and_tested_on():
     rng = np.random.default_rng(0)
     people = pd.DataFrame(rng.normal(size=(60, 3))).add_prefix("x").assign(y=np.arange(60) % 2)
     visits = people.rename_axis("who").reset_index().iloc[np.arange(300) % 60]
-    model = KNeighborsClassifier(1)
-    result = compare(visits, visits, model, methods=[], repeats=8, label="y", subject="who")
-    assert result["target"].auc < 0.7
+    result = compare(
+        visits, visits, KNeighborsClassifier(1), methods="pool", repeats=8, label="y", subject="who"
+    )
+    assert max(result["target"].auc, result["pool"].auc) < 0.7
+    assert result.n_source_used == result.n_train
 
 
 @pytest.mark.slow

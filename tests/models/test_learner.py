@@ -16,12 +16,17 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from lsss_dask.errors import InputError
-from lsss_dask.models.defaults import linear_svm
+from lsss_dask.models.defaults import linear
 from lsss_dask.models.linear import LinearFeatures
 from lsss_dask.models.training import fit, takes_weights
+from lsss_dask.tasks.classification import Classification
 
 X, y = make_classification(200, 6, random_state=0)
 WEIGHTS = np.random.default_rng(0).uniform(0.1, 3, len(y))
+
+
+def linear_svm(categorical=()):
+    return linear(Classification(classes=()).linear(), categorical)
 
 
 def test_dense_features_are_standardised_to_unit_rows():
