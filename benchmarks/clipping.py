@@ -16,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 from lightgbm import LGBMClassifier, LGBMRegressor
-from site_tasks import LABEL, SITE, site_tasks
 from sklearn.covariance import MinCovDet
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -27,6 +26,7 @@ from sklearn.svm import LinearSVC
 
 import lsss_dask
 from public_data import load
+from site_tasks import LABEL, SITE, site_tasks
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Time every feature through every interface, beside its peers, and print Markdown tables.
 
-python benchmarks/speed [--only kernel,python,commands,scaling,planning] [--data FOLDER]
+python benchmarks/speed [--only headline,kernel,python,commands,scaling,planning] [--data FOLDER]
 """
 
 import argparse
@@ -9,11 +9,13 @@ import warnings
 from pathlib import Path
 
 import command_cases
+import headline_cases
 import kernel_cases
 import python_cases
 from workloads import Workshop
 
 SECTIONS = {
+    "headline": headline_cases.report,
     "kernel": kernel_cases.report,
     "python": python_cases.report,
     "commands": command_cases.report,

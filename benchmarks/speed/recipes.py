@@ -21,6 +21,50 @@ def parallel_post_fit(target: str, source: str, out: str) -> None:
     )
 
 
+def score_parquet(target: str, source: str, out: str) -> None:
+    """The same for a table."""
+    import dask.dataframe as dd
+    import pandas as pd
+    from sklearn.ensemble import RandomForestClassifier
+
+    rows = pd.read_parquet(target)
+    labels = rows.pop("y")
+    forest = RandomForestClassifier(100, n_jobs=-1).fit(rows, labels).set_params(n_jobs=1)
+
+    def scores(part: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({"score": abs(part.y - forest.predict_proba(part[rows.columns])[:, 1])})
+
+    table = dd.read_parquet(source, columns=[*rows.columns, "y"])
+    table.map_partitions(scores, meta={"score": "f8"}).to_parquet(out, overwrite=True)
+
+
+def boost_everything(target: str, source: str, out: str) -> None:
+    """Default LightGBM on all rows, with a column that names the site; the target's is 0."""
+    import lightgbm
+    import pandas as pd
+
+    sources = pd.read_parquet(source)
+    sources["site"] = pd.factorize(sources.site)[0] + 1
+    rows = pd.concat([pd.read_parquet(target).assign(site=0), sources])
+    labels = rows.pop("y")
+    model = lightgbm.LGBMClassifier(verbose=-1).fit(rows, labels, categorical_feature=["site"])
+    model.booster_.save_model(out)
+
+
+def boosted_predictions(model: str, source: str, out: str) -> None:
+    import dask.dataframe as dd
+    import lightgbm
+    import pandas as pd
+
+    booster = lightgbm.Booster(model_file=model)
+
+    def beliefs(part: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({"belief": booster.predict(part.assign(site=0), num_threads=1)})
+
+    table = dd.read_parquet(source, columns=booster.feature_name()[:-1])
+    table.map_partitions(beliefs, meta={"belief": "f8"}).to_parquet(out, overwrite=True)
+
+
 def read_zarr(*stores: str) -> None:
     import dask.array as da
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import psutil
@@ -40,12 +41,12 @@ def _watched(work: Callable[[], object], resident: Callable[[], int]) -> Cost:
 
 
 def of_function(work: Callable[[], object]) -> Cost:
-    """The best of up to three calls, as many as start within 3 s. Memory is what a call adds."""
+    """The median of three calls, or one call if it takes 3 s. Memory is what a call adds."""
     me, costs = psutil.Process(), []
     before = me.memory_info().rss
-    while len(costs) < 3 and sum(cost.seconds for cost in costs) < 3:
+    while len(costs) < 3 and not (costs and costs[0].seconds > 3):
         costs.append(_watched(work, lambda: me.memory_info().rss - before))
-    return Cost(min(cost.seconds for cost in costs), max(cost.mib for cost in costs))
+    return Cost(median(cost.seconds for cost in costs), max(cost.mib for cost in costs))
 
 
 def of_command(*words: object) -> Cost:

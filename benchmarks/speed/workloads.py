@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 import scipy.sparse as sp
 import zarr
 from sklearn.datasets import make_classification
@@ -72,6 +73,7 @@ class Workshop:
 
     folder: Path
     public_data: Path | None
+    seed: int = 11  # of the target and the sources
 
     def _made(self, name: str, make: Callable[[Path], None]) -> Path:
         path = self.folder / name
@@ -101,11 +103,46 @@ class Workshop:
 
         return self._made(f"{name}-{n_rows}-{chunk_rows}.zarr", write)
 
+    def _split(self) -> tuple[Pair, Pair]:
+        return split(dense(_DRAWN_ROWS, seed=self.seed), 1000)
+
+    def parquet(self, n_rows: int, n_sites: int = 20) -> tuple[Path, Path]:
+        """A target, and a folder of Parquet files in which the sites' rows are mixed."""
+        (target, (X, y)), rng = self._split(), np.random.default_rng(0)
+
+        def table(X: np.ndarray, y: np.ndarray) -> pa.Table:
+            return pa.table({**{f"x{j}": X[:, j] for j in range(X.shape[1])}, "y": y})
+
+        def write(path: Path) -> None:
+            path.mkdir()
+            names = pa.array([f"site {i}" for i in range(n_sites)])
+            for part, start in enumerate(range(0, n_rows, len(y))):
+                n = min(len(y), n_rows - start)
+                rows = table(X[:n] + rng.random((n, X.shape[1]), np.float32) / 10, y[:n])
+                rows = rows.append_column("site", names.take(rng.integers(n_sites, size=n)))
+                pyarrow.parquet.write_table(
+                    rows, path / f"{part}.parquet", 125_000, use_dictionary=["site"]
+                )
+
+        return (
+            self._made(
+                "target.parquet", lambda path: pyarrow.parquet.write_table(table(*target), path)
+            ),
+            self._made(f"sites-{n_rows}-{n_sites}", write),
+        )
+
+    def new_rows(self, n_rows: int) -> Pair:
+        """More of the target's kind."""
+        X, y = self._split()[1]
+        return X[-n_rows:] + np.random.default_rng(1).random(
+            (n_rows, X.shape[1]), np.float32
+        ) / 10, y[-n_rows:]
+
     def target(self) -> Path:
-        return self.stored("target", lambda: split(dense(_DRAWN_ROWS), 1000)[0], 1000, 1000)
+        return self.stored("target", lambda: self._split()[0], 1000, 1000)
 
     def source(self, n_rows: int, chunk_rows: int = 50_000) -> Path:
-        return self.stored("source", lambda: split(dense(_DRAWN_ROWS), 1000)[1], n_rows, chunk_rows)
+        return self.stored("source", lambda: self._split()[1], n_rows, chunk_rows)
 
     def quirky(self, n_rows: int) -> list[Path]:
         return [
