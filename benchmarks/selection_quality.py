@@ -25,12 +25,14 @@ from sklearn.pipeline import make_pipeline
 import lsss_dask
 from lsss_dask.arrays import stack_rows
 from lsss_dask.models import defaults, training
+from lsss_dask.models.linear import LinearFeatures
+from lsss_dask.tasks.classification import Classification
 from public_data import Grouped, Pair, load, paper_tasks
 
 ESTIMATORS = {
-    "default": defaults.linear_svm(),
+    "linear": defaults.linear(Classification(classes=()).linear()),
     "boosting": HistGradientBoostingClassifier(max_iter=30, max_depth=3, min_samples_leaf=5),
-    "neighbours": make_pipeline(training.LinearFeatures(), KNeighborsClassifier(15)),
+    "neighbours": make_pipeline(LinearFeatures(), KNeighborsClassifier(15)),
 }
 
 
@@ -148,7 +150,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", type=Path, required=True, help="the folder of .npz files")
     parser.add_argument("--seeds", type=int, default=5, help="draws of each task's target rows")
-    parser.add_argument("--estimator", choices=ESTIMATORS, default="default")
+    parser.add_argument("--estimator", choices=ESTIMATORS, default="linear")
     parser.add_argument("--families", nargs="+", choices=families, default=list(families))
     parser.add_argument("--match", default="", help="only the tasks whose name holds this")
     parser.add_argument("--random-labels", action="store_true", help="shuffle the sources' labels")

@@ -19,7 +19,7 @@ from lsss_dask.errors import InputError
 from lsss_dask.estimators import drawing
 from lsss_dask.models.transfer import SourceModel
 from lsss_dask.seeding import derive_seed
-from lsss_dask.selection.auto.trials import _usable_before
+from lsss_dask.selection.auto.trials import usable_before
 from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.tasks.folds import Fold
 
@@ -72,7 +72,7 @@ def _try(
     number: int,
 ) -> _Outcome:
     task, test = methods.task, target[fold.test]
-    if not (usable := _usable_before(source, test)).all():
+    if not (usable := usable_before(source, test)).all():
         if not usable.any():
             raise InputError(
                 "every source row is of a subject or a time that the target is tested on, so "

@@ -9,7 +9,6 @@ from lsss_dask.data.schema import Schema
 from lsss_dask.errors import require_choice
 from lsss_dask.models.linear import LinearFeatures
 from lsss_dask.settings import ESTIMATORS
-from lsss_dask.tasks.classification import Classification
 from lsss_dask.tasks.task import Task
 
 N_TREES = 100
@@ -37,7 +36,3 @@ def of_kind(kind: str, task: Task, schema: Schema) -> tuple[Any, dict[str, Any]]
 def linear(model: Any, categorical: Sequence[int] = ()) -> Pipeline:
     """`model` for raw features; `categorical` lists the columns that hold category codes."""
     return Pipeline([("features", LinearFeatures(tuple(categorical))), ("model", model)])
-
-
-def linear_svm(categorical: Sequence[int] = ()) -> Pipeline:
-    return linear(Classification(classes=()).linear(), categorical)

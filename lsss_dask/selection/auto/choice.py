@@ -6,7 +6,8 @@ from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, POOLED
 from lsss_dask.selection.outcome import Estimate, Estimates
 from lsss_dask.tasks.metrics import Measured
 
-_LEAD = 0.5  # standard errors, by which a candidate must beat the one that is expected to win
+# Standard errors, by which a candidate must beat the one that is expected to win.
+_LEAD, _LEAD_IF_ALIKE = 0.5, 1.5
 
 # A gain falls about as 1 / rows of the target; the rest of this power is the winner's luck.
 _GAIN_FALLS_AS = 1.75
@@ -18,9 +19,10 @@ def choose(measured: Measured, alike: bool) -> int:
 
     A candidate that validates below the target alone is never taken.
     """
-    leads = measured.over(FULL if alike else LOW)
+    start, needed = (FULL, _LEAD_IF_ALIKE) if alike else (LOW, _LEAD)
+    leads = measured.over(start)
     harmless = measured.over(ALONE).values >= 0
-    return int(np.argmax(np.where(harmless, leads.values - _LEAD * leads.errors, -np.inf)))
+    return int(np.argmax(np.where(harmless, leads.values - needed * leads.errors, -np.inf)))
 
 
 def estimates_of(measured: Measured, chosen: int, metric: str, trained_share: float) -> Estimates:

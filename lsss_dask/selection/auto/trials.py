@@ -107,7 +107,7 @@ class Trials:
         rows, plain = train.assign(weight=own_weights(train)), not self.learner.takes_weights
         if sample:
             source = sample.rows
-            weights = weights * source.extra["stands_for"] * _usable_before(source, test)
+            weights = weights * source.extra["stands_for"] * usable_before(source, test)
             weights = _drawn(weights, source.extra["stratum"]) if plain else weights
             source = source.assign(weight=weights * own_weights(source))
             rows = Rows.stack([rows, source[np.flatnonzero(weights)]])
@@ -138,7 +138,7 @@ def _enough(folds: list[Fold], strata: Ints) -> tuple[Fold, ...]:
     return tuple(folds[-1 - int(np.searchsorted(tested, _ENOUGH_TESTED)) :])
 
 
-def _usable_before(source: Rows, test: Rows) -> Bools:
+def usable_before(source: Rows, test: Rows) -> Bools:
     """Not the source's rows of a tested subject, nor those from the tested period or after it."""
     usable = np.ones(len(source), bool)
     if "subject" in source.extra and "subject" in test.extra:
