@@ -1,6 +1,7 @@
 """The LSSS paper's experiment on anyone's data, from the user's arguments to a plan."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -78,19 +79,20 @@ def compare(
         weight=weight, target_group=target_group, client=client, **reading,
     )  # fmt: skip
     if not given.task.n_classes:
-        names = _for_numbers(names)
+        names, notes = _for_numbers(names)
+        given = replace(given, notes=(*given.notes, *notes))
     holdouts = _holdouts(given, train_size, repeats, seed)
     chosen = Methods.of(names, estimator, given, settings)
     return run(plan_comparison(given, chosen, holdouts, source_rows), client, progress)
 
 
-def _for_numbers(names: tuple[str, ...]) -> tuple[str, ...]:
+def _for_numbers(names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The methods that need no classes, and a note on the others."""
     left = tuple(name for name in names if name not in COMMITTEES)
-    if left == (BASELINE,) != names:
-        raise InputError(
-            f"{names[1]} needs classes, and the labels are numbers; add another method"
-        )
-    return left
+    if left == names:
+        return names, ()
+    dropped = ", ".join(name for name in names if name in COMMITTEES)
+    return left, (f"The labels are taken as numbers, so these were not run: {dropped}.",)
 
 
 def _holdouts(given: SelectInputs, train_size: float, repeats: int, seed: int) -> list[Fold]:

@@ -61,7 +61,8 @@ def _weight_keyword(estimator: Estimator) -> str | None:
     if hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions"):
         return _weight_keyword(estimator.estimator)
     if hasattr(estimator, "regressor"):  # a TransformedTargetRegressor
-        return _weight_keyword(estimator.regressor) if estimator.regressor else "sample_weight"
+        inner = estimator.regressor
+        return "sample_weight" if inner is None else _weight_keyword(inner)
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 

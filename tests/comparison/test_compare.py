@@ -132,6 +132,7 @@ def test_numbers_by_their_error_where_each_site_has_its_own_level():
     assert result["pool+site"].mae < 1.1
     assert result["pool"].gain < 0 < min(result["pool+site"].gain, result["model"].gain)
     assert "mean absolute error" in repr(result)
+    assert "not run: tradaboost" in result.verdict
     assert not hasattr(result, "aucs")
 
 

@@ -6,7 +6,9 @@ import pytest
 import scipy.sparse as sp
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -76,9 +78,16 @@ def test_weights_reach_the_end_of_nested_pipelines(routing):
 
 
 def test_weights_pass_through_a_search():
-    search = GridSearchCV(LogisticRegression(), {"C": [1.0]}, cv=2)
+    search = GridSearchCV(LogisticRegression(), {"fit_intercept": [True]}, cv=2)
     expected = LogisticRegression().fit(X, y, WEIGHTS)
     np.testing.assert_allclose(fit(search, X, y, WEIGHTS).best_estimator_.coef_, expected.coef_)
+
+
+def test_weights_pass_through_a_transformed_target():
+    forest = RandomForestRegressor(3, random_state=0)
+    expected = clone(forest).fit(X, y * 1.0, WEIGHTS).predict(X)
+    model = fit(TransformedTargetRegressor(forest), X, y * 1.0, WEIGHTS)
+    np.testing.assert_allclose(model.predict(X), expected)
 
 
 def test_weights_are_refused_rather_than_dropped():
