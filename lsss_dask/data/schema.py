@@ -8,6 +8,7 @@ import numpy as np
 from lsss_dask.arrays import Label, Matrix
 
 UNWANTED = "asked"  # why a column is left out, when the user said so
+IDENTIFYING = ("identifiers", "the subject")  # two more of the reasons
 LABEL, GROUP = "(label)", "(group)"
 
 

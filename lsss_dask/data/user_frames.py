@@ -11,7 +11,7 @@ from lsss_dask.arrays import Matrix
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.matching import LACKING
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.schema import Schema
+from lsss_dask.data.schema import IDENTIFYING, Schema
 from lsss_dask.errors import InputError
 from lsss_dask.names import Names, is_numbered, listing
 
@@ -40,7 +40,7 @@ def with_frames(data: Dataset, own: Schema, take: Sequence[int] | None, complete
     lacking = [
         name
         for name, j in zip(shared.frame, sources, strict=True)
-        if j is None and name not in features and shared.left_out.get(name) != "identifiers"
+        if j is None and name not in features and shared.left_out.get(name) not in IDENTIFYING
     ]
     if lacking and complete:
         raise InputError(f"{data.name} lacks columns that the model was given: {listing(lacking)}")

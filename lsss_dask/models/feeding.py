@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.schema import Schema
+from lsss_dask.data.schema import IDENTIFYING, Schema
 from lsss_dask.errors import InputError
 from lsss_dask.models import picking
 from lsss_dask.models.feed import Feed, FrameFeed, MatrixFeed, Text, frame_of
@@ -108,7 +108,7 @@ class _Table:
         if not self.left_out or self.prefit:
             return set()
         why = self.schema.left_out
-        identifiers = [label for label, n in self.names.items() if why.get(n) == "identifiers"]
+        identifiers = [label for label, n in self.names.items() if why.get(n) in IDENTIFYING]
         return picking.picked(self.model, self.frame, identifiers)
 
     def feed(self, text: Text, picks: Collection[Any]) -> FrameFeed:

@@ -131,6 +131,19 @@ def test_a_function_that_picks_a_date_gets_it():
     }
 
 
+@pytest.mark.parametrize("stored", [False, True])
+def test_the_subject_reaches_only_a_model_that_names_it(stored, tmp_path):
+    target, source = (t.assign(record_id=t.index // 3) for t in (TARGET, SOURCE))
+    source.to_csv(tmp_path / "source.csv", index=False)
+    inputs = {"target": target, "source": tmp_path / "source.csv" if stored else source}
+    assert "subject" in opened(Anything(), **inputs)[1].extra
+    for chosen, expected in [(["record_id"], 1), (make_column_selector(dtype_include="number"), 0)]:
+        model = make_pipeline(make_column_transformer(("passthrough", chosen)), Anything())
+        seen = seen_by(model, **inputs)
+        assert list(seen) == ["record_id"] * expected + FEATURES
+        pd.testing.assert_frame_equal(seen, source[list(seen)])
+
+
 def test_positions_count_the_users_columns_and_an_identifier_is_blank():
     step = OneHotEncoder(handle_unknown="ignore"), [4]
     columns = make_column_transformer(step, remainder="passthrough")

@@ -90,7 +90,7 @@ class BegunTable(ABC):
     def surveyor(self, columns: ColumnRoles, how: Reading) -> Surveyor:
         frame = self._untyped(self._frame_columns(columns, how))
         spelt = {key(name) for name, kind in how.frame_types.items() if _is_text_type(kind)}
-        untyped = (n for n in frame if columns.kinds[n] != "text" and key(n) not in spelt)
+        untyped = (n for n in frame if columns.kinds.get(n) != "text" and key(n) not in spelt)
         return Surveyor(columns, tuple(untyped), columns.roles.get("time"))
 
     def encoder(self, columns: ColumnRoles, survey: Survey, how: Reading) -> Encoder:
@@ -126,7 +126,10 @@ class BegunTable(ABC):
 
     def _frame_columns(self, columns: ColumnRoles, how: Reading) -> tuple[str, ...]:
         """In the user's order. pandas would make an index of the one that it stored as a column."""
-        own = (name for name in columns.kinds if columns.in_memory or not _is_index(name))
+        names = list(columns.kinds)
+        if (subject := columns.roles.get("subject")) and not columns.chosen:  # a model may name it
+            names = [name for name in self.table.names if name in columns.kinds or name == subject]
+        own = (name for name in names if columns.in_memory or not _is_index(name))
         return tuple(own) if how.frames else ()
 
 
