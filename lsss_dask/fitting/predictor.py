@@ -55,7 +55,7 @@ class Predictor:
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
         """Rows x (lower, upper): bounds that hold about `level` of the target's new labels."""
         sides = self.half_width(level) * np.array([-1.0, 1.0])
-        return self._predictions(X) + sides
+        return np.asarray(self._predictions(X) + sides)
 
     def half_width(self, level: float) -> float:
         width = self.model.half_width(level)

@@ -76,8 +76,8 @@ def open_with_settings(
     own = vars(Settings())
     settings = Settings(**{name: value for name, value in options.items() if name in own})
     others = {name: value for name, value in options.items() if name not in own}
-    task = {"models": models, "task": settings.task, "metric": settings.metric}
-    return open_select_inputs(target, source, **task, **others), settings
+    others |= {"models": models, "task": settings.task, "metric": settings.metric}
+    return open_select_inputs(target, source, **others), settings
 
 
 def open_select_inputs(

@@ -47,7 +47,7 @@ class Classification(Task):
         from sklearn.svm import LinearSVC
 
         if self.metric_name == "log_loss":  # a margin is no probability
-            return LogisticRegression(C=4, max_iter=500)
+            return LogisticRegression(max_iter=500)
         return LinearSVC(class_weight="balanced", dual=False, tol=1e-3, random_state=0)
 
     def boosting(self) -> Any:
