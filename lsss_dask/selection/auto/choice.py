@@ -12,6 +12,7 @@ _LEAD, _LEAD_IF_ALIKE = 0.5, 1.5
 # A gain falls about as 1 / rows of the target; the rest of this power is the winner's luck.
 _GAIN_FALLS_AS = 1.75
 _TRAINING_NOISE = 0.15  # of a gain: other training rows would give another, which influence misses
+_SHARES = ("auc", "average_precision", "balanced_accuracy")  # metrics that can be perfect
 
 
 def choose(measured: Measured, alike: bool) -> int:
@@ -32,8 +33,12 @@ def estimates_of(measured: Measured, chosen: int, metric: str, trained_share: fl
     """
     gains = measured.over(ALONE)
     due = max(gains.values[chosen], 0) * (1 - trained_share**_GAIN_FALLS_AS)
-    values = measured.values + measured.sign * due * (np.arange(len(gains.values)) == ALONE)
+    is_alone = np.arange(len(gains.values)) == ALONE
+    values = measured.values + measured.sign * due * is_alone
     stated = measured.sign * (values - values[ALONE])
-    errors = np.hypot(gains.errors, _TRAINING_NOISE * stated)
-    columns = np.transpose([values, measured.errors, stated, errors])
+    # With no mistake in sight, influence is nil; yet the next row could be one.
+    unseen = 0.5 / measured.influence.shape[1] if metric in _SHARES else 0.0
+    noise = np.hypot(_TRAINING_NOISE * stated, unseen * ~is_alone)
+    errors, gain_errors = np.hypot(measured.errors, unseen), np.hypot(gains.errors, noise)
+    columns = np.transpose([values, errors, stated, gain_errors])
     return Estimates(*(Estimate(metric, *columns[i].tolist()) for i in (ALONE, POOLED, chosen)))

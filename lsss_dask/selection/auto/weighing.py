@@ -20,9 +20,10 @@ CAP = 3.0  # on the ratio; a merit is the ratio over this
 _LEAST_RATIO = 1 / CAP
 _LEAST_TRUST, _TRUST_IN_NOISE = 0.1, 0.02
 _FEWEST_ROWS_FOR_A_SLOPE = 10
-_CLEAR_LEAD = 1.0  # standard errors
-# Ratios cost more than scores. Sources this large get none if enough target rows find them alike.
-_COSTLY_ROWS, _FEWEST_TO_TELL = 1_000_000, 200
+# A source is alike unless the target's model leads its own by so many standard errors. With enough
+# held-out rows a smaller lead is slight, and validation can correct a mistake.
+_CLEAR_LEAD, _CLEAR_LEAD_IF_ENOUGH, _ENOUGH_ROWS = 1.0, 2.0, 200
+_COSTLY_ROWS = 1_000_000  # ratios cost more than scores, so this many get none if they are alike
 _MOST_COMPARED = 1_000  # target rows
 _MOST_CELLS = 1 << 21  # in the tables of rows x classes that are held at a time
 
@@ -42,13 +43,11 @@ class Weigher:
             return cls(learnt, None, learnt.stamp)
         model = learnt.adapted(target, seed)
         given = (target.X, target.y, target.weights, target.extra.get("subject"))
-        leads = dict(_leads(learnt, model, target))
-        alike = frozenset(source for source, lead in leads.items() if lead < _CLEAR_LEAD)
-        needless = (
-            sample.rows.extra["stands_for"].sum() >= _COSTLY_ROWS
-            and len(model.held_rows) >= _FEWEST_TO_TELL
-            and len(alike) == len(np.unique(sample.source_of))
-        )
+        enough = len(model.held_rows) >= _ENOUGH_ROWS
+        clear = _CLEAR_LEAD_IF_ENOUGH if enough else _CLEAR_LEAD
+        alike = frozenset(source for source, lead in _leads(learnt, model, target) if lead < clear)
+        costly = sample.rows.extra["stands_for"].sum() >= _COSTLY_ROWS
+        needless = enough and costly and len(alike) == len(np.unique(sample.source_of))
         stamp = tokenize(learnt.stamp, given, seed, bool(needless))
         return cls(learnt, None if needless else model, stamp, alike)
 

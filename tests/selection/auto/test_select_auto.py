@@ -192,7 +192,7 @@ def test_text_columns_reach_the_estimator_as_categories(by_name):
     encoded = make_column_transformer((OneHotEncoder(), ["kind"]))
     own = make_pipeline(encoded, LogisticRegression(class_weight={"odd": 2}))
     result = select(table(70), table(200), estimator=own if by_name else "linear")
-    assert result.auto.estimates.alone.auc == 1
+    assert result.auto.estimates.alone.auc == pytest.approx(1)
 
 
 def test_a_prefit_scorer_and_a_pairwise_estimator():
