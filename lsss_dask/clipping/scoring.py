@@ -7,7 +7,7 @@ from dask.tokenize import tokenize
 
 from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.clipping.sample import ScoredSample
-from lsss_dask.clipping.validation import Evidence
+from lsss_dask.clipping.validation import RemovalEvidence
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import SourceInput
 from lsss_dask.divergence.greedy import Removal, within_limits
@@ -83,7 +83,7 @@ class SpuriousnessModel:
         return values, odd
 
 
-def fit_model(sample: ScoredSample, evidence: Evidence | None) -> SpuriousnessModel:
+def fit_model(sample: ScoredSample, evidence: RemovalEvidence | None) -> SpuriousnessModel:
     """With no evidence to weigh, the greedy removal stands, as in the paper."""
     removal, removable, references = sample.greedy, None, sample.references
     if evidence is not None:

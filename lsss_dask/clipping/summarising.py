@@ -10,7 +10,7 @@ from lsss_dask.clipping.blocks import Removals
 from lsss_dask.clipping.sample import ScoredSample
 from lsss_dask.clipping.scoring import SpuriousnessModel
 from lsss_dask.clipping.summary import ClipDescription, ClipSummary, shown_names
-from lsss_dask.clipping.validation import Evidence
+from lsss_dask.clipping.validation import RemovalEvidence
 from lsss_dask.divergence.gating import Gate
 from lsss_dask.divergence.overview import Overview
 from lsss_dask.divergence.pairs import Pairs
@@ -56,7 +56,7 @@ def summarise(
 def with_reasons(
     summary: ClipSummary,
     sample: ScoredSample,
-    evidence: Evidence | None,
+    evidence: RemovalEvidence | None,
     differences: Sequence[tuple[Difference, ...]],
     dropped: Sequence[tuple[Rule, ...]],
     leaks: tuple[Leak, ...],

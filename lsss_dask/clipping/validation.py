@@ -32,7 +32,7 @@ _QUICK_BOOSTING = {"n_estimators": 30, "learning_rate": 0.25, "num_leaves": 16, 
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RemovalEvidence:
     contradicting: Bools  # of the references
     share: float  # of all rows, that they stand for
     gains: tuple[Gain, ...]  # none if there was nothing to try, or no way to try it
@@ -79,7 +79,9 @@ def try_fold(sample: ScoredSample, quirks: Bools, number: int) -> dict[str, Floa
     return found if np.isfinite(list(found.values())).all() else {}
 
 
-def weigh(sample: ScoredSample, quirks: Bools, folds: Sequence[dict[str, Floats]]) -> Evidence:
+def weigh(
+    sample: ScoredSample, quirks: Bools, folds: Sequence[dict[str, Floats]]
+) -> RemovalEvidence:
     tried, gains = [fold for fold in folds if fold], []
     for name in tried[0] if tried else ():
         before, gain, error = np.transpose([fold[name] for fold in tried])
@@ -87,7 +89,7 @@ def weigh(sample: ScoredSample, quirks: Bools, folds: Sequence[dict[str, Floats]
         between = gain.var(ddof=1) if len(tried) > 1 else 0
         variance = max(np.square(error).mean(), between) / len(tried)
         gains.append(Gain(name, float(before.mean()), float(gain.mean()), float(variance**0.5)))
-    return Evidence(
+    return RemovalEvidence(
         quirks, float(np.average(quirks, weights=sample.references.weights)), tuple(gains)
     )
 

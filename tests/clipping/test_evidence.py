@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 import lsss_dask
 from lsss_dask import InputError, clip
 from lsss_dask.clipping.summary import Gain
-from lsss_dask.clipping.validation import Evidence, _split
+from lsss_dask.clipping.validation import RemovalEvidence, _split
 from lsss_dask.data import dataset
 from lsss_dask.data.rows import Rows
 from quirky import assert_same_clipping, f1, quirky_sources, stacked
@@ -66,8 +66,8 @@ def test_the_stated_gain_is_that_on_a_new_source():
 )
 def test_what_counts_as_evidence(share, linear, boosting, removes):
     gains = Gain("linear", 0.8, linear, 0.01), Gain("boosting", 0.8, boosting, 0.01)
-    assert Evidence(np.ones(1, bool), share, gains).favours_removal == removes
-    assert not Evidence(np.ones(1, bool), share, ()).favours_removal
+    assert RemovalEvidence(np.ones(1, bool), share, gains).favours_removal == removes
+    assert not RemovalEvidence(np.ones(1, bool), share, ()).favours_removal
 
 
 def test_without_labels_nothing_goes_and_the_advice_works():
