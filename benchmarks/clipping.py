@@ -241,7 +241,7 @@ def on_new_site(task, rows):
     X, y = task.test.drop(columns=LABEL), task.test[LABEL]
     if not task.n_classes:
         return r2_score(y, model.predict(X))
-    beliefs = dict(zip(model.classes_, model.predict_proba(X).T, strict=False))
+    beliefs = dict(zip(model.classes_, model.predict_proba(X).T, strict=True))
     return np.mean([roc_auc_score(y == c, beliefs[c]) if c in beliefs else 0.5 for c in set(y)])
 
 
@@ -251,7 +251,10 @@ def sites(folder, seed=2):
     for task in site_tasks(folder, seed):
         left_out = done.setdefault(task.table, set())
         repeated = task.spoiled or len(left_out) == 2 or task.site in left_out
-        if repeated or task.source[SITE].nunique() < 2:
+        if (
+            repeated
+            or min(task.source[[SITE, LABEL]].nunique().min(), task.test[LABEL].nunique()) < 2
+        ):
             continue
         left_out.add(task.site)
         before = on_new_site(task, task.source)

@@ -68,6 +68,10 @@ class ScoredSample:
         above: Bools = self.greedy.spuriousness > self.greedy.thresholds[self.references.sources]
         return above
 
+    @property
+    def unprotected(self) -> Bools:
+        return self.limits.quotas[self.references.sources] > 0
+
 
 def score_sample(sample: Sample, stratifier: Stratifier, request: ClipRequest) -> ScoredSample:
     settings, names = request.settings, request.names(sample)

@@ -75,8 +75,7 @@ def with_reasons(
 
 def _in_all_rows(sample: ScoredSample, references: Bools) -> int:
     """Those of protected sources do not count, since they could not go."""
-    unprotected = sample.limits.quotas[sample.references.sources] > 0
-    return round(float(sample.references.weights[references & unprotected].sum()))
+    return round(float(sample.references.weights[references & sample.unprotected].sum()))
 
 
 def _notes(sample: ScoredSample) -> Iterator[str]:

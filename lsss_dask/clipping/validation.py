@@ -24,6 +24,7 @@ from lsss_dask.tasks.task import Task
 N_FOLDS = 4
 
 _MANY = 0.05  # of all rows; real sources without a fault seldom have so many that contradict
+_CLEAR = 3  # standard errors: two models are tried, and the test lacks its own quirks
 _GAIN_OVER_LOSS = 5  # one model's loss is passed over if the other gains this many times as much
 _FEWEST_IN_QUESTION = 5
 _FEWEST_ROWS, _MOST_ROWS = 20, 8_000  # to train or test on
@@ -34,7 +35,7 @@ _QUICK_BOOSTING = {"n_estimators": 30, "learning_rate": 0.25, "num_leaves": 16, 
 @dataclass(frozen=True)
 class RemovalEvidence:
     contradicting: Bools  # of the references
-    share: float  # of all rows, that they stand for
+    share: float  # of all rows, that those in unprotected sources stand for
     gains: tuple[Gain, ...]  # none if there was nothing to try, or no way to try it
 
     @property
@@ -45,7 +46,7 @@ class RemovalEvidence:
         slight = max(each.gain for each in self.gains) / _GAIN_OVER_LOSS
         if any(-each.gain > max(each.error, slight) for each in self.gains):
             return False
-        return self.share >= _MANY or any(each.gain > 2 * each.error for each in self.gains)
+        return self.share >= _MANY or any(g.gain > _CLEAR * g.error for g in self.gains)
 
 
 def candidates(sample: ScoredSample) -> Bools:
@@ -59,7 +60,7 @@ def try_fold(sample: ScoredSample, quirks: Bools, number: int) -> dict[str, Floa
     train, seen, test = _split(rows, sample.request.settings.seed, number)
     test &= ~quirks
     # A fold that trains on hardly any of the rows in question says nothing about them.
-    in_question = quirks & train & (sample.limits.quotas[references.sources] > 0)
+    in_question = quirks & train & sample.unprotected
     enough = min(train.sum(), test.sum()) >= _FEWEST_ROWS
     if task is None or in_question.sum() < _FEWEST_IN_QUESTION or not enough:
         return {}
@@ -89,9 +90,8 @@ def weigh(
         between = gain.var(ddof=1) if len(tried) > 1 else 0
         variance = max(np.square(error).mean(), between) / len(tried)
         gains.append(Gain(name, float(before.mean()), float(gain.mean()), float(variance**0.5)))
-    return RemovalEvidence(
-        quirks, float(np.average(quirks, weights=sample.references.weights)), tuple(gains)
-    )
+    share = np.average(quirks & sample.unprotected, weights=sample.references.weights)
+    return RemovalEvidence(quirks, float(share), tuple(gains))
 
 
 def _subjects(rows: Rows) -> Ints | None:

@@ -129,7 +129,7 @@ def test_groups_give_what_a_list_does_and_keep_the_input_order():
     assert_same_clipping(clip((X, y), groups=groups), clip(SOURCES))
     mixed = np.random.default_rng(0).permutation(len(y))
     names = np.array(["north", "east", "south"])[groups[mixed]]
-    result = clip((X[mixed], y[mixed]), groups=names, protect="east")
+    result = clip((X[mixed], y[mixed]), groups=names, protect="east", rule="paper")
     assert result.names == ("east", "north", "south")
     assert f1(result, [np.concatenate(QUIRKS)[mixed] & (names != "east")]) >= 0.95
     np.testing.assert_array_equal(result.masks[1], result.mask[names == "north"])

@@ -16,13 +16,15 @@ from lsss_dask.engine.cluster import local_cluster
 from quirky import assert_same_clipping, quirky_sources, stacked
 from toys import store
 
-SOURCES, _ = quirky_sources((5000, 900, 100))
-SMALL = {"reference_rows": 128, "max_share": 0.08}
+SOURCES, _ = quirky_sources((5000, 900, 300))
+SMALL = {"reference_rows": 256, "max_share": 0.08}
 
 
 @pytest.fixture(scope="module")
 def expected():
-    return lsss_dask.clip(SOURCES, **SMALL)
+    result = lsss_dask.clip(SOURCES, **SMALL)
+    assert result.capped
+    return result
 
 
 @pytest.fixture

@@ -56,8 +56,8 @@ def test_the_stated_gain_is_that_on_a_new_source():
 @pytest.mark.parametrize(
     ("share", "linear", "boosting", "removes"),
     [
-        (0.01, 0.03, 0.0, True),
-        (0.01, 0.015, 0.015, False),  # few rows, and no clear gain
+        (0.01, 0.04, 0.0, True),
+        (0.01, 0.025, 0.025, False),  # few rows, and no clear gain
         (0.1, 0.005, -0.005, True),  # many rows, and no loss
         (0.1, 0.05, -0.02, False),
         (0.1, 0.002, -0.008, False),
