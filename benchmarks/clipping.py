@@ -12,6 +12,7 @@ The other methods are told the true share of spurious rows, or a tenth where the
 import argparse
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -59,8 +60,8 @@ def artificial(rng, sizes, n_features=2, share=0.1):
     return Data(X, y, source, spurious)
 
 
-def clipped(data, share=None):
-    return lsss_dask.clip((data.X, data.y), groups=data.source, progress=False).mask
+def clipped(data, share=None, rule=None):
+    return lsss_dask.clip((data.X, data.y), groups=data.source, rule=rule, progress=False).mask
 
 
 def without_worst(oddness):
@@ -218,6 +219,7 @@ def with_false_positives(data, rng):
 def real(folder):
     """AUC on a source that was left out, averaged over the sources."""
     rng, rows = np.random.default_rng(0), []
+    methods = {"clipping": clipped, "the paper's rule": partial(clipped, rule="paper"), **METHODS}
     for name, data in real_data(folder):
         for state in ("as it is", "planted"):
             aucs = []
@@ -225,13 +227,13 @@ def real(folder):
                 train, test = data[data.source != unseen], data[data.source == unseen]
                 train = with_false_positives(train, rng) if state == "planted" else train
                 share = train.spurious.mean() or 0.1
-                masks = [slice(None), *(method(train, share) for method in METHODS.values())]
+                masks = [slice(None), *(method(train, share) for method in methods.values())]
                 models = (LogisticRegression().fit(train.X[m], train.y[m]) for m in masks)
                 scores = [roc_auc_score(test.y, m.decision_function(test.X)) for m in models]
                 aucs.append([*scores, 1 - masks[1].mean()])
             *means, lost = np.mean(aucs, axis=0)
             rows.append([f"{name}, {state}", *(f"{auc:.3f}" for auc in means), f"{lost:.1%}"])
-    print_table(["data", "all rows", *METHODS, "rows clipped"], rows)
+    print_table(["data", "all rows", *methods, "rows clipped"], rows)
 
 
 def on_new_site(task, rows):

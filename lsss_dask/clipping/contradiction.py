@@ -73,7 +73,8 @@ def for_linear_model(sample: ScoredSample) -> Rows:
 def thinned(wanted: Bools, most: int) -> Bools:
     """At most so many of the wanted references, with every stratum's share as it was."""
     step = max(-(-int(wanted.sum()) // most), 1)
-    return wanted & (np.cumsum(wanted) % step == 0)
+    some: Bools = wanted & (np.cumsum(wanted) % step == 0)
+    return some
 
 
 def linear_learner(task: Task) -> Learner:

@@ -69,7 +69,7 @@ def summands_of_each(X: Floats, others: Sequence[Floats], dimension: float, rows
     within = _nearest(X[rows], X, k + 1)[:, -1]
     across = np.array([_nearest(X[rows], Y, k)[:, -1] for Y in others])
     ratios = _by_distance(within, across, n_others / (len(X) - 1), dimension, ALPHA, k)
-    for i in np.flatnonzero(~np.isfinite(ratios).all(axis=1)):
+    for i in np.flatnonzero(~np.isfinite(ratios).all(axis=1)).tolist():
         ratios[i] = _count_repeats(np.nan_to_num(ratios[i]), X, others[i], rows, ALPHA, k)
     # Under P, q / p exceeds n less than once in n rows; one such row must not swamp the mean.
     return np.exp((ALPHA - 1) * np.maximum(ratios, -math.log(len(X))))
