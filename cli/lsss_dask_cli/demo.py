@@ -34,7 +34,9 @@ def demo(out: str | None, workers: int | None, scheduler: str | None, as_json: b
     (notice if as_json else say)(_INTRODUCTION)
     ours, theirs, new = digit_tables()
     with computing(workers, scheduler) as client:
-        model = lsss_dask.fit(ours, theirs, out, client, label="digit", group="writer", progress=True)
+        model = lsss_dask.fit(
+            ours, theirs, out, client, label="digit", group="writer", progress=True
+        )
     predictions = {
         "LightGBM on the target alone": _boosted([ours], new),
         "LightGBM on everything pooled": _boosted([ours, theirs], new),

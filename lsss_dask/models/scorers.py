@@ -14,9 +14,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
+from lsss_dask.models import bagging
 from lsss_dask.models.learner import Learner, blamed_on
 from lsss_dask.models.trees import (
     CompiledForest,
@@ -26,13 +27,12 @@ from lsss_dask.models.trees import (
     read_decision_trees,
     read_trees,
 )
-from lsss_dask.seeding import derive_seed, row_keys
+from lsss_dask.seeding import row_keys
 from lsss_dask.tasks.subjects import design_effect
 
 FITTING = "be fitted on the target"
 
 _FEWEST_TREES_OUT_OF_BAG = 50  # then a row is in every tree's bag with chance 1e-10
-_CELLS_WORTH_THREADS = 10_000
 _PROBE_ROWS = 200
 
 
@@ -107,17 +107,19 @@ class OutOfBag(Scorer):
         )
 
     def __init__(self, learner: Learner, target: Rows, seed: int) -> None:
+        self.task, self.seed, model = learner.task, seed, clone(learner.model)
+        out_of_bag = np.ones((len(target), model.n_estimators), bool)
+        bag = bagging.by_subject if "subject" in target.extra else bagging.by_row
         with blamed_on(learner.role, FITTING):
-            bag = _bag_subjects if "subject" in target.extra else _bag_rows
-            model, out_of_bag = bag(clone(learner.model), target)
+            trees = bag(model, target, self.task.n_classes, out_of_bag)
+            self.forest: CompiledForest | CompiledTrees = (
+                CompiledForest(trees)
+                if self.task.n_classes
+                else CompiledTrees(read_decision_trees(trees))
+            )
         if not out_of_bag.any(axis=1).all():
             raise InputError("a target row is in every tree's bag; use more trees or another seed")
-        self.task, self.seed, self.tree_sets = learner.task, seed, CompiledForest.pack(out_of_bag)
-        self.forest: CompiledForest | CompiledTrees = (
-            CompiledForest(model)
-            if self.task.n_classes
-            else CompiledTrees(read_decision_trees(model.estimators_))
-        )
+        self.tree_sets = CompiledForest.pack(out_of_bag)
         self._scored(target, self._score(target, np.arange(len(target)))[1])
 
     def score(self, rows: Rows) -> tuple[Floats, Floats]:
@@ -130,31 +132,6 @@ class OutOfBag(Scorer):
         scores, matched = self.forest.scores(rows.X, rows.y, self.tree_sets, partners)
         assert matched is not None
         return scores, matched
-
-
-def _bag_rows(model: Any, target: Rows) -> tuple[Any, Bools]:
-    """The fitted forest, and by (row, tree) whether the tree did without the row."""
-    # Every other task waits for this one, so it may have the machine.
-    large = len(target) * np.sqrt(target.X.shape[1]) > _CELLS_WORTH_THREADS
-    model.set_params(n_jobs=-1 if large else 1).fit(target.X, target.y)
-    out_of_bag = np.ones((len(target), model.n_estimators), bool)
-    for tree, bag in enumerate(model.estimators_samples_):
-        out_of_bag[bag, tree] = False
-    return model, out_of_bag
-
-
-def _bag_subjects(model: Any, target: Rows) -> tuple[Any, Bools]:
-    """The same with whole subjects drawn. scikit-learn draws only rows, so add a tree at a time."""
-    subjects = np.unique(target.extra["subject"], return_inverse=True)[1]
-    n_subjects, n_trees = int(subjects.max()) + 1, model.n_estimators
-    rng = np.random.default_rng(derive_seed(model.random_state, "bags"))
-    model.set_params(bootstrap=False, oob_score=False, warm_start=True, n_jobs=1)
-    out_of_bag = np.empty((len(target), n_trees), bool)
-    for tree in range(n_trees):
-        draws = np.bincount(rng.integers(n_subjects, size=n_subjects), minlength=n_subjects)
-        model.set_params(n_estimators=tree + 1).fit(target.X, target.y, draws[subjects])
-        out_of_bag[:, tree] = draws[subjects] == 0
-    return model, out_of_bag
 
 
 class CrossFitted(Scorer):

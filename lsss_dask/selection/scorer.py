@@ -7,6 +7,7 @@ from dask.task_spec import TaskRef
 
 from lsss_dask.engine.graph import MOST_TASKS, Graph
 from lsss_dask.errors import InputError
+from lsss_dask.models.bagging import require_room
 from lsss_dask.models.learner import Learner
 from lsss_dask.models.scorers import CrossFitted, HeldOut, OutOfBag, ScoringModel
 from lsss_dask.selection.inputs import SelectInputs
@@ -57,6 +58,7 @@ def _add(
             )
         return graph.add(STAGE, HeldOut, fit(held[0].train), target, held[0].test), "holdout"
     if settings.folds is None and OutOfBag.suits(learner):
+        require_room(len(rows), given.task.n_classes)
         return graph.add(STAGE, OutOfBag, learner, target, seed), "out-of-bag"
     if min(settings.folds or 0, len(rows)) > MOST_TASKS:
         raise InputError(f"folds is limited to {MOST_TASKS:,}; got {settings.folds:,}")

@@ -31,7 +31,8 @@ def read_description(attributes: Mapping[str, Any], name: str) -> Description | 
             raise InputError(f"{name} was written by a newer lsss-dask; upgrade this one")
         if plain["format"] == 1:
             plain = migration.upgraded_description(plain)
-        return from_stored("rows", plain, {}.__getitem__, Description)
+        no_arrays: dict[str, Any] = {}
+        return from_stored("rows", plain, no_arrays.__getitem__, Description)
     except (msgspec.ValidationError, TypeError, KeyError) as error:
         raise InputError(
             f"{name} has damaged metadata, or that of a newer lsss-dask: {error}"

@@ -17,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 import lsss_dask
+from lsss_dask.models import bagging
 from toys import assert_same_selection, blobs, small_forest
 
 TARGET, SOURCE = blobs(60, 1, n_classes=3), blobs(900, 2, n_classes=3)
@@ -30,13 +31,21 @@ def nonconformity(probabilities, y):
     return 1 - probabilities[np.arange(len(y)), y]
 
 
-def test_default_scores_are_the_forests_and_the_targets_are_out_of_bag():
+@pytest.mark.parametrize("room", [1 << 27, 100_000])
+def test_default_scores_are_the_forests_and_the_targets_are_out_of_bag(room, monkeypatch):
+    monkeypatch.setattr(bagging, "_BYTES_AT_A_TIME", room)
     forest = RandomForestClassifier(100, oob_score=True, random_state=7).fit(*TARGET)
     result = select(seed=7)
     expected = nonconformity(forest.predict_proba(SOURCE[0]), SOURCE[1])
     np.testing.assert_allclose(result.scores, expected, atol=1e-12)
     out_of_bag = nonconformity(forest.oob_decision_function_, TARGET[1])
     np.testing.assert_allclose(result.target_scores, out_of_bag, atol=1e-12)
+
+
+def test_a_forest_that_would_not_fit_in_memory_is_refused_with_its_need():
+    y = np.arange(200_000) % 1000
+    with pytest.raises(lsss_dask.InputError, match=r"needs 3\.0 GiB .* the limit is 2 GiB"):
+        select((np.random.default_rng(0).random((len(y), 6)), y))
 
 
 def test_as_many_folds_as_rows_is_leave_one_out():

@@ -1,11 +1,12 @@
 """A fitted forest of classification trees, ready to score rows against their own labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from lsss_dask.arrays import Bools, Floats, Ints, Matrix
+from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.errors import InputError
 from lsss_dask.models.trees.batch import check_rows, check_sets, pack, read_only
 from lsss_dask.models.trees.ensemble import Trees
 from lsss_dask.models.trees.libraries.forests import is_plain_forest, read_splits
@@ -17,6 +18,7 @@ from lsss_dask.models.trees.votes import Batch, count_votes
 from lsss_dask.models.trees.walk import Walk, blocks, compile_walk, is_quicker_to_walk, walk_votes
 
 STEPS_PER_IMPURE_LEAF = 4  # for finding out which leaf it is, and looking it up
+_MOST_SHARES_BYTES = 1 << 29
 
 
 def is_compilable(model: object) -> bool:
@@ -29,15 +31,16 @@ class CompiledForest:
 
     pack = staticmethod(pack)
 
-    def __init__(self, model: Any) -> None:
-        self.n_features: int = model.n_features_in_
-        self.n_classes: int = model.n_classes_
-        self.n_trees = len(model.estimators_)
-        trees, label = read_splits(model.estimators_), _pure_labels(model.estimators_)
+    def __init__(self, estimators: Iterable[Any]) -> None:
+        """From a forest, or its trees one by one: with many classes, all at once may not fit."""
+        splits, labels, mixtures = zip(*_read(estimators), strict=True)
+        trees, label = Trees.join(splits), np.concatenate(labels)
+        self.n_features, self.n_trees = trees.n_features, trees.n_trees
+        self.n_classes: int = mixtures[0].shape[1]
         impure = (trees.left < 0) & (label < 0)
         numbering = number_leaves(trees, impure, first_word=2 * -(-self.n_trees // 64))
         self._fields = numbering.fields
-        self._shares = _shares(model.estimators_, trees, impure, numbering)
+        self._shares = _shares(np.concatenate(mixtures), numbering.position[impure])
         self._method: Walk | Program
         if is_quicker_to_walk(trees, len(label) // 2 + STEPS_PER_IMPURE_LEAF * impure.sum()):
             outcomes = np.where(impure, numbering.position, impure.sum() + label)
@@ -76,26 +79,29 @@ class CompiledForest:
         return scores, matched
 
 
-def _pure_labels(estimators: Sequence[Any]) -> Ints:
-    """For each node, the one class that it holds if it is such a leaf, or else -1."""
-    labels = []
-    for tree in (estimator.tree_ for estimator in estimators):
-        pure, label = np.nonzero((tree.value[:, 0] == 1) & (tree.children_left < 0)[:, None])
-        labels.append(np.full(tree.node_count, -1))
-        labels[-1][pure] = label
-    return np.concatenate(labels)
+def _read(estimators: Iterable[Any]) -> Iterator[tuple[Trees, Ints, Floats]]:
+    """Each tree's splits, the class of each pure leaf or else -1, and the other leaves' shares."""
+    n_bytes = 0
+    for estimator in estimators:
+        values, is_leaf = estimator.tree_.value[:, 0], estimator.tree_.children_left < 0
+        label = np.where(is_leaf & (values.max(axis=1) == 1), values.argmax(axis=1), -1)
+        mixtures = values[is_leaf & (label < 0)]
+        if (n_bytes := n_bytes + mixtures.nbytes) > _MOST_SHARES_BYTES:
+            raise InputError(
+                f"the forest's leaves need over {_MOST_SHARES_BYTES >> 20} MiB, the limit, for their "
+                f"shares of {values.shape[1]:,} classes; merge some classes, or use fewer target rows"
+            )
+        yield read_splits(estimator), label, mixtures
 
 
-def _shares(estimators: Sequence[Any], trees: Trees, impure: Bools, numbering: Numbering) -> Floats:
+def _shares(mixtures: Floats, positions: Ints) -> Floats:
     """Class proportions: each impure leaf's, then those of a pure leaf of each class.
 
     The last column is for a class that the forest lacks.
     """
-    n_impure, n_classes = impure.sum(), estimators[0].tree_.max_n_classes
+    n_impure, n_classes = mixtures.shape
     shares = np.eye(n_impure + n_classes, n_classes + 1, -n_impure)
-    for estimator, root in zip(estimators, trees.roots, strict=True):
-        nodes = np.flatnonzero(impure[root : root + estimator.tree_.node_count])
-        shares[numbering.position[root + nodes], :-1] = estimator.tree_.value[nodes, 0]
+    shares[positions, :-1] = mixtures
     return shares
 
 

@@ -1,6 +1,6 @@
 """scikit-learn's decision trees, and its forests of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -56,15 +56,14 @@ def read_forest(model: Any) -> Reading:
     return Reading(read_decision_trees(model.estimators_), inputs, scale=1 / len(model.estimators_))
 
 
-def read_decision_trees(estimators: Sequence[Any]) -> Trees:
+def read_decision_trees(estimators: Iterable[Any]) -> Trees:
     """Fitted trees with one output. A leaf holds its mean, or its share of each class."""
-    tables = [each.tree_.value[each.tree_.children_left < 0, 0] for each in estimators]
-    return read_splits(estimators).with_values(np.concatenate(tables))
-
-
-def read_splits(estimators: Sequence[Any]) -> Trees:
-    """The same without leaf values, which take much room when there are many classes."""
-    return Trees.join([_read_tree(each) for each in estimators])
+    return Trees.join(
+        [
+            read_splits(e).with_values(e.tree_.value[e.tree_.children_left < 0, 0])
+            for e in estimators
+        ]
+    )
 
 
 def _nodes(estimator: Any) -> Any:
@@ -79,7 +78,8 @@ def _nodes(estimator: Any) -> Any:
     return nodes
 
 
-def _read_tree(estimator: Any) -> Trees:
+def read_splits(estimator: Any) -> Trees:
+    """One tree without its leaf values, which take much room when there are many classes."""
     nodes = _nodes(estimator)
     left, right = nodes["left_child"], nodes["right_child"]
     weight = nodes["weighted_n_node_samples"]
