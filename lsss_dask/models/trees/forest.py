@@ -88,8 +88,9 @@ def _read(estimators: Iterable[Any]) -> Iterator[tuple[Trees, Ints, Floats]]:
         mixtures = values[is_leaf & (label < 0)]
         if (n_bytes := n_bytes + mixtures.nbytes) > _MOST_SHARES_BYTES:
             raise InputError(
-                f"the forest's leaves need over {_MOST_SHARES_BYTES >> 20} MiB, the limit, for their "
-                f"shares of {values.shape[1]:,} classes; merge some classes, or use fewer target rows"
+                f"the forest's leaves need over {_MOST_SHARES_BYTES >> 20} MiB, the limit, for "
+                f"their shares of {values.shape[1]:,} classes; merge some classes, or use fewer "
+                "target rows"
             )
         yield read_splits(estimator), label, mixtures
 

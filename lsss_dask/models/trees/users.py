@@ -89,7 +89,8 @@ def compile_forest(model: Any) -> CompiledForest | None:
     if not is_compilable(model):
         return None
     with _else_the_library(model):
-        forest, X = CompiledForest(model), probe_rows(read_splits(model.estimators_), np.float32)
+        forest = CompiledForest(model)
+        X = probe_rows(Trees.join([read_splits(tree) for tree in model.estimators_]), np.float32)
         shares = model.predict_proba(Inputs(getattr(model, "feature_names_in_", None)).as_given(X))
         _compare(1 - forest.scores(X, shares.argmax(axis=1))[0], shares.max(axis=1), TOLERANCE)
         return forest
