@@ -62,7 +62,7 @@ def submit(
     or a scheduler's address or file. The scheduler and the workers must all see `out`, which for
     "predict" holds only the job's state, and is by default beside `to`.
     """
-    from lsss_dask.engine import cluster, watcher
+    from lsss_dask.engine.cluster import connection, watcher
 
     require_choice("job", job, JOBS)
     if out is None and "to" in settings:
@@ -72,10 +72,10 @@ def submit(
     planner = getattr(importlib.import_module(f"lsss_dask.{JOBS[job]}.{job}"), f"plan_{job}")
     plan = planner(*inputs, out=out, client=client, **settings)
     journal = plan.output.journal
-    with recording_failure(journal), cluster.connected(client) as opened:
-        future, watch = cluster.send(plan, opened)
+    with recording_failure(journal), connection.connected(client) as opened:
+        future, watch = connection.send(plan, opened)
         try:
-            cluster.ask_scheduler(opened, watcher.adopt, watch, journal)
+            connection.ask_scheduler(opened, watcher.adopt, watch, journal)
         finally:
             future.release()
     return Job(journal)

@@ -6,7 +6,7 @@ from pathlib import Path
 import zarr
 
 import timing
-from lsss_dask.engine.cluster import local_cluster
+from lsss_dask.engine.cluster.connection import local_cluster
 from timing import Cost
 from workloads import Workshop
 

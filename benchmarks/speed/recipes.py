@@ -97,7 +97,7 @@ def plan(target: str, source: str, out: str) -> None:
     """Everything that `submit` does on the client, short of connecting."""
     from dask.task_spec import Task
 
-    from lsss_dask.engine.compatibility import sealed
+    from lsss_dask.engine.cluster.compatibility import sealed
     from lsss_dask.selection.select import plan_select
 
     graph = plan_select(target, source, out=out).graph

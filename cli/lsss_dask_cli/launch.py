@@ -14,7 +14,7 @@ from lsss_dask.errors import InputError
 from lsss_dask_cli.printing import notice, print_json, say
 
 _WORKERS_NEED = (
-    "lsss_dask.engine.compatibility",
+    "lsss_dask.engine.cluster.compatibility",
     "lsss_dask.selection.select",
     "numba",
     "lightgbm",
@@ -38,7 +38,7 @@ def computing(
     if workers and scheduler:
         raise InputError("give either --workers or --scheduler, not both")
     if workers:
-        from lsss_dask.engine.preloading import import_for_workers
+        from lsss_dask.engine.cluster.preloading import import_for_workers
 
         import_for_workers(_WORKERS_NEED)
     with _lasting_objects():
@@ -50,7 +50,7 @@ def computing(
         if workers is None:
             yield scheduler
             return
-        from lsss_dask.engine.cluster import local_cluster
+        from lsss_dask.engine.cluster.connection import local_cluster
 
         with local_cluster(workers) as client:
             notice(f"Dashboard: {client.dashboard_link}")

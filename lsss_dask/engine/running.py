@@ -60,7 +60,7 @@ def _follow(execution: Execution, journal: Journal | None, show: Show) -> Any:
 def _started(plan: Plan[Any], client: Any) -> AbstractContextManager[Execution]:
     if client is None:
         return threads.on_threads(plan)
-    from lsss_dask.engine.cluster import attached
+    from lsss_dask.engine.cluster.connection import attached
 
     return attached(plan, client)
 

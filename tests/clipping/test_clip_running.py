@@ -12,7 +12,7 @@ from lsss_dask.clipping import blocks
 from lsss_dask.clipping.clip import plan_clip
 from lsss_dask.data import dataset
 from lsss_dask.engine import graph, sampling
-from lsss_dask.engine.cluster import local_cluster
+from lsss_dask.engine.cluster.connection import local_cluster
 from quirky import assert_same_clipping, quirky_sources, stacked
 from toys import store
 

@@ -8,7 +8,7 @@ import pytest
 
 import lsss_dask
 from lsss_dask import InputError, JobError
-from lsss_dask.engine import cluster
+from lsss_dask.engine.cluster import connection
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +29,7 @@ ONE_JOB = pytest.mark.parametrize("job", ["select"], indirect=True)  # where its
 
 
 def test_an_unreachable_scheduler(job, out, monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.5)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(JobError, match="cannot reach the scheduler"):
@@ -90,7 +90,7 @@ def test_workers_that_die_in_a_task(job, processes, out):
 
 @ONE_JOB
 def test_workers_that_are_too_small_to_start(job, processes, out):
-    impatient = "from lsss_dask.engine import watcher; watcher._STALL_SECONDS = 0.1"
+    impatient = "from lsss_dask.engine.cluster import watcher; watcher._STALL_SECONDS = 0.1"
     processes.scheduler("--preload", impatient), processes.worker("", "--memory-limit", "20MiB")
     with pytest.raises(JobError, match=r"paused for lack of memory .*20.00 MiB"):
         job.submit(out, processes.address).wait()

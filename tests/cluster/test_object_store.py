@@ -7,7 +7,7 @@ import pytest
 import s3fs
 
 import lsss_dask
-from lsss_dask.engine import compatibility
+from lsss_dask.engine.cluster import compatibility
 
 pytestmark = pytest.mark.slow
 

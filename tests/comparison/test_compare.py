@@ -163,7 +163,7 @@ def test_no_subject_is_both_trained_and_tested_on():
 
 @pytest.mark.slow
 def test_a_cluster_gives_the_same_numbers():
-    from lsss_dask.engine.cluster import local_cluster
+    from lsss_dask.engine.cluster.connection import local_cluster
 
     settings = {"methods": ["half", "trbagg"], "repeats": 2}
     with local_cluster(1) as client:

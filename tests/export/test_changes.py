@@ -89,7 +89,7 @@ def test_no_spelling_of_an_input_is_written_over(project):
 
 @pytest.mark.slow
 def test_workers_write_what_threads_write(project):
-    from lsss_dask.engine.cluster import local_cluster
+    from lsss_dask.engine.cluster.connection import local_cluster
 
     result = lsss_dask.open_result(project / "runs/out")
     with local_cluster(2) as client:

@@ -49,7 +49,7 @@ class Workers:
         if client is None:
             yield None
             return
-        from lsss_dask.engine.cluster import connected
+        from lsss_dask.engine.cluster.connection import connected
 
         with connected(client) as opened:
             yield opened if opened.nthreads() else None

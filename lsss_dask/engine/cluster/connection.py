@@ -15,8 +15,8 @@ import distributed
 from dask.system import CPU_COUNT
 from dask.task_spec import Task
 
-from lsss_dask.engine import compatibility, watcher
 from lsss_dask.engine.borrowed import held_back
+from lsss_dask.engine.cluster import compatibility, watcher
 from lsss_dask.engine.plan import Plan
 from lsss_dask.errors import InputError, JobError
 from lsss_dask.internals.dask_parts import installed_on_scheduler

@@ -9,7 +9,7 @@ from typing import Any
 from dask.utils import format_bytes
 from distributed import KilledWorker
 
-from lsss_dask.engine.compatibility import PACKAGES, require_versions
+from lsss_dask.engine.cluster.compatibility import PACKAGES, require_versions
 from lsss_dask.engine.progress import status_of
 from lsss_dask.errors import JobError
 from lsss_dask.internals.dask_parts import SchedulerView

@@ -100,7 +100,7 @@ def sealed(nodes: Iterable[Any], first: Any) -> dict[Any, Task]:
 
     def unseal(wanted: dict[str, Any], seal: bytes, *values: Any) -> Any:
         check("a worker")
-        from lsss_dask.engine.compatibility import run_sealed
+        from lsss_dask.engine.cluster.compatibility import run_sealed
 
         return run_sealed(wanted, seal, values)
 
