@@ -2,42 +2,46 @@
 
 import numpy as np
 
-from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, POOLED
+from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED
 from lsss_dask.selection.outcome import Estimate, Estimates
 from lsss_dask.tasks.metrics import Measured
 
-# Standard errors, by which a candidate must beat the one that is expected to win.
-_LEAD, _LEAD_IF_ALIKE = 0.5, 1.5
+# In standard errors: the lead that a candidate needs over the start, and the loss that is a tie.
+_LEAD, _LEAD_IF_ALIKE, _TIE = 1.0, 1.5, 0.5
 
-# A gain falls about as 1 / rows of the target; the rest of this power is the winner's luck.
-_GAIN_FALLS_AS = 1.75
+_RANKING = ("auc", "average_precision", "balanced_accuracy")  # metrics that can be perfect
+_LUCK = 2.0  # standard errors: in those metrics, half of a gain of this size proves to be luck
 _TRAINING_NOISE = 0.15  # of a gain: other training rows would give another, which influence misses
-_SHARES = ("auc", "average_precision", "balanced_accuracy")  # metrics that can be perfect
 
 
-def choose(measured: Measured, alike: bool) -> int:
+def choose(measured: Measured, alike: bool, trees: bool) -> int:
     """A small target often ranks a poor candidate first, so it takes evidence to leave the start.
 
-    A candidate that validates below the target alone is never taken.
+    Nothing is taken that does worse than the target alone. `trees` have much to gain from more
+    rows and can set apart where sources differ, so they start higher and take a tie.
     """
-    start, needed = (FULL, _LEAD_IF_ALIKE) if alike else (LOW, _LEAD)
-    leads = measured.over(start)
-    harmless = measured.over(ALONE).values >= 0
-    return int(np.argmax(np.where(harmless, leads.values - needed * leads.errors, -np.inf)))
+    start = FULL if alike else MIDDLE if trees else LOW
+    leads, gains = measured.over(start), measured.over(ALONE)
+    sure_leads = leads.values - (_LEAD_IF_ALIKE if alike else _LEAD) * leads.errors
+    harmless = gains.values >= -_TIE * trees * gains.errors
+    return int(np.argmax(np.where(harmless, sure_leads, -np.inf)))
 
 
 def estimates_of(measured: Measured, chosen: int, metric: str, trained_share: float) -> Estimates:
     """For the whole target, from folds that trained on `trained_share` of it.
 
-    The target alone suffers most from the missing rows, so part of the chosen gain is its due.
+    Folds wrong the target alone the most, so what is taken off the chosen gain is added to that.
     """
     gains = measured.over(ALONE)
-    due = max(gains.values[chosen], 0) * (1 - trained_share**_GAIN_FALLS_AS)
     is_alone = np.arange(len(gains.values)) == ALONE
-    values = measured.values + measured.sign * due * is_alone
+    gain, error = max(gains.values[chosen], 0), gains.errors[chosen]
+    lasting = trained_share  # a gain falls about as one over the target's rows
+    if gain and metric in _RANKING:
+        lasting /= 1 + (_LUCK * error / gain) ** 2
+    values = measured.values + measured.sign * gain * (1 - lasting) * is_alone
     stated = measured.sign * (values - values[ALONE])
     # With no mistake in sight, influence is nil; yet the next row could be one.
-    unseen = 0.5 / measured.influence.shape[1] if metric in _SHARES else 0.0
+    unseen = 0.5 / measured.influence.shape[1] if metric in _RANKING else 0.0
     noise = np.hypot(_TRAINING_NOISE * stated, unseen * ~is_alone)
     errors, gain_errors = np.hypot(measured.errors, unseen), np.hypot(gains.errors, noise)
     columns = np.transpose([values, errors, stated, gain_errors])

@@ -53,14 +53,15 @@ class SourceSample:
         weights: Floats = self.rows.extra["stands_for"] * own_weights(self.rows)
         return weights
 
-    def thinned(self, n_rows: int) -> "SourceSample":
-        """About so many of the rows, with one at least of each class of each source."""
+    def thinned(self, n_rows: int, floor: int = 1) -> "SourceSample":
+        """About so many of the rows, with up to `floor` of each rare class of each source."""
         if len(self) <= n_rows:
             return self
         strata = self.rows.extra["stratum"]
         cells = self.source_of * (strata.max() + 1) + strata
         sizes = np.bincount(cells)[cells]
-        wanted = np.ceil(sizes * n_rows / len(self))
+        floor = min(floor, n_rows // 2 // len(np.unique(cells)))
+        wanted = np.clip(np.ceil(sizes * n_rows / len(self)), floor, sizes)
         rows = self.rows.assign(stands_for=self.rows.extra["stands_for"] * sizes / wanted)
         return replace(self, rows=rows[earlier_alike(cells) < wanted])
 
@@ -79,11 +80,22 @@ class LearntSources:
 
 
 def add_source_sample(
-    graph: Graph, given: SelectInputs, seed: int, n_rows: int, n_bytes: int
+    graph: Graph,
+    given: SelectInputs,
+    seed: int,
+    n_rows: int,
+    n_bytes: int,
+    larger: TaskRef | None = None,
 ) -> TaskRef:
-    """The task that gives a `SourceSample` of about `n_rows`, or of what fits in `n_bytes`."""
+    """The task that gives a `SourceSample` of about `n_rows`, or of what fits in `n_bytes`.
+
+    If the job draws a `larger` one anyway, thinning that spares a pass over the sources.
+    """
     room = n_bytes // max(*(data.row_bytes for data in given.sources), 1)
-    sampler = _sampler(given, seed, min(n_rows, max(room, _FEWEST_ROWS)))
+    n_rows = min(n_rows, max(room, _FEWEST_ROWS))
+    if larger is not None:
+        return graph.add(STAGE, SourceSample.thinned, larger, n_rows, _FLOOR)
+    sampler = _sampler(given, seed, n_rows)
     stratify = partial(_stratify, given.task, given.weighted)
     drawn = add_sample(graph, sampler, stratify, given.sources, given.output)
     sizes = None if given.grouped else tuple(data.n_rows for data in given.sources)

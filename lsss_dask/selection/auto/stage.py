@@ -44,11 +44,14 @@ class AutoStage:
             learner.model.set_params(**_BOOSTING)
         return cls(given, Trials.of(learner, given.target, max(data.row_bytes, 1), seed))
 
-    def add_to(self, graph: Graph) -> tuple[TaskRef, TaskRef]:
-        """The tasks that give the `Merits` and the `Validation`."""
+    def add_to(self, graph: Graph, sample: TaskRef | None = None) -> tuple[TaskRef, TaskRef]:
+        """The tasks that give the `Merits` and the `Validation`.
+
+        `sample` gives a larger `SourceSample`, if the job has one.
+        """
         given, seed = self.given, self.trials.seed
         trials, target = graph.constant(self.trials), graph.constant(self.trials.target)
-        sample = learning.add_source_sample(graph, given, seed, _SAMPLE_ROWS, _SAMPLE_BYTES)
+        sample = learning.add_source_sample(graph, given, seed, _SAMPLE_ROWS, _SAMPLE_BYTES, sample)
         learnt = learning.add_source_model(graph, given, sample, seed, "light")
         weigher = graph.add(learning.STAGE, Weigher.of, learnt, target, sample, seed)
         add, folds = partial(graph.add, STAGE), self.trials.folds

@@ -13,9 +13,9 @@ from lsss_dask.selection.auto.learning import SourceSample, own_weights
 from lsss_dask.selection.auto.scales import FULL, LOW, MIDDLE, POOLED, Scales, worth
 from lsss_dask.selection.auto.weighing import Weigher
 from lsss_dask.tasks.folds import Fold, make_folds
-from lsss_dask.tasks.task import Task
 
-_MOST_TARGET_ROWS, _MOST_TARGET_BYTES = 20_000, 1 << 26
+_MOST_TARGET_ROWS = 20_000
+_MOST_BYTES, _FEWEST_ROWS = 12 << 20, 500  # of the target or the sample: a fit makes many copies
 _ENOUGH_TESTED = 1_000  # rows, after which no further fold is tried
 _ROWS_A_RARE_ROW = 5  # where one class is most of the target, only the others' rows tell much
 _MOST_CELLS = 5_000_000  # rows x classes, of the target or the sample
@@ -30,15 +30,18 @@ class Trials:
     folds: tuple[Fold, ...]
     whole_rows: int
     whole_weight: float
+    room: int  # the most rows of the target, and of the sample, that memory allows
     seed: int
 
     @classmethod
     def of(cls, learner: Learner, whole: Rows, row_bytes: int, seed: int) -> Self:
         task = learner.task
-        most = min(_MOST_TARGET_ROWS, _MOST_TARGET_BYTES // row_bytes, _most_rows(task))
-        target = _part_of(whole, max(most, _ENOUGH_TESTED), seed)
+        room = max(
+            min(_MOST_BYTES // row_bytes, _MOST_CELLS // (task.n_classes or 1)), _FEWEST_ROWS
+        )
+        target = _part_of(whole, min(room, _MOST_TARGET_ROWS), seed)
         folds = _enough(task.folds(target, seed), target.extra["stratum"])
-        return cls(learner, target, folds, len(whole), float(own_weights(whole).sum()), seed)
+        return cls(learner, target, folds, len(whole), float(own_weights(whole).sum()), room, seed)
 
     @property
     def tested(self) -> Rows:
@@ -53,7 +56,7 @@ class Trials:
         """As many source rows as the estimator can be trained on again and again."""
         n_rows = int(np.clip(_SAMPLE_CELLS // self.target.X.shape[1], *_SAMPLE_ROWS))
         n_rows = max(n_rows, _SAMPLE_TO_TARGET * len(self.target))
-        return sample.thinned(min(n_rows, _most_rows(self.learner.task)))
+        return sample.thinned(min(n_rows, self.room))
 
     def scales(self, sample: SourceSample) -> Scales:
         used, sources = float(own_weights(self.target).sum()), float(sample.weights.sum())
@@ -113,10 +116,6 @@ class Trials:
             rows = Rows.stack([rows, source[np.flatnonzero(weights)]])
         trained = self.learner.train(rows.assign(weight=None) if plain else rows, "be validated")
         return trained.predict(test)
-
-
-def _most_rows(task: Task) -> int:
-    return _MOST_CELLS // max(task.n_classes, 1)
 
 
 def _part_of(rows: Rows, most: int, seed: int) -> Rows:

@@ -52,7 +52,8 @@ class Validation:
             return nothing
         alike = np.array([source in weigher.alike for source in sample.sources])[sample.source_of]
         mostly_alike = bool(2 * sample.weights[alike].sum() > sample.weights.sum())
-        candidate = choice.choose(measured, mostly_alike) if factors.any() else ALONE
+        trees = any(name.endswith("max_depth") for name in learner.model.get_params())
+        candidate = choice.choose(measured, mostly_alike, trees) if factors.any() else ALONE
         return replace(
             nothing,
             candidate=candidate,

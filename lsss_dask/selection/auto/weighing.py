@@ -1,6 +1,6 @@
 """What each source row, and each source, is worth to the target. The scale comes later."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -23,7 +23,7 @@ _FEWEST_ROWS_FOR_A_SLOPE = 10
 # A source is alike unless the target's model leads its own by so many standard errors. With enough
 # held-out rows a smaller lead is slight, and validation can correct a mistake.
 _CLEAR_LEAD, _CLEAR_LEAD_IF_ENOUGH, _ENOUGH_ROWS = 1.0, 2.0, 200
-_COSTLY_ROWS = 1_000_000  # ratios cost more than scores, so this many get none if they are alike
+_COSTLY_ROWS = 1_000_000  # ratios cost more than scores, so among this many, alike sources get none
 _MOST_COMPARED = 1_000  # target rows
 _MOST_CELLS = 1 << 21  # in the tables of rows x classes that are held at a time
 
@@ -36,6 +36,7 @@ class Weigher:
     target: TargetModel | None  # None if every row counts the same
     stamp: str
     alike: frozenset[Label] = frozenset()  # the sources that cannot be told from the target
+    spared: tuple[int, ...] = ()  # the sites whose rows all get the ratio 1
 
     @classmethod
     def of(cls, learnt: LearntSources, target: Rows, sample: SourceSample, seed: int) -> Self:
@@ -47,9 +48,11 @@ class Weigher:
         clear = _CLEAR_LEAD_IF_ENOUGH if enough else _CLEAR_LEAD
         alike = frozenset(source for source, lead in _leads(learnt, model, target) if lead < clear)
         costly = sample.rows.extra["stands_for"].sum() >= _COSTLY_ROWS
-        needless = enough and costly and len(alike) == len(np.unique(sample.source_of))
-        stamp = tokenize(learnt.stamp, given, seed, bool(needless))
-        return cls(learnt, None if needless else model, stamp, alike)
+        spared = tuple(i for i, name in enumerate(learnt.sources) if name in alike)
+        spared = spared if enough and costly else ()
+        needless = np.isin(sample.source_of, spared).all()
+        stamp = tokenize(learnt.stamp, given, seed, spared)
+        return cls(learnt, None if needless else model, stamp, alike, spared)
 
     def from_only(self, target: Rows, seed: int) -> Self:
         """What it would have been with these target rows."""
@@ -64,7 +67,11 @@ class Weigher:
         if not (self.target and source):
             return ratios
         y = np.minimum(rows.y, source.n_classes - 1) if source.n_classes else rows.y
-        for part in _parts(len(rows), source.n_classes):
+        parts: Iterable[slice | Ints] = _parts(len(rows), source.n_classes)
+        if self.spared:
+            wanted = np.flatnonzero(~np.isin(sites, self.spared))
+            parts = [wanted[part] for part in _parts(len(wanted), source.n_classes)]
+        for part in parts:
             X = rows.X[part]
             ratios[part] = likelihood_ratios(self.target, source, X, y[part], sites[part], CAP)
         return np.where(ratios >= _LEAST_RATIO, ratios, 0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lsss_dask.selection.auto.choice import choose, estimates_of
-from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, POOLED
+from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED
 from lsss_dask.tasks.metrics import Measured
 
 
@@ -12,21 +12,25 @@ def measured(values, noise, seed=0, sign=1):
     return Measured(np.array(values), influence, sign)
 
 
-@pytest.mark.parametrize(("alike", "start"), [(False, LOW), (True, FULL)])
-def test_only_evidence_moves_the_choice_from_its_start(alike, start):
+@pytest.mark.parametrize(
+    ("alike", "trees", "start"), [(False, False, LOW), (False, True, MIDDLE), (True, True, FULL)]
+)
+def test_only_evidence_moves_the_choice_from_its_start(alike, trees, start):
     values = [0.7, 0.81, 0.8, 0.8, 0.8]
-    assert choose(measured(values, 0.05), alike) == start
-    assert choose(measured(values, 0.001), alike) == POOLED
-    assert choose(measured(values, 0.5, sign=-1), alike) == ALONE
+    assert choose(measured(values, 0.05), alike, trees) == start
+    assert choose(measured(values, 0.001), alike, trees) == POOLED
+    assert choose(measured(values, 0.1, sign=-1), alike, trees) == ALONE
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_choice_agrees_with_its_estimates(sign):
     for seed in range(300):
         found = measured(np.random.default_rng(seed).normal(0.7, 0.03, 5), 0.02, seed, sign)
-        candidate = choose(found, alike=bool(seed % 2))
+        candidate = choose(found, alike=bool(seed % 2), trees=bool(seed % 3))
         alone, pooled, chosen = vars(estimates_of(found, candidate, "auc", 0.8)).values()
-        assert 0 == alone.gain <= chosen.gain <= found.over(ALONE).values[candidate]
+        least = -chosen.gain_error / 2 if seed % 3 else 0
+        assert alone.gain == 0
+        assert least <= chosen.gain <= found.over(ALONE).values[candidate] + 1e-12
         assert chosen.gain >= pooled.gain - 1.5 * found.over(candidate).errors[POOLED]
         assert chosen.value == found.values[candidate]
         assert chosen.gain == pytest.approx(sign * (chosen.value - alone.value))
@@ -34,6 +38,15 @@ def test_the_choice_agrees_with_its_estimates(sign):
 
 def test_the_less_of_the_target_was_trained_on_the_less_gain_is_promised():
     found = measured([0.7, 0.6, 0.8, 0.8, 0.8], 0.01)
-    whole, most, little = (estimates_of(found, LOW, "auc", s).chosen.gain for s in (1, 0.8, 0.02))
+    whole, most, little = (estimates_of(found, LOW, "r2", s).chosen.gain for s in (1, 0.8, 0.02))
     assert pytest.approx(0.1) == whole
     assert whole > most > 0.05 > little > 0
+
+
+def test_a_doubtful_gain_in_auc_is_mostly_put_down_to_luck():
+    clear, doubtful = (
+        estimates_of(measured([0.7, 0.6, 0.8, 0.8, 0.8], noise), LOW, "auc", 1).chosen.gain
+        for noise in (0.001, 0.1)
+    )
+    assert clear == pytest.approx(0.1, abs=0.001)
+    assert 0 < doubtful < 0.03

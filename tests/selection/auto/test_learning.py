@@ -31,6 +31,8 @@ def test_rare_classes_and_small_sources_are_over_sampled_and_weighed_back():
     assert totals(sample) == expected
     assert len(sample.thinned(100)) <= 104
     assert totals(sample.thinned(100)) == expected
+    assert totals(sample.thinned(300, floor=200)) == expected
+    assert (sample.thinned(300, floor=200).rows.y == 1).sum() == 31
 
 
 def test_stripes_stand_for_the_whole_input(monkeypatch):

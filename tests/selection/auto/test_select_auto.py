@@ -118,9 +118,12 @@ def test_a_huge_source_like_the_target_is_spared_its_ratios(monkeypatch):
     result = select(target, (X, y), estimator=LogisticRegression())
     assert len(set(result.weights)) == 1
     flipped = X[:, 5] > 0.5
-    result = select(target, (X, y ^ flipped), estimator=LogisticRegression())
-    assert result.weights[flipped].sum() <= result.weights[~flipped].sum() / 4
-    assert not result.auto.alike
+    sources = [(X, y), (X, y ^ flipped)]
+    same, other = select(target, sources, estimator=LogisticRegression())
+    assert (same.auto.alike, other.auto.alike) == (True, False)
+    assert len(set(same.weights)) == 1
+    assert other.weights[flipped].mean() <= other.weights[~flipped].mean()
+    assert other.mask[flipped].mean() < 0.5
 
 
 def test_chunks_and_storage_change_nothing(tmp_path, monkeypatch):

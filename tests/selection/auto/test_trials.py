@@ -74,7 +74,7 @@ def test_the_work_is_bounded(n_rows, n_features, n_classes):
     X, y = np.broadcast_to(np.float32(0), (n_rows, n_features)), np.arange(n_rows) % n_classes
     trials = trials_of(X, y, Classification(classes=tuple(range(n_classes))))
     assert len(trials.target) <= 20_000
-    assert trials.target.X.nbytes < 1 << 27
+    assert trials.target.X.nbytes < 1 << 24
     assert len(trials.tested) * n_classes <= 1_000_000
     assert len(np.unique(trials.target.y)) == n_classes
 
