@@ -52,7 +52,7 @@ def svm() -> LinearSVC:
 
 def measure(task: Task, repeats: int) -> lsss_dask.Comparison:
     click.echo(f"{task.family}: {task.name}", err=True)
-    methods = (*PRINTED_METHODS, "pool", "auto")
+    methods = (*PRINTED_METHODS, "pool")
     return lsss_dask.compare(
         task.target, task.source, svm(), methods=methods, repeats=repeats,
         train_size=task.n_train, balance="tpr",
