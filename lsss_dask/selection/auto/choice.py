@@ -38,11 +38,12 @@ def estimates_of(measured: Measured, chosen: int, metric: str, trained_share: fl
     lasting = trained_share  # a gain falls about as one over the target's rows
     if gain and metric in _RANKING:
         lasting /= 1 + (_LUCK * error / gain) ** 2
-    values = measured.values + measured.sign * gain * (1 - lasting) * is_alone
+    due = gain * (1 - lasting) * is_alone  # right on average, and so an error of its own
+    values = measured.values + measured.sign * due
     stated = measured.sign * (values - values[ALONE])
     # With no mistake in sight, influence is nil; yet the next row could be one.
     unseen = 0.5 / measured.influence.shape[1] if metric in _RANKING else 0.0
     noise = np.hypot(_TRAINING_NOISE * stated, unseen * ~is_alone)
-    errors, gain_errors = np.hypot(measured.errors, unseen), np.hypot(gains.errors, noise)
-    columns = np.transpose([values, errors, stated, gain_errors])
+    errors = np.hypot(measured.errors, np.hypot(unseen, due))
+    columns = np.transpose([values, errors, stated, np.hypot(gains.errors, noise)])
     return Estimates(*(Estimate(metric, *columns[i].tolist()) for i in (ALONE, POOLED, chosen)))

@@ -51,7 +51,8 @@ class Validation:
         if np.isnan(measured.values).any():
             return nothing
         alike = np.array([source in weigher.alike for source in sample.sources])[sample.source_of]
-        mostly_alike = bool(2 * sample.weights[alike].sum() > sample.weights.sum())
+        trusted = sample.weights * factors.max(axis=1)[sample.source_of]
+        mostly_alike = bool(2 * trusted[alike].sum() > trusted.sum())
         trees = any(name.endswith("max_depth") for name in learner.model.get_params())
         candidate = choice.choose(measured, mostly_alike, trees) if factors.any() else ALONE
         return replace(

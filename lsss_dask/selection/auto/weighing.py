@@ -11,7 +11,7 @@ from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import places_in
 from lsss_dask.models.transfer import TargetModel, likelihood_ratios
-from lsss_dask.models.transfer.rows import predictions
+from lsss_dask.models.transfer.rows import predictions, some_of
 from lsss_dask.selection.auto.learning import LearntSources, SourceSample
 from lsss_dask.tasks.metrics import METRICS
 
@@ -109,8 +109,7 @@ def _leads(
     """By how many standard errors the target's model beats each source's, on held-out rows."""
     source = learnt.model
     assert source
-    some = np.linspace(0, len(model.held_rows) - 1, min(len(model.held_rows), _MOST_COMPARED))
-    some = some.astype(np.intp)
+    some = some_of(len(model.held_rows), _MOST_COMPARED, 0)
     rows = target[model.held_rows[some]]
     for rank, site in enumerate(source.sites):
         theirs = predictions(source.margins(rows.X, np.full(len(rows), rank)), source.n_classes)
