@@ -52,12 +52,11 @@ def build(
 ) -> Plan[Model]:
     graph, seed, schema = Graph(), settings.seed, given.target_data.schema
     auto = AutoStage.of(given, estimator, seed)
-    weighing = auto.add_to(graph)  # under any rule, its trials are what the model is set beside
+    sample = add_source_sample(graph, given, seed, sample_rows, sample_rows * _SAMPLE_BYTES_A_ROW)
+    weighing = auto.add_to(graph, sample)  # under any rule: the model is set beside its trials
     by_rule = settings.rule != "auto"
     job, selection = add_selection(graph, given, settings, scorer, None if by_rule else weighing)
 
-    n_bytes = sample_rows * _SAMPLE_BYTES_A_ROW
-    sample = add_source_sample(graph, given, seed, sample_rows, n_bytes)
     learnt = add_source_model(graph, given, sample, seed, "full")
     add, fitting = partial(graph.add, STAGE), (learnt, given.task.n_classes, schema, seed)
     target, trials = graph.constant(replace(given.target, frame=None)), graph.constant(auto.trials)

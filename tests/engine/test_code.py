@@ -3,7 +3,8 @@ from importlib.metadata import version
 import pytest
 
 from lsss_dask import JobError
-from lsss_dask.engine import code, compatibility
+from lsss_dask.engine import code
+from lsss_dask.engine.cluster import compatibility
 
 
 def package(folder, files):

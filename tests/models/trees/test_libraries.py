@@ -237,9 +237,10 @@ def test_a_forest_of_votes_is_probed_too(monkeypatch):
     X, signal = table()
     forest = fitted(ensemble.RandomForestClassifier(5), pd.DataFrame(X, columns=[*"abcde"]), signal)
     assert compile_forest(forest).n_trees == 5
-    read = forests._read_tree
+    read = forests.read_splits
     monkeypatch.setattr(
-        forests, "_read_tree", lambda tree: replace(read(tree), threshold=-read(tree).threshold)
+        "lsss_dask.models.trees.forest.read_splits",
+        lambda tree: replace(read(tree), threshold=-read(tree).threshold),
     )
     assert compile_forest(forest) is None
 
