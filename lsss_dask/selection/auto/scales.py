@@ -26,11 +26,16 @@ class Scales:
     hidden: float  # how many times more weight the sources have than trials can give them
 
     @classmethod
-    def of(cls, target: float, target_used: float, sources: float, sample: float) -> Self:
-        """From the total weights of the target, the part that trials use, sources and sample."""
+    def of(
+        cls, target: float, target_used: float, sources: float, sample: float, trusted: float = 1
+    ) -> Self:
+        """From the total weights of the target, the part that trials use, sources and sample.
+
+        Only the `trusted` share of the sources' weight will get any.
+        """
         in_proportion = sources * target_used / target
         tried = min(in_proportion, max(sample, _OUTWEIGHED * target_used))
-        low = min(_LOW_TOTAL * target_used / tried, _MOST_LOW_SCALE)
+        low = min(_LOW_TOTAL * target_used / (tried * trusted), _MOST_LOW_SCALE)
         return cls(low, tried / sources, in_proportion / tried)
 
     def in_trials(self, candidate: int) -> float:

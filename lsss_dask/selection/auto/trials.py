@@ -58,10 +58,11 @@ class Trials:
         n_rows = max(n_rows, _SAMPLE_TO_TARGET * len(self.target))
         return sample.thinned(min(n_rows, self.room))
 
-    def scales(self, sample: SourceSample) -> Scales:
+    def scales(self, sample: SourceSample, factors: Floats | None = None) -> Scales:
         used, sources = float(own_weights(self.target).sum()), float(sample.weights.sum())
         sampled = sources * len(sample) / sample.rows.extra["stands_for"].sum()
-        return Scales.of(self.whole_weight, used, sources, sampled)
+        trusted = 0 if factors is None else sample.weights @ factors.any(axis=1)[sample.source_of]
+        return Scales.of(self.whole_weight, used, sources, sampled, float(trusted) / sources or 1)
 
     def baselines(self, fold: Fold, sample: SourceSample) -> Floats:
         """The predictions of ALONE and POOLED, by (candidate, held-out row, output)."""
@@ -82,7 +83,7 @@ class Trials:
         weights = worth(ratios, not self.learner.takes_weights)
         weights *= factors[sample.source_of, sample.rows.extra["stratum"]]
         weights *= len(train) / len(self.target)  # there is less of the target to outweigh
-        scales = map(self.scales(sample).in_trials, (LOW, MIDDLE, FULL))
+        scales = map(self.scales(sample, factors).in_trials, (LOW, MIDDLE, FULL))
         return np.array([self._predictions(fold, sample, scale * weights) for scale in scales])
 
     def factors(

@@ -59,7 +59,7 @@ class Validation:
             nothing,
             candidate=candidate,
             baselines=np.hstack(baselines),
-            scale=trials.scales(sample).in_full(candidate) if candidate else 0.0,
+            scale=trials.scales(sample, factors).in_full(candidate) if candidate else 0.0,
             estimates=choice.estimates_of(
                 measured, candidate, task.metric_name, trials.trained_share
             ),

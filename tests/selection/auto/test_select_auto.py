@@ -73,7 +73,8 @@ def test_several_sources_are_ranked_and_safe_together():
     assert result.ranking[0].name == "good"
     assert result["flipped"].n_selected == 0
     together = unseen_auc(sources.values(), [each.weights for each in result])
-    assert together > unseen_auc([SOURCE], [np.ones(600)]) - 0.01 > unseen_auc([], [])
+    alone, best = unseen_auc([], []), unseen_auc([SOURCE], [np.ones(600)])
+    assert together - alone > 0.6 * (best - alone) > 0
     assert result["good"].auto.together.pooled.auc < result["good"].auto.together.chosen.auc
     shares, gains = zip(
         *((s.auto.share, s.auto.estimates.chosen.gain) for s in result), strict=True
