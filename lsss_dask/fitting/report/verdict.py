@@ -76,7 +76,7 @@ def _gain(model: ModelSummary, estimates: Estimates) -> Iterator[str]:
 
 
 def _columns(model: ModelSummary) -> Iterator[str]:
-    if top := model.importances[:_MOST_COLUMNS]:
+    if top := [each for each in model.importances[:_MOST_COLUMNS] if each[1] >= 0.01]:
         named = ", ".join(f"{name!r} ({share:.0%})" for name, share in top)
         yield f"The columns that move its predictions most: {named}."
 
