@@ -61,7 +61,7 @@ class Trials:
     def scales(self, sample: SourceSample, factors: Floats | None = None) -> Scales:
         used, sources = float(own_weights(self.target).sum()), float(sample.weights.sum())
         sampled = sources * len(sample) / sample.rows.extra["stands_for"].sum()
-        trusted = 0 if factors is None else sample.weights @ factors.any(axis=1)[sample.source_of]
+        trusted = 0 if factors is None else sample.weights @ (factors.max(1) > 0)[sample.source_of]
         return Scales.of(self.whole_weight, used, sources, sampled, float(trusted) / sources or 1)
 
     def baselines(self, fold: Fold, sample: SourceSample) -> Floats:
