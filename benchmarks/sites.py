@@ -87,7 +87,7 @@ def advice(task: Task) -> Outcome:
     weights = np.zeros(len(task.source))
     for site in task.sources:
         weights[task.source[SITE] == site] = result[site].weights
-    chosen = result.auto.estimates.chosen
+    chosen = (result.auto.together or result.auto.estimates).chosen
     return Outcome(
         weighted(task, weights).predicted, {"stated": chosen.gain, "error": chosen.gain_error}
     )

@@ -22,13 +22,11 @@ from lsss_dask.seeding import derive_seed
 _RANKED_SITES, _MIXED_SITES = 250, 32
 _HELD_OUT, _FEWEST_TO_HOLD_OUT = 0.1, 100
 _N_TOPICS = 64
-_DOUBT = 0.15
+_HALF_SHARE = 100  # rows, with which a site counts half as much as a large one
 
-_VARIED = (
-    Shape(200, 20, 0.07, bag=0.8),
-    Shape(130, 40, 0.13, columns=0.8, least_rows=5, random_cuts=True),
-    Shape(200, 6, 0.15, least_rows=10),
-)
+_USUAL, _SHALLOW = Shape(200, 20, 0.07, bag=0.8), Shape(200, 6, 0.15, least_rows=10)
+_GREEDY = Shape(120, 31, 0.08, columns=1, penalty=1)
+_RANDOM = Shape(130, 40, 0.13, columns=0.8, least_rows=5, random_cuts=True)
 _DEEP = Shape(150, 63, 0.12, columns=0.6)
 _LIGHT = Shape(100, 20, 0.12)
 
@@ -64,7 +62,8 @@ def fit_source(
     if heads:
         heads = replace(heads, weights=shares[-1] * heads.weights, bias=shares[-1] * heads.bias)
 
-    mixed = np.sqrt(sizes[ranked[: min(_MIXED_SITES, max(256 // rows.n_outputs, 1))]])
+    largest = sizes[ranked[: min(_MIXED_SITES, max(256 // rows.n_outputs, 1))]]
+    mixed = largest / (largest + _HALF_SHARE)
     trees = Trees.join(kept) if kept else None
     unfolded = unfold(trees, len(mixed)) if trees else None
     model = SourceModel(
@@ -80,7 +79,7 @@ def _ensembles(
 ) -> list[Trees]:
     if train.has_many_classes or not suits_trees(train):
         return []
-    shapes: Sequence[Shape] = _VARIED
+    shapes = [_USUAL, _SHALLOW, _GREEDY if train.n_classes else _RANDOM]
     if effort == "light" or train.is_wide:
         shapes = [_LIGHT]
     elif len(train) * train.n_outputs >= LARGE:
@@ -150,9 +149,13 @@ def _blend(
     X = with_site_column(held.X, held.groups)
     margins = [CompiledTrees(trees).sums(X) for trees in ensembles]
     margins += [heads.margins(held.X, held.groups)] if heads else []
-    expected = [1 / len(margins)] * len(margins)
-    doubt = 1e-3 if held is train else 0.5 if train.is_wide else _DOUBT
-    return stack(margins, held, expected, [doubt] * len(margins), train.level)
+    expected = np.ones(len(margins))
+    if heads and train.n_classes and not train.is_wide:
+        expected[-1] = 0.5  # with classes, a network is mostly the weaker model
+    doubt = 1e-3 if held is train else 0.5 if train.is_wide else 0.1
+    return stack(
+        margins, held, list(expected / expected.sum()), [doubt] * len(margins), train.level
+    )
 
 
 def _loss(model: SourceModel, rows: Rows) -> float:

@@ -22,6 +22,7 @@ class Shape:
     columns: float = 0.5  # the share that each tree may use
     bag: float = 1.0  # and of the rows
     least_rows: int = 20
+    penalty: float = 5  # on the squares of the leaves' values
     random_cuts: bool = False
 
 
@@ -37,7 +38,6 @@ class Boosting:
             "max_bin": 63 if rows.is_wide else 255,
             "bin_construct_sample_cnt": 50_000,
             "feature_pre_filter": False,
-            "lambda_l2": 5,
             "seed": derive_seed(seed, "boosting") >> 1,
             "num_threads": threads,
             "deterministic": True,  # with one layout, the same trees on any number of threads
@@ -60,6 +60,7 @@ class Boosting:
             "bagging_fraction": shape.bag,
             "bagging_freq": int(len(self.rows) > 10),
             "min_data_in_leaf": min(shape.least_rows, max(len(self.rows) // 20, 2)),
+            "lambda_l2": shape.penalty,
             "extra_trees": shape.random_cuts,
             # Choosing the best set of categories overfits, unless each of them has many rows.
             "max_cat_to_onehot": 4 if shape.random_cuts or len(self.rows) >= LARGE else 1000,

@@ -158,9 +158,15 @@ def _layer(inputs: Floats, weights: Floats, bias: Floats, out: Floats) -> None:
 
 @kernel
 def _product(features: Floats, weights: Floats, out: Floats) -> None:
+    n_features = features.shape[1]
+    whole = n_features - n_features % 4
     for row in range(len(features)):
         for output in range(len(weights)):
-            total = 0.0
-            for j in range(features.shape[1]):
-                total += features[row, j] * weights[output, j]
-            out[row, output] = total
+            x, w = features[row], weights[output]
+            a = b = c = d = 0.0  # four sums, so that no addition waits for the one before
+            for j in range(0, whole, 4):
+                a, b = a + x[j] * w[j], b + x[j + 1] * w[j + 1]
+                c, d = c + x[j + 2] * w[j + 2], d + x[j + 3] * w[j + 3]
+            for j in range(whole, n_features):
+                a += x[j] * w[j]
+            out[row, output] = (a + b) + (c + d)
