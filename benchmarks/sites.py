@@ -87,7 +87,8 @@ def advice(task: Task) -> Outcome:
     weights = np.zeros(len(task.source))
     for site in task.sources:
         weights[task.source[SITE] == site] = result[site].weights
-    chosen = (result.auto.together or result.auto.estimates).chosen
+    outcome = result[0].auto
+    chosen = (outcome.together or outcome.estimates).chosen
     return Outcome(
         weighted(task, weights).predicted, {"stated": chosen.gain, "error": chosen.gain_error}
     )
