@@ -88,7 +88,7 @@ def _steps(column: int, values: Floats, n_steps: int) -> Floats:
     """Rows of column, centre, scale and bend: a smooth step between each pair of quantiles."""
     edges = np.unique(np.quantile(values, np.linspace(0.02, 0.98, n_steps + 1)))
     middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-    return np.c_[np.full(len(widths), column), middles, 2 / widths, np.full(len(widths), 2.0)]
+    return np.column_stack(np.broadcast_arrays(column, middles, 2 / widths, 2.0))
 
 
 def _levels(X: Floats, categorical: tuple[int, ...], least_count: int) -> tuple[Ints, Floats]:
