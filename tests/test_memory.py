@@ -14,7 +14,8 @@ pytestmark = [
     pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads Linux's own count"),
 ]
 
-# On two threads, as a small worker has.
+WORKER_MIB = 1024  # the most that the manual expects of a worker with two threads
+
 JOB = """
 import re, sys, dask.system
 dask.system.CPU_COUNT = 2
@@ -37,11 +38,11 @@ def test_a_thousand_classes(tmp_path):
         centres = np.random.default_rng(0).normal(size=(1000, 4))
         return centres[y] + np.random.default_rng(seed).normal(size=(n_rows, 4)) / 3, y
 
-    assert peak_mib(tmp_path, rows(5000, 1), rows(6000, 2), 2000) < 1500
+    assert peak_mib(tmp_path, rows(5000, 1), rows(6000, 2), 2000) < WORKER_MIB
 
 
 def test_five_thousand_features(tmp_path):
-    assert peak_mib(tmp_path, blobs(200, 1, 5000), blobs(6000, 2, 5000), 400) < 800
+    assert peak_mib(tmp_path, blobs(200, 1, 5000), blobs(6000, 2, 5000), 400) < WORKER_MIB
 
 
 def test_memory_does_not_grow_with_the_source(tmp_path):

@@ -112,7 +112,7 @@ class Job:
         self.kind = kind
         first = blobs(60 if kind == "select" else 5000, 1, n_features=3)
         X, y = blobs(25_000, 2, n_features=3)
-        X[:500] += 8
+        X[:1500], y[:1500] = X[:1500] / 4 + [4, -1, 3], 1  # where the others have class 0
         self.inputs = self.store(folder, first, (X, y))
         self.arrays = first, (X, y)
         self.expected = getattr(lsss_dask, kind)(*self.arguments(self.arrays))

@@ -75,7 +75,7 @@ def _nodes(estimator: Any) -> Any:
         kinds = nodes["split_kind"][nodes["left_child"] >= 0]
         require((kinds == NUMERIC_SPLIT).all(), "categorical splits in a forest")
     require(not encodes_input(estimator), "trees that encode their input")
-    return nodes
+    return nodes.copy()  # a view would keep the tree alive, with all its values
 
 
 def read_splits(estimator: Any) -> Trees:
