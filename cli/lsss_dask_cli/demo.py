@@ -56,4 +56,5 @@ def _boosted(tables: list[Any], new: Any) -> Any:
     from lightgbm import LGBMClassifier
 
     rows, pixels = pd.concat(tables), new.columns.drop("digit")
-    return LGBMClassifier(verbose=-1).fit(rows[pixels], rows.digit).predict(new[pixels])
+    model = LGBMClassifier(n_jobs=1, verbose=-1)  # threads slow so small a fit
+    return model.fit(rows[pixels], rows.digit).predict(new[pixels])

@@ -25,6 +25,7 @@ STAGE = "learning the sources"
 
 _FLOOR = 200  # rows of each class of each source, so that rare ones are learnt too
 _FEWEST_ROWS = 500
+_ROWS_WORTH_THREADS = 100_000  # on fewer, threads mostly wait for cores that other tasks have
 _FEWEST_STRIPES, _ROWS_FROM_A_STRIPE = 16, 10_000
 
 
@@ -168,7 +169,7 @@ def _learn(
     weights = sample.weights * np.bincount(sites)[sites] / seen
     given = (rows.X, rows.y, sites, n_classes, categorical, weights, seed)
     stamp = tokenize(code_stamp(), given, effort, sample.sources)
-    threads = usable_threads() if effort == "full" else 1  # a light fit has tasks beside it
+    threads = usable_threads() if len(sample) >= _ROWS_WORTH_THREADS else 1
     fit = partial(fit_source, *given, threads, effort)
     model = checkpointed(output, f"model.{effort}", stamp, SourceModel, fit) if output else fit()
     return LearntSources(model, sample.sources, stamp)
