@@ -17,7 +17,8 @@ from workloads import Workshop
 SEEDS, TABLE_ROWS = (21, 22, 23), 16_000_000
 
 
-def _runs(workshop: Workshop) -> Iterator[tuple[str, Cost, str, Cost]]:
+def _runs(workshop: Workshop, boosted: list[Cost]) -> Iterator[tuple[str, Cost, str, Cost]]:
+    """LightGBM takes minutes, and always grows as many leaves, so `boosted` keeps its costs."""
     folder, store = workshop.folder, workshop.source(LARGE)
     usual = recipe("parallel_post_fit", workshop.target(), store, folder / "scores.zarr")
     words = select_words(workshop, store)
@@ -28,22 +29,15 @@ def _runs(workshop: Workshop) -> Iterator[tuple[str, Cost, str, Cost]]:
     inputs = ["--target", target, "--source", table, "--label", "y", "--group", "site"]
     usual = recipe("score_parquet", target, table, folder / "scores")
     selected = ours("select", *inputs, "--out", folder / "selection")
-    yield (
-        "select, 16M x 32 in 20 sites from Parquet",
-        selected,
-        "Dask and scikit-learn, scores only",
-        usual,
-    )
-    usual = recipe("boost_everything", target, table, folder / "booster")
-    yield (
-        "fit, the same",
-        ours("fit", *inputs, "--out", folder / "model"),
-        "LightGBM on all rows",
-        usual,
-    )
-    usual = recipe("boosted_predictions", folder / "booster", table, folder / "beliefs")
+    yield "select, 16M x 32 in 20 sites from Parquet", selected, "Dask, scores only", usual
+    fitted = ours("fit", *inputs, "--out", folder / "model")
     predicted = ours("predict", folder / "model", table, "--to", folder / "predictions.parquet")
-    yield "predict, the same", predicted, "Dask and LightGBM", usual
+    if not boosted:
+        boosted.append(recipe("boost_everything", target, table, folder / "booster"))
+        boosted.append(recipe("boosted_predictions", folder / "booster", table, folder / "beliefs"))
+        print("AUC of fit and of LightGBM on new rows:", np.round(_aucs(workshop), 4), "\n")
+    yield "fit, the same", fitted, "LightGBM on all rows", boosted[0]
+    yield "predict, the same", predicted, "Dask and LightGBM", boosted[1]
 
 
 def _aucs(workshop: Workshop) -> tuple[float, float]:
@@ -61,12 +55,10 @@ def report(workshop: Workshop) -> None:
     target, table = workshop.parquet(3_000)
     small = ["--target", target, "--source", table, "--label", "y", "--group", "site"]
     ours("fit", *small, "--out", workshop.folder / "compiled", "--overwrite")
-    runs, aucs = [], []
+    runs, boosted = [], []
     for seed in SEEDS:
         with tempfile.TemporaryDirectory(dir=workshop.folder) as folder:
-            fresh = Workshop(Path(folder), None, seed)
-            runs.append(list(_runs(fresh)))
-            aucs.append(_aucs(fresh))
+            runs.append(list(_runs(Workshop(Path(folder), None, seed), boosted)))
     timing.header("job", "seconds", "MiB", "peer", "its seconds", "its MiB", "times")
     for same in zip(*runs, strict=True):
         [name, *_], own, [peer, *_], theirs = zip(*same, strict=True)
@@ -76,4 +68,3 @@ def report(workshop: Workshop) -> None:
         timing.row(
             name, next(seconds), next(peaks), peer, next(seconds), next(peaks), _spread(ratios)
         )
-    print("\nAUC of fit and of LightGBM on new rows:", np.round(aucs, 4).tolist())

@@ -24,6 +24,7 @@ _FEWEST_ROWS_FOR_A_SLOPE = 10
 # held-out rows a smaller lead is slight, and validation can correct a mistake.
 _CLEAR_LEAD, _CLEAR_LEAD_IF_ENOUGH, _ENOUGH_ROWS = 1.0, 2.0, 200
 _COSTLY_ROWS = 1_000_000  # ratios cost more than scores, so among this many, alike sources get none
+_FEW_DROPPED, _SLIGHT_SPREAD = 0.01, 0.15
 _MOST_COMPARED = 1_000  # target rows
 _MOST_CELLS = 1 << 21  # in the tables of rows x classes that are held at a time
 
@@ -47,9 +48,14 @@ class Weigher:
         enough = len(model.held_rows) >= _ENOUGH_ROWS
         clear = _CLEAR_LEAD_IF_ENOUGH if enough else _CLEAR_LEAD
         alike = frozenset(source for source, lead in _leads(learnt, model, target) if lead < clear)
-        costly = sample.rows.extra["stands_for"].sum() >= _COSTLY_ROWS
-        spared = tuple(i for i, name in enumerate(learnt.sources) if name in alike)
-        spared = spared if enough and costly else ()
+        spared: tuple[int, ...] = ()
+        if enough and sample.rows.extra["stands_for"].sum() >= _COSTLY_ROWS:
+            ratios = cls(learnt, model, "").ratios(sample.rows, sample.source_of)
+            spared = tuple(
+                site
+                for site, name in enumerate(learnt.sources)
+                if name in alike or _change_little(ratios[sample.source_of == site])
+            )
         needless = np.isin(sample.source_of, spared).all()
         stamp = tokenize(learnt.stamp, given, seed, spared)
         return cls(learnt, None if needless else model, stamp, alike, spared)
@@ -101,6 +107,15 @@ class Weigher:
                 labels = y[:, None] == classes if len(classes) else y[:, None]
                 found[place] = _slope(labels, predicted, sample.weights[own])
         return found.T
+
+
+def _change_little(ratios: Floats) -> bool:
+    """Whether a source's sample shows that its ratios are not worth computing for every row."""
+    return bool(
+        len(ratios) >= _ENOUGH_ROWS
+        and np.mean(ratios == 0) < _FEW_DROPPED
+        and np.mean((ratios - 1) ** 2) < _SLIGHT_SPREAD**2
+    )
 
 
 def _leads(

@@ -127,6 +127,19 @@ def test_a_huge_source_like_the_target_is_spared_its_ratios(monkeypatch):
     assert other.mask[flipped].mean() < 0.5
 
 
+@pytest.mark.parametrize(
+    ("ratios", "spared"),
+    [
+        (np.resize([0.9, 1.1], 1000), True),
+        (np.resize([0.9, 1.1], 100), False),  # too few to tell
+        (np.resize([0.7, 1.3], 1000), False),  # another balance of classes
+        (np.r_[np.zeros(15), np.ones(985)], False),  # a small region that contradicts
+    ],
+)
+def test_only_ratios_that_change_little_are_spared(ratios, spared):
+    assert weighing._change_little(ratios) == spared
+
+
 def test_chunks_and_storage_change_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(stage, "_SAMPLE_ROWS", 600)
     X, y = blobs(5000, 1, 32, shift=0.2)
