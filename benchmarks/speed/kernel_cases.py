@@ -181,13 +181,13 @@ COMPILERS = ("tl2cgen", "lleaves")  # which take up to minutes a model
 
 
 def nanoseconds(predict: Callable, X: np.ndarray) -> float:
-    """CPU time a row: the best of three calls."""
+    """CPU time a row: the median of three calls."""
     seconds = []
     for _ in range(3):
         start = time.process_time()
         predict(X)
         seconds.append(time.process_time() - start)
-    return min(seconds) * 1e9 / len(X)
+    return np.median(seconds) * 1e9 / len(X)
 
 
 def time_rival(name: str, model: object, X: np.ndarray, expected: np.ndarray) -> float | str:
