@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,14 @@ KILLED = """
 import os, signal
 from lsss_dask.store import checkpoints
 checkpoints.save = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+"""
+HANGS_UP = """
+from lsss_dask.engine.cluster import watcher
+def hang_up(scheduler):
+    for connection, operation in list(scheduler._comms.items()):
+        if operation == "run_function":
+            connection.abort()
+watcher.SchedulerView = hang_up
 """
 ONE_JOB = pytest.mark.parametrize("job", ["select"], indirect=True)  # where its kind plays no part
 
@@ -127,4 +136,15 @@ def test_losing_the_scheduler_ends_a_job_that_is_waited_for(job, processes, out)
     processes.until(processes.saved)
     processes.kill(scheduler)
     assert waiting.wait(100) == 1
+    assert "scheduler" in lsss_dask.status(out).error
+
+
+@ONE_JOB
+@pytest.mark.parametrize("submitted", [True, False])
+def test_losing_the_scheduler_in_the_middle_of_a_call(job, processes, out, submitted):
+    """The client still says that it is running, as it does just after a scheduler has died."""
+    processes.scheduler("--preload", HANGS_UP)
+    start = partial(lsss_dask.submit, "select") if submitted else lsss_dask.select
+    with pytest.raises(JobError, match="lost the connection to the scheduler"):
+        start(*job.inputs, out=out, client=processes.address)
     assert "scheduler" in lsss_dask.status(out).error

@@ -14,6 +14,7 @@ import dask.config
 import distributed
 from dask.system import CPU_COUNT
 from dask.task_spec import Task
+from distributed.comm.core import CommClosedError
 
 from lsss_dask.engine.borrowed import held_back
 from lsss_dask.engine.cluster import compatibility, watcher
@@ -49,7 +50,8 @@ def connected(client: Any) -> Iterator[Any]:
     if not isinstance(client, str | os.PathLike):
         if getattr(client, "status", None) != "running" or client.asynchronous:
             raise InputError(f"client must be an open, blocking Dask client; got {client!r:.80}")
-        yield client
+        with _naming_loss(client):
+            yield client
         return
     address = _address(os.fspath(client))
     if address.startswith("tls://") and not dask.config.get("distributed.comm.tls.ca-file"):
@@ -64,8 +66,21 @@ def connected(client: Any) -> Iterator[Any]:
         raise JobError(f"cannot reach the scheduler at {address}: {error}") from None
     except ValueError as error:
         raise InputError(f"{address} is not a scheduler's address: {error}") from None
-    with opened:
+    with opened, _naming_loss(opened):
         yield opened
+
+
+@contextmanager
+def _naming_loss(client: Any) -> Iterator[None]:
+    """A call in flight sees its connection close before the client's status says so."""
+    try:
+        yield
+    except (InputError, JobError):
+        raise
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CommClosedError):
+            raise
+        raise JobError(f"lost the connection to the scheduler: {error}") from None
 
 
 def _address(text: str) -> str:
@@ -101,10 +116,6 @@ def ask_scheduler(client: Any, function: Any, *arguments: Any) -> Any:
         return client.run_on_scheduler(function, *arguments)
     except ImportError as error:
         raise JobError(str(error)) from None
-    except (RuntimeError, OSError) as error:
-        if isinstance(error, JobError) or client.status == "running":
-            raise
-        raise JobError(f"lost the connection to the scheduler: {error}") from None
 
 
 @contextmanager
