@@ -59,8 +59,9 @@ class Bins(NamedTuple):
 
     def histogram(self, scores: Floats, codes: Ints, n_classes: int) -> Ints:
         """Counts by (class, bin)."""
-        cells = codes.astype(np.intp) * self.size + _bins_of(scores, self)
-        return np.bincount(cells, minlength=n_classes * self.size).reshape(n_classes, -1)
+        counts = np.zeros((n_classes, self.size), np.int64)
+        _add_to_bins(scores, codes.astype(np.int16, copy=False), self, counts)
+        return counts
 
 
 @kernel
@@ -75,11 +76,9 @@ def bin_of(score: float, bins: Bins) -> int:
 
 
 @kernel
-def _bins_of(scores: Floats, bins: Bins) -> Ints:
-    result = np.empty(len(scores), np.intp)
+def _add_to_bins(scores: Floats, codes: Ints, bins: Bins, counts: Ints) -> None:
     for row in range(len(scores)):
-        result[row] = bin_of(scores[row], bins)
-    return result
+        counts[codes[row], bin_of(scores[row], bins)] += 1
 
 
 def row_p_values(scores: Floats, target_scores: Floats) -> Floats:

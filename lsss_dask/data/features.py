@@ -27,7 +27,9 @@ def checked_features(X: Matrix, name: str, first_row: int) -> Matrix:
 
 
 def is_too_large(values: Any) -> bool:
-    """fmax and fmin skip NaN, and make no temporary array."""
+    """A sum of squares clears most data in one pass. fmax and fmin skip NaN, and copy nothing."""
+    if values.flags.c_contiguous and np.vdot(values, values) < LARGEST_VALUE:
+        return False
     return bool(values.size) and bool(
         np.fmax.reduce(values, axis=None) > LARGEST_VALUE
         or np.fmin.reduce(values, axis=None) < -LARGEST_VALUE

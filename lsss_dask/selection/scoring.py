@@ -213,7 +213,8 @@ def _tally(
         return Tally(source, counted)
     merits = rows.merits[own]
     by_merit = MERIT_BINS.histogram(merits / MERIT_BINS.steps, codes, n_strata + 1)
-    without = scoring.bins.histogram(scores[merits == 0], codes[merits == 0], n_strata + 1)
+    dropped = np.flatnonzero(merits == 0)
+    without = scoring.bins.histogram(scores[dropped], codes[dropped], n_strata + 1)
     return Tally(source, counted, by_merit[:-1], (counted.counts - without)[:-1])
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 import scipy.sparse as sp
 
 from lsss_dask.data.rows import Rows
@@ -36,3 +37,14 @@ def test_any_changed_byte_or_another_stamp_voids_it(tmp_path):
     for place in range(0, len(content), 7):
         path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
         assert checkpoints.load(str(path), "stamp", Rows) is None
+
+
+@pytest.mark.parametrize(("late_values", "most_bytes"), [(0, 1.1), (300, 8.1)])
+def test_few_values_take_a_byte_each_and_come_back_to_the_bit(tmp_path, late_values, most_bytes):
+    rng = np.random.default_rng(0)
+    scores = rng.choice([np.nan, -0.0, 0.0, *np.arange(100) / 99], 50_000)
+    scores = np.r_[scores, rng.random(late_values)]
+    checkpoints.save(str(tmp_path / "c"), "stamp", Rows(np.eye(2), extra={"score": scores}))
+    found = checkpoints.load(str(tmp_path / "c"), "stamp", Rows).extra["score"]
+    assert found.tobytes() == scores.tobytes()
+    assert (tmp_path / "c").stat().st_size < most_bytes * len(scores)

@@ -25,7 +25,13 @@ STAGE = "validating"
 _SAMPLE_ROWS, _SAMPLE_BYTES = 20_000, 1 << 26
 # LightGBM's default model in about a fifth of its time: the same total step, in fewer trees. Leaves
 # shrink with the folds, or 40 rows could not be split where the whole target's 50 can.
-_BOOSTING = {"n_estimators": 40, "learning_rate": 0.25, "max_bin": 63, "min_child_samples": 16}
+_BOOSTING = {
+    "n_estimators": 40,
+    "learning_rate": 0.25,
+    "max_bin": 63,
+    "subsample_for_bin": 2000,
+    "min_child_samples": 16,
+}
 
 
 @dataclass(frozen=True)
@@ -57,5 +63,6 @@ class AutoStage:
         add, folds = partial(graph.add, STAGE), self.trials.folds
         sample = add(Trials.thinned, trials, sample)
         baselines = [add(Trials.baselines, trials, fold, sample) for fold in folds]
-        weighted = [add(Trials.weighted, trials, fold, sample, weigher) for fold in folds]
+        settled = add(Trials.pooling_suffices, trials, weigher, baselines)
+        weighted = [add(Trials.weighted, trials, fold, sample, weigher, settled) for fold in folds]
         return weigher, add(Validation.of, trials, weigher, sample, baselines, weighted)

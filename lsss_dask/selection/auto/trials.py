@@ -1,5 +1,6 @@
 """Train the estimator with each candidate, and predict the target rows that a fold holds out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +11,7 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.models.learner import Learner
 from lsss_dask.models.training import balances
 from lsss_dask.selection.auto.learning import SourceSample, own_weights
-from lsss_dask.selection.auto.scales import FULL, LOW, MIDDLE, POOLED, Scales, worth
+from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED, Scales, worth
 from lsss_dask.selection.auto.weighing import Weigher
 from lsss_dask.tasks.folds import Fold, make_folds
 
@@ -20,6 +21,7 @@ _ENOUGH_TESTED = 1_000  # rows, after which no further fold is tried
 _ROWS_A_RARE_ROW = 5  # where one class is most of the target, only the others' rows tell much
 _MOST_CELLS = 5_000_000  # rows x classes, of the target or the sample
 _MOST_CLASS_FACTOR = 10
+_CLEAR_GAIN = 3.0  # standard errors
 _SAMPLE_CELLS, _SAMPLE_ROWS, _SAMPLE_TO_TARGET = 200_000, (4_000, 10_000), 2
 
 
@@ -72,8 +74,19 @@ class Trials:
         weights = np.full(len(sample), self.scales(sample).in_trials(POOLED))
         return np.array([alone, self._predictions(fold, sample, weights)])
 
-    def weighted(self, fold: Fold, sample: SourceSample, weigher: Weigher) -> Floats:
+    def pooling_suffices(self, weigher: Weigher, baselines: Sequence[Floats]) -> bool:
+        """Where every row counts the same and pooling clearly gains, scales are not tried."""
+        if weigher.target or not baselines:
+            return False
+        gains = self.learner.task.measure(np.hstack(baselines), self.tested).over(ALONE)
+        return bool(gains.values[POOLED] > _CLEAR_GAIN * gains.errors[POOLED])
+
+    def weighted(
+        self, fold: Fold, sample: SourceSample, weigher: Weigher, needless: bool = False
+    ) -> Floats | None:
         """The same for the other candidates. The held-out rows play no part in their weights."""
+        if needless:
+            return None
         if not len(sample):
             return np.array([self._predictions(fold)] * 3)
         train = self.target[fold.train]

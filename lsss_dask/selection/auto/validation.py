@@ -35,9 +35,9 @@ class Validation:
         weigher: Weigher,
         sample: SourceSample,
         baselines: Sequence[Floats],
-        weighted: Sequence[Floats],
+        weighted: Sequence[Floats | None],
     ) -> Self:
-        """From the predictions of each fold."""
+        """From the predictions of each fold. None are `weighted` where pooling suffices."""
         learner, task = trials.learner, trials.learner.task
         ratios = weigher.ratios(sample.rows, sample.source_of)
         factors = trials.factors(trials.target, sample, weigher, ratios)
@@ -45,16 +45,17 @@ class Validation:
         nothing = cls(learner.name, not learner.takes_weights, by_source, weigher.alike)
         if not trials.folds:
             return nothing
-        measured = task.measure(
-            np.vstack([np.hstack(baselines), np.hstack(weighted)]), trials.tested
-        )
+        scaled = [fold for fold in weighted if fold is not None]
+        tried = [np.hstack(folds) for folds in (baselines, scaled) if folds]
+        measured = task.measure(np.vstack(tried), trials.tested)
         if np.isnan(measured.values).any():
             return nothing
         alike = np.array([source in weigher.alike for source in sample.sources])[sample.source_of]
         trusted = sample.weights * factors.max(axis=1)[sample.source_of]
         mostly_alike = bool(2 * trusted[alike].sum() > trusted.sum())
         trees = any(name.endswith("max_depth") for name in learner.model.get_params())
-        candidate = choice.choose(measured, mostly_alike, trees) if factors.any() else ALONE
+        candidate = choice.choose(measured, mostly_alike, trees) if scaled else POOLED
+        candidate = candidate if factors.any() else ALONE
         return replace(
             nothing,
             candidate=candidate,

@@ -127,6 +127,24 @@ def test_a_huge_source_like_the_target_is_spared_its_ratios(monkeypatch):
     assert other.mask[flipped].mean() < 0.5
 
 
+@pytest.mark.parametrize(("n_features", "pooling_gains"), [(100, True), (6, False)])
+def test_scales_are_not_tried_if_spared_rows_clearly_gain(monkeypatch, n_features, pooling_gains):
+    monkeypatch.setattr(weighing, "_COSTLY_ROWS", 3000)
+    sizes = []
+
+    class Counted(LogisticRegression):
+        def fit(self, X, y, sample_weight=None):
+            sizes.append(len(y))
+            return super().fit(X, y, sample_weight)
+
+    target, source = blobs(300, 0, n_features), blobs(3000, 1, n_features)
+    result = select(target, source, estimator=Counted(), metric="log_loss")
+    assert len(sizes) == 5 * (2 if pooling_gains else 5)
+    if pooling_gains:
+        assert set(result.weights) == {1}
+        assert result.auto.estimates.chosen == result.auto.estimates.pooled
+
+
 @pytest.mark.parametrize(
     ("ratios", "spared"),
     [
