@@ -7,23 +7,28 @@ from lsss_dask.selection.outcome import Estimate, Estimates
 from lsss_dask.tasks.metrics import Measured
 
 # In standard errors: the lead that a candidate needs over the start, and the loss that is a tie.
-_LEAD, _LEAD_IF_ALIKE, _TIE = 1.0, 1.5, 0.5
+_LEAD, _LEAD_IF_ALIKE, _LEAD_IF_FAR, _TIE = 1.0, 1.5, 2.0, 0.5
 
 _RANKING = ("auc", "average_precision", "balanced_accuracy")  # metrics that can be perfect
-_LUCK = 2.0  # standard errors: in those metrics, half of a gain of this size proves to be luck
+_LUCK = 2.0  # standard errors: in those metrics, half of a change of this size proves to be luck
 _TRAINING_NOISE = 0.15  # of a gain: other training rows would give another, which influence misses
 
 
-def choose(measured: Measured, alike: bool, trees: bool) -> int:
+def choose(measured: Measured, metric: str, alike: bool, trees: bool) -> int:
     """A small target often ranks a poor candidate first, so it takes evidence to leave the start.
 
     Nothing is taken that does worse than the target alone. `trees` have much to gain from more
-    rows and can set apart where sources differ, so they start higher and take a tie.
+    rows and can set apart where sources differ, so they start higher and take a tie. Where sources
+    that are `alike` seem to spoil a ranking, it is mostly the target's few rows that mislead.
     """
     start = FULL if alike else MIDDLE if trees else LOW
     leads, gains = measured.over(start), measured.over(ALONE)
-    sure_leads = leads.values - (_LEAD_IF_ALIKE if alike else _LEAD) * leads.errors
-    harmless = gains.values >= -_TIE * trees * gains.errors
+    needed = np.full(len(leads.values), _LEAD_IF_ALIKE if alike else _LEAD)
+    if start == LOW:
+        needed[[FULL, POOLED]] = _LEAD_IF_FAR
+    sure_leads = leads.values - needed * leads.errors
+    tie = _LUCK if alike and metric in _RANKING else _TIE * trees
+    harmless = gains.values >= -tie * gains.errors
     return int(np.argmax(np.where(harmless, sure_leads, -np.inf)))
 
 
@@ -34,7 +39,7 @@ def estimates_of(measured: Measured, chosen: int, metric: str, trained_share: fl
     """
     gains = measured.over(ALONE)
     is_alone = np.arange(len(gains.values)) == ALONE
-    gain, error = max(gains.values[chosen], 0), gains.errors[chosen]
+    gain, error = gains.values[chosen], gains.errors[chosen]
     lasting = trained_share  # a gain falls about as one over the target's rows
     if gain and metric in _RANKING:
         lasting /= 1 + (_LUCK * error / gain) ** 2

@@ -54,7 +54,9 @@ class Validation:
         trusted = sample.weights * factors.max(axis=1)[sample.source_of]
         mostly_alike = bool(2 * trusted[alike].sum() > trusted.sum())
         trees = any(name.endswith("max_depth") for name in learner.model.get_params())
-        candidate = choice.choose(measured, mostly_alike, trees) if scaled else POOLED
+        candidate = (
+            choice.choose(measured, task.metric_name, mostly_alike, trees) if scaled else POOLED
+        )
         candidate = candidate if factors.any() else ALONE
         return replace(
             nothing,

@@ -53,5 +53,7 @@ def _measured(job: Reported, estimates: Estimates) -> Iterator[str]:
             f"{what} {title}{lower} goes from {alone} to {after}, a {word} of {gain_text(chosen)}: "
             f"{certainty(chosen.gain, chosen.gain_error)}."
         )
+        if chosen.gain < 0:
+            yield "Rows that come this close usually help, so they are kept."
     if estimates.pooled != chosen and not math.isnan(estimates.pooled.value):
         yield f"Adding every source row without weights gives {pooled}."
