@@ -30,7 +30,9 @@ def blend_for_table(source: SourceModel | None, fitting: Members, most_rows: int
     """The corrected source model, hedged by trees of the target's own."""
     rows, thorough = fitting.rows, fitting.effort == "full"
     # Numbers tell more than classes do, so a correction that they bear out needs less hedging.
-    hedge, doubt = (0.06, 0.25 if rows.n_classes else 0.15) if source else (0.4, _DOUBT)
+    hedge, doubt = (0.11 if thorough else 0.06, 0.25) if rows.n_classes else (0.06, 0.15)
+    if not source:
+        hedge, doubt = 0.4, _DOUBT
     process, margins = fitting.process(source, most_rows)
     others, guide = [], _guide(source) if source and thorough else None
     if suits_forest(rows):

@@ -20,7 +20,8 @@ from lsss_dask.models.trees import CompiledTrees, Trees
 from lsss_dask.seeding import derive_seed
 
 _RANKED_SITES, _MIXED_SITES = 250, 32
-_HELD_OUT, _FEWEST_TO_HOLD_OUT = 0.1, 100
+_HELD_SHARES, _ENOUGH_HELD = (0.03, 0.1), 300
+_FEWEST_ROWS = 100  # from which any are held out
 _N_TOPICS = 64
 _HALF_SHARE = 100  # rows, with which a site counts half as much as a large one
 
@@ -48,7 +49,7 @@ def fit_source(
     ranked = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _RANKED_SITES)]
     rows = Rows.of(X, y, weights, ranks_of(sites, ranked), n_classes, tuple(map(int, categorical)))
     rows = rows[rows.usable(seed)]
-    fold = rows.holdout(_HELD_OUT, seed) if len(rows) >= _FEWEST_TO_HOLD_OUT else None
+    fold = rows.holdout(_held_share(rows, effort), seed) if len(rows) >= _FEWEST_ROWS else None
     train, held = (rows[fold.train], rows[fold.test]) if fold else (rows, rows)
 
     ensembles = _ensembles(train, held if fold else None, seed, threads, effort)
@@ -74,12 +75,22 @@ def fit_source(
     return replace(model, loss=_loss(model, held), training_loss=_loss(model, seen))
 
 
+def _held_share(rows: Rows, effort: Effort) -> float:
+    """Few, since they teach more in training; but wide data's learners are hard to weigh."""
+    least, most = _HELD_SHARES
+    if effort == "light" or rows.is_wide:
+        return most
+    return min(max(_ENOUGH_HELD / len(rows), least), most)
+
+
 def _ensembles(
     train: Rows, held: Rows | None, seed: int, threads: int, effort: Effort
 ) -> list[Trees]:
     if train.has_many_classes or not suits_trees(train):
         return []
-    shapes = [_USUAL, _SHALLOW, _GREEDY if train.n_classes else _RANDOM]
+    shapes = (
+        [_USUAL, _SHALLOW, _GREEDY, _RANDOM] if train.n_classes else [_USUAL, _SHALLOW, _RANDOM]
+    )
     if effort == "light" or train.is_wide:
         shapes = [_LIGHT]
     elif len(train) * train.n_outputs >= LARGE:
