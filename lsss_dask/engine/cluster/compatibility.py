@@ -9,10 +9,11 @@ from typing import Any
 
 import cloudpickle
 from dask.task_spec import Task, TaskRef
+from threadpoolctl import ThreadpoolController
 
 from lsss_dask import __version__
 from lsss_dask.engine.code import DIGEST, MODEL_LIBRARIES
-from lsss_dask.engine.process_settings import filters_kept
+from lsss_dask.engine.process_settings import filters_kept, one_blas_thread
 from lsss_dask.errors import InputError, JobError
 from lsss_dask.internals.dask_parts import installed_here
 from lsss_dask.store import files
@@ -116,5 +117,15 @@ def run_sealed(wanted: Mapping[str, Any], seal: bytes, values: Sequence[Any]) ->
     require_versions(_this_worker(), own_versions(), wanted)
     with _UNPICKLING:
         node, keys = pickle.loads(seal)
-    with filters_kept(), naming_shortages():  # here, since an error's causes do not travel
+        libraries = _thread_pools()
+    # Shortages are named here, since an error's causes do not travel.
+    with one_blas_thread(libraries), filters_kept(), naming_shortages():
         return node(dict(zip(keys, values, strict=True)))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Only a nanny limits a worker's BLAS, whose sums depend on its number of threads."""
+    import scipy.linalg  # noqa: F401  (which has a BLAS of its own)
+
+    return ThreadpoolController()
