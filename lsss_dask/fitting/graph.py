@@ -19,15 +19,12 @@ from lsss_dask.engine.plan import Plan
 from lsss_dask.fitting.predictor import Predictor, WrittenLabel
 from lsss_dask.fitting.ranges import Ranges
 from lsss_dask.fitting.result import Model, assemble
+from lsss_dask.fitting.source_models import add_source_models
 from lsss_dask.fitting.summary import FitRecord, ModelSummary
 from lsss_dask.models.transfer import TargetModel, column_importances, fit_alone
+from lsss_dask.selection.auto import learning
 from lsss_dask.selection.auto.choice import estimates_of
-from lsss_dask.selection.auto.learning import (
-    LearntSources,
-    SourceSample,
-    add_source_model,
-    add_source_sample,
-)
+from lsss_dask.selection.auto.learning import LearntSources, SourceSample
 from lsss_dask.selection.auto.stage import AutoStage
 from lsss_dask.selection.auto.trials import Trials
 from lsss_dask.selection.auto.validation import Validation
@@ -40,6 +37,7 @@ STAGE = "fitting the model"
 
 _SAMPLE_BYTES_A_ROW = 512  # wider rows are sampled in proportion, so that memory is bounded
 _MOST_COLUMNS_NAMED = 20
+_SCORER_ROWS = 20_000
 
 
 def build(
@@ -52,22 +50,32 @@ def build(
 ) -> Plan[Model]:
     graph, seed, schema = Graph(), settings.seed, given.target_data.schema
     auto = AutoStage.of(given, estimator, seed)
-    sample = add_source_sample(graph, given, seed, sample_rows, sample_rows * _SAMPLE_BYTES_A_ROW)
+    room = sample_rows * _SAMPLE_BYTES_A_ROW
+    sample = learning.add_source_sample(graph, given, seed, sample_rows, room)
     weighing = auto.add_to(graph, sample)  # under any rule: the model is set beside its trials
     by_rule = settings.rule != "auto"
+    if scorer is None:
+        settings = _with_bounded_scorer(settings, len(given.target))
     job, selection = add_selection(graph, given, settings, scorer, None if by_rule else weighing)
 
-    learnt = add_source_model(graph, given, sample, seed, "full")
-    add, fitting = partial(graph.add, STAGE), (learnt, given.task.n_classes, schema, seed)
+    add, fitting = partial(graph.add, STAGE), (given.task.n_classes, schema, seed)
     target, trials = graph.constant(replace(given.target, frame=None)), graph.constant(auto.trials)
     seen = add(_seen, target, sample, schema)
-    model = add(_adapted, target, *fitting)
+    learnt, by_fold = add_source_models(graph, given, sample, auto.trials)
+    model = add(_adapted, target, learnt, *fitting)
     predictor = add(Predictor, model, schema, classes, seen, given.options.missing)
-    tested = [add(_tested, trials, number, *fitting) for number in range(len(auto.trials.folds))]
+    tested = [add(_tested, trials, *fold, *fitting) for fold in enumerate(by_fold)]
     n_source = sum(data.n_rows for data in given.sources) - bool(given.skipped) * len(given.target)
     summary = add(_sum_up, predictor, learnt, n_source, trials, weighing[1], tested)
     record = add(FitRecord, summary, selection)
     return job.finish(record, partial(assemble, datasets=given.datasets), "fit")
+
+
+def _with_bounded_scorer(settings: Settings, n_target: int) -> Settings:
+    """A forest on all of a huge target would take ten times as long as the model."""
+    if settings.folds or settings.holdout or n_target <= 2 * _SCORER_ROWS:
+        return settings
+    return replace(settings, holdout=round(1 - _SCORER_ROWS / n_target, 4))
 
 
 def _seen(target: Rows, sample: SourceSample, schema: Schema) -> Ranges | None:

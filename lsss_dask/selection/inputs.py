@@ -144,7 +144,10 @@ def open_select_inputs(
 
 
 def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:
-    """The target with its subjects, only if some have several rows; and what to tell the user."""
+    """The target with its subjects, and what to tell the user.
+
+    Subjects that have one row each still matter, since a source may hold more of their rows.
+    """
     subjects, what = rows.extra.get("subject"), "subjects"
     if subjects is None:
         subjects = near_copies(rows.X, sorted(data.schema.categories), rows.extra["stratum"])
@@ -153,7 +156,7 @@ def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:
         subjects = np.where(subjects == NO_SUBJECT, np.arange(len(rows), dtype=np.uint64), subjects)
     n_subjects = len(rows) if subjects is None else len(np.unique(subjects))
     if n_subjects == len(rows):
-        return rows.assign(subject=None), ()
+        return rows.assign(subject=subjects), ()
     if n_subjects < 2:
         raise InputError(f"all rows of {data.name} are of one subject, so none can be held out")
     note = (

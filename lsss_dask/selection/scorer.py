@@ -38,6 +38,8 @@ def _add(
 ) -> tuple[TaskRef, str]:
     # The test asks where rows came from, so the user's weights play no part in it.
     rows, seed = given.target.assign(weight=None), settings.seed
+    if len(np.unique(rows.extra.get("subject", ()))) == len(rows):
+        rows = rows.assign(subject=None)
     target, subjects = graph.constant(rows), rows.extra.get("subject")
 
     def fit(*fitted_on: Any) -> TaskRef:

@@ -12,6 +12,7 @@ from lightgbm import LGBMRegressor
 from sklearn.metrics import r2_score, roc_auc_score
 
 import lsss_dask
+from lsss_dask.fitting import graph
 from shops import classes, sales
 from toys import assert_same_selection, blobs, store
 
@@ -120,3 +121,9 @@ def test_sparse_rows_and_a_source_of_other_classes():
     model = lsss_dask.fit((sp.csr_matrix(X), y), (sp.csr_matrix(X), y + 5))
     assert model.n_sampled == 0
     assert np.mean(model.predict(sp.csr_matrix(new)) == truth) > 0.8
+
+
+def test_the_scorer_of_a_huge_target_learns_from_a_part_of_it(monkeypatch):
+    monkeypatch.setattr(graph, "_SCORER_ROWS", 25)
+    selection = lsss_dask.fit(blobs(100), blobs(200, 1)).selection
+    assert len(selection.target_scores) == 75

@@ -1,5 +1,6 @@
 """Sample a job's sources and learn a model of them, as tasks. `auto` and `fit` share this."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -7,7 +8,7 @@ import numpy as np
 from dask.task_spec import TaskRef
 from dask.tokenize import tokenize
 
-from lsss_dask.arrays import Floats, Ints, Label, earlier_alike
+from lsss_dask.arrays import Bools, Floats, Ints, Label, earlier_alike
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sample, Sampler
 from lsss_dask.data.sources import places_in
@@ -53,6 +54,9 @@ class SourceSample:
         """With these, a sum over the sample estimates the weighted sum over the sources."""
         weights: Floats = self.rows.extra["stands_for"] * own_weights(self.rows)
         return weights
+
+    def only(self, kept: Bools) -> "SourceSample":
+        return self if kept.all() else replace(self, rows=self.rows[np.flatnonzero(kept)])
 
     def thinned(self, n_rows: int, floor: int = 1) -> "SourceSample":
         """About so many of the rows, with up to `floor` of each rare class of each source."""
@@ -103,13 +107,10 @@ def add_source_sample(
     return graph.add(STAGE, _usable, drawn, given.skipped, sizes)
 
 
-def add_source_model(
-    graph: Graph, given: SelectInputs, sample: TaskRef, seed: int, effort: Effort
-) -> TaskRef:
-    """The task that gives the `LearntSources`."""
+def source_learner(given: SelectInputs, seed: int, effort: Effort) -> Callable[..., LearntSources]:
+    """A function of a `SourceSample`, and of a `name` if a job learns from several."""
     categorical = tuple(sorted(given.target_data.schema.categories))
-    how = (given.task.n_classes, categorical, seed, effort, given.output)
-    return graph.add(STAGE, _learn, sample, *how)
+    return partial(_learn, given.task.n_classes, categorical, seed, effort, given.output)
 
 
 def own_weights(rows: Rows) -> Floats:
@@ -153,12 +154,13 @@ def _usable(
 
 
 def _learn(
-    sample: SourceSample,
     n_classes: int,
     categorical: tuple[int, ...],
     seed: int,
     effort: Effort,
     output: Output | None,
+    sample: SourceSample,
+    name: str = "model",
 ) -> LearntSources:
     if not len(sample):
         return LearntSources(None, sample.sources, "no rows")
@@ -171,5 +173,5 @@ def _learn(
     stamp = tokenize(code_stamp(), given, effort, sample.sources)
     threads = usable_threads() if len(sample) >= _ROWS_WORTH_THREADS else 1
     fit = partial(fit_source, *given, threads, effort)
-    model = checkpointed(output, f"model.{effort}", stamp, SourceModel, fit) if output else fit()
+    model = checkpointed(output, f"{name}.{effort}", stamp, SourceModel, fit) if output else fit()
     return LearntSources(model, sample.sources, stamp)

@@ -58,7 +58,7 @@ class AutoStage:
         given, seed = self.given, self.trials.seed
         trials, target = graph.constant(self.trials), graph.constant(self.trials.target)
         sample = learning.add_source_sample(graph, given, seed, _SAMPLE_ROWS, _SAMPLE_BYTES, sample)
-        learnt = learning.add_source_model(graph, given, sample, seed, "light")
+        learnt = graph.add(learning.STAGE, learning.source_learner(given, seed, "light"), sample)
         weigher = graph.add(learning.STAGE, Weigher.of, learnt, target, sample, seed)
         add, folds = partial(graph.add, STAGE), self.trials.folds
         sample = add(Trials.thinned, trials, sample)
