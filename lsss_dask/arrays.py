@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between packages, and two helpers that they share."""
+"""Names for the kinds of array that pass between packages, and the helpers that they share."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -12,6 +12,17 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Label: TypeAlias = int | str
+
+
+def take_rows(X: Matrix, index: Any) -> Matrix:
+    """`X[index]`. A run of CSR rows shares their memory, as dense ones do; SciPy would copy it."""
+    if not (sp.issparse(X) and X.format == "csr" and isinstance(index, slice)) or index.step:
+        return X[index]
+    start, stop, _ = index.indices(X.shape[0])
+    pointers = X.indptr[start : max(start, stop) + 1]
+    run, values = type(X)((len(pointers) - 1, X.shape[1])), slice(pointers[0], pointers[-1])
+    run.data, run.indices, run.indptr = X.data[values], X.indices[values], pointers - pointers[0]
+    return run
 
 
 def stack_rows(parts: Sequence[Matrix]) -> Matrix:

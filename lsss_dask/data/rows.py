@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lsss_dask.arrays import Matrix, stack_rows
+from lsss_dask.arrays import Matrix, stack_rows, take_rows
 from lsss_dask.labels import stack_columns
 
 
@@ -24,7 +24,7 @@ class Rows:
 
     def __getitem__(self, index: Any) -> "Rows":
         return Rows(
-            self.X[index],
+            take_rows(self.X, index),
             None if self.y is None else self.y[index],
             {role: getattr(values, "iloc", values)[index] for role, values in self.extra.items()},
             None if self.frame is None else self.frame.iloc[index],

@@ -31,12 +31,12 @@ class Boosting:
 
     def __init__(self, rows: Rows, start: Floats, seed: int, threads: int = 1) -> None:
         self.rows, self.spread = rows, rows.spread
-        several = rows.n_outputs > 1
+        several, is_dense = rows.n_outputs > 1, not sp.issparse(rows.X)
         self.settings = {
             "objective": "multiclassova" if several else "binary" if rows.n_classes else "l2",
             "num_class": rows.n_outputs,
             "max_bin": 63 if rows.is_wide else 255,
-            "bin_construct_sample_cnt": 50_000,
+            "bin_construct_sample_cnt": 2_000 if rows.is_wide and is_dense else 50_000,
             "feature_pre_filter": False,
             "seed": derive_seed(seed, "boosting") >> 1,
             "num_threads": threads,
