@@ -72,6 +72,11 @@ class Sampler:
             if max(begin, start) < min(begin + STRIPE_ROWS, stop):
                 yield max(begin, start), min(begin + STRIPE_ROWS, stop)
 
+    def seen_of(self, data: Dataset, rows: Rows) -> Iterator[Rows]:
+        """The parts to look at of consecutive rows that were read from `data`."""
+        for start, stop in self.spans(data, rows.start, rows.stop):
+            yield rows[start - rows.start : stop - rows.start]
+
     def rows_seen(self, data: Dataset) -> int:
         return data.n_rows // self._stride(data)
 

@@ -1,7 +1,8 @@
 """The pass that collects a sample of a job's sources."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import TypeAlias
 
 from dask.task_spec import TaskRef
@@ -50,12 +51,20 @@ def add_sample(
 
 def draw(sampler: Sampler, stratify: Stratify, source: SourceInput, block: Block) -> Sample:
     parts: list[Sample] = []
-    for span in sampler.spans(block.data, block.start, block.stop):
-        for rows in Block(block.data, *span):
-            parts.append(sampler.take(source, *stratify(rows, source.name)))
-            if len(parts) > FAN_IN:
-                parts = [sampler.merge(parts)]
+    for rows in _stripes(sampler, block):
+        parts.append(sampler.take(source, *stratify(rows, source.name)))
+        if len(parts) > FAN_IN:
+            parts = [sampler.merge(parts)]
     return sampler.merge(parts)
+
+
+def _stripes(sampler: Sampler, block: Block) -> Iterator[Rows]:
+    """Those that start in one chunk are read together, or each would decode all of it."""
+    data, spans = block.data, sampler.spans(block.data, block.start, block.stop)
+    for _, in_chunk in groupby(spans, lambda span: span[0] // data.chunk_rows):
+        starts, stops = zip(*in_chunk, strict=True)
+        for rows in Block(data, starts[0], stops[-1]):
+            yield from sampler.seen_of(data, rows)
 
 
 def _draw_and_save(

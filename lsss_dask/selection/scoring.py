@@ -182,8 +182,7 @@ def _unknown_labels(
 def _samples(rows: Rows, block: Block, reading: Reading) -> Iterator[Sample]:
     """For explanations, which want a plain sample of each source."""
     if sampler := reading.sampler:
-        for start, stop in sampler.spans(block.data, rows.start, rows.stop):
-            some = replace(rows, frame=None)[start - rows.start : stop - rows.start]
+        for some in sampler.seen_of(block.data, replace(rows, frame=None)):
             some = some.assign(stratum=np.zeros(len(some), np.int8), matched=None, time=None)
             yield sampler.take(reading.source, some, (0,))
 
