@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Bools, Floats, Ints, Matrix
+from lsss_dask.standardising import Standardiser, nonzero_sizes
 
 WIDEST = 64  # more coordinates than this are projected
 PROJECTED = 32
@@ -17,6 +17,7 @@ _WIDEST_DENSE = 256  # sparse features are treated as dense ones up to here
 _MOST_CATEGORIES = 32  # of a text column; rarer values count as one
 _VALUES_IN_CACHE = 1 << 17
 _FARTHEST = 50  # in standard deviations
+_WINSORISED = 0.005  # of a column at each end, so that one typo does not shrink the rest
 
 
 @dataclass(frozen=True)
@@ -116,40 +117,24 @@ def _principal_axes(X: Matrix, seed: int) -> Floats:
 
 
 def _scaling(X: Matrix, text_columns: Collection[int]) -> tuple[Ints, Floats | None, Floats]:
-    wide_sparse = sp.issparse(X) and X.shape[1] > _WIDEST_DENSE
-    if wide_sparse:
-        columns, spread = _typical_sizes(X)
+    """Return the numeric columns that vary, their centres and their factors."""
+    if sp.issparse(X) and X.shape[1] > _WIDEST_DENSE:
+        centre, spread = None, _tf_idf_divisors(X)
     else:
-        columns, (centre, spread) = np.arange(X.shape[1]), _moments(_dense(X))
-    used = (spread > 0) & ~np.isin(columns, list(text_columns))
-    return columns[used], None if wide_sparse else centre[used], 1 / spread[used]
+        moments = Standardiser.of(_dense(X), winsorise=_WINSORISED)
+        centre, spread = moments.mean, moments.sd
+    columns = np.setdiff1d(np.flatnonzero(spread), list(text_columns))
+    return columns, None if centre is None else centre[columns], 1 / spread[columns]
 
 
-def _moments(X: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and deviation, with its extremes drawn in: one typo must not shrink it."""
-    moments = np.zeros((2, X.shape[1]))
-    # A few columns are taken at once, since a single one would use little of each cache line.
-    slabs = (np.ascontiguousarray(X[:, i : i + 16]).T.copy() for i in range(0, X.shape[1], 16))
-    for column, unsorted in enumerate(chain.from_iterable(slabs)):
-        values = np.sort(unsorted).astype(float)
-        values = values[: np.searchsorted(values, np.inf)]  # NaN sorts last
-        if len(values) and values[0] < values[-1]:
-            low, high = values[len(values) // 200], values[-1 - len(values) // 200]
-            values = values.clip(low, high) if low < high else values
-            moments[:, column] = values.mean(), values.std()
-    return moments[0], moments[1]
-
-
-def _typical_sizes(X: Matrix) -> tuple[Ints, Floats]:
-    """The columns in use, and what to divide each by.
+def _tf_idf_divisors(X: Matrix) -> Floats:
+    """Return what to divide each column by, or 0 if it is empty.
 
     Counts and measurements are divided by their usual size and weighted by their rarity, as in
     tf-idf. Values below 1 are taken to be such weights already.
     """
-    known = np.abs(X.data) > 0
-    columns, places, counts = np.unique(X.indices[known], return_inverse=True, return_counts=True)
-    usual = np.sqrt(np.bincount(places, X.data[known].astype(float) ** 2) / counts)
-    return columns, np.where(usual < 1, 1, usual / np.log1p(X.shape[0] / counts))
+    usual, counts = nonzero_sizes(X)
+    return np.where(usual < 1, counts > 0, usual / np.log1p(X.shape[0] / np.maximum(counts, 1)))
 
 
 def _flags(X: Matrix, text_columns: Collection[int]) -> tuple[Ints, Floats, Floats]:
