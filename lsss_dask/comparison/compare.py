@@ -13,8 +13,8 @@ from lsss_dask.comparison.result import BASELINE, Comparison
 from lsss_dask.engine.graph import MOST_TASKS
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError, require_choice
+from lsss_dask.learning.inputs import TransferInputs, open_transfer_inputs
 from lsss_dask.seeding import derive_seed
-from lsss_dask.selection.inputs import SelectInputs, open_select_inputs
 from lsss_dask.settings import (
     COMPARED,
     DEFAULT_EPSILON,
@@ -74,7 +74,7 @@ def compare(
     require_whole("repeats", repeats, 2, MOST_TASKS)
     require_whole("source_rows", source_rows, 100)
     settings = Settings(epsilon=epsilon, balance=balance, seed=seed, task=task, metric=metric)
-    given = open_select_inputs(
+    given = open_transfer_inputs(
         target, source, models=(estimator,), task=task, metric=metric, subject=subject, time=time,
         weight=weight, target_group=target_group, client=client, **reading,
     )  # fmt: skip
@@ -95,7 +95,7 @@ def _for_numbers(names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ..
     return left, (f"The labels are taken as numbers, so these were not run: {dropped}.",)
 
 
-def _holdouts(given: SelectInputs, train_size: float, repeats: int, seed: int) -> list[Fold]:
+def _holdouts(given: TransferInputs, train_size: float, repeats: int, seed: int) -> list[Fold]:
     """Those that have two different labels on each side. Time allows just one."""
     rows, task = given.target, given.task
     if task.n_classes and np.count_nonzero(np.bincount(rows.y) > 1) < 2:

@@ -17,10 +17,10 @@ from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.errors import InputError
 from lsss_dask.estimators import drawing
+from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.models.transfer import SourceModel
 from lsss_dask.seeding import derive_seed
 from lsss_dask.selection.auto.trials import usable_before
-from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.tasks.folds import Fold
 
 
@@ -36,7 +36,7 @@ class _Outcome:
 
 
 def plan_comparison(
-    given: SelectInputs, methods: Methods, holdouts: Sequence[Fold], source_rows: int
+    given: TransferInputs, methods: Methods, holdouts: Sequence[Fold], source_rows: int
 ) -> Plan[Comparison]:
     graph, seed = Graph(), methods.settings.seed
     n_source = sum(data.n_rows for data in given.sources)

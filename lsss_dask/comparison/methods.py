@@ -10,16 +10,16 @@ import numpy as np
 from lsss_dask.arrays import Floats, Ints
 from lsss_dask.comparison.result import BASELINE
 from lsss_dask.comparison.rules import weights_by_rule
-from lsss_dask.comparison.sites import schema_with_site, with_site
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.baselines import DoubleBootstrap, DynamicTrAdaBoost, TrAdaBoost, TrBagg
 from lsss_dask.estimators.drawing import pooled
+from lsss_dask.learning.inputs import TransferInputs
+from lsss_dask.learning.site_column import schema_with_site, with_site
 from lsss_dask.models import defaults
 from lsss_dask.models.learner import Learner
 from lsss_dask.models.transfer import SourceModel, adapt, fit_source
-from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.settings import RULES, Settings
 from lsss_dask.tasks.task import Task
 
@@ -50,7 +50,7 @@ class Methods:
 
     @classmethod
     def of(
-        cls, names: tuple[str, ...], estimator: Any, given: SelectInputs, settings: Settings
+        cls, names: tuple[str, ...], estimator: Any, given: TransferInputs, settings: Settings
     ) -> Self:
         methods = cls(names, estimator, given.task, given.target_data.schema, settings)
         if methods._learner(estimator, methods.schema).prefit:

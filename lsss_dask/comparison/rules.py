@@ -13,7 +13,7 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.engine.running import run
 from lsss_dask.labels import Coded
-from lsss_dask.selection.inputs import SelectInputs
+from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.selection.recut import recut
 from lsss_dask.selection.stages import plan_selection
 from lsss_dask.settings import Settings
@@ -39,9 +39,9 @@ def weights_by_rule(
     own_task = task_of(target.y, "the target", task.kind, task.metric_name)
     data, rows = _dataset("the target", target, schema), own_task.encoded(target, "the target")
     sources = [_dataset("the source", joined, schema)]
-    given = SelectInputs(own_task, rows, data, sources, (), False, ReadOptions(), (), None)
+    given = TransferInputs(own_task, rows, data, sources, (), False, ReadOptions(), (), None)
 
-    def selected(rule: str, given: SelectInputs) -> Any:
+    def selected(rule: str, given: TransferInputs) -> Any:
         chosen = replace(settings, rule=rule, balance=None)
         return run(plan_selection(given, chosen, None, estimator, explain=False), None, False)
 

@@ -20,11 +20,11 @@ from lsss_dask.errors import InputError
 from lsss_dask.estimators.arguments import as_pandas, is_table, seed_of
 from lsss_dask.estimators.domains import Pair, by_domain, refuse_misuse
 from lsss_dask.labels import canonical
+from lsss_dask.learning.inputs import TransferInputs, open_transfer_inputs
 from lsss_dask.models.feed import FrameFeed
 from lsss_dask.models.learner import Learner, Trained
 from lsss_dask.names import is_numbered
 from lsss_dask.readers import inputs
-from lsss_dask.selection.inputs import SelectInputs, open_select_inputs
 from lsss_dask.tasks.inference import task_of
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
@@ -76,10 +76,10 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _open(
         self, target: Pair, sources: Mapping[str, Any], scorer: Any = None, **options: Any
-    ) -> SelectInputs:
+    ) -> TransferInputs:
         if sources:
             models = (scorer, self._model)
-            given = open_select_inputs(target, sources, models=models, task=self._task, **options)
+            given = open_transfer_inputs(target, sources, models=models, task=self._task, **options)
         else:
             given = self._open_alone(target, **options)
         self._schema = replace(given.target_data.schema, frame={})
@@ -88,7 +88,9 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             self._codes: Ints = places_in(given.task.strata, spelt)  # of each of `classes_`
         return replace(given, several=len(sources) > 1)
 
-    def _open_alone(self, target: Pair, metric: str | None = None, **reading: Any) -> SelectInputs:
+    def _open_alone(
+        self, target: Pair, metric: str | None = None, **reading: Any
+    ) -> TransferInputs:
         """With the columns that a selection would use, and none of its limits on size."""
         options, frames = ReadOptions(**reading), not isinstance(self._model, str | None)
         [data] = inputs.open_inputs(
@@ -97,9 +99,9 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         rows = data.load()
         task = task_of(rows.y, data.name, self._task, metric)
         rows = task.encoded(rows, data.name)
-        return SelectInputs(task, rows, data, [], (), False, options, (), None)
+        return TransferInputs(task, rows, data, [], (), False, options, (), None)
 
-    def _learner(self, given: SelectInputs, seed: int) -> Learner:
+    def _learner(self, given: TransferInputs, seed: int) -> Learner:
         schema = given.target_data.schema
         learner = Learner.of("estimator", self._model, given.task, schema, seed, one_thread=False)
         if learner.prefit:

@@ -18,8 +18,8 @@ from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
 from lsss_dask.engine.sampling import shared_block_rows
+from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.readers import inputs
-from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.tasks.task import Task
 
 MOST_BYTES = 1 << 28  # learners copy their input, some into several times the space
@@ -36,7 +36,7 @@ def sampler_for(
 
 
 def add_drawing(
-    graph: Graph, given: SelectInputs, sampler: Sampler, weights: Sequence[Any] | None = None
+    graph: Graph, given: TransferInputs, sampler: Sampler, weights: Sequence[Any] | None = None
 ) -> TaskRef:
     """The task that gives a `Sample` of the rows that may be trained on, each with a weight.
 
@@ -56,14 +56,14 @@ def add_drawing(
     return graph.reduce("merging", sampler.merge, parts)
 
 
-def draw(given: SelectInputs, sampler: Sampler, weights: Sequence[Any] | None = None) -> Sample:
+def draw(given: TransferInputs, sampler: Sampler, weights: Sequence[Any] | None = None) -> Sample:
     graph = Graph()
     last = add_drawing(graph, given, sampler, weights)
     sample: Sample = run(Plan(graph, last, lambda s: s, inputs=locations(given)), None, False)
     return sample
 
 
-def locations(given: SelectInputs) -> tuple[str, ...]:
+def locations(given: TransferInputs) -> tuple[str, ...]:
     return tuple(data.location for data in given.sources if data.location)
 
 

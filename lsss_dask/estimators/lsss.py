@@ -18,8 +18,8 @@ from lsss_dask.estimators.drawing import draw, in_source_order, pooled, sampler_
 from lsss_dask.fitting.graph import build
 from lsss_dask.fitting.predictor import Predictor
 from lsss_dask.fitting.result import Model
+from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.models.transfer import fit_alone
-from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.selection.result import Selection, Selections
 from lsss_dask.selection.stages import plan_selection
 from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, DEFAULT_SAMPLE_ROWS, Settings
@@ -79,7 +79,7 @@ class _LSSS(Transfer):
         self.estimator_ = self._trained.model
         self._ask_for_columns_of([self._trained])
 
-    def _our_model(self, given: SelectInputs, settings: Settings) -> Model | Predictor:
+    def _our_model(self, given: TransferInputs, settings: Settings) -> Model | Predictor:
         n_classes, schema = given.task.n_classes, self._schema
         classes = tuple(self._labels.tolist()) if n_classes else ()
         if given.sources and self.rule == "auto" and not (self.max_rows or self.balance):
@@ -94,7 +94,7 @@ class _LSSS(Transfer):
         )
         return Predictor(fitted, schema, classes, None)
 
-    def _training_rows(self, given: SelectInputs, settings: Settings, weighted: bool) -> Rows:
+    def _training_rows(self, given: TransferInputs, settings: Settings, weighted: bool) -> Rows:
         """The target and the selection. A sampled row takes the weight of those it stands for."""
         if not given.sources:
             return given.target

@@ -10,9 +10,9 @@ from lsss_dask.engine.running import run
 from lsss_dask.fitting.graph import build
 from lsss_dask.fitting.predictor import WrittenLabel
 from lsss_dask.fitting.result import Model
+from lsss_dask.learning.inputs import TransferInputs, open_with_settings
 from lsss_dask.names import Names
 from lsss_dask.readers import inputs
-from lsss_dask.selection.inputs import SelectInputs, open_with_settings
 from lsss_dask.settings import DEFAULT_SAMPLE_ROWS, require_whole
 from lsss_dask.store.files import PathLike
 
@@ -62,7 +62,7 @@ def plan_fit(
     return build(given, settings, scorer, estimator, sample_rows, classes)
 
 
-def _as_written(data: Any, given: SelectInputs) -> tuple[WrittenLabel, ...]:
+def _as_written(data: Any, given: TransferInputs) -> tuple[WrittenLabel, ...]:
     """The classes as the user's own arrays have them, so that predictions compare equal."""
     if not given.task.n_classes:
         return ()

@@ -21,17 +21,16 @@ from lsss_dask.fitting.ranges import Ranges
 from lsss_dask.fitting.result import Model, assemble
 from lsss_dask.fitting.source_models import add_source_models
 from lsss_dask.fitting.summary import FitRecord, ModelSummary
+from lsss_dask.learning.inputs import TransferInputs
+from lsss_dask.learning.sample import LearntSources, SourceSample, add_source_sample
 from lsss_dask.models.transfer import TargetModel, column_importances, fit_alone
-from lsss_dask.selection.auto import learning
 from lsss_dask.selection.auto.choice import estimates_of
-from lsss_dask.selection.auto.learning import LearntSources, SourceSample
 from lsss_dask.selection.auto.stage import AutoStage
 from lsss_dask.selection.auto.trials import Trials
 from lsss_dask.selection.auto.validation import Validation
-from lsss_dask.selection.inputs import SelectInputs
-from lsss_dask.selection.outcome import Estimates
 from lsss_dask.selection.stages import add_selection
 from lsss_dask.settings import Settings
+from lsss_dask.validation.estimates import Estimates
 
 STAGE = "fitting the model"
 
@@ -41,7 +40,7 @@ _SCORER_ROWS = 20_000
 
 
 def build(
-    given: SelectInputs,
+    given: TransferInputs,
     settings: Settings,
     scorer: Any,
     estimator: Any,
@@ -51,7 +50,7 @@ def build(
     graph, seed, schema = Graph(), settings.seed, given.target_data.schema
     auto = AutoStage.of(given, estimator, seed)
     room = sample_rows * _SAMPLE_BYTES_A_ROW
-    sample = learning.add_source_sample(graph, given, seed, sample_rows, room)
+    sample = add_source_sample(graph, given, seed, sample_rows, room)
     weighing = auto.add_to(graph, sample)  # under any rule: the model is set beside its trials
     by_rule = settings.rule != "auto"
     if scorer is None:

@@ -11,13 +11,13 @@ from dask.task_spec import TaskRef
 
 from lsss_dask.arrays import Ints
 from lsss_dask.engine.graph import Graph
-from lsss_dask.selection.auto.learning import STAGE, LearntSources, SourceSample, source_learner
+from lsss_dask.learning.inputs import TransferInputs
+from lsss_dask.learning.sample import STAGE, LearntSources, SourceSample, source_learner
 from lsss_dask.selection.auto.trials import Trials, usable_before
-from lsss_dask.selection.inputs import SelectInputs
 
 
 def add_source_models(
-    graph: Graph, given: SelectInputs, sample: TaskRef, trials: Trials
+    graph: Graph, given: TransferInputs, sample: TaskRef, trials: Trials
 ) -> tuple[TaskRef, list[TaskRef]]:
     """The tasks that give the `LearntSources` for the whole target, and for each fold."""
     add, learn = partial(graph.add, STAGE), source_learner(given, trials.seed, "full")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from lsss_dask.fitting.predictor import Predictor
-from lsss_dask.selection.outcome import Estimates
 from lsss_dask.selection.summary import SelectRecord
+from lsss_dask.validation.estimates import Estimates
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

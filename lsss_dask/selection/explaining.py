@@ -13,8 +13,8 @@ from lsss_dask.explain.findings import Rule
 from lsss_dask.explain.leaks import leaks
 from lsss_dask.explain.rules import rules
 from lsss_dask.explain.terms import Terms
+from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.selection.decision import Decision
-from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.selection.report.reported import shown_names
 from lsss_dask.selection.scoring import MERIT_BINS, Scored
 from lsss_dask.selection.summary import SelectRecord, SourceSummary
@@ -25,7 +25,7 @@ _STRIPES = 16
 _MOST_DESCRIBED = 20  # sources whose dropped rows get rules: those that drop the most
 
 
-def sampler(given: SelectInputs, seed: int) -> Sampler:
+def sampler(given: TransferInputs, seed: int) -> Sampler:
     n_sources = _MOST_SOURCES_IN_FULL if given.grouped else len(given.sources)
     room = max(
         _MOST_BYTES // max(data.row_bytes for data in given.sources), _FEWEST_ROWS_OF_A_SOURCE

@@ -4,7 +4,7 @@ from typing import Any
 
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
-from lsss_dask.selection.inputs import open_with_settings
+from lsss_dask.learning.inputs import open_with_settings
 from lsss_dask.selection.result import Selection, Selections
 from lsss_dask.selection.stages import plan_selection
 from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE

@@ -11,20 +11,20 @@ from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.export.naming import ExportedNames, exported_names
+from lsss_dask.learning.inputs import TransferInputs
+from lsss_dask.learning.scorer import STAGE, add_scorer
 from lsss_dask.selection import explaining
 from lsss_dask.selection.auto.stage import AutoStage
 from lsss_dask.selection.decision import Described, record_of, run_tests
 from lsss_dask.selection.graph import SelectGraph
-from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.selection.result import Selection, Selections, assemble
-from lsss_dask.selection.scorer import STAGE, add_scorer
 from lsss_dask.selection.scoring import Scoring
 from lsss_dask.selection.summary import SelectRecord
 from lsss_dask.settings import Settings
 
 
 def plan_selection(
-    given: SelectInputs,
+    given: TransferInputs,
     settings: Settings,
     scorer: Any = None,
     estimator: Any = None,
@@ -39,7 +39,7 @@ def plan_selection(
 
 def add_selection(
     graph: Graph,
-    given: SelectInputs,
+    given: TransferInputs,
     settings: Settings,
     scorer: Any,
     weighing: tuple[TaskRef, TaskRef] | None,
@@ -82,7 +82,7 @@ def add_selection(
     return job, record
 
 
-def _exported(given: SelectInputs) -> ExportedNames:
+def _exported(given: TransferInputs) -> ExportedNames:
     datasets, terms = given.datasets[bool(given.skipped) :], given.terms
     inputs = [
         ExportedInput(d.name, d.origin, d, schema=terms.schema, label=terms.label) for d in datasets
@@ -90,7 +90,7 @@ def _exported(given: SelectInputs) -> ExportedNames:
     return exported_names(inputs, None)
 
 
-def _described(given: SelectInputs, scorer: str) -> Described:
+def _described(given: TransferInputs, scorer: str) -> Described:
     target = given.target_data
     return Described(
         shared={"n_target": target.n_rows, "scorer": scorer, "target_origin": target.origin},

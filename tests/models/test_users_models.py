@@ -17,10 +17,10 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from xgboost import XGBClassifier, XGBRegressor
 
 from lsss_dask import InputError, ingest, select
+from lsss_dask.learning.inputs import open_transfer_inputs
 from lsss_dask.models.learner import Learner
 from lsss_dask.models.parts import unfitted_copy
 from lsss_dask.models.scorers import ScoringModel
-from lsss_dask.selection.inputs import open_select_inputs
 
 SHOPS = np.array([f"shop {i:02}" for i in range(12)], object)
 FEATURES = ["size (m, net)", "floors", "shop"]
@@ -47,7 +47,7 @@ TARGET, SOURCE = shops(240, 0), shops(300, 1, np.r_[SHOPS, ["a new one", "anothe
 
 
 def opened(model, target=TARGET, source=SOURCE):
-    given = open_select_inputs(target, source, models=[model], label="y")
+    given = open_transfer_inputs(target, source, models=[model], label="y")
     learner = Learner.of("scorer", model, given.task, given.target_data.schema, 0)
     return learner, given.target, given.task.encoded(given.sources[0].load(), "the source")
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import lsss_dask
 from lsss_dask.report.verdict import Verdict
-from lsss_dask.selection.outcome import Estimate, Estimates
+from lsss_dask.validation.estimates import Estimate, Estimates
 from lsss_dask_cli.main import cli
 from toys import small_forest
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from lsss_dask.fitting.summary import ModelSummary
 from lsss_dask.report import phrases
 from lsss_dask.report.verdict import Command, Verdict, shell_path
-from lsss_dask.selection.outcome import Estimates
 from lsss_dask.selection.report import verdict as of_selection
 from lsss_dask.selection.report.numbers import gain_text, metric_title, value_text
 from lsss_dask.selection.report.reported import Reported
 from lsss_dask.tasks.metrics import METRICS
+from lsss_dask.validation.estimates import Estimates
 
 _MOST_COLUMNS = 5
 

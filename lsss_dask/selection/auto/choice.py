@@ -3,8 +3,8 @@
 import numpy as np
 
 from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED
-from lsss_dask.selection.outcome import Estimate, Estimates
 from lsss_dask.tasks.metrics import Measured
+from lsss_dask.validation.estimates import Estimate, Estimates
 
 # In standard errors: the lead that a candidate needs over the start, and the loss that is a tie.
 _LEAD, _LEAD_IF_ALIKE, _LEAD_IF_FAR, _TIE = 1.0, 1.5, 2.0, 0.5

@@ -12,13 +12,14 @@ from dask.task_spec import TaskRef
 
 from lsss_dask.engine.graph import Graph
 from lsss_dask.errors import InputError
+from lsss_dask.learning.inputs import TransferInputs
+from lsss_dask.learning.sample import STAGE as LEARNING
+from lsss_dask.learning.sample import add_source_sample, source_learner
 from lsss_dask.models.defaults import default_kind
 from lsss_dask.models.learner import Learner
-from lsss_dask.selection.auto import learning
 from lsss_dask.selection.auto.trials import Trials
 from lsss_dask.selection.auto.validation import Validation
 from lsss_dask.selection.auto.weighing import Weigher
-from lsss_dask.selection.inputs import SelectInputs
 
 STAGE = "validating"
 
@@ -36,11 +37,11 @@ _BOOSTING = {
 
 @dataclass(frozen=True)
 class AutoStage:
-    given: SelectInputs
+    given: TransferInputs
     trials: Trials
 
     @classmethod
-    def of(cls, given: SelectInputs, estimator: Any, seed: int) -> Self:
+    def of(cls, given: TransferInputs, estimator: Any, seed: int) -> Self:
         data = given.target_data
         learner = Learner.of("estimator", estimator, given.task, data.schema, seed)
         if learner.prefit:
@@ -57,9 +58,9 @@ class AutoStage:
         """
         given, seed = self.given, self.trials.seed
         trials, target = graph.constant(self.trials), graph.constant(self.trials.target)
-        sample = learning.add_source_sample(graph, given, seed, _SAMPLE_ROWS, _SAMPLE_BYTES, sample)
-        learnt = graph.add(learning.STAGE, learning.source_learner(given, seed, "light"), sample)
-        weigher = graph.add(learning.STAGE, Weigher.of, learnt, target, sample, seed)
+        sample = add_source_sample(graph, given, seed, _SAMPLE_ROWS, _SAMPLE_BYTES, sample)
+        learnt = graph.add(LEARNING, source_learner(given, seed, "light"), sample)
+        weigher = graph.add(LEARNING, Weigher.of, learnt, target, sample, seed)
         add, folds = partial(graph.add, STAGE), self.trials.folds
         sample = add(Trials.thinned, trials, sample)
         baselines = [add(Trials.baselines, trials, fold, sample) for fold in folds]

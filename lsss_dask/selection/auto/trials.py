@@ -8,9 +8,9 @@ import numpy as np
 
 from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.data.rows import Rows
+from lsss_dask.learning.sample import SourceSample, own_weights
 from lsss_dask.models.learner import Learner
 from lsss_dask.models.training import balances
-from lsss_dask.selection.auto.learning import SourceSample, own_weights
 from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED, Scales, worth
 from lsss_dask.selection.auto.weighing import Weigher
 from lsss_dask.tasks.folds import Fold, make_folds

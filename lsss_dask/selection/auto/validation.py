@@ -8,13 +8,14 @@ import numpy as np
 
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.conformal.cut import Cut, Quota
+from lsss_dask.learning.sample import SourceSample
 from lsss_dask.selection.auto import choice
-from lsss_dask.selection.auto.learning import SourceSample
 from lsss_dask.selection.auto.scales import ALONE, FULL, POOLED, worth
 from lsss_dask.selection.auto.trials import Trials
 from lsss_dask.selection.auto.weighing import CAP, Weigher
-from lsss_dask.selection.outcome import AutoOutcome, Estimates
+from lsss_dask.selection.outcome import AutoOutcome
 from lsss_dask.selection.scoring import MERIT_BINS, Tally
+from lsss_dask.validation.estimates import Estimates
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from dask.tokenize import tokenize
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import places_in
+from lsss_dask.learning.sample import LearntSources, SourceSample
 from lsss_dask.models.transfer import TargetModel, likelihood_ratios
 from lsss_dask.models.transfer.rows import predictions, some_of
-from lsss_dask.selection.auto.learning import LearntSources, SourceSample
 from lsss_dask.tasks.metrics import METRICS
 
 CAP = 3.0  # on the ratio; a merit is the ratio over this

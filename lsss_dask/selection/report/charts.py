@@ -11,9 +11,9 @@ from lsss_dask.report.content import Chart
 from lsss_dask.report.style import BLUE, FAINT, GREY, INK, MOST_ROWS, ORANGE
 from lsss_dask.report.verdict import shareable
 from lsss_dask.report.words import shortened
-from lsss_dask.selection.outcome import Estimates
 from lsss_dask.selection.report import curves, numbers
 from lsss_dask.selection.summary import SourceSummary
+from lsss_dask.validation.estimates import Estimates
 
 _BARS = 20
 _SCORE = "score (0 fits the target, 1 contradicts it)"

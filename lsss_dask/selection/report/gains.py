@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 
 from lsss_dask.report.phrases import certainty
-from lsss_dask.selection.outcome import Estimates
 from lsss_dask.selection.report.numbers import gain_text, metric_title, value_text
 from lsss_dask.selection.report.reported import Reported
 from lsss_dask.tasks.metrics import METRICS
+from lsss_dask.validation.estimates import Estimates
 
 
 def sentences(job: Reported) -> Iterator[str]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from lsss_dask.report import phrases
 from lsss_dask.report.words import KINDS, shortened
-from lsss_dask.selection.outcome import Estimate
 from lsss_dask.selection.summary import SourceSummary
 from lsss_dask.tasks.metrics import METRICS
+from lsss_dask.validation.estimates import Estimate
 
 
 def p_text(log_p: float) -> str:

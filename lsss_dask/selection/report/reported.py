@@ -9,8 +9,8 @@ from lsss_dask.explain.terms import FEWEST_QUOTED
 from lsss_dask.export.naming import ExportedNames
 from lsss_dask.report.phrases import alike
 from lsss_dask.report.words import without_folder
-from lsss_dask.selection.outcome import Estimates
 from lsss_dask.selection.summary import SelectRecord, SourceSummary
+from lsss_dask.validation.estimates import Estimates
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from sklearn.linear_model import LogisticRegression
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+from lsss_dask.learning.sample import LearntSources, SourceSample
 from lsss_dask.models.learner import Learner
 from lsss_dask.models.transfer import fit_source
-from lsss_dask.selection.auto.learning import LearntSources, SourceSample
 from lsss_dask.selection.auto.trials import Trials
 from lsss_dask.selection.auto.weighing import Weigher
 from lsss_dask.tasks.classification import Classification

@@ -14,8 +14,8 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import MOST_SOURCES
 from lsss_dask.errors import InputError
 from lsss_dask.explain.terms import Terms
+from lsss_dask.learning.target import group_as_target, require_small
 from lsss_dask.readers import inputs
-from lsss_dask.selection.target import group_as_target, require_small
 from lsss_dask.settings import Settings
 from lsss_dask.store import files
 from lsss_dask.store.journal import recording_failure
@@ -38,7 +38,7 @@ _KEYWORDS = (
 
 
 @dataclass(frozen=True)
-class SelectInputs:
+class TransferInputs:
     task: Task
     target: Rows  # encoded by the task
     target_data: Dataset
@@ -71,16 +71,16 @@ class SelectInputs:
 
 def open_with_settings(
     target: Any, source: Any, models: Sequence[Any], options: Mapping[str, Any]
-) -> tuple[SelectInputs, Settings]:
+) -> tuple[TransferInputs, Settings]:
     """`options` are a job's keywords: the fields of `Settings`, and those of the next function."""
     own = vars(Settings())
     settings = Settings(**{name: value for name, value in options.items() if name in own})
     others = {name: value for name, value in options.items() if name not in own}
     others |= {"models": models, "task": settings.task, "metric": settings.metric}
-    return open_select_inputs(target, source, **others), settings
+    return open_transfer_inputs(target, source, **others), settings
 
 
-def open_select_inputs(
+def open_transfer_inputs(
     target: Any,
     source: Any,
     *,
@@ -92,7 +92,7 @@ def open_select_inputs(
     overwrite: bool = False,
     client: Any = None,
     **reading: Any,
-) -> SelectInputs:
+) -> TransferInputs:
     """`models` are the user's, which may say what the task is, and may want the user's columns."""
     arrays = take_arrays(reading)
     options, sources = ReadOptions.of(reading, _KEYWORDS), inputs.named_sources(source)
@@ -138,7 +138,7 @@ def open_select_inputs(
     several = bool(options.group) or not inputs.is_one_dataset(source)
     skipped = () if target_group is None else (target_group,)
     notes = (*target_data.notes, *found)
-    return SelectInputs(
+    return TransferInputs(
         chosen, rows, target_data, datasets, skipped, several, options, notes, output
     )
 

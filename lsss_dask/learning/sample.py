@@ -17,8 +17,8 @@ from lsss_dask.engine.cores import usable_threads
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import checkpointed
 from lsss_dask.engine.sampling import add_sample
+from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.models.transfer import Effort, SourceModel, TargetModel, adapt, fit_source
-from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.store.output import Output
 from lsss_dask.tasks.task import Task
 
@@ -86,7 +86,7 @@ class LearntSources:
 
 def add_source_sample(
     graph: Graph,
-    given: SelectInputs,
+    given: TransferInputs,
     seed: int,
     n_rows: int,
     n_bytes: int,
@@ -107,7 +107,9 @@ def add_source_sample(
     return graph.add(STAGE, _usable, drawn, given.skipped, sizes)
 
 
-def source_learner(given: SelectInputs, seed: int, effort: Effort) -> Callable[..., LearntSources]:
+def source_learner(
+    given: TransferInputs, seed: int, effort: Effort
+) -> Callable[..., LearntSources]:
     """A function of a `SourceSample`, and of a `name` if a job learns from several."""
     categorical = tuple(sorted(given.target_data.schema.categories))
     return partial(_learn, given.task.n_classes, categorical, seed, effort, given.output)
@@ -118,7 +120,7 @@ def own_weights(rows: Rows) -> Floats:
     return np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights, float)
 
 
-def _sampler(given: SelectInputs, seed: int, n_rows: int) -> Sampler:
+def _sampler(given: TransferInputs, seed: int, n_rows: int) -> Sampler:
     stripes = max(n_rows // _ROWS_FROM_A_STRIPE, _FEWEST_STRIPES) // len(given.sources)
     floors = Sampler(
         seed=seed, purpose="source model", floor=_FLOOR, budget=n_rows // 2, least_floor=1,

@@ -7,10 +7,10 @@ from dask.task_spec import TaskRef
 
 from lsss_dask.engine.graph import MOST_TASKS, Graph
 from lsss_dask.errors import InputError
+from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.models.bagging import require_room
 from lsss_dask.models.learner import Learner
 from lsss_dask.models.scorers import CrossFitted, HeldOut, OutOfBag, ScoringModel
-from lsss_dask.selection.inputs import SelectInputs
 from lsss_dask.settings import Settings
 from lsss_dask.tasks.folds import make_folds
 
@@ -23,7 +23,7 @@ _CROSS_FITTING_INFLATION = 1.4
 
 
 def add_scorer(
-    graph: Graph, model: Any, given: SelectInputs, settings: Settings
+    graph: Graph, model: Any, given: TransferInputs, settings: Settings
 ) -> tuple[TaskRef, str]:
     """The task that gives the `Scorer`, and in words, the model and how it scores the target."""
     schema, seed = given.target_data.schema, settings.seed
@@ -34,7 +34,7 @@ def add_scorer(
 
 
 def _add(
-    graph: Graph, learner: Learner, given: SelectInputs, settings: Settings
+    graph: Graph, learner: Learner, given: TransferInputs, settings: Settings
 ) -> tuple[TaskRef, str]:
     # The test asks where rows came from, so the user's weights play no part in it.
     rows, seed = given.target.assign(weight=None), settings.seed

@@ -6,13 +6,13 @@ from lsss_dask.data import sampling
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan, bundle
 from lsss_dask.engine.running import run
-from lsss_dask.selection.auto import learning
-from lsss_dask.selection.inputs import open_select_inputs
+from lsss_dask.learning import sample as learning
+from lsss_dask.learning.inputs import open_transfer_inputs
 from toys import blobs
 
 
 def sampled(target, source, n_rows=1000, n_bytes=1 << 30, **options):
-    given, graph = open_select_inputs(target, source, **options), Graph()
+    given, graph = open_transfer_inputs(target, source, **options), Graph()
     sample = learning.add_source_sample(graph, given, 0, n_rows, n_bytes)
     return run(Plan(graph, graph.add("ending", bundle, sample), lambda found: found[0]), None)
 
