@@ -9,7 +9,6 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 _BLAME = "`sklearn.utils.parallel.delayed` should be used with"
-_ALL = slice(None)
 
 
 class _Shared:
@@ -43,24 +42,10 @@ def one_blas_thread(libraries: ThreadpoolController) -> Any:
 @_Shared
 @contextmanager
 def filters_kept() -> Iterator[None]:
-    """scikit-learn empties and refills the warning filters around each tree or fold. Two threads
-    that do so at once can lose the user's, which it then takes for a misuse of joblib."""
+    """Put the user's warning filters back after the job.
+
+    scikit-learn swaps them round each tree or fold, and threads that do so at once can lose them.
+    """
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", _BLAME)  # it also blames a user who has no filters
-        warnings.filters = _LastingFilters(warnings.filters)
+        warnings.filterwarnings("ignore", _BLAME)  # or it blames a user who has no filters
         yield
-
-
-class _LastingFilters(list[Any]):
-    """Filters can be added and removed, but not all cleared. So it is with each copy."""
-
-    def __getitem__(self, where: Any) -> Any:
-        return _LastingFilters(self) if where == _ALL else super().__getitem__(where)
-
-    def __setitem__(self, where: Any, filters: Any) -> None:
-        if where != _ALL or filters:
-            super().__setitem__(where, filters)
-
-    def __delitem__(self, where: Any) -> None:
-        if where != _ALL:
-            super().__delitem__(where)

@@ -1,6 +1,10 @@
-"""What Numba does not promise to keep: how it names its cache, and how to skip entry points."""
+"""What Numba does not promise to keep: how it files its cache, and how to skip entry points."""
 
+import hashlib
 from typing import Any
+
+import numba
+from numba.core.caching import IndexDataCacheFile
 
 # Options of `njit` for a function that Python never calls.
 NO_ENTRY_POINTS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -10,7 +14,29 @@ def cache_as_version(dispatcher: Any, version: str) -> None:
     """Cache a jitted function apart from other versions. RuntimeError if no folder can be written.
 
     `cache=True` checks the function's own file only, and would keep running the old code of
-    anything imported. Numba files its cache under the function's qualified name.
+    anything imported.
     """
-    dispatcher.py_func.__qualname__ += f"_{version}"
     dispatcher.enable_caching()
+    cache = dispatcher._cache
+    cache._cache_file = _FilePerSignature(cache.cache_path, cache._impl.filename_base, version)
+
+
+class _FilePerSignature(IndexDataCacheFile):
+    """Names each compiled function's file by all that it depends on, and keeps no index.
+
+    Numba numbers its files without a lock. Two processes can give one number to two signatures,
+    and every later process then runs one's code on the other's arguments.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        self._save_data(self._name_of(key), data)
+
+    def load(self, key: Any) -> Any:
+        try:
+            return self._load_data(self._name_of(key))
+        except OSError:
+            return None
+
+    def _name_of(self, key: Any) -> str:
+        digest = hashlib.sha256(repr((key, self._source_stamp, numba.__version__)).encode())
+        return str(self._data_name(int.from_bytes(digest.digest()[:8])))

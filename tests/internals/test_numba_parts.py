@@ -17,6 +17,28 @@ def test_each_version_has_a_cache_of_its_own(tmp_path, monkeypatch):
     assert [is_loaded(version) for version in "aaba"] == [False, True, False, True]
 
 
+def test_two_processes_that_save_at_once_keep_their_signatures_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def as_in_a_new_process():
+        halve = numba.njit(lambda x: x / 2)
+        cache_as_version(halve, "a")
+        return halve
+
+    # Each finds the cache empty, and so would take the first free name.
+    as_in_a_new_process()(3)
+    first = {path: path.read_bytes() for path in tmp_path.rglob("*.nb?")}
+    for path in first:
+        path.unlink()
+    as_in_a_new_process()(3.0)
+    assert first
+    assert not first.keys() & set(tmp_path.rglob("*.nb?"))
+    for path, content in first.items():
+        path.write_bytes(content)
+    halve = as_in_a_new_process()
+    assert (halve(3), halve(5.0), len(halve.stats.cache_hits)) == (1.5, 2.5, 2)
+
+
 def test_entry_points_are_left_out():
     def n_functions(**options):
         double = numba.njit("int64(int64)", **options)(lambda x: 2 * x)

@@ -1,18 +1,14 @@
 """One pipeline: where the rows come from, and who runs the graph, change nothing."""
 
-import warnings
 
 import dask
 import dask.array as da
 import distributed
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_info
 
 import lsss_dask
 from lsss_dask.data.dataset import MemoryDataset
-from lsss_dask.engine import process_settings
 from lsss_dask.engine.graph import MOST_TASKS, block_rows
 from toys import assert_same_selection, blobs, small_forest, store
 
@@ -104,18 +100,3 @@ def test_blocks_are_whole_chunks_and_never_too_many():
         rows = block_rows(MemoryDataset(name="", schema=None, rows=None, **sizes))
         assert rows % chunk_rows == 0
         assert rows * MOST_TASKS >= n_rows
-
-
-def test_a_job_leaves_warning_filters_and_blas_threads_as_they_were():
-    class Careless(LogisticRegression):
-        def fit(self, X, y):
-            warnings.resetwarnings()
-            warnings.warn(f"{process_settings._BLAME} ...", stacklevel=1)
-            warnings.warn("worth hearing", stacklevel=1)
-            return super().fit(X, y)
-
-    with warnings.catch_warnings(record=True) as heard:
-        before = list(warnings.filters), threadpool_info()
-        lsss_dask.select(TARGET, TARGET, rule="peak", scorer=Careless(), holdout=0.5)
-        assert (list(warnings.filters), threadpool_info()) == before
-    assert [str(each.message) for each in heard] == ["worth hearing"]

@@ -1,6 +1,6 @@
 """Sparing local worker processes their imports, which are most of their start-up."""
 
-import multiprocessing.forkserver
+import multiprocessing
 import os
 import sys
 from collections.abc import Sequence
@@ -15,8 +15,12 @@ def import_for_workers(modules: Sequence[str]) -> None:
 
     The workers then share one import. It sets up the whole process, so it is for programs only.
     """
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return  # as on Windows, where Dask starts each worker afresh
+    from multiprocessing import forkserver
+
     os.environ.update(_ONE_THREAD)  # as Dask would, but libraries read these when imported
     os.environ.update(PYTHONPATH=os.pathsep.join(sys.path), PYTHONSAFEPATH="1")  # find what we do
     multiprocessing.set_forkserver_preload(["distributed", *modules])
-    multiprocessing.forkserver.ensure_running()
+    forkserver.ensure_running()
     dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
