@@ -1,6 +1,5 @@
 """One pipeline: where the rows come from, and who runs the graph, change nothing."""
 
-
 import dask
 import dask.array as da
 import distributed
