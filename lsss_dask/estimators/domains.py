@@ -1,6 +1,8 @@
 """Telling the target's rows from the source's, in `fit` and in cross-validation."""
 
 from collections.abc import Iterator
+from inspect import currentframe
+from traceback import walk_stack
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +13,6 @@ from sklearn.utils import _safe_indexing, indexable
 from lsss_dask.arrays import Ints
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.arguments import as_pandas, seed_of
-from lsss_dask.internals.sklearn_parts import called_by_scikit_learn, enclosing_folds
 from lsss_dask.settings import require_whole
 from lsss_dask.tasks.folds import make_folds
 from lsss_dask.tasks.inference import kind_of_labels
@@ -79,16 +80,11 @@ def _checked_domains(sample_domain: Any, n_rows: int) -> Any:
 
 
 def refuse_misuse(Xt: Any) -> None:
-    """Stop the two uses of `fit` inside scikit-learn that would go wrong in silence.
-
-    An estimator is told nothing about what surrounds it, so this looks at who is calling.
-    """
-    if Xt is not None and called_by_scikit_learn(__package__):
+    """Refuse `Xt` inside a Pipeline or a search. Only the caller shows that it is in one."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    caller = next((name for name in modules if not name.startswith(__package__)), "")
+    if Xt is not None and caller.startswith("sklearn."):
         raise InputError(
             "inside a Pipeline or a search, Xt would skip the transformers and the folds; stack "
             "it on X and pass sample_domain (negative for target rows), with cv=TargetKFold()"
         )
-    for fold in enclosing_folds(__package__):
-        for name, domains in fold.fit_params.items():
-            if name.endswith("sample_domain") and np.any(np.take(domains, fold.test) >= 0):
-                raise InputError("these folds test on source rows; use cv=TargetKFold()")

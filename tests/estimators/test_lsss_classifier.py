@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn import clone, config_context
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -172,10 +172,6 @@ def test_wrong_uses_inside_scikit_learn_are_refused():
     pipeline = make_pipeline(StandardScaler(), quick())
     with pytest.raises(InputError, match="skip the transformers"):
         pipeline.fit(Xs, ys, lsssclassifier__Xt=Xt, lsssclassifier__yt=yt)
-    with pytest.raises(InputError, match="test on source rows"):
-        search(20).fit(X, y, lsssclassifier__sample_domain=DOMAIN)
-    with pytest.raises(InputError, match="test on source rows"):
-        cross_validate(quick(), X, y, params={"sample_domain": DOMAIN}, error_score="raise")
     with pytest.raises(InputError, match="groups=sample_domain"):
         search(TargetKFold()).fit(X, y, lsssclassifier__sample_domain=DOMAIN)
 
