@@ -17,7 +17,7 @@ from lsss_dask.export.naming import exported_names
 from lsss_dask.report.verdict import Verdict
 from lsss_dask.report.viewable import Viewable
 from lsss_dask.store import records
-from lsss_dask.store.output import read_summary
+from lsss_dask.store.summaries import read_summary
 
 _IN_JSON = (
     *("names", "n_rows", "n_removed", "source_rows", "source_removed", "protected", "capped"),

@@ -18,7 +18,7 @@ from lsss_dask.report.viewable import Viewable
 from lsss_dask.selection import result as selections
 from lsss_dask.selection.result import Selection, Selections
 from lsss_dask.store import records
-from lsss_dask.store.output import read_summary
+from lsss_dask.store.summaries import read_summary
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

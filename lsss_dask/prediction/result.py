@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from lsss_dask.names import listing
-from lsss_dask.store.output import read_summary
+from lsss_dask.store.summaries import read_summary
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ from lsss_dask.selection.result import Selection, Selections, assemble, open_sto
 from lsss_dask.selection.scoring import Scoring
 from lsss_dask.selection.summary import SelectRecord, SourceTest
 from lsss_dask.store.files import PathLike, locate
-from lsss_dask.store.output import Output, finished_kind, read_summary
+from lsss_dask.store.output import Output, finished_kind
+from lsss_dask.store.summaries import read_summary
 from lsss_dask.tasks.classification import Classification
 
 _OTHER_ROWS = -2  # of the sources that are not being cut again

@@ -18,7 +18,7 @@ from lsss_dask.selection.report import numbers, verdict
 from lsss_dask.selection.report.reported import Reported, shown_names
 from lsss_dask.selection.summary import SelectRecord, SourceSummary
 from lsss_dask.store import records
-from lsss_dask.store.output import read_summary
+from lsss_dask.store.summaries import read_summary
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

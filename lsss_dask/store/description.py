@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
+from lsss_dask.store import records
 from lsss_dask.store.attributes import write_attributes
-from lsss_dask.store.format import FORMAT, migration
-from lsss_dask.store.format.kinds import from_stored, to_stored
+from lsss_dask.store.migration import FORMAT, upgraded
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,8 @@ def read_description(attributes: Mapping[str, Any], name: str) -> Description | 
     try:
         if plain["format"] > FORMAT:
             raise InputError(f"{name} was written by a newer lsss-dask; upgrade this one")
-        if plain["format"] == 1:
-            plain = migration.upgraded_description(plain)
-        no_arrays: dict[str, Any] = {}
-        return from_stored("rows", plain, no_arrays.__getitem__, Description)
+        tree = records.restore(plain, _no_array)
+        return records.convert(upgraded(tree, "rows", plain["format"]), Description)
     except (msgspec.ValidationError, TypeError, KeyError) as error:
         raise InputError(
             f"{name} has damaged metadata, or that of a newer lsss-dask: {error}"
@@ -40,4 +38,8 @@ def read_description(attributes: Mapping[str, Any], name: str) -> Description | 
 
 
 def write_description(location: str, description: Description) -> None:
-    write_attributes(location, {"lsss_dask": to_stored("rows", description)[0]})
+    write_attributes(location, {"lsss_dask": records.encode(description)[0]})
+
+
+def _no_array(at: dict[str, Any]) -> NoReturn:
+    raise KeyError(at["$array"])

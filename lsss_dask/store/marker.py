@@ -7,17 +7,17 @@ import msgspec
 from lsss_dask.errors import InputError
 from lsss_dask.store import files
 from lsss_dask.store.attributes import read_attributes, write_attributes
-from lsss_dask.store.format import FORMAT, migration
+from lsss_dask.store.migration import FORMAT, upgraded_marker
 
 
 class Marker(msgspec.Struct, frozen=True):
     format: int = FORMAT
-    kind: str = ""  # a key of `kinds.STRUCTS`, once a job has begun to write its result
+    kind: str = ""  # a key of `results.JOBS`, once a job has begun to write its result
     complete: bool = False
     job: str = ""  # the job that wrote the members
     members: tuple[str, ...] = ()  # replacing the result removes these groups and arrays only
     layout: str = ""  # stands for the shapes and types of the row arrays
-    checksum: int = 0  # of the summary
+    checksum: int = 0  # of the summary and its arrays
 
 
 def read_marker(location: str) -> Marker | None:
@@ -26,17 +26,14 @@ def read_marker(location: str) -> Marker | None:
     if found is None:
         return None
     try:
-        marker = msgspec.convert(found, Marker)
-    except msgspec.ValidationError as error:
+        marker = msgspec.convert(upgraded_marker(found, attributes), Marker)
+    except (msgspec.ValidationError, AttributeError, TypeError) as error:
         raise InputError(f"{location} has damaged metadata: {error}") from None
     if marker.format > FORMAT:
         raise InputError(
             f"{location} has format {marker.format}, and this lsss-dask reads up to {FORMAT}; "
             "upgrade it"
         )
-    if marker.format == 1:
-        members = migration.upgraded_members(marker.members, attributes.get("n_summary_arrays", 0))
-        return msgspec.structs.replace(marker, members=members)
     return marker
 
 

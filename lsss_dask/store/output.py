@@ -4,26 +4,19 @@ A job's work stays under `job/work` until it has read all of its input, so a res
 being replaced survives a job that fails.
 """
 
-import json
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from lsss_dask.errors import InputError
-from lsss_dask.store import files
+from lsss_dask.store import files, summaries
 from lsss_dask.store.arrays.own import OwnArray, create_array
-from lsss_dask.store.attributes import read_attributes, write_attributes
-from lsss_dask.store.format import migration
-from lsss_dask.store.format.kinds import from_stored, to_stored
+from lsss_dask.store.attributes import write_attributes
 from lsss_dask.store.journal import Journal, Status, wait_until_free
 from lsss_dask.store.marker import Marker, read_marker, require_marker, write_marker
-from lsss_dask.store.records import Record
 from lsss_dask.store.replacing import remove_nodes, require_apart
 
 
@@ -82,7 +75,7 @@ class Output:
         The arrays of an interrupted job stay if they fit, so that its written blocks can too.
         """
         self.journal.require_ownership()
-        old, shapes = require_marker(self.location), str(_crc([kind, *map(repr, layouts)]))
+        old, shapes = require_marker(self.location), str(summaries.crc([kind, *map(repr, layouts)]))
         if old.job == self.journal.job:
             return
         folders = [row_folder(i, len(layouts)) for i in range(len(layouts))]
@@ -118,16 +111,15 @@ class Output:
         self.journal.require_ownership()
         marker = require_marker(self.location)
         if not marker.complete:
-            plain, arrays = to_stored(marker.kind, summary)
-            members = dict.fromkeys([*marker.members, *(f"summary/{name}" for name in arrays)])
+            packed = summaries.pack(summary)
+            members = dict.fromkeys([*marker.members, *(f"summary/{n}" for n in packed.arrays)])
             if tuple(members) != marker.members:  # a second run must not undo the first one's end
                 marker = replace(marker, members=tuple(members))
                 write_marker(self.location, marker)
-            for name, array in arrays.items():
-                _write_whole(f"{self.location}/summary/{name}", array, name)
+            packed.write_arrays(self.location)
             self.journal.require_ownership()
-            done = replace(marker, complete=True, checksum=_crc(plain))
-            write_marker(self.location, done, summary=plain)
+            done = replace(marker, complete=True, checksum=packed.checksum)
+            write_marker(self.location, done, summary=packed.summary)
         files.remove(self.work)
 
     def _require_free(self) -> None:
@@ -164,35 +156,6 @@ def finished_kind(location: str) -> str:
             "see `lsss-dask status`, or run the job again to resume"
         )
     return marker.kind
-
-
-def read_summary(location: str, kind: type[Record]) -> Record:
-    marker, plain = require_marker(location), (read_attributes(location) or {}).get("summary")
-    if plain is None or _crc(plain) != marker.checksum:
-        raise InputError(f"the summary of {location} is corrupt: it fails its checksum")
-    if marker.format == 1:
-        plain = migration.upgraded_summary(marker.kind, plain)
-
-    @cache
-    def array_named(name: str) -> NDArray[Any]:
-        stored = OwnArray.at(f"{location}/summary/{name}")
-        return stored.read(0, stored.shape[0])
-
-    try:
-        return from_stored(marker.kind, plain, array_named, kind)
-    except msgspec.ValidationError as error:  # it has passed its checksum, so this is no damage
-        raise InputError(
-            f"{location} is from a newer lsss-dask; upgrade this one ({error})"
-        ) from None
-
-
-def _write_whole(location: str, array: NDArray[Any], name: str) -> None:
-    dimensions = [f"{name}.{axis}" for axis in range(array.ndim)]
-    create_array(location, array.shape, array.dtype, len(array), dimensions).write(0, array)
-
-
-def _crc(plain: Any) -> int:
-    return zlib.crc32(json.dumps(plain, sort_keys=True).encode())
 
 
 def _join(*parts: str) -> str:

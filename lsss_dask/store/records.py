@@ -55,9 +55,16 @@ def encode(record: object) -> tuple[Any, Arrays]:
 
 
 def decode(plain: Any, array_named: Callable[[str], NDArray[Any]], kind: type[Record]) -> Record:
-    def restore(value: dict[str, Any]) -> Any:
+    """The record that `encode` was given."""
+    return convert(restore(plain, lambda at: array_named(at["$array"])), kind)
+
+
+def restore(plain: Any, array_at: Callable[[dict[str, Any]], NDArray[Any]]) -> Any:
+    """The same dicts and lists, with each stand-in replaced by what it stands for."""
+
+    def restored(value: dict[str, Any]) -> Any:
         if "$array" in value:
-            return array_named(str(value["$array"]))
+            return array_at(value)
         if "$csr" in value:
             return sp.csr_matrix(tuple(value["$csr"]), tuple(value["shape"]))
         if "$words" in value:
@@ -68,8 +75,12 @@ def decode(plain: Any, array_named: Callable[[str], NDArray[Any]], kind: type[Re
             return Coded(**value)
         return float(value["$float"]) if "$float" in value else value
 
-    restored = json.loads(json.dumps(plain), object_hook=restore)
-    return msgspec.convert(restored, kind, dec_hook=lambda _, array: array, str_keys=True)
+    return json.loads(json.dumps(plain), object_hook=restored)
+
+
+def convert(tree: Any, kind: type[Record]) -> Record:
+    """The record with the fields of a restored tree, whose types are checked."""
+    return msgspec.convert(tree, kind, dec_hook=lambda _, array: array, str_keys=True)
 
 
 def for_json(record: object) -> Any:

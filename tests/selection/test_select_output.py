@@ -73,7 +73,7 @@ def test_plain_zarr_and_xarray_read_the_output(out):
     np.testing.assert_array_equal(zarr.open_group(out, mode="r")["mask"][:], select().mask)
     table = xarray.open_zarr(out, consolidated=False)
     np.testing.assert_array_equal(table["weights"], result.weights)
-    assert table.attrs["lsss_dask_output"]["format"] == 2
+    assert table.attrs["lsss_dask_output"]["format"] == 3
     assert result.to_dict() == lsss_dask.open_result(out).to_dict()
     assert not (out / "job" / "work").exists()
 
@@ -103,7 +103,7 @@ def test_damage_to_an_output_is_noticed(out, harm, message):
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [('"n_source": 20000', '"n_source": 2', "checksum"), ('"format": 2', '"format": 3', "upgrade")],
+    [('"n_source": 20000', '"n_source": 2', "checksum"), ('"format": 3', '"format": 4', "upgrade")],
 )
 def test_an_edited_summary_or_a_newer_format_is_refused(out, old, new, message):
     select(out=out)

@@ -1,0 +1,100 @@
+"""Turns what earlier formats stored into today's shape. No other module knows those formats.
+
+A step takes and returns plain dicts and lists, with NumPy arrays at the leaves, and uses no class
+of ours. A field that was dropped, or added with a default that suits old data, needs no step.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+FORMAT = 3
+
+Tree: TypeAlias = dict[str, Any]
+
+_ROW_ARRAYS = ("mask", "scores", "weights", "codes", "spuriousness", "order", "source")
+
+
+def upgraded(tree: Tree, kind: str, stored_format: int) -> Tree:
+    """Today's tree for a job's summary, or for the description of a store of "rows"."""
+    for number in range(stored_format, FORMAT):
+        if step := _STEPS[number].get(kind):
+            tree = step(tree)
+    return tree
+
+
+def upgraded_marker(marker: Tree, attributes: Tree) -> Tree:
+    """The marker with all of its members: format 1 listed only the top of the group."""
+    if marker.get("format") != 1:
+        return marker
+    members = marker.get("members", [])
+    folders = [member for member in members if member.startswith("source_")]
+    inner = [f"{folder}/{name}" for folder in folders for name in _ROW_ARRAYS]
+    arrays = [f"summary/{number}" for number in range(attributes.get("n_summary_arrays", 0))]
+    return marker | {"members": [*members, *inner, *arrays]}
+
+
+# From format 1 to format 2
+
+
+def _selection_1(selection: Tree) -> Tree:
+    return selection | {"sources": list(map(_source_1, selection["sources"]))}
+
+
+def _source_1(source: Tree) -> Tree:
+    origins = {name: _origin_1(source[name]) for name in ("target_origin", "source_origin")}
+    return source | origins | {"auto": source["auto"] and _auto_1(source["auto"])}
+
+
+def _auto_1(outcome: Tree) -> Tree:
+    estimates = {name: _estimates_1(outcome[name]) for name in ("estimates", "together")}
+    # Two sets of rows had names of their own, and `choice` still describes them.
+    rows = outcome["rows"] if outcome["rows"] in ("none", "all") else "some"
+    return outcome | estimates | {"rows": rows}
+
+
+def _estimates_1(estimates: Tree | None) -> Tree | None:
+    return estimates and {
+        name: each | {"metric": "auc", "value": each["auc"]} for name, each in estimates.items()
+    }
+
+
+def _clipping_1(clipping: Tree) -> Tree:
+    settings = clipping["settings"]
+    # Any true value was stored as it had been given.
+    switches = {name: bool(settings[name]) for name in ("one_by_one", "ignore_labels")}
+    origins = list(map(_origin_1, clipping["origins"]))
+    return clipping | {"settings": settings | switches, "origins": origins}
+
+
+def _rows_1(description: Tree) -> Tree:
+    return description | {"origin": _origin_1(description["origin"])}
+
+
+def _origin_1(origin: Tree | None) -> Tree | None:
+    return origin and origin | {"format": 1}
+
+
+# From format 2 to format 3
+
+
+def _selection_2(selection: Tree) -> Tree:
+    return selection
+
+
+def _clipping_2(clipping: Tree) -> Tree:
+    return clipping
+
+
+def _fit_2(fit: Tree) -> Tree:
+    return fit | {"selection": _selection_2(fit["selection"])}
+
+
+def _rows_2(description: Tree) -> Tree:
+    return description
+
+
+#: By the format that a step starts from, and the kind of thing stored.
+_STEPS: dict[int, dict[str, Callable[[Tree], Tree]]] = {
+    1: {"select": _selection_1, "clip": _clipping_1, "rows": _rows_1},
+    2: {"select": _selection_2, "clip": _clipping_2, "fit": _fit_2, "rows": _rows_2},
+}
