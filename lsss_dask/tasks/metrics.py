@@ -4,8 +4,8 @@ A row's influence is the derivative of the metric by the logarithm of its weight
 DeLong's method). Differences between models then get errors in which their shared noise cancels.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeAlias
 
@@ -24,18 +24,35 @@ class Measured:
     values: Floats  # by model
     influence: Floats  # by (model, subject); a value's error is about the sum of these
     sign: int = 1  # -1 if lower values are better
+    #: By (model, period or site), where those may differ by more than their rows explain.
+    by_cluster: Floats | None = None
+
+    @classmethod
+    def mean(cls, folds: Sequence["Measured"]) -> Self:
+        """The mean of folds that test different rows, with errors that allow for their spread."""
+        values, n = np.transpose([fold.values for fold in folds]), len(folds)
+        influence, mean = np.hstack([fold.influence for fold in folds]), values.mean(axis=1)
+        return cls(mean, influence / n, folds[0].sign, (values - mean[:, None]) / n)
 
     @property
     def errors(self) -> Floats:
-        n = self.influence.shape[1]
-        errors: Floats = np.sqrt(np.square(self.influence).sum(axis=1) * n / max(n - 1, 1))
-        return errors
+        errors = _standard_errors(self.influence)
+        if self.by_cluster is None:
+            return errors
+        return np.maximum(errors, _standard_errors(self.by_cluster))
 
     def over(self, model: int) -> Self:
         """How much better each model is than this one."""
-        gains = self.sign * (self.values - self.values[model])
-        influence = self.sign * (self.influence - self.influence[model])
-        return replace(self, values=gains, influence=influence, sign=1)
+
+        def lead(values: Any) -> Any:
+            return None if values is None else self.sign * (values - values[model])
+
+        return type(self)(lead(self.values), lead(self.influence), 1, lead(self.by_cluster))
+
+
+def _standard_errors(influence: Floats) -> Floats:
+    n = influence.shape[1]
+    return np.asarray(np.sqrt(np.square(influence).sum(axis=1) * n / max(n - 1, 1)))
 
 
 @dataclass(frozen=True)
@@ -50,6 +67,7 @@ class Metric:
         y: Any,
         weights: Floats | None = None,
         subjects: Ints | None = None,
+        clusters: Ints | None = None,
     ) -> Measured:
         """`predictions` are by (model, row, output). Rows of one subject count as one draw."""
         weights = np.ones(len(y)) if weights is None else weights
@@ -59,10 +77,14 @@ class Metric:
             *(self.formula(p[used], y[used], shares) for p in predictions), strict=True
         )
         influence = np.array(slopes) * shares
-        if subjects is not None:
-            units = np.unique(subjects[used], return_inverse=True)[1]
-            influence = np.array([np.bincount(units, each) for each in influence])
-        return Measured(np.array(values), influence, self.sign)
+        by_cluster = None if clusters is None else _added_up(influence, clusters[used])
+        influence = influence if subjects is None else _added_up(influence, subjects[used])
+        return Measured(np.array(values), influence, self.sign, by_cluster)
+
+
+def _added_up(influence: Floats, units: Ints) -> Floats:
+    places = np.unique(units, return_inverse=True)[1]
+    return np.array([np.bincount(places, each) for each in influence])
 
 
 def _mean(values: Any, shares: Floats) -> tuple[float, Floats]:

@@ -69,6 +69,7 @@ class Task(ABC):
         strata = rows.extra["stratum"]
         return make_folds(len(rows), seed, n_folds, holdout, strata, subjects, times)
 
-    def measure(self, predictions: Floats, rows: Rows) -> Measured:
+    def measure(self, predictions: Floats, rows: Rows, clusters: Ints | None = None) -> Measured:
         """The metric of each model, from its held-out predictions: (model, row, output)."""
-        return self.metric.measure(predictions, rows.y, rows.weights, rows.extra.get("subject"))
+        subjects = rows.extra.get("subject")
+        return self.metric.measure(predictions, rows.y, rows.weights, subjects, clusters)

@@ -2,15 +2,32 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from lsss_dask.arrays import Floats
+from lsss_dask.data.rows import Rows
+from lsss_dask.tasks.metrics import Measured
+from lsss_dask.tasks.task import Task
+
+#: Tested rows or subjects that a figure needs; with classes, outside the commonest one.
+FEWEST_TESTED = 5
+
+_RANKING = ("auc", "average_precision", "balanced_accuracy")  # metrics that can be perfect
+_UNSEEN = 0.6  # of one row's say in its class: the next row could be unlike all of these
+_LUCK = 2.0  # standard errors: in those metrics, half of a picked gain of this size is luck
+_TRAINING_NOISE = 0.15  # of a gain: other training rows would give another, which influence misses
+
 
 @dataclass(frozen=True)
 class Estimate:
     """A metric, cross-validated on the target. Errors are standard errors."""
 
     metric: str
-    value: float
+    value: float  # as it was measured
     error: float
-    gain: float  # over the target alone; positive is better, whichever way the metric runs
+    #: Over the target alone, when all of its rows are trained on: somewhat less than the folds
+    #: measured. Positive is better, whichever way the metric runs.
+    gain: float
     gain_error: float  # smaller than `error` suggests, since both are measured on the same rows
 
     def __getattr__(self, name: str) -> float:
@@ -32,3 +49,40 @@ class Estimates:
         value = alone.value + share * (chosen.value - alone.value)
         error = alone.error + share * (chosen.error - alone.error)
         return Estimate(chosen.metric, value, error, share * chosen.gain, share * chosen.gain_error)
+
+
+def estimates_of(
+    measured: Measured, chosen: int, task: Task, tested: Rows, trained_share: float, picked: bool
+) -> Estimates | None:
+    """State the scores of model 0 (the target alone), 1 (pooled) and `chosen`, if rows suffice."""
+    counts = _counts(task, tested)
+    n_telling = counts.sum() - counts.max() * bool(task.n_classes)
+    if n_telling < FEWEST_TESTED or not np.isfinite(measured.values).all():
+        return None
+    ranking, gains = task.metric_name in _RANKING, measured.over(0)
+    gain, error = gains.values[chosen], gains.errors[chosen]
+    lasting = trained_share  # a gain falls about as one over the target's rows
+    if gain and ranking and picked:
+        lasting /= 1 + (_LUCK * error / gain) ** 2
+    # Folds wrong the target alone the most, so every gain over it loses the same amount.
+    others = np.arange(len(gains.values)) > 0
+    stated = gains.values - gain * (1 - lasting) * others
+    # With no mistake in sight, influence is nil; the fewer a class's rows, the less that means.
+    unseen = (
+        _UNSEEN * ranking * np.linalg.norm(1 / counts) / (len(counts) if counts[2:].any() else 1)
+    )
+    noise = np.hypot(_TRAINING_NOISE * stated, unseen * others)
+    errors, gain_errors = np.hypot(measured.errors, unseen), np.hypot(gains.errors, noise)
+    columns = np.transpose([measured.values, errors, stated, gain_errors])
+    return Estimates(*(Estimate(task.metric_name, *columns[i].tolist()) for i in (0, 1, chosen)))
+
+
+def _counts(task: Task, rows: Rows) -> Floats:
+    """The effective number of rows or subjects in each class that has any, or in all."""
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.max()
+    classes = rows.y if task.n_classes else np.zeros(len(rows), np.intp)
+    units = np.unique(rows.extra.get("subject", np.arange(len(rows))), return_inverse=True)[1]
+    cells, cell_of = np.unique(units * (classes.max() + 1) + classes, return_inverse=True)
+    totals, owners = np.bincount(cell_of, weights), cells % (classes.max() + 1)
+    sums, squares = np.bincount(owners, totals), np.bincount(owners, totals**2)
+    return np.asarray(sums[sums > 0] ** 2 / squares[sums > 0])
