@@ -21,7 +21,7 @@ from lsss_dask.estimators.arguments import as_pandas, is_table, seed_of
 from lsss_dask.estimators.domains import Pair, by_domain, refuse_misuse
 from lsss_dask.labels import canonical
 from lsss_dask.learning.inputs import TransferInputs, open_transfer_inputs
-from lsss_dask.models.feed import FrameFeed
+from lsss_dask.models.feeding import FrameFeed
 from lsss_dask.models.learner import Learner, Trained
 from lsss_dask.names import is_numbered
 from lsss_dask.readers import inputs

@@ -15,12 +15,13 @@ _QUIET: dict[str, list[tuple[str, Any, str]]] = {
         ("allow_writing_files", False, "allow_writing_files train_dir save_snapshot"),
     ],
 }
-_THREADS = {"lightgbm": "n_jobs", "xgboost": "n_jobs", "catboost": "thread_count"}
+_THREADS = {"xgboost": "n_jobs", "catboost": "thread_count"}
+_LIGHTGBM_THREADS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")
 _KEYED_BY_CLASS = ("class_weight", "class_weights", "sampling_strategy")
 
 
 def prepared(model: Any, seed: int, one_thread: bool = True) -> Any:
-    """A copy that is repeatable and quiet, leaves no files, and gives one margin for each class."""
+    """Return a repeatable, quiet copy that leaves no files and gives one margin for each class."""
     model = unfitted_copy(model)
     for part in parts_of(model):
         own = settings_of(part)
@@ -40,7 +41,12 @@ def prepared(model: Any, seed: int, one_thread: bool = True) -> Any:
 
 
 def _one_thread(part: Any, own: Mapping[str, Any]) -> dict[str, int]:
-    """Tasks already fill the cores. Boosters take all of them unless they are told a number."""
+    """Return the setting that keeps a part to one core, since tasks already fill them all.
+
+    Boosters take every core unless told a number, and LightGBM has one number for the process.
+    """
+    if library_of(part) == "lightgbm":
+        return {name: 1 for name in _LIGHTGBM_THREADS if name in own}
     name = _THREADS.get(library_of(part), "n_jobs")
     threads = own.get(name) or (-1 if library_of(part) in _THREADS else 1)
     return {name: 1} if threads < 0 else {}

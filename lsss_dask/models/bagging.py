@@ -3,12 +3,13 @@
 A tree holds a number for every class at every node, so each is let go once it has been read.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
 
-from lsss_dask.arrays import Bools
+from lsss_dask.arrays import Bools, Ints, Matrix
 from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
 from lsss_dask.seeding import derive_seed
@@ -28,34 +29,41 @@ def require_room(n_rows: int, n_classes: int) -> None:
 
 
 def by_row(model: Any, target: Rows, n_classes: int, out_of_bag: Bools) -> Iterator[Any]:
-    """The trees of a plain `fit`. `out_of_bag` is by (row, tree), and right once all are given."""
+    """Yield the trees of a plain `fit`, and then fill in `out_of_bag`, by (row, tree)."""
     n_trees = model.n_estimators
     step = max(_BYTES_AT_A_TIME // (_BYTES_A_CELL * len(target) * max(n_classes, 1)), 1)
     # Every other task waits for this one, so it may have the machine.
     large = len(target) * np.sqrt(target.X.shape[1]) > _CELLS_WORTH_THREADS
     model.set_params(n_jobs=-1 if large else 1)
     for first in range(0, n_trees, step):
-        yield from _more_trees(model, target, first, min(first + step, n_trees))
+        model.set_params(n_estimators=min(first + step, n_trees), warm_start=True, oob_score=False)
+        for tree in model.fit(target.X, target.y).estimators_[first:]:
+            yield tree
+            del tree.tree_
     for tree, bag in enumerate(model.estimators_samples_):
         out_of_bag[bag, tree] = False
 
 
 def by_subject(model: Any, target: Rows, n_classes: int, out_of_bag: Bools) -> Iterator[Any]:
-    """The same with whole subjects drawn. scikit-learn draws only rows, so this weighs them."""
-    subjects = np.unique(target.extra["subject"], return_inverse=True)[1]
-    n_subjects = int(subjects.max()) + 1
+    """Yield the forest's kind of tree, grown on bags of whole subjects."""
     rng = np.random.default_rng(derive_seed(model.random_state, "bags"))
-    model.set_params(bootstrap=False, n_jobs=1)
-    for tree in range(model.n_estimators):
-        draws = np.bincount(rng.integers(n_subjects, size=n_subjects), minlength=n_subjects)
-        out_of_bag[:, tree] = draws[subjects] == 0
-        yield from _more_trees(model, target, tree, tree + 1, draws[subjects])
+    bags = draw_bags(target.extra["subject"], model.n_estimators, rng)
+    out_of_bag[:] = bags.T == 0
+    tree = type(model.estimator)(**{name: getattr(model, name) for name in model.estimator_params})
+    return bagged_trees(tree, target.X, target.y, bags, rng)
 
 
-def _more_trees(
-    model: Any, target: Rows, first: int, stop: int, weights: Any = None
+def draw_bags(subjects: Ints, n_trees: int, rng: np.random.Generator) -> Ints:
+    """Return, by (tree, row), how often each row's subject is drawn into the tree's bag."""
+    distinct, places = np.unique(subjects, return_inverse=True)
+    n = len(distinct)
+    draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(n_trees))
+    return np.array([each.astype(np.uint8)[places] for each in draws])
+
+
+def bagged_trees(
+    tree: Any, X: Matrix, y: Any, weights: Iterable[Any], rng: np.random.Generator
 ) -> Iterator[Any]:
-    model.set_params(n_estimators=stop, warm_start=True, oob_score=False)
-    for tree in model.fit(target.X, target.y, weights).estimators_[first:]:
-        yield tree
-        del tree.tree_
+    """Yield a copy of `tree` fitted with each set of row weights, such as a bag."""
+    tree = copy(tree).set_params(random_state=np.random.RandomState(rng.integers(2**31)))
+    return (copy(tree).fit(X, y, each) for each in weights)

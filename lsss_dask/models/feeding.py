@@ -1,181 +1,192 @@
-"""Finding the form in which a user's model takes a table.
+"""What a user's model is given of a table. docs/estimators.md states the rule.
 
-Nothing says whether a model can read text, so it is offered each form that it might take, the
-nearest to the user's own first, and keeps the first that it does not refuse.
+It gets our features' columns, and any others that it picks. Their text comes in the first of these
+forms that its parts are made for, or in the next if it raises an error:
+
+own         as the user had it, for a part that reads tables
+categories  as pandas categories, for a booster
+numbers     as our codes
+matrix      with no names at all, for code of the user's own that was written for arrays
 """
 
-from collections.abc import Callable, Collection, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Self, TypeAlias
 
+import numpy as np
+import scipy.sparse as sp
+
+from lsss_dask.arrays import Matrix
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import IDENTIFYING, Schema
-from lsss_dask.errors import InputError
 from lsss_dask.models import picking
-from lsss_dask.models.feed import Feed, FrameFeed, MatrixFeed, Text, frame_of
-from lsss_dask.models.parts import BOOSTERS, library_of, parts_of, settings_of
+from lsss_dask.models.parts import is_custom, library_of, parts_of, reads_tables, takes_categories
 from lsss_dask.names import listing
 
-Result = TypeVar("Result")
-
-_KNOWN = frozenset({"sklearn", "imblearn", *BOOSTERS})
+_REFUSED_IN_NAMES = {"lightgbm": r'[\[\]{}":,]', "xgboost": r"[\[\]<]"}
 
 
-def is_refusal(error: Exception) -> bool:
-    """Whether a model objects to its input or its settings, as opposed to failing by mishap."""
-    library = type(error).__module__.lstrip("_").partition(".")[0]
-    plain = isinstance(error, ValueError | TypeError | LookupError | AttributeError)
-    return not isinstance(error, InputError) and (plain or library in (*BOOSTERS, "pandas"))
-
-
-def with_first_feed(
-    model: Any, prefit: bool, schema: Schema, rows: Rows, attempt: Callable[[Feed], Result]
-) -> Result:
-    """`attempt(feed)`, for the first feed of `rows` that the model takes."""
-    if not _wants_frame(model, prefit, schema):
-        return attempt(MatrixFeed(schema))
-    table = _Table(model, prefit, schema, frame_of(rows, schema))
-    picks, texts, errors = table.picks(), table.texts(), []
-    while texts:
-        try:
-            return attempt(table.feed(texts[0], picks) if texts[0] else MatrixFeed(schema))
-        except Exception as error:
-            if not is_refusal(error):
-                raise
-            if missed := picking.named_in(error, table.left_out) - picks:
-                picks |= missed
-            else:
-                errors.append(error)
-                texts.pop(0)
-    first, last = (str(error).strip().partition("\n")[0] for error in (errors[0], errors[-1]))
-    if first == last:
-        raise errors[0]
-    raise ValueError(f"{first}; and with numbers in place of text: {last}") from errors[0]
-
-
-def _wants_frame(model: Any, prefit: bool, schema: Schema) -> bool:
-    if schema.feature_names is None or schema.sparse:
-        return False
-    if prefit:
-        is_opaque = picking.reads_text(model) or not hasattr(model, "n_features_in_")
-        return bool(picking.fitted_names(model) or (schema.frame and is_opaque))
-    takes_categories = schema.categories and _takes_categories(model)
-    return bool(schema.frame or takes_categories or picking.reads_text(model))
-
-
-def _takes_categories(model: Any) -> bool:
-    return any(
-        library_of(part) in BOOSTERS or settings_of(part).get("categorical_features") is not None
-        for part in parts_of(model)
+def feeds_for(model: Any, prefit: bool, schema: Schema, rows: Rows) -> Iterator["Feed"]:
+    """Yield the feeds that suit a model which is fitted on `rows`, the most faithful first."""
+    parts = parts_of(model)
+    reads, custom, boosts = (
+        any(map(f, parts)) for f in (reads_tables, is_custom, takes_categories)
     )
+    if prefit:
+        named = bool(picking.fitted_names(model))
+        wants_frame = named or (schema.frame and (reads or not hasattr(model, "n_features_in_")))
+        forms = {"own": True, "categories": boosts, "matrix": not named}
+    else:
+        wants_frame = schema.frame or reads or (boosts and schema.categories)
+        forms = {"own": reads or custom, "categories": boosts, "numbers": True, "matrix": custom}
+    if not wants_frame or schema.feature_names is None or schema.sparse:
+        forms = {"matrix": True}
+    for form in filter(forms.get, forms):
+        yield (
+            MatrixFeed(schema)
+            if form == "matrix"
+            else FrameFeed.of(model, prefit, schema, _frame_of(rows, schema), form)
+        )
 
 
 @dataclass(frozen=True)
-class _Table:
-    """The training rows' frame, and a model that is to be fed from it."""
+class MatrixFeed:
+    schema: Schema | None = None  # None for our own models, which take the features as they are
 
-    model: Any
-    prefit: bool
+    def __call__(self, rows: Rows) -> Matrix:
+        X = self.schema.uncentred(rows.X) if self.schema else rows.X
+        # In a form that a model which works in place cannot change.
+        return X.copy() if sp.issparse(X) else np.broadcast_to(X, X.shape)
+
+
+@dataclass(frozen=True)
+class FrameFeed:
+    """Columns go by their labels in the rows' frame."""
+
     schema: Schema
-    frame: Any
+    form: str
+    columns: tuple[Any, ...]
+    blanks: frozenset[Any]  # hold a place among `columns`, and have no content
+    numbers: Mapping[Any, Sequence[int]]  # those that are taken from `Rows.X`, and from where
+    categories: Mapping[Any, Any]  # the one type of each such column, whatever block a row is in
+    keeps_new: bool  # a new category is added to the others, and otherwise is missing
+    libraries: frozenset[str]  # of the model's parts
 
-    @property
-    def names(self) -> dict[Any, str]:
-        """Each column's name in the schema, by its label in the frame."""
-        names = self.schema.frame or self.schema.feature_names or ()
-        return dict(zip(self.frame.columns, names, strict=True))
-
-    @property
-    def left_out(self) -> list[Any]:
-        return [label for label, name in self.names.items() if name in self.schema.left_out]
-
-    @property
-    def libraries(self) -> frozenset[str]:
-        return frozenset(map(library_of, parts_of(self.model)))
-
-    def texts(self) -> list[Text | None]:
-        """The forms to try. None is a matrix, for code that was written for arrays."""
-        is_foreign, reads = not self.libraries <= _KNOWN, picking.reads_text(self.model)
-        offered: dict[Text | None, bool] = {
-            "own": reads or is_foreign or self.prefit,
-            "categories": _takes_categories(self.model) or is_foreign,
-            "codes": not self.prefit,  # which a prefit model has never seen
-            None: not picking.fitted_names(self.model) if self.prefit else not reads,
-        }
-        return [text for text, suits in offered.items() if suits]
-
-    def picks(self) -> set[Any]:
-        if not self.left_out or self.prefit:
-            return set()
-        why = self.schema.left_out
-        identifiers = [label for label, n in self.names.items() if why.get(n) in IDENTIFYING]
-        return picking.picked(self.model, self.frame, identifiers)
-
-    def feed(self, text: Text, picks: Collection[Any]) -> FrameFeed:
-        columns, blanks = self._columns(picks)
-        numbers, categories, places = {}, {}, self._places()
-        for label, name in self.names.items():
-            if label not in columns or label in blanks:
-                continue
-            kind, own = self.frame[label].dtype, places.get(name, [])
+    @classmethod
+    def of(cls, model: Any, prefit: bool, schema: Schema, frame: Any, form: str) -> Self:
+        names = dict(zip(frame.columns, schema.frame or schema.feature_names or (), strict=True))
+        columns, blanks = _columns(model, prefit, schema, frame, names)
+        numbers, categories, places = {}, {}, _places(schema, set(names.values()))
+        for label in set(columns) - blanks:
+            kind, own = frame[label].dtype, places.get(names[label], [])
             is_declared = kind.name == "category"
-            is_coded = len(own) == 1 and own[0] in self.schema.categories
             is_number = (kind.categories.dtype if is_declared else kind).kind in "biuf"
-            if text == "categories" and is_coded:
-                categories[label] = self._categories(self.frame[label], own[0])
-            elif text != "own" and own and not (is_number and is_declared == is_coded):
+            is_coded = len(own) == 1 and own[0] in schema.categories
+            if form == "categories" and is_coded and (is_declared or not is_number):
+                categories[label] = frame[label].astype("category").dtype
+            elif form != "own" and own and not is_number:
                 numbers[label] = own
-            elif is_declared and text != "codes":
+            elif is_declared and form != "numbers":
                 categories[label] = kind
-        known = self._categories_of_xgboost()
-        keeps_new = self.prefit if text == "categories" else "xgboost" not in self.libraries
-        return FrameFeed(
-            self.schema, text, columns, blanks, numbers, categories | known,
-            (keeps_new or self.prefit) and not known, self.libraries,
-        )  # fmt: skip
+        libraries = frozenset(map(library_of, parts_of(model)))
+        known = _categories_of_xgboost(model) if prefit else {}
+        keeps_new = not known if prefit else form == "own" and "xgboost" not in libraries
+        return cls(schema, form, columns, blanks, numbers, categories | known, keeps_new, libraries)
 
-    def _columns(self, picks: Collection[Any]) -> tuple[tuple[Any, ...], frozenset[Any]]:
-        if self.prefit and (fitted := picking.fitted_names(self.model)):
-            return self._columns_named(fitted), frozenset()
-        unwanted = frozenset(self.left_out) - set(picks)
-        if unwanted and picking.counts_columns(self.model):
-            return tuple(self.frame.columns), unwanted
-        return tuple(label for label in self.frame.columns if label not in unwanted), frozenset()
+    def __call__(self, rows: Rows) -> Any:
+        import pandas as pd
 
-    def _columns_named(self, fitted: Sequence[str]) -> tuple[Any, ...]:
-        """LightGBM writes a space as "_". A ColumnTransformer can do without what it dropped."""
-        labels = {name.replace(" ", "_"): label for label, name in self.names.items()}
-        labels |= {name: label for label, name in self.names.items()}
+        frame = _frame_of(rows, self.schema)
+        if self.blanks or self.numbers or self.categories:
+            X = self.schema.uncentred(rows.X) if self.numbers else None
+            columns = [each for label in self.columns for each in self._made(label, frame, X)]
+            frame = pd.DataFrame(dict(columns), frame.index)
+        else:
+            frame = frame[list(self.columns)]
+        return frame if self.form == "own" else frame.set_axis(self._accepted(frame), axis=1)
+
+    def _made(self, label: Any, frame: Any, X: Matrix) -> list[tuple[Any, Any]]:
+        if label in self.blanks:
+            return [(label, np.zeros(len(frame), np.int8))]
+        if places := self.numbers.get(label):
+            names = self.schema.feature_names or ()
+            return [(label if len(places) == 1 else names[j], X[:, j]) for j in places]
+        if label in self.categories:
+            return [(label, self._categorical(frame[label], self.categories[label]))]
+        return [(label, frame[label].array)]
+
+    def _categorical(self, column: Any, kind: Any) -> Any:
+        import pandas as pd
+
+        values, known = column.astype("category").array, kind.categories
+        if self.keeps_new and len(new := values.categories.difference(known, sort=False)):
+            known = known.append(new)
+        values = values.set_categories(known, kind.ordered)
+        if "catboost" in self.libraries and self.form == "categories":  # takes no gap or fraction
+            spelt = [int(v) if isinstance(v, float) and v.is_integer() else v for v in known]
+            return pd.Categorical(np.array([*map(str, spelt), "nan"], object)[values.codes])
+        return values
+
+    def _accepted(self, frame: Any) -> list[Any]:
+        """Return the names, respelt where the model's library would refuse one."""
+        names = list(frame.columns)
+        for refused in filter(None, map(_REFUSED_IN_NAMES.get, self.libraries)):
+            names = [
+                f"{re.sub(refused, '_', name)}_{place}" if re.search(refused, str(name)) else name
+                for place, name in enumerate(names)
+            ]
+        return names
+
+
+Feed: TypeAlias = MatrixFeed | FrameFeed
+
+
+def _frame_of(rows: Rows, schema: Schema) -> Any:
+    """Return the user's own columns; or, from a store of names and codes, the nearest to them."""
+    if schema.frame:
+        return rows.frame
+    from lsss_dask.data.user_frames import frame_from_matrix
+
+    frame = frame_from_matrix(schema.uncentred(rows.X), schema)
+    return frame.set_axis(schema.feature_names, axis=1)
+
+
+def _columns(
+    model: Any, prefit: bool, schema: Schema, frame: Any, names: Mapping[Any, str]
+) -> tuple[tuple[Any, ...], frozenset[Any]]:
+    """Return the labels of the columns that the model gets, and those that only hold a place."""
+    if prefit and (fitted := picking.fitted_names(model)):
+        # LightGBM writes a space as "_". A ColumnTransformer can do without what it dropped.
+        labels = {name.replace(" ", "_"): label for label, name in names.items()}
+        labels |= {name: label for label, name in names.items()}
         lacking = [name for name in fitted if name not in labels]
-        if lacking and not picking.reads_text(self.model):
+        if lacking and not any(map(reads_tables, parts_of(model))):
             raise ValueError(f"it was fitted on columns that the data lacks: {listing(lacking)}")
-        return tuple(labels[name] for name in fitted if name in labels)
+        return tuple(labels[name] for name in fitted if name in labels), frozenset()
+    unwanted = frozenset(label for label, name in names.items() if name in schema.left_out)
+    if unwanted and not prefit:
+        identifiers = [label for label in unwanted if schema.left_out[names[label]] in IDENTIFYING]
+        unwanted -= picking.picked(model, frame, identifiers)
+    if unwanted and picking.counts_columns(model):
+        return tuple(names), unwanted
+    return tuple(label for label in names if label not in unwanted), frozenset()
 
-    def _places(self) -> dict[str, list[int]]:
-        """Where each column is among our features. A list column "v" is v[0], v[1] and so on."""
-        places: dict[str, list[int]] = {}
-        whole = set(self.names.values())
-        for place, name in enumerate(self.schema.feature_names or ()):
-            places.setdefault(name if name in whole else name.rpartition("[")[0], []).append(place)
-        return places
 
-    def _categories(self, column: Any, place: int) -> Any:
-        """Those of the whole job, so that every fold and block has the same."""
-        import pandas as pd
+def _places(schema: Schema, names: set[str]) -> dict[str, list[int]]:
+    """Return where each column is among our features. A list column "v" is v[0], v[1] and so on."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(schema.feature_names or ()):
+        places.setdefault(name if name in names else name.rpartition("[")[0], []).append(place)
+    return places
 
-        kind = column.astype("category").dtype
-        if column.dtype.name == "category" or kind.categories.inferred_type != "string":
-            return kind
-        return pd.CategoricalDtype(sorted({*kind.categories, *self.schema.categories[place]}))
 
-    def _categories_of_xgboost(self) -> dict[str, Any]:
-        """Once fitted, it refuses a category that it was not shown."""
-        import pandas as pd
+def _categories_of_xgboost(model: Any) -> dict[str, Any]:
+    """Return the types that a fitted XGBoost model was shown, since it refuses other categories."""
+    import pandas as pd
 
-        if not (self.prefit and hasattr(self.model, "get_booster")):
-            return {}
-        booster = self.model.get_booster()
-        if not hasattr(booster, "get_categories") or "c" not in (booster.feature_types or ()):
-            return {}
-        stored = booster.get_categories(export_to_arrow=True).to_arrow()
-        return {n: pd.CategoricalDtype(pd.Index(v.to_pandas())) for n, v in stored if v is not None}
+    booster: Any = model.get_booster() if hasattr(model, "get_booster") else None
+    if not hasattr(booster, "get_categories") or "c" not in (booster.feature_types or ()):
+        return {}
+    stored = booster.get_categories(export_to_arrow=True).to_arrow()
+    return {n: pd.CategoricalDtype(pd.Index(v.to_pandas())) for n, v in stored if v is not None}

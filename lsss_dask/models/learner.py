@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn import config_context
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -21,9 +20,8 @@ from lsss_dask.data.sources import places_in
 from lsss_dask.errors import InputError
 from lsss_dask.labels import canonical
 from lsss_dask.models import adjusting, defaults, training
-from lsss_dask.models.feed import Feed, FrameFeed, MatrixFeed
-from lsss_dask.models.feeding import is_refusal, with_first_feed
-from lsss_dask.models.parts import from_library, library_of, unfitted_copy
+from lsss_dask.models.feeding import Feed, FrameFeed, MatrixFeed, feeds_for
+from lsss_dask.models.parts import BOOSTERS, from_library, library_of, unfitted_copy
 from lsss_dask.models.picking import fitted_names
 from lsss_dask.tasks.task import Task
 
@@ -78,11 +76,19 @@ class Learner:
             # A fold that holds out the only row of the other class.
             return Trained(self, DummyClassifier().fit([[0]], self._labels(present)), present)
         attempt = partial(self._probe if self.prefit else self._fit, rows)
+        model, refusals = self.model.estimator if self.prefit else self.model, []
         with blamed_on(self.role, action):
             if self.schema is None:
                 return attempt(MatrixFeed())
-            model = self.model.estimator if self.prefit else self.model
-            return with_first_feed(model, self.prefit, self.schema, rows, attempt)
+            for feed in feeds_for(model, self.prefit, self.schema, rows):
+                try:
+                    return attempt(feed)
+                except Exception as error:
+                    if not _is_refusal(error):
+                        raise
+                    refusals.append(error)
+            reasons = dict.fromkeys(map(_reason, (refusals[0], refusals[-1])))
+            raise ValueError("; and with numbers in place of text: ".join(reasons)) from refusals[0]
 
     def _probe(self, rows: Rows, feed: Feed) -> "Trained":
         predictions_of(self.model.estimator, feed(rows[:_PROBE_ROWS]))
@@ -90,7 +96,7 @@ class Learner:
 
     def _fit(self, rows: Rows, feed: Feed) -> "Trained":
         model, X = unfitted_copy(self.model), feed(rows)
-        if isinstance(feed, FrameFeed) and feed.text == "categories":
+        if isinstance(feed, FrameFeed) and feed.form == "categories":
             adjusting.declare_categories(model, list(X), list(X.select_dtypes("category")))
         fit = partial(training.fit, model, X, weights=rows.weights, **self.fit_keywords)
         if not self.task.n_classes:
@@ -191,7 +197,7 @@ def predictions_of(model: Any, X: Any) -> Floats:
 def _called(model: Any, method: str, X: Any) -> Any:
     """CatBoost predicts on every core, whatever its settings, unless the call says otherwise."""
     threads = {"thread_count": 1} if library_of(_last_step(model)) == "catboost" else {}
-    with config_context(enable_metadata_routing=False):
+    with training.calling(model):
         return getattr(model, method)(X, **threads)
 
 
@@ -213,7 +219,17 @@ def blamed_on(role: str, action: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not is_refusal(error):
+        if not _is_refusal(error):
             raise
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"the {role} could not {action}: {reason}") from error
+        raise InputError(f"the {role} could not {action}: {_reason(error)}") from error
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Whether a model objects to its input or its settings, as opposed to failing by mishap."""
+    library = type(error).__module__.lstrip("_").partition(".")[0]
+    plain = isinstance(error, ValueError | TypeError | LookupError | AttributeError)
+    return not isinstance(error, InputError) and (plain or library in (*BOOSTERS, "pandas"))
+
+
+def _reason(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

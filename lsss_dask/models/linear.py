@@ -10,6 +10,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.validation import validate_data
 
 from lsss_dask.arrays import Floats, Matrix
+from lsss_dask.standardising import Standardiser, nonzero_sizes
 
 _DENSE_SHARE = 0.25  # with fewer nonzero cells than this, zero means "absent", and stays zero
 
@@ -32,12 +33,15 @@ class LinearFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         numbers, codes = self._split(X, reset=True)
         self.encoder_ = OneHotEncoder(handle_unknown="ignore").fit(codes) if codes.size else None
         filled = numbers.count_nonzero() if sp.issparse(numbers) else np.count_nonzero(numbers)
-        self.centre_: Floats | None = None
+        self.standardiser_: Standardiser | None = None
         if filled >= _DENSE_SHARE * np.prod(numbers.shape):
-            self.centre_, self.scale_, square_length = _moments(_dense(numbers))
+            self.standardiser_ = Standardiser.of(numbers := _dense(numbers))
+            square_length = np.count_nonzero(~np.isnan(numbers) & (self.standardiser_.sd > 0))
         else:
-            self.scale_, square_length = _magnitudes(_sparse(numbers))
-        self.length_ = np.sqrt(square_length + codes.shape[1]) or 1.0
+            sizes, counts = nonzero_sizes(_sparse(numbers))
+            self.scale_ = np.maximum(sizes, 1)
+            square_length = counts @ (sizes / self.scale_) ** 2
+        self.length_ = np.sqrt(square_length / len(codes) + codes.shape[1]) or 1.0
         return self._join(numbers, codes)
 
     def transform(self, X: Matrix) -> Matrix:
@@ -53,13 +57,11 @@ class LinearFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return X[:, ~is_code], _dense(X[:, is_code])
 
     def _join(self, numbers: Matrix, codes: Floats) -> Matrix:
-        factors = 1 / (self.scale_ * self.length_)
-        if self.centre_ is None:
-            numbers = _sparse(numbers)
-            numbers.data *= factors[numbers.indices]
+        if self.standardiser_:
+            numbers = self.standardiser_(_dense(numbers)) / self.length_
         else:
-            numbers = (_dense(numbers) - self.centre_) * factors
-            numbers[np.isnan(numbers)] = 0
+            numbers = _sparse(numbers)
+            numbers.data /= (self.scale_ * self.length_)[numbers.indices]
         if self.encoder_ is None:
             return numbers
         one_hot = self.encoder_.transform(codes) / self.length_
@@ -81,23 +83,3 @@ def _sparse(X: Matrix) -> Matrix:
     X.data[np.isnan(X.data)] = 0
     X.eliminate_zeros()
     return X
-
-
-def _moments(X: Floats) -> tuple[Floats, Floats, float]:
-    """Each column's mean and spread, and the mean square length of a standardised row."""
-    missing = np.isnan(X)
-    known = np.maximum(len(X) - missing.sum(axis=0), 1)
-    centred = np.where(missing, 0, X)
-    mean = centred.sum(axis=0) / known
-    centred -= mean
-    centred[missing] = 0
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / known)
-    varies = spread > 1e-12 * np.abs(mean)  # what is left of a constant column is rounding
-    return mean, np.where(varies, spread, np.inf), float(known[varies].sum() / len(X))
-
-
-def _magnitudes(X: Matrix) -> tuple[Floats, float]:
-    """Each column's typical nonzero size, at least 1, and the mean square length after scaling."""
-    squares = np.bincount(X.indices, X.data**2, X.shape[1])
-    mean_square = np.maximum(squares / np.maximum(np.bincount(X.indices, None, X.shape[1]), 1), 1)
-    return np.sqrt(mean_square), float((squares / mean_square).sum() / X.shape[0])

@@ -9,7 +9,7 @@ BOOSTERS = ("lightgbm", "xgboost", "catboost")
 
 
 def parts_of(model: Any) -> list[Any]:
-    """The model itself, and every estimator inside it."""
+    """Return the model itself, and every estimator inside it."""
     inner = model.get_params().values()
     return [model, *(p for p in inner if hasattr(p, "get_params") and not isinstance(p, type))]
 
@@ -19,9 +19,28 @@ def settings_of(part: Any) -> dict[str, Any]:
 
 
 def library_of(part: Any) -> str:
-    """The boosting library that it derives from, or else the package that defines it."""
+    """Return the boosting library that it derives from, or else the package that defines it."""
     packages = [kind.__module__.partition(".")[0] for kind in type(part).__mro__]
     return next((package for package in packages if package in BOOSTERS), packages[0])
+
+
+def is_custom(part: Any) -> bool:
+    """Whether it comes from none of the libraries whose needs we know."""
+    return library_of(part) not in ("sklearn", "imblearn", *BOOSTERS)
+
+
+def reads_tables(part: Any) -> bool:
+    """Whether it is made for a table's own columns."""
+    return (
+        hasattr(part, "transformers")  # a ColumnTransformer
+        or hasattr(part, "inverse_func")  # a FunctionTransformer
+        or type(part).__name__.endswith(("Encoder", "SMOTEN", "SMOTENC"))
+        or (library_of(part) == "catboost" and "text_features" in settings_of(part))
+    )
+
+
+def takes_categories(part: Any) -> bool:
+    return library_of(part) in BOOSTERS or settings_of(part).get("categorical_features") is not None
 
 
 def from_library(model: Any, *libraries: str) -> list[Any]:

@@ -1,12 +1,15 @@
-"""Which columns of a table a user's model asks for, beyond those that are our own features."""
+"""Which of a table's columns a user's model asks for, read from its settings and its code."""
 
+import inspect
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from lsss_dask.models.parts import library_of, parts_of, settings_of
+from lsss_dask.models.parts import is_custom, library_of, parts_of, settings_of
 
 _MAY_BE_POSITIONS = """categorical_features categorical_feature cat_features text_features
     monotonic_cst monotone_constraints feature_types"""
@@ -14,12 +17,15 @@ _NAMED_PARTS = ("steps", "transformers", "transformer_list", "estimators")
 
 
 def picked(model: Any, frame: Any, identifiers: Sequence[Any]) -> set[Any]:
-    """The columns that its settings name, number or select by type.
+    """Return the columns that the model names, numbers or selects by type.
 
     A type never selects an identifier: whoever asks for "the numbers" means no record number.
     """
-    found = {text for part in parts_of(model) for text in _texts_in_settings(part)}
-    for selector in _selectors(model):
+    found = {word for part in parts_of(model) for word in _words_of(part)}
+    selectors = _selectors(model)
+    if "skrub" in map(library_of, parts_of(model)):  # it has an encoder for every type
+        selectors.append(list)
+    for selector in selectors:
         if callable(selector):
             shown = frame if getattr(selector, "pattern", None) else frame.drop(columns=identifiers)
             chosen = selector(shown)
@@ -37,13 +43,8 @@ def counts_columns(model: Any) -> bool:
     return any(map(_is_positional, [*_selectors(model), *own]))
 
 
-def named_in(error: Exception, columns: Sequence[Any]) -> set[Any]:
-    """Code that picks its columns itself shows which by failing without them."""
-    return {column for column in columns if repr(column) in f"{error} {error.__cause__}"}
-
-
 def fitted_names(model: Any) -> list[str] | None:
-    """The columns that a model was fitted on, if they had names."""
+    """Return the columns that a model was fitted on, if they had names."""
     names = getattr(model, "feature_names_in_", None)
     names = getattr(model, "feature_names_", None) if names is None else names
     if names is None or all(re.fullmatch(r"(Column_)?\d+", name) for name in names):
@@ -51,19 +52,8 @@ def fitted_names(model: Any) -> list[str] | None:
     return list(map(str, names))
 
 
-def reads_text(model: Any) -> bool:
-    """Whether it has a part that is made for a table's own columns."""
-    return any(
-        hasattr(part, "transformers")  # a ColumnTransformer
-        or hasattr(part, "inverse_func")  # a FunctionTransformer
-        or type(part).__name__.endswith(("Encoder", "SMOTEN", "SMOTENC"))
-        or (library_of(part) == "catboost" and "text_features" in settings_of(part))
-        for part in parts_of(model)
-    )
-
-
 def _selectors(model: Any) -> list[Any]:
-    """Of its first ColumnTransformer. A later one picks among what that one made."""
+    """Return those of its first ColumnTransformer. A later one picks among what that one made."""
     first = next((part for part in parts_of(model) if hasattr(part, "transformers")), None)
     return [each[2] for each in getattr(first, "transformers", ())]
 
@@ -76,16 +66,35 @@ def _is_positional(selector: Any) -> bool:
     )
 
 
-def _texts_in_settings(part: Any) -> Iterator[str]:
-    for name, value in settings_of(part).items():
-        yield from _texts([each[1:] for each in value] if name in _NAMED_PARTS else value)
+def _words_of(part: Any) -> Iterator[str]:
+    """Yield the strings in a part's settings, and in its methods if the user wrote them."""
+    values = [
+        [each[1:] for each in value] if name in _NAMED_PARTS else value
+        for name, value in settings_of(part).items()
+    ]
+    own = is_custom(part) and library_of(part) != "skrub"
+    return _words([values, list(vars(type(part)).values()) if own else ()], set())
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _words(value: Any, seen: set[FunctionType]) -> Iterator[str]:
+    inner: Any = ()
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
-        yield from _texts(list(value.items()))
-    elif isinstance(value, list | tuple | set) or getattr(value, "ndim", 0) == 1:
-        for each in value:
-            yield from _texts(each)
+        inner = value.items()
+    elif isinstance(value, list | tuple | set | frozenset):
+        inner = value
+    elif getattr(value, "ndim", 0) == 1 and value.dtype.kind in "OU":
+        inner = list(value)
+    elif isinstance(value, CodeType):
+        inner = value.co_consts, value.co_names  # table["opened"], and table.opened
+    elif isinstance(value, FunctionType) and value not in seen:
+        seen.add(value)
+        used = inspect.getclosurevars(value)
+        module = value.__module__
+        nearby = [v for v in used.globals.values() if getattr(v, "__module__", module) == module]
+        inner = value.__code__, value.__defaults__, list(used.nonlocals.values()), nearby
+    elif isinstance(value, partial):
+        inner = value.func, value.args, value.keywords
+    for each in inner:
+        yield from _words(each, seen)

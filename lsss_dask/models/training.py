@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias
 
 from sklearn import config_context
@@ -12,7 +12,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from lsss_dask.arrays import Floats, Matrix
 from lsss_dask.errors import InputError
-from lsss_dask.models.parts import parts_of, unfitted_copy
+from lsss_dask.models.lightgbm_threads import lightgbm_threads
+from lsss_dask.models.parts import from_library, parts_of, unfitted_copy
 
 Estimator: TypeAlias = Any  # a scikit-learn classifier or regressor
 
@@ -33,7 +34,7 @@ def balances(estimator: Estimator) -> bool:
 def fit(
     estimator: Estimator, X: Matrix, y: Any, weights: Floats | None = None, **keywords: Any
 ) -> Estimator:
-    """A fitted clone. Weights reach the final step of a pipeline, or are refused.
+    """Return a fitted clone. Weights reach the final step of a pipeline, or are refused.
 
     Several threads may call this at once, and get what they would get one at a time.
     """
@@ -46,9 +47,19 @@ def fit(
             )
         keywords[keyword] = weights
     model = unfitted_copy(estimator)
-    with _TURNS.take(alone=_draws_globally(model)), config_context(enable_metadata_routing=False):
+    with _TURNS.take(alone=_draws_globally(model)), calling(model):
         model.fit(X, y, **keywords)
     return model
+
+
+@contextmanager
+def calling(model: Estimator) -> Iterator[None]:
+    """Set what its libraries keep for a whole thread or process, during a fit or a prediction."""
+    with ExitStack() as stack:
+        stack.enter_context(config_context(enable_metadata_routing=False))
+        for booster in from_library(model, "lightgbm")[:1]:
+            stack.enter_context(lightgbm_threads(booster.n_jobs or 0))
+        yield
 
 
 def _weight_keyword(estimator: Estimator) -> str | None:

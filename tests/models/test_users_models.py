@@ -1,5 +1,7 @@
 """A user's model gets the user's own columns, in a form that its library takes."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -124,11 +126,22 @@ def test_columns_that_we_leave_out_reach_only_a_model_that_picks_them(step, extr
     pd.testing.assert_frame_equal(seen, SOURCE[list(seen)])
 
 
-def test_a_function_that_picks_a_date_gets_it():
-    assert set(seen_by(make_pipeline(FunctionTransformer(year), Anything()))) == {
-        *FEATURES,
-        "opened",
-    }
+class Years(Anything):
+    def transform(self, X):
+        return year(X)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        FunctionTransformer(year),
+        FunctionTransformer(lambda table: table[["opened"]].astype("int64")),
+        FunctionTransformer(partial(pd.DataFrame.filter, items=["opened"])),
+        Years(),
+    ],
+)
+def test_code_that_names_a_date_gets_it(step):
+    assert set(seen_by(make_pipeline(step, Anything()))) == {*FEATURES, "opened"}
 
 
 @pytest.mark.parametrize("stored", [False, True])
@@ -210,13 +223,9 @@ def test_each_library_trains_with_a_class_missing_and_with_weights_if_it_can(mak
 
 
 def test_a_task_takes_one_core_unless_the_user_gave_a_number():
-    models = LGBMClassifier(), XGBClassifier(), RandomForestClassifier(n_jobs=-1)
-    assert [opened(each)[0].model.n_jobs for each in (*models, XGBClassifier(n_jobs=2))] == [
-        1,
-        1,
-        1,
-        2,
-    ]
+    models = LGBMClassifier(n_jobs=2), XGBClassifier(), RandomForestClassifier(n_jobs=-1)
+    assert [opened(each)[0].model.n_jobs for each in models] == [1, 1, 1]
+    assert opened(XGBClassifier(n_jobs=2))[0].model.n_jobs == 2
 
 
 @pytest.mark.parametrize(
