@@ -59,6 +59,7 @@ class Sampler:
     most_cells: int = MOST_CELLS
     #: To spare reading all of a huge input, look at only about this many stripes of its rows.
     stripes: int | None = None
+    unwanted: int | None = None  # a stratum whose rows are neither sampled nor counted
 
     def spans(self, data: Dataset, start: int, stop: int) -> Iterator[tuple[int, int]]:
         """The parts of a row range to look at: one random stripe from each run of them."""
@@ -93,6 +94,8 @@ class Sampler:
         first = source.offset + rows.start
         keys = row_keys(first, first + len(rows), self.seed, self.purpose)
         at = self._chosen(keys, cells, sizes)
+        if self.unwanted is not None:
+            at, sizes[:, self.unwanted] = at[rows.extra["stratum"][at] != self.unwanted], 0
         taken = rows.assign(group=None)[at].assign(
             key=keys[at], row=first + at, source=source_of[at]
         )

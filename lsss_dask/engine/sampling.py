@@ -33,25 +33,42 @@ def add_sample(
     stratify: Stratify,
     datasets: Sequence[Dataset],
     output: Output | None,
+    weights: Sequence[Dataset] | None = None,
 ) -> TaskRef:
-    """The task that gives the `Sample`. With an output, each block's share is a checkpoint."""
+    """Add the tasks that give the `Sample`. With an output, each block's share is a checkpoint.
+
+    `weights` has one column for each input, to replace its rows' own. They are never checkpointed.
+    """
     add, parts = partial(graph.add, "sampling"), []
     name = f"sample.{tokenize(sampler)[:8]}"  # a job may take several
     heights = shared_block_rows(datasets)
     for data, rows, source in zip(datasets, heights, SourceInput.of_each(datasets), strict=True):
+        weight_blocks = graph.blocks(weights[source.number], rows) if weights else None
         for i, block in enumerate(graph.blocks(data, rows)):
             if any(sampler.spans(data, i * rows, min((i + 1) * rows, data.n_rows))):
                 given = (sampler, stratify, source, block)
-                if output:
+                if weight_blocks:
+                    parts.append(add(draw, *given, weight_blocks[i]))
+                elif output:
                     parts.append(add(_draw_and_save, *given, output, f"{name}.{source.number}.{i}"))
                 else:
                     parts.append(add(draw, *given))
     return graph.reduce("merging", sampler.merge, parts)
 
 
-def draw(sampler: Sampler, stratify: Stratify, source: SourceInput, block: Block) -> Sample:
+def draw(
+    sampler: Sampler,
+    stratify: Stratify,
+    source: SourceInput,
+    block: Block,
+    weights: Block | None = None,
+) -> Sample:
+    """Return one block's share of the sample."""
     parts: list[Sample] = []
+    column = weights.load().X.ravel().astype(float) if weights else None
     for rows in _stripes(sampler, block):
+        if column is not None:
+            rows = rows.assign(weight=column[rows.start - block.start : rows.stop - block.start])
         parts.append(sampler.take(source, *stratify(rows, source.name)))
         if len(parts) > FAN_IN:
             parts = [sampler.merge(parts)]

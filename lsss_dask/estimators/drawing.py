@@ -3,27 +3,27 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from dask.task_spec import TaskRef
 
 from lsss_dask.arrays import Label
-from lsss_dask.data.dataset import Block, Dataset
+from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sample, Sampler
-from lsss_dask.data.sources import SourceInput, places_in
+from lsss_dask.data.sources import distinct_in_order, places_in
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
-from lsss_dask.engine.sampling import shared_block_rows
+from lsss_dask.engine.sampling import add_sample
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.readers import inputs
 from lsss_dask.tasks.task import Task
 
 MOST_BYTES = 1 << 28  # learners copy their input, some into several times the space
-STAGE = "reading training rows"
 
 
 def sampler_for(
@@ -42,18 +42,13 @@ def add_drawing(
 
     `weights` has a NumPy or Dask array for each input, and replaces the user's own.
     """
-    parts, heights = [], shared_block_rows(given.sources)
-    for data, source, rows in zip(
-        given.sources, SourceInput.of_each(given.sources), heights, strict=True
-    ):
-        blocks = graph.blocks(data, rows)
-        columns = [None] * len(blocks)
-        if weights is not None:
-            named = [("the weights", weights[source.number][:, None])]
-            columns = graph.blocks(inputs.open_inputs(named, ReadOptions())[0], rows)
-        for pair in zip(blocks, columns, strict=True):
-            parts.append(graph.add(STAGE, _draw, sampler, given.task, source, given.skipped, *pair))
-    return graph.reduce("merging", sampler.merge, parts)
+    columns = [
+        inputs.open_inputs([("the weights", each[:, None])], ReadOptions())[0]
+        for each in weights or ()
+    ]
+    sampler = replace(sampler, unwanted=len(given.task.strata))
+    stratify = partial(_stratify, given.task, given.skipped)
+    return add_sample(graph, sampler, stratify, given.sources, None, columns)
 
 
 def draw(given: TransferInputs, sampler: Sampler, weights: Sequence[Any] | None = None) -> Sample:
@@ -80,24 +75,11 @@ def _weighted(rows: Rows) -> Rows:
     return rows.assign(weight=np.ones(len(rows))) if rows.weights is None else rows
 
 
-def _draw(
-    sampler: Sampler,
-    task: Task,
-    source: SourceInput,
-    skipped: tuple[Label, ...],
-    block: Block,
-    column: Block | None,
-) -> Sample:
-    weights = column.load().X.ravel().astype(np.float64) if column else None
-    parts, unwanted = [], len(task.strata)  # the stratum of the classes that the target lacks
-    for read in block:
-        rows, strata = task.stratify(read, source.name)
-        if weights is not None:
-            rows = rows.assign(weight=weights[rows.start - block.start : rows.stop - block.start])
-        rows, (sources, places) = _weighted(rows), source.sources_of(rows)
-        wanted = (rows.weights > 0) & (places_in(skipped, sources) < 0)[places]
-        rows = rows.assign(stratum=np.where(wanted, rows.extra["stratum"], unwanted))
-        part = sampler.take(source, rows, strata)
-        part.sizes[:, unwanted] = 0
-        parts.append(replace(part, rows=part.rows[part.rows.extra["stratum"] != unwanted]))
-    return sampler.merge(parts)
+def _stratify(task: Task, skipped: tuple[Label, ...], rows: Rows, name: str) -> tuple[Rows, range]:
+    """Put the rows that may not be trained on with the classes that the target lacks."""
+    rows, strata = task.stratify(_weighted(rows), name)
+    wanted = rows.weights > 0
+    if skipped and rows.groups is not None:
+        groups, places = distinct_in_order(rows.groups, f"the group column of {name}")
+        wanted &= (places_in(skipped, groups) < 0)[places]
+    return rows.assign(stratum=np.where(wanted, rows.extra["stratum"], strata[-1])), strata
