@@ -1,5 +1,7 @@
 """lsss-dask export"""
 
+import warnings
+
 import click
 
 import lsss_dask
@@ -11,9 +13,7 @@ from lsss_dask_cli.printing import print_json, say
 
 @click.command()
 @click.argument("out")
-@click.option(
-    "--to", required=True, metavar="FILE", help="A name that ends in .parquet, .csv, .tsv or .zarr."
-)
+@options.to_option
 @click.option("--with-target", is_flag=True, help="Put the target's rows first.")
 @click.option("--overwrite", is_flag=True, help="Replace an earlier file there.")
 @options.cluster_options
@@ -40,17 +40,20 @@ def export(
     result = lsss_dask.open_result(out)
     if not hasattr(result, "export"):
         raise InputError(f"{out} holds a model and no rows; apply it with `lsss-dask predict`")
-    with computing(workers, scheduler) as client:
+    with computing(workers, scheduler) as client, warnings.catch_warnings(record=True) as told:
         how = {"with_target": with_target, "overwrite": overwrite, "client": client}
         n_rows = result.export(to, **how, progress=True)
     names = result.names_in_export(with_target=with_target)
     label, weight, others = names.label, names.weight, names.others
     if is_store := to.rstrip("/").lower().endswith(".zarr"):
         label, weight = label and "y", "weight"
+        others = ()
+    notes = [str(each.message) for each in told]
     if as_json:
-        print_json({"to": to, "n_rows": n_rows, "label": label, "weight": weight})
+        roles = {"label": label, "weight": weight, "leave_out": others}
+        print_json({"to": to, "n_rows": n_rows, **roles, "notes": notes})
         return
-    say(f"Wrote {n_rows:,} rows to {to}.")
+    say("\n".join([f"Wrote {n_rows:,} rows to {to}.", *notes]))
     training = (
         f"Train with {f'{label!r} as the label and ' if label else ''}{weight!r} as the weight"
     )

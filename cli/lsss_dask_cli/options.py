@@ -21,6 +21,13 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 seed_option = click.option("--seed", default=0, show_default=True, help="Of all randomness.")
 
+to_option = click.option(
+    "--to",
+    required=True,
+    metavar="FILE",
+    help="A name that ends in .parquet, .csv, .tsv or .zarr, or in / for Parquet parts.",
+)
+
 output_options: Callable[[Any], Any] = together(
     click.option("--out", required=True, metavar="PATH", help="The Zarr group to write."),
     click.option("--overwrite", is_flag=True, help="Replace an earlier result there."),

@@ -13,9 +13,7 @@ from lsss_dask_cli.table_options import table_options
 @click.command()
 @click.argument("model")
 @click.argument("data")
-@click.option(
-    "--to", required=True, metavar="FILE", help="A name that ends in .parquet, .csv, .tsv or .zarr."
-)
+@options.to_option
 @click.option(
     "--interval", type=float, metavar="LEVEL", help="For numbers: add bounds at this level, as 0.9."
 )

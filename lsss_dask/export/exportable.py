@@ -1,5 +1,6 @@
 """How results give their kept rows. Arrow is loaded only when they are asked for."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -54,8 +55,12 @@ class Exportable(ABC):
     ) -> int:
         """Write the rows of `kept` as `.parquet`, `.csv`, `.tsv` or `.zarr`, and count them.
 
-        `client` and `progress` are as for `select`. The workers must see `to`.
+        A name that ends in / is a folder of Parquet parts. `client` and `progress` are as for
+        `select`. The workers must see `to`.
         """
         from lsss_dask.export.job import write_rows
 
-        return write_rows(self._parts(), self.out, with_target, to, overwrite, client, progress)
+        written = write_rows(self._parts(), self.out, with_target, to, overwrite, client, progress)
+        for note in written.notes:
+            warnings.warn(note, stacklevel=2)
+        return written.n_rows

@@ -13,7 +13,8 @@ from lsss_dask.export.columns import Columns
 from lsss_dask.export.finding import found_again, places_of, require_unchanged
 from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.export.originals import Original, opened, surveyed
-from lsss_dask.export.writing.destination import Destination
+from lsss_dask.export.writing.destination import FOLDER, Destination
+from lsss_dask.export.writing.encoding import Written
 from lsss_dask.store.files import PathLike
 from lsss_dask.store.replacing import require_apart
 
@@ -34,7 +35,7 @@ def write_rows(
     overwrite: bool,
     client: Any,
     progress: bool | None,
-) -> int:
+) -> Written:
     destination = Destination.at(to, _untouchable(inputs, out), overwrite)
     as_table = destination.suffix != ".zarr"
     originals = _originals(inputs, out, with_target, as_table, client, progress)
@@ -42,7 +43,7 @@ def write_rows(
     require_apart(destination.location, seen)
     how: Any
     if as_table:
-        how = Columns.of(originals, for_text=destination.suffix != ".parquet")
+        how = Columns.of(originals, for_text=destination.suffix not in (".parquet", FOLDER))
         encoding = destination.encoding_for(how.schema)
     else:
         from lsss_dask.export.rows_store import RowsStore

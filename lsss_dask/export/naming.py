@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from lsss_dask.data.dataset import MemoryDataset
-from lsss_dask.data.schema import Schema
+from lsss_dask.data.schema import UNWANTED, Schema
 from lsss_dask.errors import InputError, JobError
 from lsss_dask.export.finding import places_of
 from lsss_dask.export.inputs import ExportedInput
-from lsss_dask.names import Names
+from lsss_dask.names import Names, is_numbered, key
 
 _ADDED = ("source", "row", "score", "weight")
 
@@ -18,7 +18,7 @@ _ADDED = ("source", "row", "score", "weight")
 class ExportedNames:
     label: str | None
     weight: str
-    others: tuple[str, ...]  # ours that are not to be trained on
+    others: tuple[str, ...]  # not to be trained on: the inputs' that the job did not use, and ours
 
 
 def added_names(columns: Iterable[str], schema: Schema | None) -> dict[str, str]:
@@ -49,7 +49,22 @@ def exported_names(inputs: Sequence[ExportedInput], out: str | None) -> Exported
     added = added_names([label or "", *(name for names in headers for name in names)], first.schema)
     if len(inputs) == 1 and not (first.grouped and first.only is None):
         del added["source"]
-    return ExportedNames(label, added.pop("weight"), tuple(added.values()))
+    weight = added.pop("weight")
+    return ExportedNames(label, weight, (*_unused(headers, label, first.schema), *added.values()))
+
+
+def _unused(
+    headers: Sequence[Sequence[str]], label: str | None, schema: Schema | None
+) -> list[str]:
+    """Return the columns that were no features, with those that the user left out first."""
+    if schema is None or schema.feature_names is None:
+        return []
+    asked = [name for name, why in schema.left_out.items() if why == UNWANTED]
+    present = [name for names in headers for name in names if not is_numbered(name)]
+    spelt = {key(name): name for name in reversed(present)}
+    used = set(map(key, [*schema.feature_names, label or ""]))
+    unused = dict.fromkeys(map(key, [*asked, *present]))
+    return [spelt[name] for name in unused if name in spelt and name not in used]
 
 
 def _header(given: ExportedInput, out: str | None) -> tuple[str, ...]:

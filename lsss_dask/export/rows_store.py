@@ -63,7 +63,7 @@ class RowsStore:
         if not parts:
             raise InputError("no row was kept, and a store cannot be empty; add the target's rows")
         with RowWriter(location) as writer:
-            for name in (f"{part.location}.{i}" for part in parts for i in range(part.note)):
+            for name in (f"{part.location}.{i}" for part in parts for i in range(part.size)):
                 rows = checkpoints.load(name, None, Rows)
                 if rows is None:
                     raise JobError(f"{name} was lost or damaged; export again")

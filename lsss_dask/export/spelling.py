@@ -60,15 +60,6 @@ def narrowest(column: Any, reading: Cells) -> Any:
     return pa.int64() if whole else pa.float64()
 
 
-def is_large(column: Any) -> bool:
-    """Whether float64 could not hold its numbers."""
-    if pa.types.is_decimal(column.type):
-        return bool(column.type.precision >= _LONG_DIGITS)
-    if not pa.types.is_integer(column.type):
-        return False
-    return any(abs(end or 0) > _EXACT for end in pc.min_max(column).as_py().values())
-
-
 def common_type(kinds: Iterable[Any], large: bool = False) -> Any:
     distinct = set(kinds) - {pa.null()}
     if len(distinct) < 2:

@@ -12,8 +12,9 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.engine.graph import spans
 from lsss_dask.export.choosing import Chooser
-from lsss_dask.export.spelling import converted, has_codes, is_large, narrowest
+from lsss_dask.export.spelling import converted, has_codes, narrowest
 from lsss_dask.export.survey import Batch, Survey
+from lsss_dask.export.writing.arrow_parts import is_large
 from lsss_dask.labels import Coded
 from lsss_dask.names import Names, is_numbered
 from lsss_dask.readers.tables import parts

@@ -13,7 +13,7 @@ from lsss_dask.prediction.result import Predictions
 from lsss_dask.readers import inputs
 from lsss_dask.store import files
 from lsss_dask.store.journal import recording_failure
-from lsss_dask.store.output import Output, finished_kind
+from lsss_dask.store.output import finished_kind
 
 
 def predict(
@@ -36,18 +36,22 @@ def predict(
     data
         Any input that `select` takes, with or without labels. Columns are matched by name.
     to
-        A name that ends in .parquet, .csv, .tsv or .zarr.
+        A name that ends in .parquet, .csv, .tsv or .zarr, or in / for a folder of Parquet parts.
+        A job that was interrupted resumes when it is run again.
     interval
         For regression, add the bounds `lower` and `upper` at this level, such as 0.9.
     client, overwrite, progress, **reading
         As for `select`.
     """
-    fitted, destination = _checked(model, data, to, overwrite)
+    fitted, destination = _checked(model, data, to, overwrite, None)
     try:
-        plan = _plan(fitted, data, destination, None, client, interval, reading)
-        return run(plan, client, progress)
-    finally:
+        plan = _plan(fitted, data, destination, False, client, interval, reading)
+        result = run(plan, client, progress)
+    except InputError:  # after any other failure, the parts are kept for a rerun
         destination.clean_up()
+        raise
+    destination.clean_up()
+    return result
 
 
 def plan_predict(
@@ -62,20 +66,18 @@ def plan_predict(
     **reading: Any,
 ) -> Plan[Predictions]:
     """For a submitted job, whose state is kept in `out`."""
-    fitted, destination = _checked(model, data, to, overwrite)
-    output = Output.at(out, _places(fitted, data), overwrite=True)
-    with recording_failure(output.journal):
-        return _plan(fitted, data, destination, output, client, interval, reading)
+    fitted, destination = _checked(model, data, to, overwrite, out)
+    return _plan(fitted, data, destination, True, client, interval, reading)
 
 
 def _checked(
-    model: Any, data: Any, to: files.PathLike, overwrite: bool
+    model: Any, data: Any, to: files.PathLike, overwrite: bool, out: files.PathLike | None
 ) -> tuple[Model, Destination]:
     if inputs.is_path(model) and finished_kind(files.locate(model)) == "fit":
         model = open_stored(files.locate(model))
     if not isinstance(model, Model):
         raise InputError(f"predicting needs a result of fit; {model!r:.80} is not one")
-    return model, Destination.at(to, _places(model, data), overwrite)
+    return model, Destination.at(to, _places(model, data), overwrite, out)
 
 
 def _places(model: Model, data: Any) -> list[str]:
@@ -86,13 +88,14 @@ def _plan(
     model: Model,
     data: Any,
     destination: Destination,
-    output: Output | None,
+    keep_state: bool,
     client: Any,
     interval: float | None,
     reading: dict[str, Any],
 ) -> Plan[Predictions]:
     predictor = model.predictor
     half_width = None if interval is None else predictor.half_width(interval)
-    scratch = output.scratch if output else lambda: destination.folder
-    new = predictor.open(data, reading, scratch, identifiers=True, client=client)
-    return build(Predicting(predictor, half_width), new, destination, output)
+    with recording_failure(destination.state.journal):
+        scratch = destination.state.scratch
+        new = predictor.open(data, reading, scratch, identifiers=True, client=client)
+    return build(Predicting(predictor, half_width), new, destination, keep_state)

@@ -125,10 +125,23 @@ def test_a_feature_keeps_its_leading_zeros(tmp_path):
     assert set(found["zip"]) == {"01234", "98765"}
 
 
+def test_the_advice_leaves_out_every_column_that_the_job_did_not_use(job, tmp_path):
+    paths = [job[0] / name for name in ("t.csv", "s.csv")]
+    result = select(*paths, label="y", drop=["b"], out=tmp_path / "out")
+    others = result.exported_names.others
+    assert others[0] == "b"
+    assert {"id", "source", "row", "score"} <= set(others)
+    assert not {"a", "site", "y", "weight"} & set(others)
+    ran = CliRunner().invoke(cli, ["export", result.out, "--to", f"{tmp_path}/kept/"])
+    assert "without 'b'," in ran.stdout
+    assert len(pd.read_parquet(tmp_path / "kept")) == result.n_selected
+
+
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     source = visits(80, 0).assign(**{"=note": ["=1+1", "@x", "-5", "+cmd"] * 20, "score": 1.5})
     result = select(visits(60, 1), source, label="y")
-    result.export(tmp_path / "kept.csv")
+    with pytest.warns(UserWarning, match="In '=note', text"):
+        result.export(tmp_path / "kept.csv")
     with (tmp_path / "kept.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert {row["'=note"] for row in rows} == {"'=1+1", "'@x", "-5", "'+cmd"}

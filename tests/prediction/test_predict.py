@@ -8,6 +8,8 @@ from click.testing import CliRunner
 
 import lsss_dask
 from lsss_dask.data import dataset
+from lsss_dask.export.writing.destination import Destination
+from lsss_dask.prediction.blocks import Predicting
 from lsss_dask_cli.main import cli
 from shops import classes, sales
 
@@ -103,3 +105,71 @@ def test_the_input_is_never_replaced(folder):
         lsss_dask.predict(
             folder / "numbers", folder / "new.csv", folder / "new.csv", overwrite=True
         )
+
+
+@pytest.fixture
+def before_each_batch(monkeypatch):
+    """Registers a function of the batch's first row, with small blocks."""
+    monkeypatch.setattr(dataset, "_READ_BYTES", 20_000)
+    batch = Predicting.batch
+
+    def register(look):
+        def watched(self, data, rows):
+            look(rows.start)
+            return batch(self, data, rows)
+
+        monkeypatch.setattr(Predicting, "batch", watched)
+
+    return register
+
+
+@pytest.mark.parametrize("to", ["p.parquet", "parts"])
+def test_an_interrupted_prediction_resumes(folder, tmp_path, before_each_batch, to):
+    def fail_late(start):
+        if len(first) >= 3:
+            raise OSError("the disk went away")
+        first.append(start)
+
+    first, second, given = [], [], (folder / "numbers", folder / "new.parquet", tmp_path / to)
+    before_each_batch(fail_late)
+    with pytest.raises(OSError, match="went away"):
+        lsss_dask.predict(*given)
+    assert lsss_dask.status(tmp_path / to).state == "failed"
+    before_each_batch(second.append)
+    lsss_dask.predict(*given)
+    assert set(first) - set(second)
+    expected = lsss_dask.open_result(folder / "numbers").predict(NEW)
+    np.testing.assert_array_equal(read(tmp_path / to).prediction, expected)
+    assert [each.name for each in tmp_path.iterdir()] == [to]
+
+
+def test_parts_of_other_settings_are_not_reused(folder, tmp_path, monkeypatch):
+    given = folder / "numbers", folder / "new.parquet", tmp_path / "p.csv"
+    with monkeypatch.context() as patched:
+        patched.setattr(Destination, "join", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            lsss_dask.predict(*given, interval=0.5)
+    lsss_dask.predict(*given, interval=0.9)
+    expected = lsss_dask.open_result(folder / "numbers").predict_interval(NEW, 0.9)
+    np.testing.assert_allclose(read(tmp_path / "p.csv")[["lower", "upper"]], expected)
+
+
+@pytest.mark.parametrize("name", ["new.parquet", "new.zarr"])
+def test_an_input_that_is_replaced_is_an_error(folder, tmp_path, before_each_batch, name):
+    path, replaced = tmp_path / name, []
+    NEW.to_parquet(tmp_path / "new.parquet", row_group_size=1000)
+    if name == "new.zarr":
+        lsss_dask.ingest(NEW.assign(y=1.5), path, label="y")
+
+    def replace_it(start):
+        if start == 0 and not replaced and name == "new.zarr":
+            zarr.open_array(path / "X")[:5] = 1
+        elif start == 0 and not replaced:
+            NEW[::-1].to_parquet(tmp_path / "other", row_group_size=1000)
+            (tmp_path / "other").replace(path)
+        replaced.extend([start] * (start == 0))
+
+    before_each_batch(replace_it)
+    with pytest.raises(lsss_dask.InputError, match="changed while it was read"):
+        lsss_dask.predict(folder / "numbers", path, tmp_path / "p.csv")
+    assert not list(tmp_path.glob("p.*"))

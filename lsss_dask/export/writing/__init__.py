@@ -1,1 +1,1 @@
-"""One file or store, written by many tasks. Start at `destination`."""
+"""One file, store or folder, written by many tasks. Start at `destination`."""

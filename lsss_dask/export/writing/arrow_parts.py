@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lsss_dask.export.writing.encoding import WrittenPart, opened
 from lsss_dask.store import files
@@ -15,16 +16,23 @@ def arrow_file(location: str, mode: str) -> Any:
 
 
 def write_stream(schema: Any, batches: Iterable[Any], location: str) -> WrittenPart:
-    """Its note has the columns with missing values."""
-    n_rows, gappy = 0, set[str]()
+    n_rows, gappy, large = 0, set[str](), set[str]()
     with arrow_file(location, "wb") as stream, pa.ipc.new_stream(stream, schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
             n_rows += len(batch)
-            gappy.update(
-                n for n, c in zip(schema.names, batch.columns, strict=True) if c.null_count
-            )
-    return WrittenPart(location, n_rows, gappy)
+            gappy.update(name for name in schema.names if batch[name].null_count)
+            large.update(name for name in schema.names if is_large(batch[name]))
+    return WrittenPart(location, n_rows, gappy=tuple(gappy), large=tuple(large))
+
+
+def is_large(column: Any) -> bool:
+    """Return whether float64 could not hold the column's numbers."""
+    if pa.types.is_decimal(column.type):
+        return bool(column.type.precision > 15)
+    if not pa.types.is_integer(column.type):
+        return False
+    return any(abs(end or 0) > 1 << 53 for end in pc.min_max(column).as_py().values())
 
 
 def read_streams(parts: Sequence[WrittenPart]) -> Iterator[Any]:

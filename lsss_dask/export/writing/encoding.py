@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import IO, Any, NamedTuple, Protocol
 
 from lsss_dask.errors import JobError
+from lsss_dask.names import listing
 from lsss_dask.store import files
 
 _COPY_BYTES = 1 << 22
@@ -12,7 +13,24 @@ _COPY_BYTES = 1 << 22
 class WrittenPart(NamedTuple):
     location: str
     n_rows: int
-    note: Any = None  # what the format needs to know of it when joining
+    size: int = 0  # in bytes or in pieces, if its format needs that for joining
+    gappy: tuple[str, ...] = ()  # columns with missing values
+    large: tuple[str, ...] = ()  # with numbers that float64 cannot hold
+    guarded: tuple[str, ...] = ()  # in which text was kept from running as a formula
+
+
+class Written(NamedTuple):
+    n_rows: int
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, parts: Sequence[WrittenPart]) -> "Written":
+        guarded = sorted({name for part in parts for name in part.guarded})
+        note = (
+            f"In {listing(guarded)}, text that a spreadsheet would run as a formula now starts "
+            "with an apostrophe. Write Parquet to keep it as it was."
+        )
+        return cls(sum(part.n_rows for part in parts), (note,) if guarded else ())
 
 
 class Encoding(Protocol):

@@ -1,4 +1,4 @@
-"""One Parquet file. Arrow cannot join encoded row groups, so the last task encodes them all."""
+"""Parquet, as one file or as a folder of parts."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
+from lsss_dask.export.writing import folders
 from lsss_dask.export.writing.arrow_parts import arrow_file, read_streams, write_stream
 from lsss_dask.export.writing.encoding import WrittenPart, draft_mode
 
@@ -15,20 +16,19 @@ _ROW_GROUP_BYTES = 1 << 25
 
 
 @dataclass(frozen=True)
-class ParquetEncoding:
+class ParquetFile:
+    """Arrow cannot join encoded row groups, so the last task encodes them all."""
+
     schema: Any
 
     def write_part(self, batches: Iterable[Any], location: str) -> WrittenPart:
         return write_stream(self.schema, batches, location)
 
     def join(self, parts: Sequence[WrittenPart], location: str) -> None:
-        # Trying a dictionary on measurements, which seldom repeat, would be most of the time.
-        repeating = [each.name for each in self.schema if not pa.types.is_floating(each.type)]
-        options = {"use_dictionary": repeating, "write_page_checksum": True}
         writing: Future[None] | None = None
         with (
             arrow_file(location, draft_mode(location)) as stream,
-            parquet.ParquetWriter(stream, self.schema, **options) as writer,
+            _writer(stream, self.schema) as writer,
             ThreadPoolExecutor(1) as background,  # encodes a row group while the next one is read
         ):
             for group in _row_groups(read_streams(parts)):
@@ -39,13 +39,37 @@ class ParquetEncoding:
                 writing.result()
 
 
+@dataclass(frozen=True)
+class ParquetFolder:
+    """Each task encodes a file of its own, and the last one only renames them."""
+
+    schema: Any
+
+    def write_part(self, batches: Iterable[Any], location: str) -> WrittenPart:
+        n_rows = 0
+        with arrow_file(location, "wb") as stream, _writer(stream, self.schema) as writer:
+            for group in _row_groups(batches):
+                writer.write_table(group)
+                n_rows += len(group)
+        return WrittenPart(location, n_rows)
+
+    def join(self, parts: Sequence[WrittenPart], location: str) -> None:
+        folders.fill(location, [part.location for part in parts])
+
+
+def _writer(stream: Any, schema: Any) -> Any:
+    # Trying a dictionary on measurements, which seldom repeat, would be most of the time.
+    repeating = [each.name for each in schema if not pa.types.is_floating(each.type)]
+    return parquet.ParquetWriter(stream, schema, use_dictionary=repeating, write_page_checksum=True)
+
+
 def _row_groups(batches: Iterable[Any]) -> Iterator[Any]:
-    held, n_bytes = [], 0
+    waiting, n_bytes = [], 0
     for batch in batches:
-        held.append(batch)
+        waiting.append(batch)
         n_bytes += batch.nbytes
         if n_bytes > _ROW_GROUP_BYTES:
-            yield pa.Table.from_batches(held)
-            held, n_bytes = [], 0
-    if held:
-        yield pa.Table.from_batches(held)
+            yield pa.Table.from_batches(waiting)
+            waiting, n_bytes = [], 0
+    if waiting:
+        yield pa.Table.from_batches(waiting)

@@ -30,12 +30,12 @@ class ZarrColumns:
         return write_stream(self.schema, batches, location)
 
     def join(self, parts: Sequence[WrittenPart], location: str) -> None:
-        n_rows, gappy = sum(p.n_rows for p in parts), set().union(*(p.note for p in parts))
+        n_rows = sum(part.n_rows for part in parts)
         height = max(min(_CHUNK_CELLS // len(self.schema), _MOST_CHUNK_ROWS, n_rows), 1)
         names = list(map(_array_name, self.schema.names))
         write_attributes(location, {})
         arrays = [
-            _create(f"{location}/{name}", _dtype(field.type, field.name in gappy), n_rows, height)
+            _create(f"{location}/{name}", _dtype(field, parts), n_rows, height)
             for name, field in zip(names, self.schema, strict=True)
         ]
         for number, chunk in enumerate(self._chunks(parts, height)):
@@ -62,11 +62,14 @@ def _array_name(column: str) -> str:
     return f"%{ord(name[0]):02X}{name[1:]}" if reserved else name
 
 
-def _dtype(kind: Any, gappy: bool) -> Any:
+def _dtype(field: Any, parts: Sequence[WrittenPart]) -> Any:
+    """Return the array's type. Only floats and text can be missing, and only text can be long."""
+    kind, gappy = field.type, any(field.name in part.gappy for part in parts)
     if not is_number(kind):
         return str
-    inexact = pa.types.is_decimal(kind) or (gappy and not pa.types.is_floating(kind))
-    return np.float64 if inexact else kind.to_pandas_dtype()
+    if pa.types.is_decimal(kind) or (gappy and not pa.types.is_floating(kind)):
+        return str if any(field.name in part.large for part in parts) else np.float64
+    return kind.to_pandas_dtype()
 
 
 def _values(column: Any, dtype: np.dtype[Any]) -> Any:
