@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lsss_dask.arrays import Ints
+from lsss_dask.arrays import Ints, earlier_alike
 from lsss_dask.compiled import kernel
 from lsss_dask.models.trees.ensemble import Trees
 from lsss_dask.models.trees.numbering import FIRST_LEAF, N_BITS, SHIFT, WORD, Numbering
@@ -26,6 +26,8 @@ from lsss_dask.models.trees.splits import (
     Splits,
     make_steps,
 )
+
+STRANDS = 8  # trees whose steps take turns
 
 
 class Program(NamedTuple):
@@ -60,10 +62,23 @@ def leaf_number_steps(trees: Trees, splits: Splits, numbering: Numbering) -> lis
     no_tests = np.full((len(digit), 3), NO_ROW)
     carries = make_steps(no_tests, digit, digit, np.full_like(digit, first_temporary), digit - 1)
 
-    word = fields[np.concatenate([tree, carrying]), WORD]
-    steps = np.concatenate([steps, carries])[np.argsort(word, kind="stable")]
-    stops = np.cumsum(np.bincount(word, minlength=numbering.n_words))
-    return np.split(steps, stops[:-1])[fields[0, WORD] :]
+    tree = np.concatenate([tree, carrying])
+    order = np.argsort(tree, kind="stable")
+    steps, tree = np.concatenate([steps, carries])[order], tree[order]
+    stops = np.cumsum(np.bincount(fields[tree, WORD], minlength=numbering.n_words))[:-1]
+    words = zip(np.split(steps, stops), np.split(tree, stops), strict=True)
+    return [_interleaved(*word, first_temporary) for word in words][fields[0, WORD] :]
+
+
+def _interleaved(steps: Ints, tree: Ints, first_temporary: int) -> Ints:
+    """The steps of several trees in turn, with temporaries of their own.
+
+    A step waits for the one before it in its tree, so the processor overlaps only those of others.
+    """
+    strand = (tree % STRANDS).astype(steps.dtype)
+    apart = first_temporary + (steps - first_temporary) * STRANDS + strand[:, None]
+    steps = np.where(steps >= first_temporary, apart, steps)
+    return steps[np.argsort(earlier_alike(strand), kind="stable")]
 
 
 def _gray_code_steps(
@@ -98,7 +113,9 @@ def answer_steps(trees: Trees, splits: Splits, leaf_masks: Ints) -> Iterator[Int
         steps = np.zeros((part[-1] - part[0], 7), np.uint32)
         free = np.empty(len(steps), np.int64)
         count = _carry_up(part, children, splits.tests, masks, splits.first_output, free, steps)
-        yield steps[:count]
+        steps, first_temporary = steps[:count], splits.first_output + 64
+        is_root = steps[:, RESULT] < first_temporary
+        yield _interleaved(steps, np.cumsum(is_root) - is_root, first_temporary)
 
 
 @kernel

@@ -49,7 +49,7 @@ def plan_search(thresholds: Floats, counts: Ints) -> Search:
 def _grid(thresholds: Floats) -> tuple[tuple[float, float], Ints]:
     """A grid, and the thresholds in each cell. The outermost few share the end cells.
 
-    Ranks are exact, rounding and overflow included, because `_look_up` does the same
+    Ranks are exact, rounding and overflow included, because `_find_cells` does the same
     arithmetic, and that never puts a larger number in an earlier cell.
     """
     n_cells = CELLS_PER_THRESHOLD * len(thresholds)
@@ -65,11 +65,19 @@ def rank(values: Floats, search: Search, column: int, counts: Ints, ranks: Ints)
     layout, grid = search.layout[column], search.grids[column]
     thresholds = search.thresholds[layout[START] : layout[START] + layout[COUNT]]
     padded = search.thresholds[layout[START] :]
+    guide = search.guides[layout[GUIDE] : layout[GUIDE] + CELLS_PER_THRESHOLD * layout[COUNT]]
     if len(thresholds) <= FEW:
         _compare_with_all(values, padded, len(thresholds), counts)
+        for row in range(len(values)):
+            ranks[row] = counts[row]
+    elif layout[MOST_IN_CELL] <= WINDOW:
+        _find_cells(values, grid[0], grid[1], len(guide), counts)
+        for row in range(len(values)):
+            ranks[row] = _rank_from(guide[counts[row]], padded, values[row])
     else:
-        guide = search.guides[layout[GUIDE] : layout[GUIDE] + CELLS_PER_THRESHOLD * layout[COUNT]]
-        _look_up(values, grid[0], grid[1], guide, counts)
+        _find_cells(values, grid[0], grid[1], len(guide), counts)
+        for row in range(len(values)):
+            counts[row] = guide[counts[row]]
         left = layout[MOST_IN_CELL]
         while left > WINDOW:
             half = (left + 1) // 2
@@ -78,9 +86,15 @@ def rank(values: Floats, search: Search, column: int, counts: Ints, ranks: Ints)
                 counts[row] += half * (padded[middle] < values[row])
             left //= 2
         for row in range(len(values)):
-            counts[row] += popcount(as_word(load_from(padded, counts[row], WINDOW) < values[row]))
+            ranks[row] = _rank_from(counts[row], padded, values[row])
     for row in range(len(values)):
-        ranks[row] = counts[row] | (values[row] != values[row]) << MISSING_BIT
+        ranks[row] |= (values[row] != values[row]) << MISSING_BIT
+
+
+@subroutine
+def _rank_from(first: int, padded: Floats, value: float) -> int:
+    """The rank of a value that is known to be in the window from `first`."""
+    return int(first + popcount(as_word(load_from(padded, first, WINDOW) < value)))
 
 
 @subroutine
@@ -96,12 +110,10 @@ def _compare_with_all(values: Floats, padded: Floats, n_thresholds: int, counts:
 
 
 @subroutine
-def _look_up(values: Floats, origin: float, scale: float, guide: Ints, counts: Ints) -> None:
-    """Count the thresholds in the cells before each value's. NaN is in the first cell."""
-    first, last = np.float32(0), np.float32(len(guide) - 1)
+def _find_cells(values: Floats, origin: float, scale: float, n_cells: int, cells: Ints) -> None:
+    """Place each value in the grid. NaN is in the first cell."""
+    first, last = np.float32(0), np.float32(n_cells - 1)
     for row in range(len(values)):
         cell = (values[row] - origin) * scale
         cell = cell if cell > first else first
-        counts[row] = np.int32(cell if cell < last else last)
-    for row in range(len(values)):
-        counts[row] = guide[counts[row]]
+        cells[row] = np.int32(cell if cell < last else last)

@@ -13,6 +13,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+LINE = 16  # float32 values in a cache line
+
 # Loosely typed, since an intrinsic's first argument comes from Numba and not from its caller.
 intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
 
@@ -57,6 +59,30 @@ def store_at(_: Any, array: Any, start: Any, vector: Any) -> Any:
         builder.store(args[2], _address(context, builder, array, args[0], args[1], vector), align=1)
 
     return types.void(array, types.intp, vector), generate
+
+
+@intrinsic
+def transpose_square(_: Any, array: Any, start: Any, stride: Any, into: Any, column: Any) -> Any:
+    """`into[j, column + i] = array.flat[start + i * stride + j]`, for i and j below `LINE`."""
+    vector = Vector(array.dtype, LINE)
+    zipped = [lane + side for lane in range(LINE) for side in (0, LINE)]
+    lanes = ir.VectorType(ir.IntType(32), LINE)
+    halves = [ir.Constant(lanes, zipped[:LINE]), ir.Constant(lanes, zipped[LINE:])]
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        def rows(kind: Any, value: Any, start: Any, stride: Any) -> list[Any]:
+            starts = (builder.add(start, builder.mul(stride, stride.type(i))) for i in range(LINE))
+            return [_address(context, builder, kind, value, each, vector) for each in starts]
+
+        square = [builder.load(address, align=1) for address in rows(array, *args[:3])]
+        for _ in range(LINE.bit_length() - 1):  # so many perfect shuffles swap rows and columns
+            pairs = zip(square[: LINE // 2], square[LINE // 2 :], strict=True)
+            square = [builder.shuffle_vector(a, b, half) for a, b in pairs for half in halves]
+        width = builder.extract_value(context.make_array(into)(context, builder, args[3]).shape, 1)
+        for values, address in zip(square, rows(into, args[3], args[4], width), strict=True):
+            builder.store(values, address, align=1)
+
+    return types.void(array, types.intp, types.intp, into, types.intp), generate
 
 
 @intrinsic

@@ -12,11 +12,11 @@ from lsss_dask.compiled import kernel, subroutine
 from lsss_dask.models.trees.batch import aligned_zeros, batch_rows, frozen
 from lsss_dask.models.trees.program import Program
 from lsss_dask.models.trees.search import MISSING_BIT, rank
+from lsss_dask.models.trees.simd import LINE, transpose_square
 from lsss_dask.models.trees.splits import EVERY_ROW, FEATURE, RANK_BITS
 from lsss_dask.models.trees.tables import TILE, WORDS, slice_dense, slice_sparse, tabulate
 from lsss_dask.models.trees.words import any_missing, compute_word, mark_labels
 
-LINE = 16  # float32 values in a cache line
 BATCH_WORDS = 1 << 18  # they should still be in cache when they are read
 
 
@@ -28,7 +28,7 @@ class Scratch(NamedTuple):
 
 
 class Dense(NamedTuple):
-    """A matrix in any order."""
+    """A matrix whose rows or whose columns are contiguous."""
 
     values: Floats
     n_rows: int
@@ -55,7 +55,7 @@ def run_program(
 def _run_dense(X: Matrix, codes: Ints, program: Program, masks: Ints, words: Ints) -> None:
     dtype = program.search.thresholds.dtype
     X = np.require(X, dtype, ["ALIGNED", "ENSUREARRAY"])
-    if any(stride < 0 or stride % X.itemsize for stride in X.strides):
+    if X.itemsize not in X.strides or any(each < 0 or each % X.itemsize for each in X.strides):
         X = X.copy()
     strides = [stride // X.itemsize for stride in X.strides]
     extent = 1 + (len(X) - 1) * strides[0] + (X.shape[1] - 1) * strides[1]
@@ -91,27 +91,32 @@ def _dense_words(
 ) -> None:
     masks, counts, ranks, planes = scratch
     for first in range(0, X.n_rows, TILE):
-        n_rows = min(TILE, X.n_rows - first)
+        n_rows, line = min(TILE, X.n_rows - first), -1
         for index in range(len(program.columns)):
-            if index % LINE == 0:
-                _gather(X, first, n_rows, program.columns[index : index + LINE], gathered)
-            rank(gathered[index % LINE, :n_rows], program.search, index, counts, ranks)
+            feature = program.columns[index, FEATURE]
+            values = X.values[first + feature * X.feature_stride :]
+            if X.row_stride != 1:
+                if feature // LINE != line:
+                    line = feature // LINE
+                    _gather(X, first * X.row_stride + line * LINE, n_rows, gathered)
+                values = gathered[feature % LINE]
+            rank(values[:n_rows], program.search, index, counts, ranks)
             slice_dense(ranks, program.columns[index, RANK_BITS], planes)
             tabulate(planes, program.columns[index], masks)
         _finish_tile(program, masks, codes, first, words)
 
 
 @subroutine
-def _gather(X: Dense, first: int, n_rows: int, columns: Ints, values: Floats) -> None:
-    """Copy some columns of a tile into the rows of `values`, in blocks that stay in cache."""
-    stride = np.uint64(X.row_stride)
-    size = TILE if stride == 1 else 2 * LINE
-    for start in range(0, n_rows, size):
-        for index in range(len(columns)):
-            at = (first + start) * X.row_stride + columns[index, FEATURE] * X.feature_stride
-            column, into = X.values[at:], values[index, start : min(start + size, n_rows)]
-            for row in range(len(into)):
-                into[row] = column[np.uint64(row) * stride]
+def _gather(X: Dense, start: int, n_rows: int, into: Floats) -> None:
+    """Turn a line of values from each of some rows into the rows of `into`."""
+    for first in range(0, n_rows, LINE):
+        corner = start + first * X.row_stride
+        if corner + (LINE - 1) * X.row_stride + LINE <= len(X.values):
+            transpose_square(X.values, corner, X.row_stride, into, first)
+            continue
+        for row in range(min(LINE, n_rows - first)):  # the square would pass the matrix's end
+            for place in range(min(LINE, len(X.values) - corner - row * X.row_stride)):
+                into[place, first + row] = X.values[corner + row * X.row_stride + place]
 
 
 @kernel

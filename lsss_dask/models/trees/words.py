@@ -4,7 +4,7 @@ import numpy as np
 
 from lsss_dask.arrays import Ints
 from lsss_dask.compiled import subroutine
-from lsss_dask.models.trees.simd import as_word
+from lsss_dask.models.trees.simd import as_word, load_from
 from lsss_dask.models.trees.splits import (
     FIRST_LABEL,
     HIGH,
@@ -17,11 +17,19 @@ from lsss_dask.models.trees.splits import (
     RIGHT,
     TOGGLED,
 )
-from lsss_dask.models.trees.tables import fill, get, put
+from lsss_dask.models.trees.tables import TILE, WORDS, fill, get, put
+
+FEW_LABELS = 16  # up to which comparing every row with each label is quicker than setting bits
 
 
 @subroutine
 def mark_labels(codes: Ints, n_labels: int, masks: Ints) -> None:
+    if len(codes) == TILE and n_labels <= FEW_LABELS:
+        for label in range(n_labels):
+            for word in range(WORDS):
+                differs = load_from(codes, 64 * word, 64) ^ label >= 1
+                masks[FIRST_LABEL + label, word] = ~as_word(differs)
+        return
     _clear(masks[FIRST_LABEL : FIRST_LABEL + n_labels])
     for row in range(len(codes)):
         masks[FIRST_LABEL + codes[row], row >> 6] |= 1 << (row & 63)
