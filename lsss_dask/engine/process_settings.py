@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _BLAME = "`sklearn.utils.parallel.delayed` should be used with"
@@ -31,6 +32,15 @@ class _Shared:
                 self._n_users -= 1
                 if self._n_users == 0:
                     self._undo.close()
+
+
+def reuse_freed_buffers() -> None:
+    """Have glibc keep a chunk's freed buffers for the next chunk. Elsewhere this does nothing.
+
+    It returns blocks to the system until it has seen a larger one freed, of up to 32 MiB, and
+    clearing their pages again and again would cost as much as decoding the chunks.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 @_Shared

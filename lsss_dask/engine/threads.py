@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 from lsss_dask.engine.borrowed import held_back
 from lsss_dask.engine.cores import mark_as_task_thread
 from lsss_dask.engine.plan import Plan
-from lsss_dask.engine.process_settings import filters_kept, one_blas_thread
+from lsss_dask.engine.process_settings import filters_kept, one_blas_thread, reuse_freed_buffers
 from lsss_dask.engine.progress import status_of
 from lsss_dask.errors import JobError
 from lsss_dask.store.journal import Status
@@ -24,6 +24,7 @@ from lsss_dask.store.journal import Status
 def on_threads(plan: Plan[Any]) -> Iterator["_OnThreads"]:
     if plan.output:
         plan.output.claim()
+    reuse_freed_buffers()
     libraries = ThreadpoolController()
     # These pools' threads do not keep Python alive, so Ctrl-C need not wait for a long fit.
     pool = ThreadPool(CPU_COUNT, _prepare_thread, (libraries,))

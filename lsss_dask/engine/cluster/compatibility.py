@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from lsss_dask import __version__
 from lsss_dask.engine.code import DIGEST, MODEL_LIBRARIES
-from lsss_dask.engine.process_settings import filters_kept, one_blas_thread
+from lsss_dask.engine.process_settings import filters_kept, one_blas_thread, reuse_freed_buffers
 from lsss_dask.errors import InputError, JobError
 from lsss_dask.internals.dask_parts import installed_here
 from lsss_dask.store import files
@@ -115,6 +115,7 @@ def sealed(nodes: Iterable[Any], first: Any) -> dict[Any, Task]:
 
 def run_sealed(wanted: Mapping[str, Any], seal: bytes, values: Sequence[Any]) -> Any:
     require_versions(_this_worker(), own_versions(), wanted)
+    reuse_freed_buffers()
     with _UNPICKLING:
         node, keys = pickle.loads(seal)
         libraries = _thread_pools()
