@@ -1,4 +1,4 @@
-"""Each kind of job on each kind of input, once. CI also runs this on the oldest libraries allowed."""
+"""Each kind of job on each kind of input, once. CI also runs this on the oldest libraries."""
 
 import numpy as np
 import pandas as pd
