@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lsss_dask.arrays import Label
+from lsss_dask.arrays import Floats, Label
 from lsss_dask.labels import canonical
 from lsss_dask.models.parts import library_of, parts_of, settings_of, unfitted_copy
 
@@ -17,6 +17,7 @@ _QUIET: dict[str, list[tuple[str, Any, str]]] = {
 }
 _THREADS = {"xgboost": "n_jobs", "catboost": "thread_count"}
 _LIGHTGBM_THREADS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")
+_FARTHEST_MEAN = 1000  # standard deviations from zero
 _KEYED_BY_CLASS = ("class_weight", "class_weights", "sampling_strategy")
 
 
@@ -50,6 +51,21 @@ def _one_thread(part: Any, own: Mapping[str, Any]) -> dict[str, int]:
     name = _THREADS.get(library_of(part), "n_jobs")
     threads = own.get(name) or (-1 if library_of(part) in _THREADS else 1)
     return {name: 1} if threads < 0 else {}
+
+
+def is_far_from_zero(y: Floats) -> bool:
+    return bool(abs(y.mean()) > _FARTHEST_MEAN * y.std())
+
+
+def centring_labels(model: Any, y: Floats) -> Any:
+    """Return the regressor, set to subtract the labels' mean if float32 would lose their spread."""
+    if not is_far_from_zero(y):
+        return model
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.preprocessing import StandardScaler
+
+    centring = StandardScaler(with_std=False)
+    return TransformedTargetRegressor(model, transformer=centring, check_inverse=False)
 
 
 def suit_classes(model: Any, label_of: Mapping[Label, Any], fewest_rows: int) -> None:

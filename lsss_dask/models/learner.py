@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -38,6 +38,7 @@ class Learner:
     schema: Schema | None = None  # None for our own models, which take `Rows.X` as it is
     fit_keywords: Mapping[str, Any] = field(default_factory=dict)
     labels: Any = None  # an array of the task's classes as the user wrote them, if that is known
+    weight_unit: float = 1.0  # the weight that the model is given as 1
 
     @classmethod
     def of(
@@ -57,6 +58,14 @@ class Learner:
             return learner
         return cls(role, adjusting.prepared(model, seed, one_thread), task, schema)
 
+    def for_target(self, target: Rows) -> Self:
+        """Return it with the target's mean weight as the unit: penalties are set for rows of 1."""
+        return (
+            self
+            if target.weights is None
+            else replace(self, weight_unit=float(target.weights.mean()))
+        )
+
     @property
     def prefit(self) -> bool:
         return isinstance(self.model, FrozenEstimator)
@@ -72,7 +81,8 @@ class Learner:
 
     def train(self, rows: Rows, action: str = "be trained") -> "Trained":
         """On encoded rows, with their weights if they have any."""
-        if self.task.n_classes and not self.prefit and len(present := np.unique(rows.y)) < 2:
+        classifies = self.task.kind == "classification" and not self.prefit
+        if classifies and len(present := np.unique(rows.y)) < 2:
             # A fold that holds out the only row of the other class.
             return Trained(self, DummyClassifier().fit([[0]], self._labels(present)), present)
         attempt = partial(self._probe if self.prefit else self._fit, rows)
@@ -98,15 +108,18 @@ class Learner:
         model, X = unfitted_copy(self.model), feed(rows)
         if isinstance(feed, FrameFeed) and feed.form == "categories":
             adjusting.declare_categories(model, list(X), list(X.select_dtypes("category")))
-        fit = partial(training.fit, model, X, weights=rows.weights, **self.fit_keywords)
-        if not self.task.n_classes:
-            return Trained(self, fit(y=rows.y), None, feed)
+        weights = None if rows.weights is None else rows.weights / self.weight_unit
+        fit = partial(training.fit, X=X, weights=weights, **self.fit_keywords)
+        if self.task.kind == "regression":
+            if self.schema is None or from_library(model, *BOOSTERS):
+                model = adjusting.centring_labels(model, rows.y)
+            return Trained(self, fit(model, y=rows.y), None, feed)
         present, places, sizes = np.unique(rows.y, return_inverse=True, return_counts=True)
         labels = self._labels(present)
         classes = (self.task.strata[code] for code in present)
         label_of = dict(zip(classes, labels.tolist(), strict=True))
         adjusting.suit_classes(model, label_of, int(sizes.min()))
-        fitted = fit(y=labels[places])
+        fitted = fit(model, y=labels[places])
         return Trained(self, fitted, present[_places_among(labels, fitted.classes_)], feed)
 
     def _labels(self, present: Ints) -> Any:
@@ -122,7 +135,7 @@ class Learner:
         return np.array(classes) if len(set(map(type, classes))) == 1 else np.arange(len(classes))
 
     def _prefit_places(self) -> Ints | None:
-        if not self.task.n_classes:
+        if self.task.kind == "regression":
             return None
         known = [canonical(label, f"the {self.role}") for label in self.model.classes_]
         return places_in(self.task.strata, known)

@@ -18,6 +18,7 @@ from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
 from lsss_dask.models import bagging
+from lsss_dask.models.adjusting import is_far_from_zero
 from lsss_dask.models.learner import Learner, blamed_on
 from lsss_dask.models.trees import (
     CompiledForest,
@@ -110,12 +111,14 @@ class OutOfBag(Scorer):
         self.task, self.seed, model = learner.task, seed, clone(learner.model)
         out_of_bag = np.ones((len(target), model.n_estimators), bool)
         bag = bagging.by_subject if "subject" in target.extra else bagging.by_row
+        numbers = self.task.kind == "regression"
+        # Trees find splits from sums of squares, which a large offset would swamp.
+        self.offset = target.y.min() if numbers and is_far_from_zero(target.y) else 0
         with blamed_on(learner.role, FITTING):
-            trees = bag(model, target, self.task.n_classes, out_of_bag)
+            moved = replace(target, y=target.y - self.offset)
+            trees = bag(model, moved, self.task.n_classes, out_of_bag)
             self.forest: CompiledForest | CompiledTrees = (
-                CompiledForest(trees)
-                if self.task.n_classes
-                else CompiledTrees(read_decision_trees(trees))
+                CompiledTrees(read_decision_trees(trees)) if numbers else CompiledForest(trees)
             )
         if not out_of_bag.any(axis=1).all():
             raise InputError("a target row is in every tree's bag; use more trees or another seed")
@@ -128,7 +131,8 @@ class OutOfBag(Scorer):
     def _score(self, rows: Rows, partners: Ints) -> tuple[Floats, Floats]:
         if isinstance(self.forest, CompiledTrees):
             whole, partial = self.forest.means(rows.X, self.tree_sets, partners)
-            return self.task.nonconformity(whole, rows.y), self.task.nonconformity(partial, rows.y)
+            y = rows.y - self.offset
+            return self.task.nonconformity(whole, y), self.task.nonconformity(partial, y)
         scores, matched = self.forest.scores(rows.X, rows.y, self.tree_sets, partners)
         assert matched is not None
         return scores, matched

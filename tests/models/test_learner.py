@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from lightgbm import LGBMRegressor
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
@@ -17,11 +18,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.models.defaults import linear
+from lsss_dask.models.learner import Learner
 from lsss_dask.models.linear import LinearFeatures
 from lsss_dask.models.training import fit, takes_weights
 from lsss_dask.tasks.classification import Classification
+from lsss_dask.tasks.regression import Regression
 
 X, y = make_classification(200, 6, random_state=0)
 WEIGHTS = np.random.default_rng(0).uniform(0.1, 3, len(y))
@@ -106,3 +111,13 @@ def test_fits_in_threads_do_not_share_liblinears_generator():
         models = list(pool.map(lambda e: fit(e, wide, labels), [dual, linear_svm()] * 6))
     for model in models[::2]:
         np.testing.assert_array_equal(model.coef_, expected)
+
+
+@pytest.mark.parametrize("model", ["boosting", "linear", "forest", LGBMRegressor(n_estimators=5)])
+def test_neither_the_unit_of_weights_nor_an_offset_in_the_label_changes_a_model(model):
+    def predictions(unit, offset):
+        rows = Rows(X, np.round(X[:, 0] * 8) / 8 + offset, {"weight": np.ceil(WEIGHTS) * unit})
+        learner = Learner.of("estimator", model, Regression.of(rows.y), Schema(6), 0)
+        return learner.for_target(rows).train(rows).predict(rows) - offset
+
+    assert np.abs(predictions(2**-17, 1.7e9) - predictions(1, 0)).mean() < 0.01

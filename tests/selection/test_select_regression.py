@@ -77,3 +77,13 @@ def test_a_table_of_prices_is_regression_unless_the_user_says_otherwise(tmp_path
     assert lsss_dask.select(*given, label="price").task == "regression"
     assert lsss_dask.select(*given, label="grade").task == "classification"
     assert lsss_dask.select(*given, label="grade", task="regression").task == "regression"
+
+
+def test_an_offset_in_the_label_changes_no_score():
+    X = np.random.default_rng(0).normal(size=(400, 3))
+
+    def scores(offset):
+        y = X[:, 0] + offset
+        return lsss_dask.select((X[:100], y[:100]), (X[100:], y[100:]), "half").scores
+
+    assert np.abs(scores(1.7e9) - scores(0)).mean() < 0.02
