@@ -34,7 +34,7 @@ class Columns:
 
     @classmethod
     def of(cls, originals: Sequence[Original], for_text: bool) -> "Columns":
-        first, surveys = originals[0].owners[0], [each.survey for each in originals]
+        first, surveys = originals[0].given, [each.survey for each in originals]
         label = next(filter(None, map(_label, originals)), None)
         kinds, own_names, large, from_text = dict[str, list[Any]](), [], set(), set()
         for each in originals:
@@ -57,9 +57,7 @@ class Columns:
             _field(name, kind, for_text and name in from_text) for name, kind in types.items()
         ]
         added = added_names(types, first.schema)
-        if sum(len(o.owners) for o in originals) == 1 and not (
-            first.grouped and first.only is None
-        ):
+        if len(originals) == 1 and not (first.grouped and first.only is None):
             del added["source"]
         spelling = spellings([survey.labels for survey in surveys])
         return cls(tuple(fields), tuple(own_names), label, as_it_was, spelling, added)
@@ -107,9 +105,9 @@ class Columns:
 def chosen_rows(
     block: TableBlock | MatrixBlock, chooser: Chooser, marks: Marks, first_row: int
 ) -> Iterator[tuple[Batch, Chosen]]:
-    cursors = list(map(Cursor, marks))
+    cursor = Cursor(marks)
     for batch in block.batches(first_row):
-        chosen = chooser.choose(cursors, len(batch.row), batch.groups, batch.weights)
+        chosen = chooser.choose(cursor, len(batch.row), batch.groups, batch.weights)
         if len(chosen.rows):
             yield batch, chosen
 
@@ -125,7 +123,7 @@ def _label(original: Original) -> str | None:
     if original.table:
         return original.table.label
     assert original.data
-    return label_of_matrix(original.owners[0]) if original.data.schema.labelled else None
+    return label_of_matrix(original.given) if original.data.schema.labelled else None
 
 
 def _types(original: Original) -> dict[str, Any]:

@@ -1,12 +1,9 @@
 """Finds a result's inputs again, and refuses those whose rows may have changed."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeAlias
 
 from lsss_dask.data.origin import Origin
 from lsss_dask.engine import checksums
@@ -18,11 +15,26 @@ from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.readers import formats
 from lsss_dask.store import files
 
-_PLACES_IN_FORMAT_1 = 16
+Stamper: TypeAlias = Callable[[Origin], str]
+
+
+def stamp_of(origin: Origin) -> str:
+    """The stamp that the input has now."""
+    if formats.format_of(origin.location, origin.location) != "zarr":
+        return formats.stamp(origin.location, origin.plain_listing)
+    from lsss_dask.readers.zarr.groups import open_zarr
+
+    now = open_zarr(origin.location, origin.location, origin.options).origin
+    assert now
+    return now.stamp
 
 
 def found_again(
-    inputs: Sequence[ExportedInput], out: str | None, client: Any, progress: bool | None
+    inputs: Sequence[ExportedInput],
+    out: str | None,
+    client: Any,
+    progress: bool | None,
+    stamp: Stamper = stamp_of,
 ) -> list[ExportedInput]:
     """With each origin as it is now. A store's rows are checked later, as they are surveyed."""
     found: dict[Origin, Origin] = {}
@@ -33,7 +45,7 @@ def found_again(
                 "result that the job returned, or apply the mask yourself"
             )
         if each.origin and (whole := replace(each.origin, group=None)) not in found:
-            found[whole] = _intact(whole, out, client, progress)
+            found[whole] = _intact(whole, out, client, progress, stamp)
 
     def moved(origin: Origin | None) -> Origin | None:
         return origin and replace(found[replace(origin, group=None)], group=origin.group)
@@ -42,9 +54,9 @@ def found_again(
 
 
 def require_unchanged(origins: Iterable[Origin | None]) -> None:
-    """Since they were found again."""
+    """Raise InputError if an input changed after it was found again."""
     for origin in filter(None, origins):
-        if not origin.piece_rows and _stamp(origin) != origin.stamp:
+        if not origin.piece_rows and stamp_of(origin) != origin.stamp:
             raise InputError(f"{origin.location} changed while it was read")
 
 
@@ -74,11 +86,13 @@ def _is_there(place: str) -> bool:
     return False
 
 
-def _intact(origin: Origin, out: str | None, client: Any, progress: bool | None) -> Origin:
+def _intact(
+    origin: Origin, out: str | None, client: Any, progress: bool | None, stamp: Stamper
+) -> Origin:
     problems = []
     for place in places_of(origin, out):
         try:
-            now = replace(origin, location=place, stamp=_stamp(replace(origin, location=place)))
+            now = replace(origin, location=place, stamp=stamp(replace(origin, location=place)))
             if _is_intact(origin, now, client, progress):
                 return now
             problems.append(changed(place))
@@ -94,18 +108,3 @@ def _is_intact(then: Origin, now: Origin, client: Any, progress: bool | None) ->
     graph = Graph()
     last = checksums.add_for_bytes(graph, checksums.byte_ranges(now.location))
     return run(Plan(graph, last, int, inputs=(now.location,)), client, progress) == then.checksum
-
-
-def _stamp(origin: Origin) -> str:
-    if formats.format_of(origin.location, origin.location) != "zarr":
-        return formats.stamp(origin.location, origin.plain_listing)
-    from lsss_dask.readers.zarr.groups import open_zarr
-
-    data = open_zarr(origin.location, origin.location, origin.options)
-    if origin.format > 1:
-        assert data.origin
-        return data.origin.stamp
-    # Format 1 kept the sizes and times of change of the chunks at evenly spaced rows.
-    starts = np.unique(np.linspace(0, data.n_rows - 1, _PLACES_IN_FORMAT_1, dtype=int)).tolist()
-    stamps = [data.stamp(start, start + 1, plain=True) for start in starts]
-    return hashlib.sha256(str(stamps).encode()).hexdigest()

@@ -3,7 +3,6 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from lsss_dask.arrays import Label
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
@@ -26,11 +25,6 @@ class ExportedInput:
     sources: Any = None  # with groups, each row's place in `names`, or `TARGET_ROWS`
     names: tuple[str, ...] = ()
     only: int | None = None  # the one of `sources` whose rows are meant
-    schema: Schema | None = None  # the job's columns; a selection of format 1 did not store them
+    schema: Schema | None = None  # the job's columns, if they were stored
     continuous: bool = False  # the labels are amounts
     label: str | None = None  # the label column's name, if any input of the job has one
-
-    @property
-    def own_group(self) -> Label | None:
-        """In format 1, the group whose rows alone the arrays are of."""
-        return self.origin.group if self.origin and self.sources is None else None

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from lsss_dask.engine.graph import Graph
 from lsss_dask.errors import InputError
+from lsss_dask.export import format_1
 from lsss_dask.export.columns import Columns
 from lsss_dask.export.finding import found_again, places_of, require_unchanged
 from lsss_dask.export.inputs import ExportedInput
@@ -52,7 +53,7 @@ def write_rows(
     graph = Graph()
     shared = graph.constant(how)
     blocks = [(shared, *task) for task in _tasks(originals, graph)]
-    check = partial(require_unchanged, {each.owners[0].origin for each in originals})
+    check = partial(require_unchanged, {each.given.origin for each in originals})
     return destination.write(graph, encoding, type(how).kept, blocks, client, progress, seen, check)
 
 
@@ -80,16 +81,8 @@ def _originals(
     if with_target and not target:
         raise InputError("this result has no target to export")
     wanted = [each for each in inputs if with_target or each.mask is not None]
-    by_input: dict[object, list[ExportedInput]] = {}
-    for number, each in enumerate(found_again(wanted, out, client, progress)):
-        together = each.origin and each.own_group is not None and each.mask is not None
-        by_input.setdefault(None if together else number, []).append(each)
-    context: list[ExportedInput] = []
-    if not with_target and inputs[0].schema is None and target and target[0].origin:
-        # Format 1 did not store a selection's columns, which the target settled.
-        try:
-            context = found_again(target, out, client, progress)
-        except InputError:
-            if not tables:
-                raise
-    return surveyed(opened(list(by_input.values()), context, tables, client), client, progress)
+    if any(each.origin and each.origin.format == 1 for each in inputs):
+        originals = format_1.opened(wanted, target, out, tables, client)
+    else:
+        originals = opened(found_again(wanted, out, client, progress), tables, client)
+    return surveyed(originals, client, progress)

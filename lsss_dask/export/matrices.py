@@ -14,7 +14,6 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.engine import checksums
 from lsss_dask.engine.graph import spans
 from lsss_dask.errors import InputError
-from lsss_dask.export.choosing import Chooser
 from lsss_dask.export.spelling import converted, from_numbers
 from lsss_dask.export.survey import Batch, Survey
 from lsss_dask.labels import Coded
@@ -33,15 +32,13 @@ class MatrixBlock:
     numbers: Ints | None  # of its rows in their file, unless the block can tell
     expected: int | None  # its checksum, if its input has no origin to keep one
 
-    def survey(self, chooser: Chooser) -> Survey:
+    def survey(self) -> Survey:
         block, found, checksum = self.block, Survey(), None
         if checksums.is_of_rows(block.data):
             block, checksum = checksums.checksummed(block)
         for rows in self._verified(block):
             types = {FEATURES: pa.from_numpy_dtype(rows.X.dtype)}
-            found = found.extended(
-                Survey.of(self._batch(rows, np.arange(len(rows))), chooser, types)
-            )
+            found = found.extended(Survey.of(self._batch(rows, np.arange(len(rows))), types))
         return replace(found, checksum=checksum.value if checksum else 0)
 
     def batches(self, first_row: int) -> Iterator[Batch]:

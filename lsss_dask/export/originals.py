@@ -29,7 +29,7 @@ from lsss_dask.readers.tables.any_format import open_table
 class Original:
     """One input, as a table or else as a data set."""
 
-    owners: Sequence[ExportedInput]
+    given: ExportedInput
     table: TableBlock | None = None
     data: Dataset | None = None
     in_parts: bool = True
@@ -37,12 +37,12 @@ class Original:
 
     @cached_property
     def chooser(self) -> Chooser:
-        return Chooser.of(self.owners)
+        return Chooser.of(self.given)
 
     @property
     def locations(self) -> list[str]:
         """What workers must see."""
-        origin = self.owners[0].origin
+        origin = self.given.origin
         location = self.data.location if self.data else origin and origin.location
         return [location] if location else []
 
@@ -62,31 +62,27 @@ class Original:
 
     def tasks(self, graph: Graph | None) -> list[tuple[Any, ...]]:
         """For each block: itself, the chooser, its marks and its first row's number."""
-        marks, first_row, tasks = marks_by_block(self.owners, self.survey.counts, graph), 0, []
+        marks, first_row, tasks = marks_by_block(self.given, self.survey.counts, graph), 0, []
         for block, own, n_read in zip(self.blocks(graph), marks, self.survey.n_read, strict=True):
             tasks.append((block, self.chooser, own, first_row))
             first_row += n_read
         return tasks
 
 
-def opened(
-    wanted: Sequence[Sequence[ExportedInput]],
-    context: Sequence[ExportedInput],
-    tables: bool,
-    client: Any,
-) -> list[Original]:
-    """`context` is a target that settles the columns again, where the result has no schema."""
-    found = [as_table(owners[0]) if tables else None for owners in wanted]
-    others = [owners[0] for owners, table in zip(wanted, found, strict=True) if not table]
-    datasets = iter(_datasets(others, context, client) if others else ())
+def opened(wanted: Sequence[ExportedInput], tables: bool, client: Any) -> list[Original]:
+    """The inputs as data sets; or, with `tables`, as tables if that is what they are."""
+    found = [as_table(each) if tables else None for each in wanted]
+    others = [each for each, table in zip(wanted, found, strict=True) if not table]
+    datasets = iter(as_datasets(others, client))
     return [
-        Original(owners, table, None if table else next(datasets))
-        for owners, table in zip(wanted, found, strict=True)
+        Original(each, table, None if table else next(datasets))
+        for each, table in zip(wanted, found, strict=True)
     ]
 
 
 def as_table(given: ExportedInput) -> TableBlock | None:
     if given.origin:
+        assert given.schema
         table = open_table(given.origin, given.origin.location)
         return TableBlock.of(table, given.schema) if table else None
     if isinstance(given.data, MemoryDataset) and given.data.frame:
@@ -103,7 +99,7 @@ def surveyed(originals: Sequence[Original], client: Any, progress: bool | None) 
         originals = [replace(o, in_parts=not o.table or o.table.table.typed) for o in originals]
         surveys = _surveys(originals, client, progress)
     for each, survey in zip(originals, surveys, strict=True):
-        origin = each.owners[0].origin
+        origin = each.given.origin
         if origin and origin.piece_rows and origin.checksum not in (None, survey.checksum):
             raise changed(origin.location)
     return [replace(each, survey=survey) for each, survey in zip(originals, surveys, strict=True)]
@@ -112,21 +108,21 @@ def surveyed(originals: Sequence[Original], client: Any, progress: bool | None) 
 def _surveys(originals: Sequence[Original], client: Any, progress: bool | None) -> list[Survey]:
     graph, totals = Graph(), []
     for each in originals:
-        blocks = [graph.add("surveying", _survey, b, each.chooser) for b in each.blocks(graph)]
+        blocks = [graph.add("surveying", _survey, b) for b in each.blocks(graph)]
         totals.append(graph.reduce("merging", Survey.total, blocks))
     seen = tuple(location for each in originals for location in each.locations)
     return run(Plan(graph, graph.add("merging", list, totals), list, inputs=seen), client, progress)
 
 
-def _survey(block: TableBlock | MatrixBlock, chooser: Chooser) -> Survey:
-    return block.survey(chooser)
+def _survey(block: TableBlock | MatrixBlock) -> Survey:
+    return block.survey()
 
 
-def _datasets(
-    given: Sequence[ExportedInput], context: Sequence[ExportedInput], client: Any
-) -> list[Dataset]:
-    """With the job's own columns. Those that it still holds have them already."""
-    origins = [each.origin for each in (*context, *given) if each.origin]
+def as_datasets(given: Sequence[ExportedInput], client: Any) -> list[Dataset]:
+    """The inputs with the job's own columns. Those that it still holds have them already."""
+    if not given:
+        return []
+    origins = [each.origin for each in given if each.origin]
     like = given[0].schema and replace(given[0].schema, offsets={}, frame={})
     begun = [inputs.begin_again(origin) for origin in origins]
     read = inputs.finish(begun, Reading(client=client), like) if begun else []

@@ -1,6 +1,5 @@
 """What a first pass learns of an input, so that its blocks can then be written apart."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -11,7 +10,6 @@ import pyarrow as pa
 
 from lsss_dask.arrays import Ints, Label
 from lsss_dask.engine import checksums
-from lsss_dask.export.choosing import Chooser
 from lsss_dask.export.spelling import common_type
 from lsss_dask.labels import Coded, as_array
 
@@ -39,12 +37,12 @@ class Survey:
     labels: frozenset[Label] = frozenset()  # those that may have other spellings
     # These have an entry for each block.
     n_read: tuple[int, ...] = (0,)  # rows, whether the job counted them or not
-    counts: tuple[Counter[int], ...] = field(default_factory=lambda: (Counter(),))  # by owner
+    counts: tuple[int, ...] = (0,)  # the rows that it counted
     checksum: int = 0
 
     @classmethod
-    def of(cls, batch: Batch, chooser: Chooser, types: Mapping[str, Any]) -> "Survey":
-        counts, y = (chooser.count(len(batch.row), batch.groups),), batch.y
+    def of(cls, batch: Batch, types: Mapping[str, Any]) -> "Survey":
+        counts, y = (len(batch.row),), batch.y
         if y is None or not len(y):
             return cls(types, counts=counts)
         if isinstance(y, np.ndarray) and y.dtype.kind in "biuf":

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.engine.graph import spans
-from lsss_dask.export.choosing import Chooser
 from lsss_dask.export.spelling import converted, has_codes, narrowest
 from lsss_dask.export.survey import Batch, Survey
 from lsss_dask.export.writing.arrow_parts import is_large
@@ -38,10 +37,8 @@ class TableBlock:
     apart: Rows | None = None  # beside a frame, whatever came with it as arrays
 
     @classmethod
-    def of(cls, table: Table, schema: Schema | None, apart: Rows | None = None) -> Self:
+    def of(cls, table: Table, schema: Schema, apart: Rows | None = None) -> Self:
         columns, names = ColumnRoles.of(table), Names(table.names, table.name)
-        if schema is None:  # format 1 went by the first rows
-            schema = columns.settled(next(table.batches())).schema({})
         own = {j: names.match(name) for j, name in enumerate(schema.feature_names or ())}
         text = {own.pop(j) for j in schema.categories} | set(columns.literal)
         numeric = frozenset(filter(None, own.values())) - text
@@ -61,7 +58,7 @@ class TableBlock:
             for a, b in spans(len(table.frame), _BATCHES_A_FRAME_BLOCK * table.batch_rows)
         ]
 
-    def survey(self, chooser: Chooser) -> Survey:
+    def survey(self) -> Survey:
         """A column's type must be known before any row is written."""
         types = dict.fromkeys(self.table.names, pa.null())
         if isinstance(self.table, ParquetTable):  # whose footers say most of it
@@ -72,7 +69,7 @@ class TableBlock:
             cells = {name: batch.column(name) for name in unknown}
             kinds = {name: self._type(name, cells[name], found.types[name]) for name in unknown}
             large = frozenset(name for name in unknown if is_large(cells[name]))
-            seen = Survey.of(batch, chooser, kinds)
+            seen = Survey.of(batch, kinds)
             found = found.extended(replace(seen, n_read=(n_read,), large=large))
         return found
 

@@ -1,0 +1,121 @@
+"""The inputs of a result of format 1, opened as version 0.1.0 read them.
+
+This is the part of the migration that needs the inputs themselves, which opening a result does not.
+That version stamped inputs differently, did not store a selection's columns, and kept each group's
+arrays apart.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lsss_dask.arrays import Ints, Label
+from lsss_dask.data.origin import Origin
+from lsss_dask.data.spelling import folded
+from lsss_dask.errors import InputError
+from lsss_dask.export.finding import changed, found_again, stamp_of
+from lsss_dask.export.inputs import ExportedInput
+from lsss_dask.export.originals import Original, as_datasets
+from lsss_dask.export.tables import TableBlock
+from lsss_dask.labels import Coded
+from lsss_dask.readers import formats
+from lsss_dask.readers.tables.any_format import open_table
+from lsss_dask.readers.tables.roles import ColumnRoles
+
+_CHUNKS_STAMPED = 16
+
+
+def opened(
+    wanted: Sequence[ExportedInput],
+    target: Sequence[ExportedInput],
+    out: str | None,
+    tables: bool,
+    client: Any,
+) -> list[Original]:
+    """As `originals.opened`, after finding the inputs. The `target` settles the columns again."""
+    by_input: dict[object, list[ExportedInput]] = {}
+    for number, each in enumerate(_found(wanted, out)):
+        is_group = _group_of(each) is not None and each.mask is not None
+        by_input.setdefault("groups" if is_group else number, []).append(each)
+    firsts = [each[0] for each in by_input.values()]
+    found = [_as_table(each) if tables else None for each in firsts]
+    others = [each for each, table in zip(firsts, found, strict=True) if not table]
+    context: list[ExportedInput] = []
+    if others and target and target[0].origin and firsts[0].mask is not None:
+        try:
+            context = _found(target, out)
+        except InputError:
+            if not tables:
+                raise
+    datasets = iter(as_datasets([*context, *others], client)[len(context) :])
+    return [
+        _with_one_set_of_arrays(Original(own[0], table, None if table else next(datasets)), own)
+        for own, table in zip(by_input.values(), found, strict=True)
+    ]
+
+
+def _found(inputs: Sequence[ExportedInput], out: str | None) -> list[ExportedInput]:
+    """The inputs where they are now, with the stamps that they have today."""
+    return [
+        replace(each, origin=each.origin and replace(each.origin, stamp=stamp_of(each.origin)))
+        for each in found_again(inputs, out, None, None, _stamp)
+    ]
+
+
+def _stamp(origin: Origin) -> str:
+    """From sizes and times of change: of a table's files, or of evenly spaced chunks."""
+    if formats.format_of(origin.location, origin.location) != "zarr":
+        return stamp_of(origin)
+    from lsss_dask.readers.zarr.groups import open_zarr
+
+    data = open_zarr(origin.location, origin.location, origin.options)
+    starts = np.unique(np.linspace(0, data.n_rows - 1, _CHUNKS_STAMPED, dtype=int)).tolist()
+    stamps = [data.stamp(start, start + 1, plain=True) for start in starts]
+    return hashlib.sha256(str(stamps).encode()).hexdigest()
+
+
+def _as_table(given: ExportedInput) -> TableBlock | None:
+    table = given.origin and open_table(given.origin, given.origin.location)
+    if not table:
+        return None
+    schema = given.schema or ColumnRoles.of(table).settled(next(table.batches())).schema({})
+    return TableBlock.of(table, schema)
+
+
+def _group_of(given: ExportedInput) -> Label | None:
+    return given.origin.group if given.origin else None
+
+
+def _with_one_set_of_arrays(original: Original, groups: Sequence[ExportedInput]) -> Original:
+    """The input with its groups' arrays merged in the order of its rows, which takes a pass."""
+    first = groups[0]
+    if _group_of(first) is None:
+        return original
+    places = {spell(_group_of(g)): i for spell in (folded, str) for i, g in enumerate(groups)}
+    blocks = replace(original, in_parts=False).blocks(None)
+    sources = np.concatenate(
+        [_places(b.groups, places) for each in blocks for b in each.batches(0)]
+    )
+    arrays = {"sources": sources}
+    for name, dtype in (("mask", bool), ("scores", np.float64), ("weights", np.float32)):
+        if getattr(first, name) is None:
+            continue
+        arrays[name] = np.zeros(len(sources), dtype)
+        for place, group in enumerate(groups):
+            own, values = np.flatnonzero(sources == place), np.asarray(getattr(group, name))
+            if len(own) != len(values):
+                raise changed(original.locations[0])
+            arrays[name][own] = values
+    names = tuple(group.name for group in groups)
+    merged: dict[str, Any] = {"names": names, "grouped": len(groups) > 1, **arrays}
+    return replace(original, given=replace(first, **merged))
+
+
+def _places(groups: Coded | None, places: dict[str, int]) -> Ints:
+    """Each row's place among the groups that are exported, or -1."""
+    assert groups is not None
+    found = [places.get(str(group), places.get(folded(group), -1)) for group in groups.values]
+    return np.array(found, np.int16)[groups.places]
