@@ -18,7 +18,8 @@ import pandas as pd
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
-from lsss_dask.explain.differences import differences
+from lsss_dask.explain.differences import differences_of_each
+from lsss_dask.explain.findings import Difference
 from lsss_dask.explain.leaks import leaks
 from lsss_dask.explain.rules import rules
 from lsss_dask.explain.terms import LABEL, Terms
@@ -137,6 +138,10 @@ PLANTS: dict[Callable[[Draw], int | None], tuple[str, ...]] = {
     wrong_labels: ("relation",),
     other_balance: ("label", "offset"),
 }
+
+
+def differences(target: Rows, source: Rows, terms: Terms) -> tuple[Difference, ...]:
+    return differences_of_each(target, [source], terms)[0]
 
 
 def drawn(rows: Rows, terms: Terms, n_target: int, rng: np.random.Generator) -> Draw:

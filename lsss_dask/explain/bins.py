@@ -1,8 +1,11 @@
-"""Every column as a few bins, so that one piece of arithmetic serves them all."""
+"""Every column as a few bins, so that one piece of arithmetic serves them all.
+
+A region is a set of bins: one alone, those up to an edge, or those above it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,20 +13,15 @@ import scipy.sparse as sp
 
 from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.data.rows import Rows
-from lsss_dask.explain.terms import FEWEST_QUOTED, LABEL, Terms, number, rounded_within
+from lsss_dask.explain.terms import FEWEST_QUOTED, LABEL, Terms, number
 
-N_ORDINARY = 20
-SPECIAL = N_ORDINARY  # a number such as -999 that lies apart, or else the rarer categories
-MISSING = N_ORDINARY + 1
-N_BINS = N_ORDINARY + 2
-NINES = frozenset(s * (10.0**k - 1) for k in range(1, 10) for s in (1, -1)) | {-999.9, -99.9, 999.9}
-CODES = NINES | {0.0, -1.0}  # what people write for "not known"
-
-_EYE = np.eye(N_BINS, dtype=bool)
-_UP_TO = np.tri(N_BINS, dtype=bool)[: N_ORDINARY - 1]
-#: Sets of bins: each alone, then those up to each edge, then those above it.
-REGIONS = np.vstack([_EYE, _UP_TO, ~_UP_TO & (np.arange(N_BINS) < N_ORDINARY)])
-FIRST_ABOVE = N_BINS + len(_UP_TO)
+#: The first bins. OTHER holds a number such as -999 that lies apart, or the rarer categories.
+MISSING, OTHER, FIRST_ORDINARY = 0, 1, 2
+#: What people write for "not known".
+MISSING_CODES = frozenset(
+    {sign * (10.0**digits - 1) for digits in range(1, 10) for sign in (1, -1)}
+    | {0.0, -1.0, -999.9, -99.9, 999.9}
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,34 +30,30 @@ class Binning:
 
     column: int
     categorical: bool
-    marks: Floats  # the upper edges of all bins but the last, or else each bin's category
-    special: float = np.nan
+    edges: Floats  # the upper edges of the ordinary bins but the last, or else each one's category
+    outlying_code: float = np.nan
 
     def bins(self, values: Floats) -> Ints:
-        found = np.searchsorted(self.marks, values)
+        places = np.searchsorted(self.edges, values)
         if self.categorical:
-            found[np.append(self.marks, np.nan)[found] != values] = SPECIAL
+            other = np.append(self.edges, np.nan)[places] != values
         else:
-            found[values == self.special] = SPECIAL
-        found[np.isnan(values)] = MISSING
-        return found
+            other = values == self.outlying_code
+        return np.where(np.isnan(values), MISSING, np.where(other, OTHER, FIRST_ORDINARY + places))
 
-    def condition(self, region: int, terms: Terms, n_rows: float) -> str | None:
-        """A region of `n_rows` rows in words, unless that would quote a rare value."""
-        if region == MISSING:
-            return "is missing"
+    def condition(self, bins: Ints, terms: Terms, n_rows: float) -> str | None:
+        """Adjacent bins with `n_rows` rows in words, or None if that would quote a rare value."""
+        if bins[0] == MISSING:
+            return "missing"
+        if bins[0] == OTHER:
+            quotable = not self.categorical and n_rows >= FEWEST_QUOTED
+            return number(self.outlying_code) if quotable else None
+        low, high = bins[[0, -1]] - FIRST_ORDINARY
         if self.categorical:
-            if region >= len(self.marks):
-                return None
-            category = terms.category(self.column, int(self.marks[region]), n_rows)
-            return category and f"is {category}"
-        if region == SPECIAL:
-            return f"is {number(self.special)}" if n_rows >= FEWEST_QUOTED else None
-        held = np.flatnonzero(REGIONS[region])
-        low, high = held[0] - 1, held[-1]
-        limits = [f"above {number(self.marks[low])}"] if 0 <= low < len(self.marks) else []
-        limits += [f"at most {number(self.marks[high])}"] if high < len(self.marks) else []
-        return f"is {' and '.join(limits)}" if limits else "has a value"
+            return terms.category(self.column, int(self.edges[low]), n_rows)
+        limits = [f"above {number(edge)}" for edge in self.edges[:low][-1:]]
+        limits += [f"at most {number(edge)}" for edge in self.edges[high:][:1]]
+        return " and ".join(limits) or "present"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,26 +61,24 @@ class Binned:
     """Some rows, with the label as the last column if there is one."""
 
     binnings: Sequence[Binning]
+    n_bins: int
     values: Floats  # rows x columns
-    cells: Ints  # the same: N_BINS * column + bin
+    cells: Ints  # rows x columns: n_bins * column + bin
     subjects: Ints | None
 
     @classmethod
-    def of(cls, rows: Rows, columns: Ints, terms: Terms) -> "Binned":
-        X = rows.X if len(columns) == rows.X.shape[1] else rows.X[:, columns]
+    def of(cls, rows: Rows, columns: Ints, terms: Terms, n_ordinary: int) -> "Binned":
+        X = rows.X[:, columns]
         parts = [X.toarray() if sp.issparse(X) else X, *([] if rows.y is None else [rows.y])]
         values = np.asfortranarray(np.column_stack(parts), np.float64)
-        for place in np.flatnonzero(np.isin(columns, list(terms.schema.offsets))).tolist():
-            values[:, place] += terms.schema.offsets[columns[place]]
-        ordered = np.sort(values[:: 1 + len(values) // 10_000], axis=0)
+        n_bins = FIRST_ORDINARY + n_ordinary
         binnings, cells = [], np.empty(values.shape, np.intp)
         for place, column in enumerate([*columns.tolist(), LABEL][: values.shape[1]]):
-            present = ordered[: np.searchsorted(ordered[:, place], np.nan), place]
-            choose = _commonest if terms.categories(column) else _quantiles
-            binnings.append(choose(column, present))
-            cells[:, place] = N_BINS * place + binnings[-1].bins(values[:, place])
-        subjects = rows.extra.get("subject")
-        return cls(binnings, values, cells, None if subjects is None else numbered(subjects))
+            values[:, place] += terms.schema.offsets.get(column, 0)
+            binning = _by_category if terms.categories(column) else _by_quantile
+            binnings.append(binning(column, sorted_present(values[:, place]), n_ordinary))
+            cells[:, place] = n_bins * place + binnings[-1].bins(values[:, place])
+        return cls(binnings, n_bins, values, cells, rows.extra.get("subject"))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -99,104 +91,88 @@ class Binned:
     def labelled(self) -> bool:
         return self.binnings[-1].column == LABEL
 
+    @property
+    def regions(self) -> Bools:
+        """Regions x bins: which bins each region holds."""
+        return _regions(self.n_bins)
+
+    @cached_property
+    def valid_regions(self) -> Bools:
+        """Columns x regions: categories have no order, so only single ones make a region."""
+        ordered = np.array([not each.categorical for each in self.binnings])
+        return np.asarray(ordered[:, None] | (np.arange(len(self.regions)) < self.n_bins))
+
     def bins(self, place: int) -> Ints:
-        return self.cells[:, place] % N_BINS
+        return self.cells[:, place] % self.n_bins
 
     def within(self, place: int, region: int) -> Bools:
-        inside: Bools = REGIONS[region][self.bins(place)]
-        return inside
+        return np.asarray(self.regions[region][self.bins(place)])
+
+    def condition(self, place: int, region: int, terms: Terms, n_rows: float) -> str | None:
+        return self.binnings[place].condition(np.flatnonzero(self.regions[region]), terms, n_rows)
 
     def sums(self, values: Floats | None = None) -> Floats:
         """Columns x bins: the sum of a value that each row has, or else the number of rows."""
-        width = self.cells.shape[1]
+        width = len(self.binnings)
         weights = None if values is None else np.repeat(values, width)
-        sums = np.bincount(self.cells.ravel(), weights, width * N_BINS)
-        return sums.reshape(width, N_BINS).astype(np.float64)
+        sums = np.bincount(self.cells.ravel(), weights, width * self.n_bins)
+        return sums.reshape(width, self.n_bins).astype(np.float64)
 
     @cached_property
     def counts(self) -> Floats:
         return self.sums()
 
-    @cached_property
-    def meaningful(self) -> Bools:
-        """Columns x regions: categories have no order, so only single ones make a region."""
-        ordered = np.array([not each.categorical for each in self.binnings])
-        return np.asarray(ordered[:, None] | (np.arange(len(REGIONS)) < N_BINS))
+    def in_regions(self, sums: Floats) -> Floats:
+        """Sums over bins, in the last axis, as sums over regions."""
+        return sums @ self.regions.T.astype(np.float64)
 
 
 Sides: TypeAlias = tuple[Binned, Binned]  # the reference and the source
 
 
-def in_regions(sums: Floats) -> Floats:
-    """Sums over bins, in the last axis, as sums over regions."""
-    return sums @ _MEMBERS
+def sorted_present(values: Floats) -> Floats:
+    return np.sort(values[np.isfinite(values)])
 
 
-def opposite(region: int) -> int | None:
-    """The region on the other side of the same edge."""
-    if region < N_BINS:
-        return None
-    return region + len(_UP_TO) if region < FIRST_ABOVE else region - len(_UP_TO)
+@cache
+def _regions(n_bins: int) -> Bools:
+    bins = np.arange(n_bins)
+    edges = np.arange(FIRST_ORDINARY, n_bins - 1)[:, None]
+    return np.vstack(
+        [bins == bins[:, None], (bins >= FIRST_ORDINARY) & (bins <= edges), bins > edges]
+    )
 
 
-_MEMBERS = REGIONS.T.astype(np.float64)
+def _by_category(column: int, ordered: Floats, n_bins: int) -> Binning:
+    codes, counts = np.unique(ordered, return_counts=True)
+    return Binning(column, True, np.sort(codes[np.argsort(-counts, kind="stable")[:n_bins]]))
 
 
-def numbered(subjects: Any) -> Ints:
-    subjects = np.asarray(subjects)
-    comparable = subjects.astype(str) if subjects.dtype == object else subjects
-    return np.unique(comparable, return_inverse=True)[1]
-
-
-def thinned(n_rows: int, most: int) -> Ints:
-    """At most so many row numbers, the same every time and in step with no pattern in the rows."""
-    if n_rows <= most:
-        return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
-
-
-def runs(ordered: Floats) -> tuple[Floats, Ints]:
-    """The distinct values of a sorted array, and how often each occurs."""
-    bounds = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
-    bounds = bounds[: len(ordered) + 1]
-    return ordered[bounds[:-1]], bounds[1:] - bounds[:-1]
-
-
-def round_edges(ordered: Floats, n_bins: int) -> Floats:
-    """Round numbers that cut sorted values into about equal parts, or between all if few differ."""
-    distinct, counts = runs(ordered)
-    if len(distinct) <= n_bins:
-        chosen = np.arange(len(distinct) - 1)
-    else:
+def _by_quantile(column: int, ordered: Floats, n_bins: int) -> Binning:
+    """Bins of about equal counts between round numbers, or one for each value if few differ."""
+    code = _outlying_code(ordered)
+    ordered = ordered[ordered != code]
+    ends = np.flatnonzero(np.diff(ordered)) + 1
+    if len(ends) >= n_bins:
         wanted = np.arange(1, n_bins) * len(ordered) / n_bins
-        chosen = np.unique(np.searchsorted(np.cumsum(counts), wanted).clip(max=len(distinct) - 2))
+        ends = ends[np.searchsorted(ends, wanted).clip(max=len(ends) - 1)]
     # An edge may move up among a few rows, which also keeps it from being one row's value.
-    ends = np.cumsum(counts)[chosen]
-    highs = ordered[np.minimum(ends + len(ordered) // (4 * n_bins), len(ordered) - 1)]
-    return np.unique([*map(_roundest, distinct[chosen].tolist(), highs.tolist())])
+    limits = ordered[np.minimum(ends + len(ordered) // (4 * n_bins), len(ordered) - 1)]
+    return Binning(column, False, np.unique(_roundest(ordered[ends - 1], limits)), code)
 
 
-def _roundest(low: float, high: float) -> float:
-    """From `low`, and short of `high`."""
-    room = (high - low) / 2
-    return 0.0 if low <= 0 < high else rounded_within(low + 0.999 * room, 0.9995 * room)
+def _roundest(lows: Floats, highs: Floats) -> Floats:
+    """For each range, a number with few digits that is at least its low end and below its high."""
+    steps = 10.0 ** (np.floor(np.log10(highs - lows)) + np.arange(3, -1, -1)[:, None])
+    multiples = np.maximum(np.ceil(lows / steps) * steps, lows)
+    return np.asarray(multiples[(multiples < highs).argmax(0), np.arange(len(lows))])
 
 
-def _quantiles(column: int, ordered: Floats) -> Binning:
-    special = _code_apart(ordered)
-    return Binning(column, False, round_edges(ordered[ordered != special], N_ORDINARY), special)
-
-
-def _code_apart(ordered: Floats) -> float:
-    """The least or greatest value, if it is a usual code and far from all the others."""
+def _outlying_code(ordered: Floats) -> float:
+    """The least or greatest value, if it is a usual code and far from all the others; or NaN."""
     for end in (0, -1) if len(ordered) else ():
-        if ordered[end] in CODES and len(rest := ordered[ordered != ordered[end]]):
+        if ordered[end] in MISSING_CODES and len(rest := ordered[ordered != ordered[end]]):
             spread = rest[3 * len(rest) // 4] - rest[len(rest) // 4]
             if 0 < spread < abs(rest[end] - ordered[end]):
                 return float(ordered[end])
     return np.nan
-
-
-def _commonest(column: int, ordered: Floats) -> Binning:
-    codes, counts = runs(ordered)
-    return Binning(column, True, np.sort(codes[np.argsort(-counts, kind="stable")[:N_ORDINARY]]))

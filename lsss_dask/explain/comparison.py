@@ -1,20 +1,28 @@
 """One source against its reference: which columns differ, and in what order to list them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lsss_dask.arrays import Bools, Floats
-from lsss_dask.explain import contrasts, evidence, relation
-from lsss_dask.explain.bins import Sides
+from lsss_dask.explain import relation
+from lsss_dask.explain.bins import FIRST_ORDINARY, Sides
 from lsss_dask.explain.diagnosis import diagnose
+from lsss_dask.explain.evidence import (
+    TINY,
+    design_effects,
+    matching_weights,
+    threshold,
+    unequal_shares,
+)
 from lsss_dask.explain.findings import Difference
 from lsss_dask.explain.pair import Pair
-from lsss_dask.explain.terms import Terms
+from lsss_dask.explain.terms import LABEL, Terms
 
-_MANY_SOURCES = 24  # of more, each gets a briefer look
-_MOST_LISTED, _MOST_OF_MANY, _MOST_CHARTED = 10, 2, 4
+_MANY_SOURCES = 24  # of more, each gets a briefer list
+_MOST_LISTED, _MOST_OF_MANY = 10, 2
 _LEAST_SIZE = 0.05  # with enough rows, smaller shifts are real and of no interest
 
 
@@ -23,118 +31,111 @@ class Comparison:
     sides: Sides
     terms: Terms
     names: tuple[str, str]
-    importances: Floats | None
     n_sources: int
-    among_peers: bool = False
+    among_peers: bool
 
-    def found(self, varying: Bools | None = None) -> tuple[Difference, ...]:
-        """`varying` marks the columns in which sites are known to differ for real."""
-        differs, sizes = self.differing
+    def differences(self, site_specific: Bools) -> tuple[Difference, ...]:
+        """The findings, most important first. Sites differ for real in the columns marked."""
         if not all(map(len, self.sides)):
             return ()
-        thorough = self.n_sources <= _MANY_SOURCES
-        most = _MOST_LISTED if thorough else _MOST_OF_MANY
-        places = np.flatnonzero(differs)
-        places = places[np.argsort(-sizes[places], kind="stable")][: 4 * most if thorough else most]
-        # A real difference between two populations seldom stays within one or two columns.
-        third = np.sort(np.append((sizes * differs)[: self.n_features], [0] * 3))[-3]
-        alone = (sizes > 1.8 * third) & ~(np.False_ if varying is None else varying)
-        found = {}
-        for place in places.tolist():
-            found[place] = diagnose(self._pair(place), sizes[place], bool(alone[place]))
-        listed = [*self._without_echoes(found, sizes), *self._relations(found, differs, thorough)]
+        most = _MOST_LISTED if self.n_sources <= _MANY_SOURCES else _MOST_OF_MANY
+        places = np.argsort(-self.sizes, kind="stable")[: np.count_nonzero(self.sizes)][: 2 * most]
+        third = np.sort(np.r_[self.sizes[self._is_feature], 0, 0, 0])[-3]
+        isolated = (self.sizes > 1.8 * third) & ~site_specific
+        found = {p: diagnose(self._pair(p, isolated[p])) for p in places.tolist()}
+        listed = [*self._with_echoes_demoted(found), *self._relations(found, 1 + most // 4)]
         listed.sort(key=lambda each: -each.importance)
-        charted = _MOST_CHARTED if thorough else 1
         return tuple(
-            each if rank < charted else replace(each, bars=None)
+            each if rank < 0.4 * most else replace(each, bars=None)
             for rank, each in enumerate(listed[:most])
         )
 
+    @cached_property
+    def sizes(self) -> Floats:
+        """For each column, the share of rows that differ, or 0 if chance explains it."""
+        return self._sizes([side.counts for side in self.sides])
+
+    def _sizes(self, counts: list[Floats]) -> Floats:
+        rows = self.sides[0]
+        a, b = (n / effect[:, None] for n, effect in zip(counts, self._design_effects, strict=True))
+        n_a, n_b = a.sum(1, keepdims=True) + TINY, b.sum(1, keepdims=True) + TINY
+        in_a, in_b = rows.in_regions(a), rows.in_regions(b)
+        evidence = unequal_shares(in_a, n_a, in_b, n_b) * rows.valid_regions
+        sizes = (np.abs(in_a / n_a - in_b / n_b) * rows.valid_regions).max(1)
+        # Categories' gaps add up, less what chance alone would give.
+        chance = np.sqrt((a + b) / (n_a + n_b) * (1 / n_a + 1 / n_b))
+        moved = np.maximum(np.abs(a / n_a - b / n_b) - chance, 0).sum(1) / 2
+        categorical = np.array([each.categorical for each in rows.binnings])
+        sizes = np.maximum(sizes, moved * categorical)
+        shifted = (evidence.max(1) > self._threshold) & (sizes >= _LEAST_SIZE)
+        # Gaps and codes count however few they are, and only columns that have any are tested.
+        tested = (a + b)[:, :FIRST_ORDINARY] > 0
+        tested[categorical, -1] = False
+        n_tests = tested.mean() * 2 * self._n_tests
+        gaps = (evidence[:, :FIRST_ORDINARY] * tested).max(1) > threshold(n_tests)
+        return np.asarray(sizes * (shifted | gaps))
+
     @property
-    def n_features(self) -> int:
-        return len(self.sides[0].binnings) - self.sides[0].labelled
+    def _is_feature(self) -> Bools:
+        return np.array([each.column != LABEL for each in self.sides[0].binnings])
 
     @property
-    def threshold(self) -> float:
-        """Screened columns count too, since they were looked at."""
-        return evidence.needed((self.terms.schema.n_features + 1) * self.n_sources)
+    def _n_tests(self) -> int:
+        """Columns that screening passed over count too, since they were looked at."""
+        return (self.terms.schema.n_features + 1) * self.n_sources
+
+    @property
+    def _threshold(self) -> float:
+        return threshold(self._n_tests)
 
     @cached_property
-    def design_effects(self) -> list[Floats]:
-        return [evidence.design_effects(side) for side in self.sides]
+    def _design_effects(self) -> list[Floats]:
+        return [design_effects(side) for side in self.sides]
 
     @cached_property
-    def strengths(self) -> Floats:
-        if self.importances is not None and self.importances.max() > 0:
-            columns = [each.column for each in self.sides[0].binnings[: self.n_features]]
-            shares = np.maximum(self.importances[columns], 0) / self.importances.max()
-            return np.append(np.sqrt(shares), 1)
-        if not self.sides[0].labelled:
-            return np.ones(self.n_features)
-        return contrasts.strengths(self.sides)
+    def _strengths(self) -> Floats:
+        labelled = self.sides[0].labelled
+        return relation.strengths(self.sides) if labelled else np.ones(len(self.sizes))
 
-    def _pair(self, place: int) -> Pair:
-        strength = float(self.strengths[place])
-        return Pair(self.sides, place, self.terms, self.names, strength, self.among_peers)
+    def _pair(self, place: int, isolated: bool = False) -> Pair:
+        strength, size = float(self._strengths[place]), float(self.sizes[place])
+        return Pair(
+            self.sides, place, self.terms, self.names, strength, size, isolated, self.among_peers
+        )
 
-    def _counts(self, matched_on: int | None = None) -> list[Floats]:
-        """What the rows are worth, if need be with one column made alike on both sides."""
-        counts = [side.counts for side in self.sides]
-        if matched_on is not None:
-            weights = evidence.matching_weights(*(side.bins(matched_on) for side in self.sides))
-            counts = [side.sums(w) for side, w in zip(self.sides, weights, strict=True)]
-        return [n / effect[:, None] for n, effect in zip(counts, self.design_effects, strict=True)]
-
-    @cached_property
-    def differing(self) -> tuple[Bools, Floats]:
-        """For each column, whether it differs by more than chance, and for what share of rows."""
-        counts = self._counts()
-        spread, sizes = evidence.unequal_spread(self.sides, *counts)
-        gaps, n_tests = evidence.unequal_gaps(self.sides, *counts)
-        n_tests *= self.n_sources * -(-self.terms.schema.n_features // self.n_features)
-        differs = (spread > self.threshold) & (sizes >= _LEAST_SIZE)
-        return differs | (gaps > evidence.needed(n_tests)), sizes
-
-    def _without_echoes(self, found: dict[int, Difference], sizes: Floats) -> list[Difference]:
-        """A shift that only follows from the largest one ranks far below it."""
-        shifts = [p for p, each in found.items() if each.kind in ("shift", "label")]
-        real = [p for p, each in found.items() if not each.is_fault and sizes[p] < 0.9]
-        if len(real) < 2 or not shifts:
+    def _with_echoes_demoted(self, found: dict[int, Difference]) -> list[Difference]:
+        """The findings, in which a shift that only follows from the largest ranks far below it."""
+        real = [p for p, each in found.items() if not each.is_fault and self.sizes[p] < 0.9]
+        if len(real) < 2:
             return list(found.values())
-        cause = real[0]
-        left = evidence.unequal_spread(self.sides, *self._counts(matched_on=cause))[0]
-        echoes = {p for p in shifts if p != cause and left[p] < self.threshold}
-        ceiling = found[cause].importance
+        weights = matching_weights(self.sides, real[0])
+        left = self._sizes([side.sums(w) for side, w in zip(self.sides, weights, strict=True)])
+        echoes = [p for p in real[1:] if found[p].kind in ("shift", "label") and not left[p]]
+        ceiling = found[real[0]].importance
         return [
-            replace(each, importance=round(min(each.importance, ceiling) / 2, 4))
-            if p in echoes
-            else each
+            replace(each, importance=min(each.importance, ceiling) / 2) if p in echoes else each
             for p, each in found.items()
         ]
 
-    def _relations(
-        self, found: dict[int, Difference], differs: Bools, thorough: bool
-    ) -> list[Difference]:
+    def _relations(self, found: dict[int, Difference], most: int) -> Iterator[Difference]:
+        """Regions with other labels. Each is set aside, since it distorts every other column."""
         if not self.sides[0].labelled:
-            return []
-        usable = np.arange(len(differs)) < self.n_features
+            return
+        effects = np.max(self._design_effects, axis=0)
+        worth = self._is_feature / np.maximum(effects, effects[LABEL])
         for place, each in found.items():
-            usable[place] &= not each.is_fault and each.kind not in (
-                "units",
-                "offset",
-                "placeholder",
-            )
-        if not usable.any():
-            return []
-        effects = np.max(self.design_effects, axis=0)
-        search = relation.Search(
-            self.sides,
-            usable,
-            shifted=next((p for p in found if usable[p]), None),
-            rebalance=bool(differs[-1]),
-            design_effects=np.maximum(effects, effects[-1]),
-            threshold=self.threshold + 0.7,
-            single_threshold=evidence.needed(self.n_sources),
-            thorough=thorough,
-        )
-        return list(search.differences(self._pair))
+            if each.is_fault or each.kind in ("units", "offset", "placeholder"):
+                worth[place] = 0  # it does not mean the same on both sides
+        if relation.is_reversed(self.sides, worth):
+            yield relation.reversed_labels(self._pair(LABEL))
+            return
+        shifted = [p for p in found if worth[p]][:1] + ([LABEL] if self.sizes[LABEL] else [])
+        sides, importance = self.sides, 0.5
+        for _ in range(most):
+            if not (best := relation.disagreement(sides, worth, shifted, self._threshold + 0.7)):
+                return
+            importance = min(0.05 + 1.5 * best.effect, 0.99 * importance)
+            yield relation.other_labels(self._pair(best.place), best.region, importance)
+            worth[best.place] = 0
+            a, b = (side[~side.within(best.place, best.region)] for side in sides)
+            sides = a, b

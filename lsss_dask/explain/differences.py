@@ -1,114 +1,77 @@
-"""The columns that set a source apart from its reference, most important first."""
+"""The columns that set each source apart from its reference, most important first."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
-from lsss_dask.explain.bins import Binned, numbered, thinned
+from lsss_dask.explain.bins import Binned
 from lsss_dask.explain.comparison import Comparison
 from lsss_dask.explain.findings import Difference
-from lsss_dask.explain.screening import MOST_COLUMNS, affordable, outcomes, telling_columns
+from lsss_dask.explain.screening import (
+    MOST_ROWS,
+    affordable_rows,
+    outcomes,
+    screened_columns,
+    subsample,
+)
 from lsss_dask.explain.terms import Terms
 
-_MOST_ROWS, _ROWS_OF_ALL_SOURCES, _FEWEST_ROWS = 5000, 60_000, 200
-
-
-def differences(
-    reference: Rows,
-    source: Rows,
-    terms: Terms,
-    *,
-    names: tuple[str, str] = ("the target", "the source"),
-    importances: Floats | None = None,
-    n_sources: int = 1,
-) -> tuple[Difference, ...]:
-    """How a uniform sample of a source differs from one of its reference.
-
-    `importances` are a model's, one for each column. `n_sources` is the number of such
-    comparisons in the job, over all of which false alarms are held down.
-    """
-    rows, (first, second) = _binned([reference, source], [_most_rows(n_sources)] * 2, terms)
-    return Comparison((rows[first], rows[second]), terms, names, importances, n_sources).found()
+_ROWS_OF_ALL_SOURCES, _FEWEST_ROWS = 30_000, 200
+_N_BINS, _SCREENING_GROUPS = 20, 32
 
 
 def differences_of_each(
-    reference: Rows | None,
+    target: Rows | None,
     sources: Sequence[Rows],
     terms: Terms,
     *,
     names: Sequence[str] | None = None,
-    importances: Floats | None = None,
 ) -> list[tuple[Difference, ...]]:
-    """The `differences` of each source from the target, or with None from the other sources."""
-    most = _most_rows(len(sources))
-    most_compared = min(3 * most, _MOST_ROWS)
-    samples = [*sources] if reference is None else [*sources, reference]
-    limits = [*[most] * len(sources), most_compared][: len(samples)]
-    rows, spans = _binned(samples, limits, terms)
-    target = None if reference is None else rows[spans[-1]]
-    pool = thinned(len(rows), 2 * most_compared)
+    """How a uniform sample of each source differs from the target, or with None from the others."""
+    most = int(np.clip(_ROWS_OF_ALL_SOURCES // len(sources), _FEWEST_ROWS, MOST_ROWS))
+    most_compared = min(3 * most, MOST_ROWS)
+    samples = [(source, most) for source in sources]
+    rows, spans = _binned(samples if target is None else [*samples, (target, most_compared)], terms)
+    pool, last = subsample(len(rows), 2 * most_compared), rows[spans[-1]]
     comparisons = []
     for span, name in zip(spans, names or ["the source"] * len(sources), strict=False):
-        against = target
-        if against is None:
+        if target is None:
             others = pool[(pool < span.start) | (pool >= span.stop)]
-            against = rows[others[thinned(len(others), most_compared)]]
-        both = ("the other sources" if target is None else "the target", name)
-        comparisons.append(
-            Comparison(
-                (against, rows[span]), terms, both, importances, len(sources), target is None
+            called, reference = (
+                "the other sources",
+                rows[others[subsample(len(others), most_compared)]],
             )
-        )
-    # A column in which most of several sources differ describes the sites, as a latitude does.
-    varying = np.sum([each.differing[0] for each in comparisons], axis=0) > max(len(sources) / 3, 3)
-    found = [each.found(varying) for each in comparisons]
-    return _without_mirrors(found) if target is None else found
-
-
-def _without_mirrors(found: list[tuple[Difference, ...]]) -> list[tuple[Difference, ...]]:
-    """One source's fault makes every other source differ from the rest in that column."""
+        else:
+            called, reference = "the target", last
+        sides = reference, rows[span]
+        comparisons.append(Comparison(sides, terms, (called, name), len(sources), target is None))
+    # A column in which many of the sources differ describes the sites, as a latitude does.
+    n_differing = np.count_nonzero([each.sizes for each in comparisons], axis=0)
+    found = [each.differences(n_differing > max(len(sources) / 3, 3)) for each in comparisons]
+    if target is not None:
+        return found
+    # One source's fault makes every other source differ from the rest in that column.
     faulty = {each.column for own in found for each in own if each.is_fault}
     return [tuple(d for d in own if d.is_fault or d.column not in faulty) for own in found]
 
 
-def _most_rows(n_sources: int) -> int:
-    return int(np.clip(_ROWS_OF_ALL_SOURCES // (2 * n_sources), _FEWEST_ROWS, _MOST_ROWS))
-
-
-def _binned(
-    samples: Sequence[Rows], limits: Sequence[int], terms: Terms
-) -> tuple[Binned, list[slice]]:
-    """All rows in the same bins, and where each sample is among them."""
-    labelled = all(sample.y is not None for sample in samples)
-    by_subject = any("subject" in sample.extra for sample in samples)
-    parts, n_subjects = [], 0
-    for sample, most in zip(samples, limits, strict=True):
-        part = replace(sample, frame=None)[affordable(sample.X, most, 1 / len(samples))]
-        extra = {"subject": n_subjects + _subjects(part)} if by_subject else {}
-        parts.append(Rows(part.X, part.y if labelled else None, extra))
-        n_subjects += len(part)
-    rows, sizes = Rows.stack(parts), [len(part) for part in parts]
-    ends = np.cumsum(sizes).tolist()
-    spans = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
-    return Binned.of(rows, _worth_a_look(rows, sizes, terms), terms), spans
-
-
-def _subjects(rows: Rows) -> Ints:
-    return numbered(rows.extra["subject"]) if "subject" in rows.extra else np.arange(len(rows))
-
-
-def _worth_a_look(rows: Rows, sizes: Sequence[int], terms: Terms) -> Ints:
-    if rows.X.shape[1] <= MOST_COLUMNS:
-        return np.arange(rows.X.shape[1])
+def _binned(samples: Sequence[tuple[Rows, int]], terms: Terms) -> tuple[Binned, list[slice]]:
+    """At most so many rows of each sample, all in the same bins, and where each is among them."""
+    by_subject = any("subject" in sample.extra for sample, _ in samples)
+    parts, spans = [], [slice(0, 0)]
+    for sample, most in samples:
+        some, start = affordable_rows(sample.X, most, 1 / len(samples)), spans[-1].stop
+        subjects = sample.extra.get("subject", np.arange(len(sample)))[some]
+        subjects = start + np.unique(subjects, return_inverse=True)[1] if by_subject else None
+        parts.append(Rows(sample.X, sample.y)[some].assign(subject=subjects))
+        spans.append(slice(start, start + len(some)))
+    rows = Rows.stack(parts)
     # Many sources take turns in a few groups, in which a fault of one still shows.
-    groups = np.repeat(np.arange(len(sizes))[::-1] % 32, sizes)
-    member = (groups[:, None] == np.unique(groups)).astype(np.float64)
+    groups = np.repeat(np.arange(len(parts))[::-1] % _SCREENING_GROUPS, list(map(len, parts)))
+    member = groups[:, None] == np.unique(groups)
     contrasts = [member]
     if rows.y is not None:
         Y = outcomes(rows.y, terms.classes is None)
-        Y -= Y.mean(0)
         contrasts += [Y, (member - member.mean(0)) * Y[:, :1]]
-    return telling_columns(rows.X, contrasts)
+    return Binned.of(rows, screened_columns(rows.X, contrasts), terms, _N_BINS), spans[1:]

@@ -6,19 +6,18 @@ Chatterjee's coefficient of correlation.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.arrays import Floats
 from lsss_dask.data.rows import Rows
-from lsss_dask.explain.bins import numbered
+from lsss_dask.explain.evidence import TINY
 from lsss_dask.explain.findings import Leak
-from lsss_dask.explain.screening import MOST_COLUMNS, outcomes, telling_columns
+from lsss_dask.explain.screening import outcomes, screened_columns
 from lsss_dask.explain.terms import LABEL, Terms
 
-_MOST_ROWS, _SCREENING_ROWS, _MOST_LISTED = 2000, 200, 3
+_FEWEST_ROWS, _MOST_ROWS, _MOST_LISTED = 10, 2000, 3
 _CERTAIN = 0.03  # a column that leaves less of the label unexplained is named
 # So is one that leaves less than these, if every other leaves several times as much. An easy
 # problem has more than one good column.
@@ -36,29 +35,23 @@ def leaks(samples: Sequence[Rows], terms: Terms) -> tuple[Leak, ...]:
 
 
 def _suspects(sample: Rows, numeric: bool) -> dict[int, float]:
-    if sample.y is None or len(sample) < 10:
+    if sample.y is None or len(sample) < _FEWEST_ROWS:
         return {}
     # Shuffled, so that rows which tie are not neighbours just because the file is sorted.
     order = np.random.default_rng(0).permutation(len(sample))
     if "subject" in sample.extra:  # or whatever tells subjects apart would seem to leak
-        first = np.unique(numbered(sample.extra["subject"])[order], return_index=True)[1]
-        order = order[np.sort(first)]
-    rows = replace(sample, frame=None)[order[:_MOST_ROWS]]
-    y = outcomes(rows.y, numeric)[:, 0] if numeric else rows.y
-    columns = _shortlist(rows.X, y, numeric)
+        order = order[np.sort(np.unique(sample.extra["subject"][order], return_index=True)[1])]
+    rows = Rows(sample.X, sample.y)[order[:_MOST_ROWS]]
+    Y = outcomes(rows.y, numeric)
+    columns = screened_columns(rows.X, [Y])
     X = rows.X[:, columns]
-    left = _unexplained(X.toarray() if sp.issparse(X) else X, y, numeric)
+    left = _unexplained(
+        X.toarray() if sp.issparse(X) else X, Y[:, 0] if numeric else rows.y, numeric
+    )
     best, second = np.sort(np.append(left, 1))[:2]
     suspect = _SUSPECT_FOR_NUMBERS if numeric else _SUSPECT_FOR_CLASSES
     limit = max(_CERTAIN, best) if best < suspect and second > _LEAD * best else _CERTAIN
     return {int(c): float(share) for c, share in zip(columns, left, strict=True) if share <= limit}
-
-
-def _shortlist(X: Matrix, y: Floats, numeric: bool) -> Ints:
-    if sp.issparse(X) or X.shape[1] <= MOST_COLUMNS:
-        return telling_columns(X, [outcomes(y, numeric)])
-    left = _unexplained(X[:_SCREENING_ROWS], y[:_SCREENING_ROWS], numeric)
-    return np.argsort(left, kind="stable")[:MOST_COLUMNS]
 
 
 def _unexplained(X: Floats, y: Floats, numeric: bool) -> Floats:
@@ -71,8 +64,7 @@ def _unexplained(X: Floats, y: Floats, numeric: bool) -> Floats:
         seen = np.count_nonzero(steps, axis=1) - (len(counts) - 1)  # each class must start
         expected, one_row = len(y) - (counts**2).sum() / len(y) - (len(counts) - 1), 2
     # One more misplaced row, so that a few rows do not convict a column by luck.
-    left: Floats = np.minimum((seen + one_row) / max(expected, 1e-9), 1)
-    return left
+    return np.asarray(np.minimum((seen + one_row) / max(expected, TINY), 1))
 
 
 def _leak(column: int, left: float, terms: Terms) -> Leak:

@@ -1,14 +1,14 @@
-"""One column on both sides of a comparison, and its chart."""
+"""One column on both sides of a comparison: its values, its chart, and a finding about it."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from lsss_dask.arrays import Floats, Ints
-from lsss_dask.explain.bins import Sides, round_edges, runs
+from lsss_dask.explain.bins import FIRST_ORDINARY, MISSING, OTHER, Binning, Sides, sorted_present
 from lsss_dask.explain.findings import Bars, Difference, Kind
 from lsss_dask.explain.terms import (
     FEWEST_QUOTED,
@@ -18,12 +18,10 @@ from lsss_dask.explain.terms import (
     number,
     percent,
     rounded,
-    rounded_within,
 )
 
 _WEAK = 0.25  # a column with less of the best column's strength hardly matters
-_MOST_BARS = 7
-_FEWEST_AVERAGED = 5
+_MOST_BARS, _FEWEST_AVERAGED = 7, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,129 +33,106 @@ class Pair:
     terms: Terms
     names: tuple[str, str]
     strength: float  # how well the column predicts the label, as a share of the best column's
+    size: float  # the share of rows in which the sides differ
+    isolated: bool  # few other columns differ, which real populations seldom manage
     among_peers: bool  # the reference is the other sources, whose faults are not this one's
 
     @property
-    def column(self) -> int:
-        return self.sides[0].binnings[self.place].column
+    def binning(self) -> Binning:
+        return self.sides[0].binnings[self.place]
 
     @property
-    def categorical(self) -> bool:
-        return self.sides[0].binnings[self.place].categorical
+    def column(self) -> int:
+        return self.binning.column
 
     @property
     def quoted(self) -> str:
         return self.terms.quoted(self.column)
 
-    @cached_property
-    def present(self) -> tuple[Floats, Floats]:
-        """The values that are not missing, sorted."""
-        a, b = (np.sort(side.values[:, self.place]) for side in self.sides)
-        return a[: np.searchsorted(a, np.nan)], b[: np.searchsorted(b, np.nan)]
-
-    @cached_property
-    def category_counts(self) -> Ints:
-        """Sides x codes."""
-        width = 1 + int(max(values[-1:].sum() for values in self.present))
-        return np.array([np.bincount(v.astype(np.intp), minlength=width) for v in self.present])
-
-    def category(self, code: int) -> str | None:
-        return self.terms.category(self.column, code, self.category_counts[:, code].sum())
-
-    def shares(self, shares: Any, first: int = 1) -> str:
-        """Such as "in 30% of rows in the source and 2% in the target"."""
-        one, other = (
-            {"0%": "none", "100%": "all"}.get(text, text)
-            for text in (percent(shares[first]), percent(shares[1 - first]))
-        )
-        rows = {"none": "no rows", "all": "every row"}.get(one, f"{one} of rows")
-        return f"in {rows} in {self.names[first]} and {other} in {self.names[1 - first]}"
-
     @property
     def matters(self) -> bool:
         return self.strength >= _WEAK
 
-    def weight(self, size: float, fault: bool = False) -> float:
-        """The importance of a difference. Any fault comes before anything else."""
-        harm = size * (0.25 + 0.75 * self.strength)
-        return 0.51 + 0.49 * harm if fault else 0.4 * harm
+    @cached_property
+    def present(self) -> list[Floats]:
+        """The values that are not missing, sorted."""
+        return [sorted_present(side.values[:, self.place]) for side in self.sides]
 
-    def so(self, advice: str) -> str:
-        """The end of a sentence."""
+    def in_shares(self, shares: Any, first: int = 1) -> str:
+        """Words such as "in 30% of rows in the source and 2% in the target"."""
+        one, other = percent(shares[first]), percent(shares[1 - first])
+        rows = {"0%": "no rows", "100%": "every row"}.get(one, f"{one} of rows")
+        other = {"0%": "none", "100%": "all"}.get(other, other)
+        return f"in {rows} in {self.names[first]} and {other} in {self.names[1 - first]}"
+
+    def advised(self, fact: str, advice: str) -> str:
+        """A sentence of the fact, whether the column matters, and what to do."""
         if self.column == LABEL:
-            return f"; {advice}."
+            return f"{fact}; {advice}."
         if self.matters:
-            return f"; it matters for prediction, so {advice}."
-        return f"; it says little about the label, but {advice}."
+            return f"{fact}; it matters for prediction, so {advice}."
+        return f"{fact}; it says little about the label, but {advice}."
+
+    def importance(self, size: float, fault: bool = False) -> float:
+        """The importance of a difference in this column. Any fault comes before anything else."""
+        harm = size * (_WEAK + (1 - _WEAK) * self.strength)
+        return 0.51 + 0.49 * harm if fault else 0.4 * harm
 
     def difference(
         self, kind: Kind, size: float, importance: float, sentence: str, **more: Any
     ) -> Difference:
+        """The finding, with a chart of the share of rows unless `more` has other bars."""
         size, importance = round(float(size), 3), round(float(importance), 4)
+        fields = more if "bars" in more else {"bars": self._shares(), **more}
         name = self.terms.name(self.column)
-        return Difference(name, kind, size, importance, capitalised(sentence), **more)
+        return Difference(name, kind, size, importance, capitalised(sentence), **fields)
 
-    def bars(self, apart: float | None = None) -> Bars:
-        """The share of rows in each range or category. The value `apart` gets its own bar."""
-        ticks, places = self._grouped(apart)
-        counts = np.array([np.bincount(each, minlength=len(ticks)) for each in places])
-        used = np.flatnonzero(counts.sum(0))
-        a, b = (tuple(np.round(row[used] / row.sum(), 4).tolist()) for row in counts)
-        return Bars("share of rows", tuple(ticks[each] for each in used), a, b)
+    def averages(self, outcomes: list[Floats], measure: str, shares: bool) -> Bars:
+        """A chart of the mean outcome in each range or category."""
 
-    def averages(self, outcomes: tuple[Floats, Floats], measure: str, shares: bool) -> Bars:
-        """The mean outcome in each range or category."""
-        ticks, places = self._grouped(None)
-        means = [
-            [_mean(outcome[place == bar]) for bar in range(len(ticks))]
-            for outcome, place in zip(outcomes, places, strict=True)
-        ]
-        used = [bar for bar, both in enumerate(zip(*means, strict=True)) if both != (None, None)]
-        a, b = (tuple(side[bar] for bar in used) for side in means)
-        return Bars(measure, tuple(ticks[bar] for bar in used), a, b, shares)
+        def means(side: int) -> tuple[float | None, ...]:
+            bins = self.sides[side].bins(self.place)
+            groups = (outcomes[side][np.isin(bins, bar)] for bar in self._bars.values())
+            return tuple(
+                rounded(each.mean(), 4) if len(each) >= _FEWEST_AVERAGED else None
+                for each in groups
+            )
 
-    def _grouped(self, apart: float | None) -> tuple[list[str], list[Ints]]:
-        columns = [side.values[:, self.place] for side in self.sides]
-        if self.categorical:
-            ticks, codes = self._shown_categories()
-            lookup = np.full(self.category_counts.shape[1], len(codes))
-            lookup[codes] = np.arange(len(codes))
-            places = [lookup[np.nan_to_num(values).astype(np.intp)] for values in columns]
+        return Bars(measure, tuple(self._bars), means(0), means(1), shares)
+
+    def _shares(self) -> Bars:
+        shares = (side.counts[self.place] / len(side) for side in self.sides)
+        a, b = (tuple(round(float(s[bar].sum()), 4) for bar in self._bars.values()) for s in shares)
+        return Bars("share of rows", tuple(self._bars), a, b)
+
+    @cached_property
+    def _bars(self) -> dict[str, Ints]:
+        """The bins of each bar, by its tick. Both sides have an equal say, however small one is."""
+        counts = self.sides[0].counts[self.place] + self.sides[1].counts[self.place]
+        a, b = (side.counts[self.place] / len(side) for side in self.sides)
+        ordinary = FIRST_ORDINARY + np.flatnonzero(counts[FIRST_ORDINARY:])
+        if self.binning.categorical:
+            order = np.argsort(-(abs(a - b) + np.maximum(a, b) / 4)[ordinary], kind="stable")
+            groups = list(ordinary[order[:_MOST_BARS], None])
+        elif len(ordinary) <= _MOST_BARS:
+            groups = list(ordinary[:, None])
         else:
-            ticks, edges = self._ranges(apart)
-            places = [np.searchsorted(edges, values) for values in columns]
-        for place, values in zip(places, columns, strict=True):
-            place[values == apart] = len(ticks)
-            place[np.isnan(values)] = len(ticks) + 1
-        return [*ticks, f"exactly {number(apart or 0)}", "missing"], places
+            mass = (a + b)[ordinary]
+            bar = ((np.cumsum(mass) - mass / 2) / mass.sum() * _MOST_BARS).astype(np.intp)
+            groups = np.split(ordinary, np.flatnonzero(np.diff(bar)) + 1)
+        bars = {}
+        for bins in [*groups, np.array([OTHER]), np.array([MISSING])]:
+            if counts[bins].any() and (tick := self._tick(bins)):
+                bars[tick] = bins
+        rest = np.setdiff1d(np.flatnonzero(counts), np.concatenate([[], *bars.values()]))
+        return {**bars, "others": rest} if len(rest) else bars
 
-    def _shown_categories(self) -> tuple[list[str], list[int]]:
-        shares = self.category_counts / [[len(side)] for side in self.sides]
-        order = np.argsort(-np.abs(shares[0] - shares[1]) - shares.max(0) / 4, kind="stable")
-        named = {code: name for code in order[:50].tolist() if (name := self.category(code))}
-        codes = list(named)[:_MOST_BARS]
-        return [*(named[code] for code in codes), "others"], codes
-
-    def _ranges(self, apart: float | None) -> tuple[list[str], Floats]:
-        """Both sides have an equal say in the edges, however few rows one has."""
-        kept = [values[values != apart] for values in self.present]
-        distinct, counts = runs(np.sort(np.concatenate(kept)))
-        if 0 < len(distinct) <= _MOST_BARS and counts.min() >= FEWEST_QUOTED:
-            return [number(rounded(value, 7)) for value in distinct], distinct[:-1]
-        even = [v[np.arange(200) * len(v) // 200] for v in kept if len(v)]
-        n_bars = min(_MOST_BARS, max(sum(map(len, kept)) // 10, 2))
-        edges = round_edges(np.sort(np.concatenate([[], *even])), n_bars)
-        if len(even) == 2:
-            low, high = sorted(even, key=lambda values: values[100])
-            if low[-5] < high[4]:  # they hardly overlap, so each gets ranges of its own
-                between_them = rounded_within((low[-5] + high[4]) / 2, (high[4] - low[-5]) / 2.1)
-                edges = np.unique([*round_edges(low, 3), between_them, *round_edges(high, 3)])
-        marks = [number(edge) for edge in edges]
-        if not marks:
-            return ["has a value"], edges
-        between = [f"{low} to {high}" for low, high in pairwise(marks)]
-        return [f"up to {marks[0]}", *between, f"above {marks[-1]}"], edges
-
-
-def _mean(values: Floats) -> float | None:
-    return rounded(values.mean(), 4) if len(values) >= _FEWEST_AVERAGED else None
+    def _tick(self, bins: Ints) -> str | None:
+        """A bar's only value, its range or its category; or None if that is too rare to quote."""
+        held = np.concatenate(
+            [side.values[np.isin(side.bins(self.place), bins), self.place] for side in self.sides]
+        )
+        if not self.binning.categorical and len(held) >= FEWEST_QUOTED and np.ptp(held) == 0:
+            return number(rounded(held[0], 7))
+        condition = self.binning.condition(bins, self.terms, len(held))
+        return condition and re.sub(r"^above (\S+) and at most", r"\1 to", condition)

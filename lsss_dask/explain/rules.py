@@ -7,24 +7,23 @@ import numpy as np
 
 from lsss_dask.arrays import Bools, Floats
 from lsss_dask.data.rows import Rows
-from lsss_dask.explain.bins import N_BINS, N_ORDINARY, REGIONS, Binned, in_regions, round_edges
-from lsss_dask.explain.evidence import design_effects, needed, unequal_shares
+from lsss_dask.explain.bins import Binned
+from lsss_dask.explain.evidence import design_effects, threshold, unequal_shares
 from lsss_dask.explain.findings import Rule
-from lsss_dask.explain.screening import affordable, telling_columns
-from lsss_dask.explain.terms import FEWEST_QUOTED, Terms, number, percent, rounded
+from lsss_dask.explain.screening import affordable_rows, screened_columns
+from lsss_dask.explain.terms import FEWEST_QUOTED, Terms, percent, rounded
 
-_MOST_RULES, _MOST_CONDITIONS, _MOST_ROWS = 3, 2, 5000
-_FINE_BINS = 100
+_MOST_RULES, _MOST_CONDITIONS, _N_BINS = 3, 2, 100
 _LEAST_COVERED = 0.1  # of the dropped rows
 _LEAST_DROPPED = 0.15  # of the rows that meet a rule
 _LEAST_ODDS = 4  # of being dropped, against those of the other rows
 _LEAST_GAIN = 1.3  # in evidence, for which a rule may be one condition longer
 
 
-class _Found(NamedTuple):
+class _Candidate(NamedTuple):
     evidence: float
     met: Bools
-    conditions: tuple[tuple[int, str], ...]  # a column, and what holds for it
+    conditions: tuple[tuple[int, str], ...]  # a column, and what it is
 
 
 def rules(
@@ -42,95 +41,65 @@ def rules(
     """
     if not 0 < dropped.sum() < len(dropped):
         return ()
-    some = affordable(sample.X, _MOST_ROWS)
+    some = affordable_rows(sample.X)
     scales = np.broadcast_to(scale, len(sample))[some] * len(sample) / len(some)
     sample, dropped = replace(sample, frame=None)[some], dropped[some]
-    rows = Binned.of(sample, telling_columns(sample.X, [dropped[:, None] * 1.0]), terms)
-    threshold = needed(5 * (sample.X.shape[1] + 1) * n_sources) * design_effects(rows).max()
-    fewest = _LEAST_COVERED * dropped.sum()
+    rows = Binned.of(sample, screened_columns(sample.X, [dropped[:, None]]), terms, _N_BINS)
+    n_tests = 10 * (sample.X.shape[1] + 1) * n_sources  # a column's regions overlap
+    needed, fewest = threshold(n_tests) * design_effects(rows).max(), _LEAST_COVERED * dropped.sum()
     found: list[Rule] = []
-    while len(found) < _MOST_RULES and (best := _grown(rows, dropped, terms, threshold, fewest)):
-        found.append(_rule(best, dropped, scales, terms, fate, later=bool(found)))
+    while len(found) < _MOST_RULES and (best := _grown(rows, dropped, terms, needed, fewest)):
+        found.append(_worded(best, dropped, scales, terms, fate, later=bool(found)))
         rows, dropped, scales = rows[~best.met], dropped[~best.met], scales[~best.met]
     return tuple(found)
 
 
 def _grown(
-    rows: Binned, dropped: Bools, terms: Terms, threshold: float, fewest: float
-) -> _Found | None:
-    best = _Found(0, np.ones(len(rows), bool), ())
+    rows: Binned, dropped: Bools, terms: Terms, needed: float, fewest: float
+) -> _Candidate | None:
+    """The best rule, found one condition at a time; or None if it says too little."""
+    best = _Candidate(0, np.ones(len(rows), bool), ())
     for _ in range(_MOST_CONDITIONS):
         longer = _narrowed(best, rows, dropped, terms, fewest)
-        if not longer or longer.evidence < max(
-            _LEAST_GAIN * best.evidence, best.evidence + threshold
-        ):
+        if not longer or longer.evidence < max(_LEAST_GAIN * best.evidence, best.evidence + needed):
             break
         best = longer
     if not best.conditions:
         return None
     inside, outside = dropped[best.met].mean(), dropped[~best.met].mean()
-    telling = inside * (1 - outside) >= _LEAST_ODDS * outside * (1 - inside)
-    return best if telling and inside >= _LEAST_DROPPED else None
+    high_odds = inside * (1 - outside) >= _LEAST_ODDS * outside * (1 - inside)
+    return best if high_odds and inside >= _LEAST_DROPPED else None
 
 
 def _narrowed(
-    rule: _Found, rows: Binned, dropped: Bools, terms: Terms, fewest: float
-) -> _Found | None:
+    rule: _Candidate, rows: Binned, dropped: Bools, terms: Terms, fewest: float
+) -> _Candidate | None:
     """The rule with the one further condition that best parts dropped rows from the others."""
-    met = in_regions(rows.sums(rule.met * 1.0))
-    hits = in_regions(rows.sums((rule.met & dropped) * 1.0))
+    met, hits = (rows.in_regions(rows[each].counts) for each in (rule.met, rule.met & dropped))
     evidence = unequal_shares(hits, met, dropped.sum() - hits, len(rows) - met)
-    evidence *= rows.meaningful & (hits >= fewest) & (met >= FEWEST_QUOTED)
+    evidence *= rows.valid_regions & (hits >= fewest) & (met >= FEWEST_QUOTED)
     evidence *= hits * len(rows) > dropped.sum() * met
-    evidence[:, :N_BINS] *= 0.999  # of two equal regions, the open-ended reads better
-    for flat in np.argsort(-evidence, axis=None, kind="stable")[:10].tolist():
-        place, region = divmod(flat, evidence.shape[1])
-        if evidence[place, region] <= 0:
-            break
-        binning, inside = rows.binnings[place], rows.within(place, region)
-        words = binning.condition(region, terms, met[place, region])
-        if region >= N_BINS and len(binning.marks) > N_ORDINARY / 2:
-            words, inside = _exact(rows, place, region, rule.met, dropped) or (words, inside)
-        if words:
-            conditions = (*rule.conditions, (binning.column, words))
-            return _Found(evidence[place, region], rule.met & inside, conditions)
+    for flat in np.argsort(-evidence, axis=None, kind="stable")[: np.count_nonzero(evidence > 0)]:
+        place, region = divmod(int(flat), evidence.shape[1])
+        if words := rows.condition(place, region, terms, met[place, region]):
+            conditions = (*rule.conditions, (rows.binnings[place].column, words))
+            inside = rule.met & rows.within(place, region)
+            return _Candidate(evidence[place, region], inside, conditions)
     return None
 
 
-def _exact(
-    rows: Binned, place: int, region: int, met: Bools, dropped: Bools
-) -> tuple[str, Bools] | None:
-    """An open-ended region with its edge moved to the best place, which may be within a bin."""
-    values, upward = rows.values[:, place], not REGIONS[region, 0]
-    ordinary = rows.bins(place) < N_ORDINARY
-    order = np.flatnonzero(met & ordinary)
-    order = order[np.argsort(values[order], kind="stable")]
-    edges = round_edges(values[order], _FINE_BINS)
-    counts = np.searchsorted(values[order], edges, "right")
-    hits = np.append(0, np.cumsum(dropped[order]))[counts]
-    if upward:
-        counts, hits = len(order) - counts, dropped[order].sum() - hits
-    evidence = unequal_shares(hits, counts, dropped.sum() - hits, len(rows) - counts)
-    evidence *= (hits * len(rows) > dropped.sum() * counts) & (counts >= FEWEST_QUOTED)
-    if not evidence.any():
-        return None
-    edge = edges[evidence.argmax()]
-    words = f"is {'above' if upward else 'at most'} {number(edge)}"
-    return words, ordinary & ((values > edge) == upward)
-
-
-def _rule(
-    found: _Found, dropped: Bools, scales: Floats, terms: Terms, fate: str, later: bool
+def _worded(
+    rule: _Candidate, dropped: Bools, scales: Floats, terms: Terms, fate: str, later: bool
 ) -> Rule:
-    counts = [scales[found.met].sum(), scales[found.met & dropped].sum()]
+    counts = [scales[rule.met].sum(), scales[rule.met & dropped].sum()]
     exact = bool((scales == 1).all())
     n_rows, n_dropped = (round(count if exact else rounded(count)) for count in counts)
     condition = " and ".join(
-        f"{terms.quoted(column)} {words}" for column, words in found.conditions
+        f"{terms.quoted(column)} is {what}" for column, what in rule.conditions
     )
     sentence = (
         f"Where {condition}, {'' if exact else 'about '}{n_dropped:,} {'more ' if later else ''}"
         f"rows were {fate} ({percent(counts[1] / counts[0])} of those rows)."
     )
-    columns = tuple(dict.fromkeys(terms.name(column) for column, _ in found.conditions))
+    columns = tuple(dict.fromkeys(terms.name(column) for column, _ in rule.conditions))
     return Rule(condition, columns, n_rows, n_dropped, sentence)

@@ -8,7 +8,7 @@ from scipy.stats import hypergeom
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
-from lsss_dask.explain.differences import differences, differences_of_each
+from lsss_dask.explain.differences import differences_of_each
 from lsss_dask.explain.evidence import unequal_shares
 from lsss_dask.explain.findings import Difference
 from lsss_dask.explain.leaks import leaks
@@ -34,6 +34,10 @@ def patients(n, seed, numeric=False):
 
 
 TARGET = patients(300, 0)
+
+
+def differences(target, source, terms):
+    return differences_of_each(target, [source], terms)[0]
 
 
 def found_after(column, change):
@@ -116,11 +120,10 @@ def test_a_fault_in_a_useless_column_comes_before_a_shift_in_a_useful_one():
     assert [each.column for each in differences(TARGET, source, TERMS)[:2]] == ["noise", "dose"]
 
 
-def test_a_models_importances_decide_the_order():
+def test_a_column_that_predicts_the_label_comes_first():
     source = patients(3000, 1)
     source.X[::4, [DOSE, NOISE]] = np.nan
     assert differences(TARGET, source, TERMS)[0].column == "dose"
-    assert differences(TARGET, source, TERMS, importances=np.eye(5)[NOISE])[0].column == "noise"
 
 
 @pytest.mark.parametrize("n_target", [20, 300])
@@ -204,7 +207,7 @@ def test_odd_samples_give_sound_findings():
     for trial in range(250):
         terms = replace(TERMS, classes=None) if trial % 2 else TERMS
         a, b = (odd_rows(rng, trial % 2) for _ in range(2))
-        found = differences(a, b, terms, n_sources=rng.choice([1, 100]))
+        found = differences(a, b, terms)
         assert all(0 <= each.size <= 1 and 0 <= each.importance <= 1 for each in found)
         found += rules(b, np.nan_to_num(b.X[:, 0]) > 0, terms) + leaks([a, b], terms)
         assert "nan" not in repr(found)
