@@ -41,7 +41,7 @@ def _placeholder(pair: Pair, usual_code: bool) -> Difference | None:
     for side in (1, 0):
         own, other = pair.present[side], pair.present[1 - side]
         distinct, repeats = np.unique(own, return_counts=True)
-        for value in dict.fromkeys(distinct[[repeats.argmax(), 0, -1]].tolist()):
+        for value in dict.fromkeys(distinct[[int(repeats.argmax()), 0, -1]].tolist()):
             counts = [int(np.count_nonzero(values == value)) for values in pair.present]
             if (value in MISSING_CODES) != usual_code or counts[side] < FEWEST_QUOTED:
                 continue

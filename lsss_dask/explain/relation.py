@@ -90,7 +90,8 @@ def _outcomes(*sides: Binned) -> Floats:
 
 def _contrast(sides: Sides, worth: Floats, matched_on: int | None = None) -> tuple[Floats, ...]:
     """Measures x columns x regions: the evidence, and the sides' gap inside and outside."""
-    Y, weights = _outcomes(*sides), [np.ones(len(side)) for side in sides]
+    Y = _outcomes(*sides)
+    weights: list[Floats] = [np.ones(len(side)) for side in sides]
     if matched_on == LABEL and not sides[0].binnings[LABEL].categorical:
         Y = np.vstack([_outcomes(side) for side in sides])
     elif matched_on is not None:
@@ -143,7 +144,8 @@ def _additive_fit(sides: Sides, Y: Floats, weights: Floats, usable: Bools) -> Fl
     cells = np.vstack([side.cells[:, usable] for side in sides])
 
     def in_own_bins(values: Floats) -> Floats:
-        return np.bincount(cells.ravel(), np.repeat(values, cells.shape[1]))[cells]
+        sums = np.bincount(cells.ravel(), np.repeat(values, cells.shape[1]))
+        return sums.astype(np.float64)[cells]
 
     counts, fitted = in_own_bins(weights) + _PRIOR_ROWS, np.empty_like(Y)
     for k, y in enumerate(Y.T):

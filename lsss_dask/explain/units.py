@@ -65,7 +65,7 @@ _FAMILIAR += [each.inverse() for each in _FAMILIAR]
 
 def other_units(pair: Pair) -> Difference | None:
     """The finding, if a conversion is a likelier story than a real shift."""
-    found = _conversion(*pair.present, pair.isolated)
+    found = _conversion(pair.present[0], pair.present[1], pair.isolated)
     if found is None or (pair.column == LABEL and pair.size < _APART and not found.familiar):
         return None
     # Two places' coordinates can look like any conversion.
@@ -105,7 +105,7 @@ def _conversion(a: Floats, b: Floats, isolated: bool) -> Conversion | None:
 
     def penalised(guess: Conversion) -> float:
         """A guess with more freedom must fit better to win."""
-        return misfit(guess) + noise * (2.5 * guess.n_parameters + 0.5 * bool(guess.units))
+        return float(misfit(guess) + noise * (2.5 * guess.n_parameters + 0.5 * bool(guess.units)))
 
     best = min([*_FAMILIAR, *_fitted(q_a, q_b, noise)], key=penalised)
     error, unconverted = misfit(best), misfit(Conversion(1))
