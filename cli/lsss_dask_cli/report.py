@@ -47,7 +47,8 @@ def report(
 
 def _print(result: Any) -> None:
     say(result.verdict)
-    if table := result._content().table:
+    content = result._content()
+    for table in filter(None, [content.table, *content.more_tables]):
         say("")
         print_table(table.header, table.rows)
 

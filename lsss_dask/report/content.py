@@ -30,8 +30,6 @@ class Headline(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Its rows are numbered when shown, and charts refer to them by these numbers."""
-
     heading: str
     caption: str
     header: Sequence[str]
@@ -45,7 +43,8 @@ class Content:
     verdict: Verdict
     headlines: Sequence[Headline]
     charts: Sequence[Chart]  # that show why
-    table: Table | None = None
+    table: Table | None = None  # its rows are numbered, and charts refer to them by these numbers
+    more_tables: Sequence[Table] = ()
     details_heading: str = "In more detail"  # over the verdict's `test`, and these charts
     details: Sequence[Chart] = ()
     sections: Sequence[Section] = ()  # only the page has room for these

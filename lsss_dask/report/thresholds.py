@@ -6,12 +6,12 @@ from lsss_dask.report.content import Table
 from lsss_dask.tasks.thresholds import OperatingPoint
 
 
-def table(points: Sequence[OperatingPoint], positive: object) -> Table | None:
-    """Return the table for the class `positive`, or None if there are no points."""
+def tables(points: Sequence[OperatingPoint], classes: Sequence[object]) -> list[Table]:
+    """Return the table for the second of two classes, or none if there are no points."""
     if not points:
-        return None
+        return []
     caption = (
-        f"A row is flagged when its probability of {positive!r} is at least the threshold. "
+        f"A row is flagged when its probability of {classes[1]!r} is at least the threshold. "
         "Precision is the share of flagged rows that are of that class, and recall the share of "
         "that class that is flagged. Apply one with predict --threshold."
     )
@@ -20,4 +20,4 @@ def table(points: Sequence[OperatingPoint], positive: object) -> Table | None:
         for p in points
     ]
     header = ["threshold", "flagged", "precision", "recall"]
-    return Table("Choosing a threshold", caption, header, rows)
+    return [Table("Choosing a threshold", caption, header, rows)]
