@@ -17,6 +17,9 @@ METRICS_OF = {  # each task's default comes first
 }
 METRICS = sum(METRICS_OF.values(), ())
 
+WIDE_COLUMNS = 300  # beyond which a linear model learns more from few rows than trees do
+MANY_CLASSES = 32  # beyond which trees for each class cost too much
+
 DEFAULT_RULE = "auto"
 DEFAULT_EPSILON = 0.2
 DEFAULT_SAMPLE_ROWS = 500_000

@@ -76,10 +76,8 @@ class Methods:
         """It sees no target row, so one serves every holdout."""
         if "model" not in self.names:
             return None
-        return fit_source(
-            source.X, source.y, source.extra["source"], self.task.n_classes,
-            sorted(self.schema.categories), source.weights, self.settings.seed,
-        )  # fmt: skip
+        rows, categorical = source.assign(site=source.extra["source"]), self.schema.categories
+        return fit_source(rows, self.task.likelihood, sorted(categorical), self.settings.seed)
 
     def answers(
         self, known: Rows, source: Rows, learnt: SourceModel | None, test: Rows, seed: int
@@ -104,8 +102,7 @@ class Methods:
                 answers[name] = self._pool_with_sites(known, source, test)
             else:
                 assert learnt
-                subjects = known.extra.get("subject")
-                model = adapt(learnt, known.X, known.y, subjects, known.weights, seed)
+                model = adapt(learnt, known, seed).model
                 answers[name] = Answer.of(model.predict(test.X))
         return list(answers.values()), p_value
 

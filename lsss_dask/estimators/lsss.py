@@ -88,11 +88,8 @@ class _LSSS(Transfer):
             self._keep(model.selection)
             return replace(model, selection=_together(self._selections))
         rows = self._training_rows(given, settings, weighted=True)
-        categorical, subjects = sorted(schema.categories), rows.extra.get("subject")
-        fitted = fit_alone(
-            rows.X, rows.y, n_classes, categorical, subjects, rows.weights, settings.seed
-        )
-        return Predictor(fitted, schema, classes, None)
+        fitted = fit_alone(rows, given.task.likelihood, sorted(schema.categories), settings.seed)
+        return Predictor(fitted.model, schema, classes, None)
 
     def _training_rows(self, given: TransferInputs, settings: Settings, weighted: bool) -> Rows:
         """The target and the selection. A sampled row takes the weight of those it stands for."""

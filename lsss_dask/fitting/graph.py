@@ -30,6 +30,7 @@ from lsss_dask.selection.auto.trials import Trials
 from lsss_dask.selection.auto.validation import Validation
 from lsss_dask.selection.stages import add_selection
 from lsss_dask.settings import Settings
+from lsss_dask.tasks.likelihood import Likelihood
 from lsss_dask.validation.estimates import Estimates
 
 STAGE = "fitting the model"
@@ -57,7 +58,7 @@ def build(
         settings = _with_bounded_scorer(settings, len(given.target))
     job, selection = add_selection(graph, given, settings, scorer, None if by_rule else weighing)
 
-    add, fitting = partial(graph.add, STAGE), (given.task.n_classes, schema, seed)
+    add, fitting = partial(graph.add, STAGE), (given.task.likelihood, schema, seed)
     target, trials = graph.constant(replace(given.target, frame=None)), graph.constant(auto.trials)
     seen = add(_seen, target, sample, schema)
     learnt, by_fold = add_source_models(graph, given, sample, auto.trials)
@@ -82,12 +83,11 @@ def _seen(target: Rows, sample: SourceSample, schema: Schema) -> Ranges | None:
 
 
 def _adapted(
-    target: Rows, learnt: LearntSources, n_classes: int, schema: Schema, seed: int
+    target: Rows, learnt: LearntSources, likelihood: Likelihood, schema: Schema, seed: int
 ) -> TargetModel:
     if learnt.model:
-        return learnt.adapted(target, seed)
-    subjects, categorical = target.extra.get("subject"), sorted(schema.categories)
-    return fit_alone(target.X, target.y, n_classes, categorical, subjects, target.weights, seed)
+        return learnt.adapted(target, seed).model
+    return fit_alone(target, likelihood, sorted(schema.categories), seed).model
 
 
 def _tested(trials: Trials, number: int, *fitting: Any) -> Floats:

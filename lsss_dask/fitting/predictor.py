@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,7 +44,7 @@ class Predictor:
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class, or the number, for each row of any kind of input."""
         predictions = self._predictions(X)
-        return self.classes_[predictions.argmax(axis=1)] if self.classes else predictions[:, 0]
+        return self.classes_[self.model.decide(predictions)] if self.classes else predictions[:, 0]
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows x `classes_`, calibrated on the target."""
@@ -54,18 +54,8 @@ class Predictor:
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
         """Rows x (lower, upper): bounds that hold about `level` of the target's new labels."""
-        sides = self.half_width(level) * np.array([-1.0, 1.0])
-        return np.asarray(self._predictions(X) + sides)
-
-    def half_width(self, level: float) -> float:
-        width = self.model.half_width(level)
-        if np.isinf(width):
-            n = len(self.model.errors)
-            raise InputError(
-                f"{n:,} target rows support an interval of level {100 * n // (n + 1) / 100} at "
-                f"most; got {level}"
-            )
-        return width
+        self.model.require_level(level)
+        return self._predictions(X, level)
 
     def open(
         self,
@@ -91,20 +81,23 @@ class Predictor:
     def notes(self, counts: Any) -> tuple[str, ...]:
         return tuple(Ranges.notes(counts, self.schema)) if self.ranges else ()
 
-    def _predictions(self, X: Any) -> Floats:
+    def _predictions(self, X: Any, level: float | None = None) -> Floats:
         data = self.open(X, {})
         rows = block_rows(data)
         if data.n_rows <= rows:
-            parts = [self._of_block(Block(data, 0, data.n_rows))]
+            parts = [self._of_block(Block(data, 0, data.n_rows), level)]
         else:
             graph = Graph()
             shared, blocks = graph.constant(self), graph.blocks(data, rows)
-            tasks = [graph.add("predicting", Predictor._of_block, shared, each) for each in blocks]
+            tasks = [
+                graph.add("predicting", Predictor._of_block, shared, each, level) for each in blocks
+            ]
             parts = run(Plan(graph, graph.add("joining", list, tasks), list))
         for note in self.notes(reduce(np.add, (counts for _, counts in parts))):
             warnings.warn(note, stacklevel=3)
         return np.concatenate([predictions for predictions, _ in parts])
 
-    def _of_block(self, block: Block) -> tuple[Floats, Any]:
-        found = [(self.model.predict(r.X), self.look_at(r, block.data.n_rows)) for r in block]
+    def _of_block(self, block: Block, level: float | None) -> tuple[Floats, Any]:
+        answer = self.model.predict if level is None else partial(self.model.interval, level=level)
+        found = [(answer(r.X), self.look_at(r, block.data.n_rows)) for r in block]
         return np.concatenate([each for each, _ in found]), sum(counts for _, counts in found)

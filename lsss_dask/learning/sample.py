@@ -18,8 +18,9 @@ from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import checkpointed
 from lsss_dask.engine.sampling import add_sample
 from lsss_dask.learning.inputs import TransferInputs
-from lsss_dask.models.transfer import Effort, SourceModel, TargetModel, adapt, fit_source
+from lsss_dask.models.transfer import Adapted, Effort, SourceModel, adapt, fit_source
 from lsss_dask.store.output import Output
+from lsss_dask.tasks.likelihood import Likelihood
 from lsss_dask.tasks.task import Task
 
 STAGE = "learning the sources"
@@ -77,11 +78,10 @@ class LearntSources:
     sources: tuple[Label, ...]  # the model's sites count along these
     stamp: str
 
-    def adapted(self, target: Rows, seed: int) -> TargetModel:
+    def adapted(self, target: Rows, seed: int) -> Adapted:
         """The model of a target, from its encoded rows."""
         assert self.model
-        subjects = target.extra.get("subject")
-        return adapt(self.model, target.X, target.y, subjects, target.weights, seed)
+        return adapt(self.model, target, seed)
 
 
 def add_source_sample(
@@ -112,7 +112,7 @@ def source_learner(
 ) -> Callable[..., LearntSources]:
     """A function of a `SourceSample`, and of a `name` if a job learns from several."""
     categorical = tuple(sorted(given.target_data.schema.categories))
-    return partial(_learn, given.task.n_classes, categorical, seed, effort, given.output)
+    return partial(_learn, given.task.likelihood, categorical, seed, effort, given.output)
 
 
 def own_weights(rows: Rows) -> Floats:
@@ -156,7 +156,7 @@ def _usable(
 
 
 def _learn(
-    n_classes: int,
+    likelihood: Likelihood,
     categorical: tuple[int, ...],
     seed: int,
     effort: Effort,
@@ -171,7 +171,7 @@ def _learn(
     rows, sites = sample.rows, sample.source_of
     seen = np.bincount(sites, rows.extra["stands_for"])[sites]
     weights = sample.weights * np.bincount(sites)[sites] / seen
-    given = (rows.X, rows.y, sites, n_classes, categorical, weights, seed)
+    given = (Rows(rows.X, rows.y).assign(site=sites, weight=weights), likelihood, categorical, seed)
     stamp = tokenize(code_stamp(), given, effort, sample.sources)
     threads = usable_threads() if len(sample) >= _ROWS_WORTH_THREADS else 1
     fit = partial(fit_source, *given, threads, effort)

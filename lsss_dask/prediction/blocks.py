@@ -14,7 +14,7 @@ from lsss_dask.fitting.predictor import Predictor
 @dataclass(frozen=True)
 class Predicting:
     predictor: Predictor
-    half_width: float | None  # of an interval, if one is wanted
+    level: float | None  # of an interval, if one is wanted
 
     def batch(self, data: Dataset, rows: Rows) -> Any:
         """An Arrow batch. If the data has its own `row`, ours is `lsss_row`, and so on."""
@@ -38,10 +38,14 @@ class Predicting:
             by_class = {
                 f"probability_{label}": p for label, p in zip(classes, beliefs, strict=True)
             }
-            return {"prediction": pa.array(labels).take(predictions.argmax(axis=1)), **by_class}
-        values, width = predictions[:, 0], self.half_width
-        bounds = {} if width is None else {"lower": values - width, "upper": values + width}
-        return {"prediction": values, **bounds}
+            return {
+                "prediction": pa.array(labels).take(self.predictor.model.decide(predictions)),
+                **by_class,
+            }
+        if self.level is None:
+            return {"prediction": predictions[:, 0]}
+        lower, upper = self.predictor.model.interval(rows.X, self.level, predictions).T
+        return {"prediction": predictions[:, 0], "lower": lower, "upper": upper}
 
 
 def _arrays(identifiers: Any) -> dict[str, Any]:

@@ -94,8 +94,9 @@ def _plan(
     reading: dict[str, Any],
 ) -> Plan[Predictions]:
     predictor = model.predictor
-    half_width = None if interval is None else predictor.half_width(interval)
+    if interval is not None:
+        predictor.model.require_level(interval)
     with recording_failure(destination.state.journal):
         scratch = destination.state.scratch
         new = predictor.open(data, reading, scratch, identifiers=True, client=client)
-    return build(Predicting(predictor, half_width), new, destination, keep_state)
+    return build(Predicting(predictor, interval), new, destination, keep_state)

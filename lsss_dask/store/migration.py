@@ -7,6 +7,8 @@ of ours. A field that was dropped, or added with a default that suits old data, 
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
+
 FORMAT = 3
 
 Tree: TypeAlias = dict[str, Any]
@@ -86,7 +88,22 @@ def _clipping_2(clipping: Tree) -> Tree:
 
 
 def _fit_2(fit: Tree) -> Tree:
-    return fit | {"selection": _selection_2(fit["selection"])}
+    predictor = fit["model"]["predictor"]
+    model = fit["model"] | {"predictor": predictor | {"model": _target_model_2(predictor["model"])}}
+    return {"model": model, "selection": _selection_2(fit["selection"])}
+
+
+def _target_model_2(model: Tree) -> Tree:
+    n_classes, errors = model["n_classes"], model["errors"]
+    likelihood = {"type": "Classes", "n_classes": n_classes} if n_classes else {"type": "Numbers"}
+    return {
+        "likelihood": likelihood,
+        "margin": model["margin"],
+        "forests": [[w, forest | {"likelihood": likelihood}] for w, forest in model["forests"]],
+        "average": model["held_out"].mean(axis=0),
+        "dispersion": 1.0 if n_classes else float(np.mean(errors**2)),
+        "intervals": None if n_classes else {"scores": errors, "coefficients": np.zeros((3, 2))},
+    }
 
 
 def _rows_2(description: Tree) -> Tree:

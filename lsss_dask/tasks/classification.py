@@ -7,6 +7,7 @@ import numpy as np
 
 from lsss_dask import labels
 from lsss_dask.arrays import Floats, Ints, Label
+from lsss_dask.tasks.likelihood import Classes
 from lsss_dask.tasks.task import Task
 
 
@@ -21,6 +22,10 @@ class Classification(Task):
     @property
     def n_classes(self) -> int:
         return len(self.classes)
+
+    @property
+    def likelihood(self) -> Classes:
+        return Classes(self.n_classes, balanced=self.metric_name == "balanced_accuracy")
 
     @property
     def strata(self) -> tuple[Label, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.errors import InputError
+from lsss_dask.tasks.likelihood import Medians, Numbers
 from lsss_dask.tasks.task import Task
 
 _MOST_STRATA, _ROWS_A_STRATUM = 5, 20
@@ -31,6 +32,10 @@ class Regression(Task):
     @property
     def n_classes(self) -> int:
         return 0
+
+    @property
+    def likelihood(self) -> Numbers:
+        return Medians() if self.metric_name == "mae" else Numbers()
 
     @property
     def strata(self) -> tuple[Label, ...]:

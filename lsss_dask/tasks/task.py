@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.data.rows import Rows
 from lsss_dask.tasks.folds import Fold, make_folds
+from lsss_dask.tasks.likelihood import Likelihood
 from lsss_dask.tasks.metrics import METRICS, Measured, Metric
 
 
@@ -23,6 +24,11 @@ class Task(ABC):
     @abstractmethod
     def n_classes(self) -> int:
         """0 if the labels are numbers."""
+
+    @property
+    @abstractmethod
+    def likelihood(self) -> Likelihood:
+        """What our own model is to make likely, given the metric."""
 
     @property
     @abstractmethod

@@ -1,59 +1,81 @@
-"""Fitting the target's model, with a source or without one."""
+"""Fitting the target's model: with a source, without one, or without labels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.arrays import Floats, Ints
+from lsss_dask.data.rows import Rows
 from lsss_dask.models.transfer.blending import blend_for_table, blend_of_linear
+from lsss_dask.models.transfer.label_scale import with_best_scale
 from lsss_dask.models.transfer.members import Members
-from lsss_dask.models.transfer.rows import Effort, Rows
 from lsss_dask.models.transfer.source import SourceModel
 from lsss_dask.models.transfer.target import TargetModel
+from lsss_dask.models.transfer.training import Effort, Training, is_wide
+from lsss_dask.tasks.likelihood import Likelihood, Numbers
 
 _PROCESS_ROWS = {"full": 1500, "light": 600}  # for one output; its cost is their cube
 _HELD_OUT = 0.25
 
 
-def adapt(
-    source: SourceModel,
-    X: Matrix,
-    y: Floats | Ints,
-    subjects: Ints | None = None,
-    weights: Floats | None = None,
-    seed: int = 0,
-) -> TargetModel:
+class Adapted(NamedTuple):
+    model: TargetModel
+    held_rows: Ints  # all of a small target, or the holdout of a large one
+    held_out: Floats  # their predictions, by members that saw neither them nor their subjects
+
+
+def adapt(source: SourceModel, rows: Rows, seed: int = 0) -> Adapted:
     """A model of the target, from its rows and from what the source taught."""
-    rows = Rows.of(X, y, weights, subjects, source.n_classes, source.categorical)
-    return _fit(source, rows, source.effort, seed)
+    likelihood = source.likelihood.admitting(rows.y)
+    if likelihood is None:
+        return fit_alone(rows, Numbers(), source.categorical, seed, source.effort)
+    training = Training(likelihood, source.categorical, source.effort, seed)
+    return _fit(source, *training.prepared(rows), training)
 
 
 def fit_alone(
-    X: Matrix,
-    y: Floats | Ints,
-    n_classes: int,
+    rows: Rows,
+    likelihood: Likelihood,
     categorical: Sequence[int] = (),
-    subjects: Ints | None = None,
-    weights: Floats | None = None,
     seed: int = 0,
     effort: Effort = "full",
-) -> TargetModel:
+) -> Adapted:
     """A model of the target from its rows alone."""
-    rows = Rows.of(X, y, weights, subjects, n_classes, tuple(map(int, categorical)))
-    return _fit(None, rows, effort, seed)
+    training = Training(likelihood, tuple(map(int, categorical)), effort, seed)
+    rows, places = training.prepared(rows)
+    return _fit(None, rows, places, with_best_scale(rows, training))
 
 
-def _fit(source: SourceModel | None, rows: Rows, effort: Effort, seed: int) -> TargetModel:
-    usable = rows.usable(seed)
-    rows = rows[usable]
-    if rows.groups is not None and len(np.unique(rows.groups)) in (1, len(rows)):
-        rows = replace(rows, groups=None)
-    is_linear = rows.is_wide or rows.has_many_classes
-    most = int(_PROCESS_ROWS[effort] / (1 if is_linear else rows.n_outputs) ** (1 / 3))
-    holdout = rows.holdout(_HELD_OUT, seed, rows.groups) if len(rows) > most else None
-    fitting = Members(rows, holdout, effort, seed)
-    model = (
-        blend_of_linear(source, fitting) if is_linear else blend_for_table(source, fitting, most)
+def for_new_site(source: SourceModel) -> TargetModel:
+    """A model of a site that has no labels, with intervals as wide as the sources differ."""
+    likelihood = source.likelihood
+    average = likelihood.predictions(source.level[None])[0]
+    margin = source.first_guess
+    return TargetModel(likelihood, margin, (), average, source.dispersion, source.intervals)
+
+
+def _fit(source: SourceModel | None, rows: Rows, places: Ints, training: Training) -> Adapted:
+    if len(np.unique(rows.extra.get("subject", ()))) in (1, len(rows)):
+        rows = rows.assign(subject=None)
+    likelihood, is_linear = training.likelihood, is_wide(rows) or training.has_many_classes
+    most = int(
+        _PROCESS_ROWS[training.effort] / (1 if is_linear else likelihood.n_outputs) ** (1 / 3)
     )
-    return replace(model, held_rows=usable[model.held_rows])
+    members = Members(
+        rows, training.holdout(rows, _HELD_OUT) if len(rows) > most else None, training
+    )
+    blend = (
+        blend_of_linear(source, members) if is_linear else blend_for_table(source, members, most)
+    )
+
+    held, held_out = members.held, likelihood.predictions(blend.held_out)
+    dispersion = likelihood.dispersion(blend.held_out, training.outputs(held), held.weights)
+    average = likelihood.predictions(blend.level[None])[0]
+    if likelihood.n_classes:
+        average = np.average(held_out, 0, held.weights)
+    model = TargetModel(likelihood, blend.margin, blend.forests, average, dispersion)
+    if isinstance(likelihood, Numbers):
+        model = replace(model, intervals=source and source.intervals).calibrated(held, held_out)
+    return Adapted(model, places[members.held_rows], held_out)

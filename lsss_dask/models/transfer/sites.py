@@ -18,6 +18,12 @@ class UnfoldedTrees:
     output: Ints  # that each leaf adds to
     n_rounds: int
 
+    @classmethod
+    def of_one_site(cls, trees: Trees) -> "UnfoldedTrees":
+        """Boosted trees that have no column for the site."""
+        n_outputs, applies = trees.values.shape[1], np.ones((trees.n_leaves, 1), bool)
+        return cls(trees, applies, trees.leaf_tree % n_outputs, trees.n_trees // n_outputs)
+
 
 def with_site_column(X: Matrix, sites: Ints) -> Matrix:
     column = sites.astype(X.dtype)[:, None]
@@ -69,13 +75,18 @@ def unfold(trees: Trees, n_sites: int) -> UnfoldedTrees:
     roots = [grow(*start, 0) for start in waiting]  # which grows as it is read
     nodes, links = np.array(origin), np.array(children)
     leaves = np.searchsorted(trees.leaf_nodes, nodes[links[:, 0] < 0])
-    copied = ("feature", "threshold", "missing_right", "category_set", "weight", "gain")
+    copied = ("feature", "threshold", "missing_right", "category_set", "gain")
+    # Each branch weighs what it did in the original tree, whatever now stands in its place.
+    weight, splits = trees.weight[nodes], links[:, 0] >= 0
+    for side, originals in enumerate((trees.left, trees.right)):
+        weight[links[splits, side]] = trees.weight[originals[nodes[splits]]]
     unfolded = replace(
         trees,
         n_features=site_column,
         roots=np.array(roots),
         left=links[:, 0].copy(),
         right=links[:, 1].copy(),
+        weight=weight,
         values=trees.values[leaves],
         **{name: getattr(trees, name)[nodes] for name in copied},
     )

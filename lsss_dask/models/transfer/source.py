@@ -7,13 +7,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.models.transfer.intervals import Intervals
 from lsss_dask.models.transfer.learners.features import Features, product
-from lsss_dask.models.transfer.learners.margin import LinearMap, Margin
-from lsss_dask.models.transfer.rows import Effort
+from lsss_dask.models.transfer.learners.margin import LinearMap, Margin, weighted_sum
+from lsss_dask.models.transfer.priors import Priors
 from lsss_dask.models.transfer.sites import UnfoldedTrees, with_site_column
+from lsss_dask.models.transfer.training import Effort
 from lsss_dask.models.trees import CompiledTrees, Trees
+from lsss_dask.tasks.likelihood import Likelihood
 
 _WORTH_MORE_ROWS = 0.01  # of the loss
+_POOLED_SHARE = 0.4  # of the first guess
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Heads:
 class SourceModel:
     """Sites are ranked by size. Small and unseen ones share the last rank."""
 
-    n_classes: int
+    likelihood: Likelihood
     categorical: tuple[int, ...]
     effort: Effort
     n_rows: int
@@ -52,12 +56,24 @@ class SourceModel:
     trees: Trees | None  # whose last column is the rank
     unfolded: UnfoldedTrees | None
     heads: Heads | None
-    loss: float = 0.0  # log loss or squared error, on rows that were held out
+    priors: Priors  # of how far another site lies from the first guess
+    pooled: Margin | None = None  # learnt without being told the site
+    intervals: Intervals | None = None  # for a site that was left out
+    dispersion: float = 1.0  # this and `loss` are of rows that were held out
+    loss: float = 0.0
     training_loss: float = 0.0
+
+    @cached_property
+    def first_guess(self) -> Margin:
+        """The margin at a new site."""
+        mixture = self.mixture(self.shares[:, None])
+        if not self.pooled:
+            return mixture
+        return weighted_sum([(1 - _POOLED_SHARE, mixture), (_POOLED_SHARE, self.pooled)])
 
     @property
     def more_rows_would_help(self) -> bool:
-        """With endless rows the two losses would meet, about halfway."""
+        """Whether unseen rows fit clearly worse; with endless rows the losses would meet."""
         return self.loss - self.training_loss > 2 * _WORTH_MORE_ROWS * self.loss
 
     def margins(self, X: Matrix, ranks: Ints) -> Floats:

@@ -1,174 +1,157 @@
-"""Learning the source: boosted trees beside a network, or beside a linear model if it is wide."""
+"""Learning the source: boosted trees beside a smooth model, and then how its sites differ."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
 
-from lsss_dask.arrays import Floats, Ints, Matrix
-from lsss_dask.models.transfer.learners.boosting import Boosting, Shape, suits_trees
-from lsss_dask.models.transfer.learners.features import features_of
-from lsss_dask.models.transfer.learners.linear import ridge, topics_of, total_variance
-from lsss_dask.models.transfer.learners.margin import LinearMap, Margin
-from lsss_dask.models.transfer.learners.network import train_network
+from lsss_dask.arrays import Floats
+from lsss_dask.data.rows import Rows
+from lsss_dask.models.transfer.heads import fit_heads
+from lsss_dask.models.transfer.intervals import Intervals
+from lsss_dask.models.transfer.label_scale import with_best_scale
+from lsss_dask.models.transfer.learners.boosting import Boosting, BoostingParams, suits_trees
+from lsss_dask.models.transfer.learners.margin import Margin
 from lsss_dask.models.transfer.learners.stacking import stack
-from lsss_dask.models.transfer.rows import LARGE, Effort, Rows, some_of
+from lsss_dask.models.transfer.priors import Priors
+from lsss_dask.models.transfer.site_study import study_sites
 from lsss_dask.models.transfer.sites import unfold, with_site_column
 from lsss_dask.models.transfer.source import Heads, SourceModel, ranks_of
+from lsss_dask.models.transfer.training import LARGE, Effort, Training, is_wide
 from lsss_dask.models.trees import CompiledTrees, Trees
-from lsss_dask.seeding import derive_seed
+from lsss_dask.tasks.likelihood import Amounts, Likelihood, Numbers
 
 _RANKED_SITES, _MIXED_SITES = 250, 32
 _HELD_SHARES, _ENOUGH_HELD = (0.03, 0.1), 300
 _FEWEST_ROWS = 100  # from which any are held out
-_N_TOPICS = 64
 _HALF_SHARE = 100  # rows, with which a site counts half as much as a large one
+_SEEN_ROWS = 10_000  # of the training rows, for their loss and the shape of their errors
 
-_USUAL, _SHALLOW = Shape(200, 20, 0.07, bag=0.8), Shape(200, 6, 0.15, least_rows=10)
-_GREEDY = Shape(120, 31, 0.08, columns=1, penalty=1)
-_RANDOM = Shape(130, 40, 0.13, columns=0.8, least_rows=5, random_cuts=True)
-_DEEP = Shape(150, 63, 0.12, columns=0.6)
-_LIGHT = Shape(100, 20, 0.12)
+_USUAL = BoostingParams(200, 20, 0.07, bag=0.8)
+_DEEP = BoostingParams(150, 63, 0.12, columns=0.6)
+_LIGHT = BoostingParams(100, 20, 0.12)
+_NOISE = BoostingParams(30, 6, 0.2, least_rows=50)
 
 
 def fit_source(
-    X: Matrix,
-    y: Floats | Ints,
-    sites: Ints | None,
-    n_classes: int,
+    rows: Rows,
+    likelihood: Likelihood,
     categorical: Sequence[int] = (),
-    weights: Floats | None = None,
     seed: int = 0,
     threads: int = 1,
     effort: Effort = "full",
 ) -> SourceModel:
-    """Learn from a sample of the source. Light effort is quicker, here and in all that follows."""
-    sites = np.zeros(len(y), np.intp) if sites is None else sites
+    """A model of a sample of the source. Light effort is quicker, here and in all that follows."""
+    sites = rows.extra.get("site", np.zeros(len(rows), np.intp))
     sizes = np.bincount(sites)
     ranked = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _RANKED_SITES)]
-    rows = Rows.of(X, y, weights, ranks_of(sites, ranked), n_classes, tuple(map(int, categorical)))
-    rows = rows[rows.usable(seed)]
-    fold = rows.holdout(_held_share(rows, effort), seed) if len(rows) >= _FEWEST_ROWS else None
+    training = Training(likelihood, tuple(map(int, categorical)), effort, seed)
+    rows, _ = training.prepared(rows.assign(site=ranks_of(sites, ranked), subject=None))
+    training = with_best_scale(rows, training)
+    likelihood = training.likelihood
+    fold = training.holdout(rows, _held_share(rows, effort)) if len(rows) >= _FEWEST_ROWS else None
     train, held = (rows[fold.train], rows[fold.test]) if fold else (rows, rows)
 
-    ensembles = _ensembles(train, held if fold else None, seed, threads, effort)
-    heads = _heads(train, seed) if effort == "full" or rows.is_wide or not ensembles else None
-    shares, bias = _blend(ensembles, heads, train, held)
-    kept = [
-        replace(trees, values=share * trees.values)
-        for trees, share in zip(ensembles, shares, strict=False)
-        if share > 0
-    ]
-    if heads:
-        heads = replace(heads, weights=shares[-1] * heads.weights, bias=shares[-1] * heads.bias)
-
-    largest = sizes[ranked[: min(_MIXED_SITES, max(256 // rows.n_outputs, 1))]]
-    mixed = largest / (largest + _HALF_SHARE)
-    trees = Trees.join(kept) if kept else None
-    unfolded = unfold(trees, len(mixed)) if trees else None
+    trees = _boosted(train, held if fold else None, training, threads)
+    heads = fit_heads(train, training) if effort == "full" or is_wide(rows) or not trees else None
+    trees, heads, bias = _blend(trees, heads, train, held, training)
+    largest = sizes[ranked[: min(_MIXED_SITES, max(256 // likelihood.n_outputs, 1))]]
+    shares = largest / (largest + _HALF_SHARE)
     model = SourceModel(
-        n_classes, rows.categorical, effort, len(rows), ranked, mixed / mixed.sum(), rows.level,
-        bias, trees, unfolded, heads,
+        likelihood, training.categorical, effort, len(rows), ranked, shares / shares.sum(),
+        training.level(rows), bias, trees, unfold(trees, len(shares)) if trees else None, heads,
+        Priors.broad(training.tuning, 1),
     )  # fmt: skip
-    seen = train[some_of(len(train), 20_000, seed)]
-    return replace(model, loss=_loss(model, held), training_loss=_loss(model, seen))
+    model = _with_errors(model, training.at_most(train, _SEEN_ROWS), held, training)
+    if (
+        not trees
+        or is_wide(rows)
+        or len(rows) < _FEWEST_ROWS
+        or len(np.unique(train.extra["site"])) < 2
+    ):
+        return model
+    study, intervals = study_sites(model, rows, training), model.intervals
+    if intervals and isinstance(likelihood, Numbers):
+        intervals = intervals.rescored(
+            likelihood, study.rows, likelihood.predictions(study.margins)
+        )
+    return replace(model, priors=study.priors, pooled=study.pooled, intervals=intervals)
 
 
 def _held_share(rows: Rows, effort: Effort) -> float:
-    """Few, since they teach more in training; but wide data's learners are hard to weigh."""
+    """The validation fraction: 3 to 10%, aiming at 300 rows; 10% for light effort or wide data."""
     least, most = _HELD_SHARES
-    if effort == "light" or rows.is_wide:
+    if effort == "light" or is_wide(rows):
         return most
     return min(max(_ENOUGH_HELD / len(rows), least), most)
 
 
-def _ensembles(
-    train: Rows, held: Rows | None, seed: int, threads: int, effort: Effort
-) -> list[Trees]:
-    if train.has_many_classes or not suits_trees(train):
-        return []
-    shapes = (
-        [_USUAL, _SHALLOW, _GREEDY, _RANDOM] if train.n_classes else [_USUAL, _SHALLOW, _RANDOM]
-    )
-    if effort == "light" or train.is_wide:
-        shapes = [_LIGHT]
-    elif len(train) * train.n_outputs >= LARGE:
-        shapes = [_DEEP]
-    boosting = Boosting(_with_sites(train), train.level, seed, threads)
-    watched = (_with_sites(held), train.level) if held else None
-    return [boosting.fit(shape, watched) for shape in shapes]
+def _boosted(train: Rows, held: Rows | None, training: Training, threads: int) -> Trees | None:
+    """Trees whose last column is the site, if trees suit the rows."""
+    if training.has_many_classes or not suits_trees(train):
+        return None
+    params = _DEEP if len(train) * training.likelihood.n_outputs >= LARGE else _USUAL
+    if training.effort == "light" or is_wide(train):
+        params = _LIGHT
 
+    def with_sites(rows: Rows) -> Rows:
+        return replace(rows, X=with_site_column(rows.X, rows.extra["site"]))
 
-def _with_sites(rows: Rows) -> Rows:
-    assert rows.groups is not None
-    X = with_site_column(rows.X, rows.groups)
-    return replace(rows, X=X, categorical=(*rows.categorical, rows.X.shape[1]))
-
-
-def _heads(rows: Rows, seed: int) -> Heads:
-    """One model of all the sites, and then a step from it towards each site's own rows."""
-    shared = _wide_model(rows) if rows.is_wide else train_network(rows, seed)
-    (body,) = shared.maps
-    assert rows.groups is not None
-    n_heads = min(rows.groups.max() + 1, max(4_000_000 // (body.weights.size + 1), 1))
-    weights, bias = np.tile(body.weights, (n_heads, 1, 1)), np.tile(shared.bias, (n_heads, 1))
-    for head in range(n_heads if n_heads > 1 else 0):
-        own = np.flatnonzero(np.minimum(rows.groups, n_heads - 1) == head)
-        if len(own):
-            step, shift = _site_step(shared, rows[own[some_of(len(own), 10_000, seed)]])
-            weights[head] += step
-            bias[head] += shift
-    topics: Floats = np.empty((len(body.weights), 0), np.float32)
-    if rows.is_wide:
-        sample = body.features.transform(rows.X[some_of(len(rows), 20_000, seed)])
-        topics = topics_of(sample, _N_TOPICS, derive_seed(seed, "topics"))
-    return Heads(body.features, weights, bias, topics)
-
-
-def _wide_model(rows: Rows) -> Margin:
-    features = features_of(rows, least_count=5)
-    values = features.transform(rows.X)
-    weights, bias = ridge(values, _linear_outputs(rows), rows.weights, total_variance(values))
-    return Margin(bias, maps=(LinearMap(features, weights),))
-
-
-def _linear_outputs(rows: Rows) -> Floats:
-    """Classes as numbers whose least-squares fit is of the size of log odds."""
-    return (rows.outputs - 0.5) * 8 if rows.n_classes else rows.outputs
-
-
-def _site_step(shared: Margin, rows: Rows) -> tuple[Floats, Floats]:
-    (body,) = shared.maps
-    values = body.features.transform(rows.X)
-    margins = values @ body.weights + shared.bias
-    errors, penalty = _linear_outputs(rows) - margins, 2.0
-    if rows.n_classes and not rows.is_wide:  # a Newton step, with the mean curvature
-        shares = expit(margins)
-        curvature = np.maximum((shares * (1 - shares)).mean(axis=0), 0.1)
-        errors, penalty = (rows.outputs - shares) / curvature, 20.0
-    step, shift = ridge(values, errors, rows.weights, penalty * total_variance(values))
-    trust = len(rows) / (len(rows) + 20)
-    return trust * step, trust * shift
+    level = training.level(train)
+    training = replace(training, categorical=(*training.categorical, train.X.shape[1]))
+    watched = (with_sites(held), level) if held else None
+    return Boosting(with_sites(train), level, training, threads).fit(params, watched)
 
 
 def _blend(
-    ensembles: list[Trees], heads: Heads | None, train: Rows, held: Rows
-) -> tuple[Floats, Floats]:
-    """A weight for each ensemble and then for the heads, and a bias."""
-    assert held.groups is not None
-    X = with_site_column(held.X, held.groups)
-    margins = [CompiledTrees(trees).sums(X) for trees in ensembles]
-    margins += [heads.margins(held.X, held.groups)] if heads else []
-    expected = np.ones(len(margins))
-    if heads and train.n_classes and not train.is_wide:
-        expected[-1] = 0.5  # with classes, a network is mostly the weaker model
-    doubt = 1e-3 if held is train else 0.5 if train.is_wide else 0.1
-    return stack(
-        margins, held, list(expected / expected.sum()), [doubt] * len(margins), train.level
+    trees: Trees | None, heads: Heads | None, train: Rows, held: Rows, training: Training
+) -> tuple[Trees | None, Heads | None, Floats]:
+    """The trees and the heads, each times its weight, and a bias."""
+    sites = held.extra["site"]
+    margins = [CompiledTrees(trees).sums(with_site_column(held.X, sites))] if trees else []
+    margins += [heads.margins(held.X, sites)] if heads else []
+    share = 0.5 if is_wide(train) else training.tuning.network_weight
+    prior_means = [1 - share, share] if trees and heads else [1]
+    prior_sds = [1e-3 if held is train else 0.5 if is_wide(train) else 0.1] * len(margins)
+    level = np.average(np.tensordot(prior_means, margins, 1), 0, held.weights)
+    level += prior_means[0] * training.level(train) if trees else 0
+    weights, bias = stack(margins, held, training.likelihood, prior_means, prior_sds, level)
+    if trees:
+        trees = replace(trees, values=weights[0] * trees.values)
+    if heads:
+        heads = replace(heads, weights=weights[-1] * heads.weights, bias=weights[-1] * heads.bias)
+    return trees, heads, bias
+
+
+def _with_errors(model: SourceModel, seen: Rows, held: Rows, training: Training) -> SourceModel:
+    """With the size of its errors, their shape, and priors for when no site can be left out."""
+    likelihood = training.likelihood
+    on_seen, on_held = (model.margins(rows.X, rows.extra["site"]) for rows in (seen, held))
+    dispersion = likelihood.dispersion(on_held, training.outputs(held), held.weights)
+    training_loss, loss = (
+        float(np.average(likelihood.losses(margins, training.outputs(rows))[0], 0, rows.weights))
+        for rows, margins in ((seen, on_seen), (held, on_held))
     )
+    intervals = None
+    if isinstance(likelihood, Numbers):
+        intervals = _error_shape(likelihood, seen, likelihood.predictions(on_seen), training)
+    priors = Priors.narrow(training.tuning, dispersion**0.5)
+    return replace(
+        model, priors=priors, intervals=intervals, dispersion=dispersion, loss=loss,
+        training_loss=training_loss,
+    )  # fmt: skip
 
 
-def _loss(model: SourceModel, rows: Rows) -> float:
-    assert rows.groups is not None
-    return rows.loss(model.margins(rows.X, rows.groups))
+def _error_shape(
+    likelihood: Numbers, rows: Rows, predictions: Floats, training: Training
+) -> Intervals:
+    """Intervals with no scores. Half the rows teach where errors are large, and half weigh that."""
+    noise, fold = None, training.holdout(rows, 0.5)
+    if fold and training.effort == "full" and len(rows) >= 4 * _FEWEST_ROWS and not is_wide(rows):
+        sizes = abs(likelihood.stabilised(rows.y) - likelihood.stabilised(predictions[:, 0]))
+        errors = replace(rows, y=sizes)[fold.train]
+        of_sizes = replace(training, likelihood=Amounts()).fitted_to(errors)
+        noise = Margin(np.zeros(1), (Boosting(errors, np.zeros(1), of_sizes).fit(_NOISE),))
+        rows, predictions = rows[fold.test], predictions[fold.test]
+    shape = Intervals.even(likelihood, predictions, noise).fitted(likelihood, rows, predictions)
+    return replace(shape, scores=np.empty(0))

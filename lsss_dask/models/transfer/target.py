@@ -1,106 +1,81 @@
 """The fitted model of the target, and what can be asked of it."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
+from lsss_dask.models.transfer.intervals import Intervals
 from lsss_dask.models.transfer.learners.forest import Forest
-from lsss_dask.models.transfer.learners.margin import Margin
-from lsss_dask.models.transfer.rows import predictions, some_of
-from lsss_dask.models.transfer.source import SourceModel, ranks_of
+from lsss_dask.models.transfer.learners.margin import Margin, weighted_sum
+from lsss_dask.models.transfer.learners.stacking import stack
+from lsss_dask.tasks.likelihood import Classes, Likelihood, Numbers
 
-_MOST_SHUFFLED = 200  # columns
+_SLOPE_SD = 0.15  # of a correction to probabilities that were calibrated on other folds
 
 
 @dataclass(frozen=True)
 class TargetModel:
-    n_classes: int  # 0 for regression
+    likelihood: Likelihood
     margin: Margin  # and after its outputs, the source's margins if a forest is guided by them
     forests: tuple[tuple[float, Forest], ...]  # with their weights
-    held_rows: Ints  # all of a small target, or the holdout of a large one
-    held_out: Floats  # their predictions, by members that saw neither them nor their subjects
-    errors: Floats  # for regression, the sizes of those predictions' errors, smallest first
+    average: Floats  # prediction: each class's share, or about the mean label
+    dispersion: float  # of held-out rows
+    intervals: Intervals | None = None
+
+    def margins(self, X: Matrix) -> Floats:
+        """Rows x outputs."""
+        both, n_outputs = self.margin(X), self.likelihood.n_outputs
+        margins, guide = both[:, :n_outputs], both[:, n_outputs:]
+        for weight, forest in self.forests:
+            margins = margins + weight * forest(X, guide)
+        return margins
 
     def predict(self, X: Matrix) -> Floats:
         """Rows x classes of probabilities, or rows x 1 of numbers."""
-        margins, guide = np.hsplit(self.margin(X), [self.n_classes if self.n_classes > 2 else 1])
-        for weight, forest in self.forests:
-            margins = margins + weight * forest(X, guide)
-        return predictions(margins, self.n_classes)
+        return self.likelihood.predictions(self.margins(X))
 
-    def half_width(self, level: float) -> float:
-        """The conformal bound on a new row's error: infinite, if too few rows were held out."""
-        if self.n_classes:
-            raise InputError("intervals are for regression; for classes, use the probabilities")
-        if not 0 < level < 1:
-            raise InputError(f"an interval's level must be between 0 and 1, as 0.9 is; got {level}")
-        rank = max(math.ceil(round(level * (len(self.errors) + 1), 9)), 1)
-        return float(self.errors[rank - 1]) if rank <= len(self.errors) else math.inf
-
-    def interval(self, X: Matrix, level: float = 0.9) -> Floats:
-        """Rows x 2: bounds that hold about `level` of the target's new labels."""
-        sides = self.half_width(level) * np.array([-1, 1])
-        return np.asarray(self.predict(X) + sides)
-
-
-def likelihood_ratios(
-    target: TargetModel,
-    source: SourceModel,
-    X: Matrix,
-    y: Floats | Ints,
-    sites: Ints | None = None,
-    cap: float = 3.0,
-) -> Floats:
-    """How much likelier each source row's label is at the target than at its own site.
-
-    Numbers are taken to be Gaussian, with the larger of the two models' variances.
-    """
-    ranks = np.zeros(len(y), np.intp) if sites is None else ranks_of(sites, source.sites)
-    ours, theirs = target.predict(X), predictions(source.margins(X, ranks), source.n_classes)
-    if source.n_classes:
-        own = np.arange(len(y)), y.astype(np.intp, copy=False)
-        return np.asarray(np.minimum(ours[own] / theirs[own], cap))
-    variance = max(source.loss, float(np.mean(target.errors**2))) or 1.0
-    logs = ((y - theirs[:, 0]) ** 2 - (y - ours[:, 0]) ** 2) / (2 * variance)
-    return np.asarray(np.minimum(np.exp(np.minimum(logs, 700)), cap))
-
-
-def column_importances(model: TargetModel, X: Matrix, seed: int = 0) -> Floats:
-    """Each column's share of how far predictions move when one column of `X` is shuffled.
-
-    Of wide data, only the columns that the model leans on most are tried.
-    """
-    X = X[some_of(X.shape[0], 500, seed)]
-    order, moves = np.random.default_rng(seed).permutation(X.shape[0]), np.zeros(X.shape[1])
-    before, shuffled = model.predict(X), X[order]
-    for column in _candidates(model, X):
-        if sp.issparse(X):
-            only = sp.csr_matrix(([1], ([column], [column])), (X.shape[1],) * 2, X.dtype)
-            changed = X + (shuffled - X) @ only
-        else:
-            changed = np.where(np.arange(X.shape[1]) == column, shuffled, X)
-        moves[column] = abs(model.predict(changed) - before).mean()
-    return moves / (moves.sum() or 1)
-
-
-def _candidates(model: TargetModel, X: Matrix) -> Ints:
-    if X.shape[1] <= _MOST_SHUFFLED:
-        return np.arange(X.shape[1])
-    uses = []
-    for each in model.margin.maps:
-        features, sizes = each.features, np.ones(len(each.features.columns))
-        if not features.layers:
-            sizes = np.asarray(abs(features.transform(X)).mean(axis=0)).ravel()
-            sizes = sizes * abs(each.weights).sum(axis=1)
-        uses.append(np.bincount(features.columns, sizes, X.shape[1]))
-    for trees in (*model.margin.trees, *(forest.trees for _, forest in model.forests)):
-        splits = trees.left >= 0
-        uses.append(
-            np.bincount(trees.feature[splits], trees.gain[splits], X.shape[1])[: X.shape[1]]
+    def decide(self, predictions: Floats) -> Ints:
+        """The likeliest classes; for balanced accuracy, those most above their usual share."""
+        is_balanced = isinstance(self.likelihood, Classes) and self.likelihood.balanced
+        return np.asarray(
+            (predictions / self.average if is_balanced else predictions).argmax(axis=1)
         )
-    shares = np.sum([use / (use.sum() or 1) for use in uses], axis=0)
-    return np.argsort(-shares, kind="stable")[:_MOST_SHUFFLED]
+
+    def interval(self, X: Matrix, level: float = 0.9, predictions: Floats | None = None) -> Floats:
+        """Rows x 2: bounds that hold about `level` of the target's new labels."""
+        self.require_level(level)
+        assert self.intervals
+        assert isinstance(self.likelihood, Numbers)
+        predictions = self.predict(X) if predictions is None else predictions
+        return self.intervals.bounds(self.likelihood, X, predictions, level)
+
+    def require_level(self, level: float) -> None:
+        """Raise InputError unless the model has intervals of this level."""
+        if not self.intervals:
+            raise InputError("intervals are for regression; for classes, use the probabilities")
+        self.intervals.score_at(level)
+
+    def calibrated(self, rows: Rows, predictions: Floats) -> Self:
+        """With intervals or probabilities that hold for these held-out rows."""
+        likelihood = self.likelihood
+        weights = np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights, float)
+        rows = rows.assign(weight=weights / weights.mean())
+        if isinstance(likelihood, Numbers):
+            before = self.intervals or Intervals.even(likelihood, predictions)
+            return replace(self, intervals=before.fitted(likelihood, rows, predictions))
+        # Only the slope is set: the level of rows tested earlier is no guide to that of later ones.
+        margins = likelihood.link(predictions[:, -likelihood.n_outputs :])
+        level = np.average(margins, 0, rows.weights)
+        slope = float(stack([margins], rows, likelihood, [1], [_SLOPE_SD], level)[0][0])
+        guides = np.zeros(len(self.margin.bias) - len(level))
+        slopes, shift = (
+            np.r_[np.full(len(level), slope), guides + 1],
+            np.r_[(1 - slope) * level, guides],
+        )
+        margin = weighted_sum([(slopes, self.margin), (1, Margin(shift))])
+        forests = tuple((slope * weight, forest) for weight, forest in self.forests)
+        return replace(self, margin=margin, forests=forests)

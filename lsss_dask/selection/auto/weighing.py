@@ -11,8 +11,8 @@ from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import places_in
 from lsss_dask.learning.sample import LearntSources, SourceSample
-from lsss_dask.models.transfer import TargetModel, likelihood_ratios
-from lsss_dask.models.transfer.rows import predictions, some_of
+from lsss_dask.models.transfer import Adapted, TargetModel, likelihood_ratios
+from lsss_dask.models.transfer.training import some_of
 from lsss_dask.tasks.metrics import METRICS
 
 CAP = 3.0  # on the ratio; a merit is the ratio over this
@@ -43,11 +43,12 @@ class Weigher:
     def of(cls, learnt: LearntSources, target: Rows, sample: SourceSample, seed: int) -> Self:
         if learnt.model is None:
             return cls(learnt, None, learnt.stamp)
-        model = learnt.adapted(target, seed)
+        fitted = learnt.adapted(target, seed)
+        model = fitted.model
         given = (target.X, target.y, target.weights, target.extra.get("subject"))
-        enough = len(model.held_rows) >= _ENOUGH_ROWS
+        enough = len(fitted.held_rows) >= _ENOUGH_ROWS
         clear = _CLEAR_LEAD_IF_ENOUGH if enough else _CLEAR_LEAD
-        alike = frozenset(source for source, lead in _leads(learnt, model, target) if lead < clear)
+        alike = frozenset(source for source, lead in _leads(learnt, fitted, target) if lead < clear)
         spared: tuple[int, ...] = ()
         if enough and sample.rows.extra["stands_for"].sum() >= _COSTLY_ROWS:
             ratios = cls(learnt, model, "").ratios(sample.rows, sample.source_of)
@@ -62,7 +63,9 @@ class Weigher:
 
     def from_only(self, target: Rows, seed: int) -> Self:
         """What it would have been with these target rows."""
-        return replace(self, target=self.learnt.adapted(target, seed)) if self.target else self
+        return (
+            replace(self, target=self.learnt.adapted(target, seed).model) if self.target else self
+        )
 
     def __call__(self, rows: Rows, sources: Sequence[Label], places: Ints) -> Floats:
         return self.ratios(rows, places_in(self.learnt.sources, sources)[places]) / CAP
@@ -72,11 +75,15 @@ class Weigher:
         ratios, source = np.ones(len(rows)), self.learnt.model
         if not (self.target and source):
             return ratios
-        y = np.minimum(rows.y, source.n_classes - 1) if source.n_classes else rows.y
-        parts: Iterable[slice | Ints] = _parts(len(rows), source.n_classes)
+        y = (
+            np.minimum(rows.y, source.likelihood.n_classes - 1)
+            if source.likelihood.n_classes
+            else rows.y
+        )
+        parts: Iterable[slice | Ints] = _parts(len(rows), source.likelihood.n_classes)
         if self.spared:
             wanted = np.flatnonzero(~np.isin(sites, self.spared))
-            parts = [wanted[part] for part in _parts(len(wanted), source.n_classes)]
+            parts = [wanted[part] for part in _parts(len(wanted), source.likelihood.n_classes)]
         for part in parts:
             X = rows.X[part]
             ratios[part] = likelihood_ratios(self.target, source, X, y[part], sites[part], CAP)
@@ -101,9 +108,9 @@ class Weigher:
             if not len(own):
                 found[place] = -1, 0
             elif self.target and len(own) >= _FEWEST_ROWS_FOR_A_SLOPE:
-                own = own[next(iter(_parts(len(own), self.target.n_classes)))]
+                own = own[next(iter(_parts(len(own), self.target.likelihood.n_classes)))]
                 predicted, y = self.target.predict(sample.rows.X[own]), sample.rows.y[own]
-                classes = np.arange(self.target.n_classes)
+                classes = np.arange(self.target.likelihood.n_classes)
                 labels = y[:, None] == classes if len(classes) else y[:, None]
                 found[place] = _slope(labels, predicted, sample.weights[own])
         return found.T
@@ -118,18 +125,16 @@ def _change_little(ratios: Floats) -> bool:
     )
 
 
-def _leads(
-    learnt: LearntSources, model: TargetModel, target: Rows
-) -> Iterator[tuple[Label, float]]:
+def _leads(learnt: LearntSources, fitted: Adapted, target: Rows) -> Iterator[tuple[Label, float]]:
     """By how many standard errors the target's model beats each source's, on held-out rows."""
     source = learnt.model
     assert source
-    some = some_of(len(model.held_rows), _MOST_COMPARED, 0)
-    rows = target[model.held_rows[some]]
+    some = some_of(len(fitted.held_rows), _MOST_COMPARED, 0)
+    rows = target[fitted.held_rows[some]]
     for rank, site in enumerate(source.sites):
-        theirs = predictions(source.margins(rows.X, np.full(len(rows), rank)), source.n_classes)
-        losses = METRICS["log_loss" if source.n_classes else "mae"].measure(
-            np.array([theirs, model.held_out[some]]),
+        theirs = source.likelihood.predictions(source.margins(rows.X, np.full(len(rows), rank)))
+        losses = METRICS["log_loss" if source.likelihood.n_classes else "mae"].measure(
+            np.array([theirs, fitted.held_out[some]]),
             rows.y,
             rows.weights,
             rows.extra.get("subject"),

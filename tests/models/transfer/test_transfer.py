@@ -12,48 +12,28 @@ import scipy.sparse as sp
 from scipy.special import expit
 from sklearn.metrics import log_loss, r2_score, roc_auc_score
 
+from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
+from lsss_dask.models import transfer
 from lsss_dask.models.transfer import (
     SourceModel,
     TargetModel,
-    adapt,
     column_importances,
-    fit_alone,
-    fit_source,
     likelihood_ratios,
 )
 from lsss_dask.store.records import decode, encode
-
-CATEGORICAL = (3,)
-
-
-def truth(X):
-    x = np.nan_to_num(X)
-    return 2 * np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + np.isin(x[:, 3], [1, 4]) - 0.3
-
-
-def table(n, n_classes, seed, sign=1):
-    """Columns 0 to 3 matter, the last of them a category; 4 and 5 do not."""
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(n, 6)).astype(np.float32)
-    X[:, 3] = rng.integers(6, size=n)
-    X[rng.random(X.shape) < 0.03] = np.nan
-    signal = sign * truth(X)
-    if not n_classes:
-        return X, signal + 0.5 * rng.normal(size=n)
-    return X, np.digitize(signal + rng.logistic(size=n), np.linspace(-3, 3, n_classes + 1)[1:-1])
-
-
-def documents(n, seed, sign=1):
-    rng = np.random.default_rng(seed)
-    y = rng.integers(2, size=n)
-    rates = 0.03 * np.exp(0.5 * sign * np.outer(2 * y - 1, np.cos(np.arange(600))))
-    return sp.csr_matrix(rng.poisson(rates).astype(np.float32)), y
-
-
-@cache
-def source(n_classes, effort="full"):
-    return fit_source(*table(1500, n_classes, 0), None, n_classes, CATEGORICAL, effort=effort)
+from lsss_dask.tasks.likelihood import Numbers
+from transfer_toys import (
+    CATEGORICAL,
+    adapt,
+    documents,
+    fit_alone,
+    fit_source,
+    score,
+    source,
+    table,
+    truth,
+)
 
 
 @cache
@@ -67,13 +47,6 @@ def opposed_sites(n_classes):
 def reopened(record, kind):
     plain, arrays = encode(record)
     return decode(plain, arrays.__getitem__, kind)
-
-
-def score(model, X, y):
-    predicted = model.predict(X)
-    if not model.n_classes:
-        return r2_score(y, predicted[:, 0])
-    return np.mean([roc_auc_score(y == c, predicted[:, c]) for c in range(model.n_classes)])
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
@@ -119,7 +92,8 @@ def test_intervals_cover_their_level():
         bounds = np.array([model.interval(X, level) for model in models])
         covered = (bounds[..., 0] <= y) & (y <= bounds[..., 1])
         assert covered.mean() == pytest.approx(level, abs=0.04)
-    assert models[0].half_width(0.999) == np.inf
+    with pytest.raises(InputError, match="60 held-out rows support"):
+        models[0].interval(X, 0.999)
     with pytest.raises(InputError, match="between 0 and 1"):
         models[0].interval(X, 90)
 
@@ -132,8 +106,8 @@ def test_held_out_predictions_do_not_know_the_subject(n_subjects):
     y = rng.normal(size=n_subjects)[subjects]
 
     def stated(subjects):
-        model = fit_alone(X, y, 0, subjects=subjects, effort="light")
-        return r2_score(y[model.held_rows], model.held_out[:, 0])
+        fitted = transfer.fit_alone(Rows(X, y).assign(subject=subjects), Numbers(), effort="light")
+        return r2_score(y[fitted.held_rows], fitted.held_out[:, 0])
 
     assert stated(None) > 0.7
     assert stated(subjects) < 0.2
@@ -142,8 +116,8 @@ def test_held_out_predictions_do_not_know_the_subject(n_subjects):
 def test_a_large_target_learns_what_the_source_lacks():
     X, y = table(5000, 0, 1)
     y += 3 * (X[:, 4] * X[:, 5] > 0)
-    model = adapt(source(0, "light"), X[:4000], y[:4000])
-    assert len(model.held_rows) == 1000
+    model, held_rows, _ = transfer.adapt(source(0, "light"), Rows(X[:4000], y[:4000]))
+    assert len(held_rows) == 1000
     assert score(model, X[4000:], y[4000:]) > 0.75  # 0.55 without the new effect
 
 

@@ -10,13 +10,15 @@ from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from lsss_dask.models.transfer.learners import process
+from lsss_dask.data.rows import Rows
+from lsss_dask.models.transfer.learners import gaussian_process as process
 from lsss_dask.models.transfer.learners.features import Layer, features_of, product
 from lsss_dask.models.transfer.learners.linear import ridge
 from lsss_dask.models.transfer.learners.stacking import stack
-from lsss_dask.models.transfer.rows import Rows
 from lsss_dask.models.transfer.sites import unfold, with_site_column
+from lsss_dask.models.transfer.training import Training
 from lsss_dask.models.trees import CompiledTrees, read_booster
+from lsss_dask.tasks.likelihood import Classes, Numbers
 
 
 @pytest.fixture
@@ -42,7 +44,7 @@ def test_unfolded_trees_give_lightgbm_s_margin_at_each_site(rng, n_sites):
 @pytest.mark.parametrize("subjects", [np.arange(12), np.arange(12) % 5])
 def test_held_out_errors_are_those_of_fitting_again(rng, subjects):
     X, y = rng.normal(size=(12, 4)), rng.normal(size=(12, 2))
-    precision = process.inverse(X @ X.T + 0.7 * np.eye(12))
+    precision = process.inverse(X @ X.T + 0.7 * np.eye(12))[0]
     errors = process.held_out_errors(precision, precision @ y, subjects)
     for own in (subjects == subject for subject in set(subjects)):
         again = Ridge(0.7, fit_intercept=False).fit(X[~own], y[~own])
@@ -52,24 +54,26 @@ def test_held_out_errors_are_those_of_fitting_again(rng, subjects):
 def test_amplitudes_reach_the_peak_of_their_posterior(rng):
     A, B = rng.normal(size=(2, 80, 10)) / 10**0.5
     y, kernels = A @ rng.normal(size=10) + 0.5 * rng.normal(size=80), [A @ A.T, B @ B.T]
-    zeros, ones = np.zeros((80, 1)), np.ones(80)
-    found = process.fit_process([kernels], [0.3, 0.3], zeros, y[:, None], ones, None, False)
+    block = process.Block(kernels, np.zeros(80), y, np.ones(80), None)
+    found = process.fit_process([block], [0.3, 0.3, 0.8], 1.0, Numbers())
 
     def cost(logs):
         covariance = np.tensordot(np.exp(2 * logs), [*kernels, np.eye(80)], 1)
-        away = (logs - np.log([0.3, 0.3, process._NOISE])) / process._DOUBT
+        away = logs - np.log([0.3, 0.3, 0.8])
         return away @ away / 2 - multivariate_normal.logpdf(y, cov=covariance)
 
-    peak = np.exp(minimize(cost, np.zeros(3)).x[:2])
-    np.testing.assert_allclose(found.variances**0.5, peak, rtol=0.1)
+    peak = minimize(cost, np.zeros(3))
+    np.testing.assert_allclose(found.variances**0.5, np.exp(peak.x[:2]), rtol=0.1)
+    assert found.log_evidence - 40 * np.log(2 * np.pi) == pytest.approx(-peak.fun, abs=0.05)
 
 
 def test_a_linear_process_of_classes_is_logistic_regression(rng):
     X = rng.normal(size=(100, 3))
     y = (X[:, :1] + rng.logistic(size=(100, 1)) > 0) * 1.0
-    found = process.fit_process([[X @ X.T]], [0.5], 0 * y, y, np.ones(100), None, True)
+    block = process.Block([X @ X.T], np.zeros(100), y[:, 0], np.ones(100), None)
+    found = process.fit_process([block], [0.5, 1], 1.0, Classes(2))
     expected = LogisticRegression(C=found.variances[0], fit_intercept=False).fit(X, y[:, 0])
-    np.testing.assert_allclose(found.variances * X.T.dot(found.duals).T, expected.coef_, atol=0.01)
+    np.testing.assert_allclose(found.variances * (found.duals @ X), expected.coef_, atol=0.01)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_matrix])
@@ -83,8 +87,8 @@ def test_ridge_agrees_with_scikit_learn(rng, layout):
 def test_stacking_without_a_prior_is_logistic_regression_and_drops_what_misleads(rng):
     margins = rng.normal(size=(3, 4000, 1))
     y = (np.tensordot([2, 0.7, -1], margins, 1)[:, 0] + 1 + rng.logistic(size=4000) > 0) * 1
-    rows = Rows.of(margins[0], y, None, None, 2, ())
-    weights, bias = stack(list(margins), rows, [0.3] * 3, [100] * 3, rows.level)
+    rows = Rows(margins[0], y).assign(weight=np.ones(4000))
+    weights, bias = stack(list(margins), rows, Classes(2), [0.3] * 3, [100] * 3, np.zeros(1))
     expected = LogisticRegression(C=1e9).fit(margins[:2, :, 0].T, y)
     np.testing.assert_allclose(weights, [*expected.coef_[0], 0], atol=0.01)
     np.testing.assert_allclose(bias, expected.intercept_, atol=0.01)
@@ -92,7 +96,7 @@ def test_stacking_without_a_prior_is_logistic_regression_and_drops_what_misleads
 
 def test_layers_are_matrix_products(rng):
     X = rng.normal(size=(30, 7))
-    plain = features_of(Rows.of(X, X[:, 0], None, None, 0, ()), least_count=2)
+    plain = features_of(Rows(X), Training(Numbers(), (), "full", 0), least_count=2)
     z = (X - X.mean(axis=0)) / X.std(axis=0)
     np.testing.assert_allclose(plain.transform(X), z / np.hypot(1, z / 4), atol=1e-6)
     layer = Layer(rng.normal(size=(7, 5)).astype("f4"), rng.normal(size=5).astype("f4"))

@@ -12,6 +12,7 @@ from lsss_dask.models.transfer import fit_source
 from lsss_dask.selection.auto.trials import Trials
 from lsss_dask.selection.auto.weighing import Weigher
 from lsss_dask.tasks.classification import Classification
+from lsss_dask.tasks.likelihood import Classes
 from toys import blobs
 
 TASK = Classification(classes=(0, 1))
@@ -29,7 +30,7 @@ def sample_of(X, y, **extra):
 
 def test_held_out_labels_shape_nothing_that_predicts_them():
     trials, sample = trials_of(*blobs(60)), sample_of(*blobs(300, 1, shift=1))
-    model = fit_source(sample.rows.X, sample.rows.y, None, 2, effort="light")
+    model = fit_source(sample.rows, Classes(2), effort="light")
     learnt, fold = LearntSources(model, (0,), ""), trials.folds[0]
 
     def predicted(flipped):

@@ -10,7 +10,9 @@ import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.compiled import kernel
-from lsss_dask.models.transfer.rows import Rows, some_of
+from lsss_dask.data.rows import Rows
+from lsss_dask.models.transfer.training import Training, is_wide, some_of
+from lsss_dask.standardising import Standardiser
 
 _MOST_LEVELS = 200
 _REACH = 4.0  # standard deviations, which far values approach but never pass
@@ -50,26 +52,24 @@ class Features:
         return values
 
 
-def features_of(rows: Rows, least_count: int, n_steps: int = 0) -> Features:
+def features_of(rows: Rows, training: Training, least_count: int, n_steps: int = 0) -> Features:
     """Scales from these rows, and the categories that they hold at least `least_count` times.
 
     With `n_steps`, each number also gives up to so many features that rise over part of its range.
     """
     if sp.issparse(rows.X):
-        return _sparse_features(rows.X, min(100_000, 20_000_000 // rows.n_outputs))
+        return _sparse_features(rows.X, min(100_000, 20_000_000 // training.likelihood.n_outputs))
     X = rows.X[some_of(len(rows), min(50_000, 10_000_000 // rows.X.shape[1]), 0)].astype(float)
-    known = np.isfinite(X)
-    counts = np.maximum(known.sum(axis=0), 1)
-    centre = np.where(known, X, 0).sum(axis=0) / counts
-    spread = np.sqrt((np.where(known, X - centre, 0) ** 2).sum(axis=0) / counts)
-    numeric = np.setdiff1d(np.flatnonzero(spread > 1e-12 * abs(centre)), rows.categorical)
+    moments = Standardiser.of(X)
+    centre, spread = moments.mean, moments.sd
+    numeric = np.setdiff1d(np.flatnonzero(spread), training.categorical)
     spread = spread[numeric]
-    if rows.is_wide and len(numeric):  # or a column that is seldom set would drown the others
+    if is_wide(rows) and len(numeric):  # or a column that is seldom set would drown the others
         spread = np.hypot(spread, np.median(spread))
-    owners, codes = _levels(X, rows.categorical, least_count)
+    owners, codes = _levels(X, training.categorical, least_count)
     numbers = [np.c_[numeric, centre[numeric], 1 / spread, np.full(len(numeric), _REACH**-2)]]
     if n_steps:
-        numbers += [_steps(column, X[known[:, column], column], n_steps) for column in numeric]
+        numbers += [_steps(column, X[:, column], n_steps) for column in numeric]
     columns, centre, scale, bend = np.concatenate(numbers).T.copy()
     columns = np.r_[columns, owners].astype(int)
     return Features(columns, centre, scale, bend.astype(np.float32), codes, False)
@@ -86,7 +86,7 @@ def product(features: Matrix, weights: Floats) -> Floats:
 
 def _steps(column: int, values: Floats, n_steps: int) -> Floats:
     """Rows of column, centre, scale and bend: a smooth step between each pair of quantiles."""
-    edges = np.unique(np.quantile(values, np.linspace(0.02, 0.98, n_steps + 1)))
+    edges = np.unique(np.nanquantile(values, np.linspace(0.02, 0.98, n_steps + 1)))
     middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
     return np.column_stack(np.broadcast_arrays(column, middles, 2 / widths, 2.0))
 

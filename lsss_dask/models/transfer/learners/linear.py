@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats, Matrix
-from lsss_dask.models.transfer.learners.process import held_out_errors, inverse
-from lsss_dask.models.transfer.rows import Rows
+from lsss_dask.data.rows import Rows
+from lsss_dask.models.transfer.learners.gaussian_process import held_out_errors, inverse
 from lsss_dask.tasks.folds import Fold
 
 _MOST_STEPS = 50
@@ -51,34 +51,36 @@ def ridge(
 
 
 def tuned_ridge(
-    features: Matrix, rows: Rows, holdout: Fold | None
+    features: Matrix, outputs: Floats, rows: Rows, holdout: Fold | None
 ) -> tuple[Floats, Floats, Floats]:
     """Weights, a bias, and predictions of the holdout, or else of each row or subject left out."""
     variance = total_variance(features)
     if not holdout:
-        return _kernel_ridge(features, rows, variance)
+        return _kernel_ridge(features, outputs, rows, variance)
     train, test = holdout
-    known, unseen = (features[train], rows.outputs[train], rows.weights[train]), features[test]
+    known, unseen = (features[train], outputs[train], rows.weights[train]), features[test]
     fits = [ridge(*known, penalty * variance) for penalty in _PENALTIES]
     trials = [unseen @ weights + bias for weights, bias in fits]
-    best = _best([trial - rows.outputs[test] for trial in trials])
-    return *ridge(features, rows.outputs, rows.weights, _PENALTIES[best] * variance), trials[best]
+    best = _best([trial - outputs[test] for trial in trials])
+    return *ridge(features, outputs, rows.weights, _PENALTIES[best] * variance), trials[best]
 
 
-def _kernel_ridge(features: Matrix, rows: Rows, variance: float) -> tuple[Floats, Floats, Floats]:
-    level, mean = rows.outputs.mean(axis=0), np.ravel(features.mean(axis=0, dtype=float))
+def _kernel_ridge(
+    features: Matrix, outputs: Floats, rows: Rows, variance: float
+) -> tuple[Floats, Floats, Floats]:
+    level, mean = outputs.mean(axis=0), np.ravel(features.mean(axis=0, dtype=float))
     kernel = gram(features) / variance
     kernel -= kernel.mean(axis=0)
     kernel -= kernel.mean(axis=1, keepdims=True)
     duals, errors = [], []
     for penalty in _PENALTIES:
-        precision = inverse(kernel + _FREE_LEVEL + np.diag(penalty / rows.weights))
-        duals.append(precision @ (rows.outputs - level))
-        errors.append(held_out_errors(precision, duals[-1], rows.groups))
+        precision = inverse(kernel + _FREE_LEVEL + np.diag(penalty / rows.weights))[0]
+        duals.append(precision @ (outputs - level))
+        errors.append(held_out_errors(precision, duals[-1], rows.extra.get("subject")))
     best = _best(errors)
     total = duals[best].sum(axis=0)
     weights = (features.T @ duals[best] - np.outer(mean, total)) / variance
-    return weights, level + _FREE_LEVEL * total - mean @ weights, rows.outputs - errors[best]
+    return weights, level + _FREE_LEVEL * total - mean @ weights, outputs - errors[best]
 
 
 def _best(errors: list[Floats]) -> int:

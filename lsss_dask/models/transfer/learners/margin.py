@@ -1,8 +1,9 @@
 """A sum of trees and linear maps. Every member but the forest is one, and so is their blend."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -43,22 +44,41 @@ class Margin:
         return CompiledTrees(Trees.join(self.trees))
 
 
-def weighted_sum(parts: Iterable[tuple[float, Margin]]) -> Margin:
-    """Parts that share their splits or their features are merged, and so computed once."""
+def weighted_sum(parts: Iterable[tuple[float | Floats, Margin]]) -> Margin:
+    """The sum of margins, each times a weight or a weight for each output.
+
+    Parts that have the same splits or the same features are merged, and so computed once.
+    """
     biases: list[Floats] = []
-    trees: dict[int, Trees] = {}
-    maps: dict[int, LinearMap] = {}
+    trees: list[Trees] = []
+    maps: list[LinearMap] = []
     for weight, part in parts:
         biases.append(weight * part.bias)
         for ensemble in part.trees:
-            key = id(ensemble.left)
-            earlier = trees[key].values if key in trees else 0
-            trees[key] = replace(ensemble, values=earlier + weight * ensemble.values)
+            twin = _take_twin(trees, ensemble, "values")
+            trees.append(replace(ensemble, values=twin + weight * ensemble.values))
         for each in part.maps:
-            key = id(each.features)
-            earlier = maps[key].weights if key in maps else 0
-            maps[key] = replace(each, weights=earlier + weight * each.weights)
-    return Margin(np.sum(biases, axis=0), tuple(trees.values()), tuple(maps.values()))
+            twin = _take_twin(maps, each, "weights")
+            maps.append(replace(each, weights=twin + weight * each.weights))
+    return Margin(np.sum(biases, axis=0), tuple(trees), tuple(maps))
+
+
+def _take_twin(records: list[Any], record: Any, summed: str) -> Any:
+    """Remove the record that differs only in the field `summed`, and return that field, or 0."""
+    for place, other in enumerate(records):
+        if _are_equal(replace(other, **{summed: 0}), replace(record, **{summed: 0})):
+            return getattr(records.pop(place), summed)
+    return 0
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if is_dataclass(first):
+        return all(
+            _are_equal(getattr(first, f.name), getattr(second, f.name)) for f in fields(first)
+        )
+    if isinstance(first, tuple):
+        return len(first) == len(second) and all(map(_are_equal, first, second))
+    return first is second or np.array_equal(first, second)
 
 
 def side_by_side(first: Margin, second: Margin) -> Margin:

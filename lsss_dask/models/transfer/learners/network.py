@@ -4,59 +4,57 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import expit
 
 from lsss_dask.arrays import Floats
+from lsss_dask.data.rows import Rows
 from lsss_dask.models.transfer.learners.features import Layer, features_of
 from lsss_dask.models.transfer.learners.margin import LinearMap, Margin
-from lsss_dask.models.transfer.rows import LARGE, Rows, some_of
+from lsss_dask.models.transfer.training import LARGE, Training
 from lsss_dask.seeding import derive_seed
 
 _BATCH, _RATE = 256, 0.01
 _DECAY = 3000.0  # over the number of rows: a prior, which more rows outweigh
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 20, 200, 4000
-_WIDTH = 48
+_WIDTHS = 48, 128
+_LARGEST_SLOPE = 10.0  # of one row's loss, so that a huge amount cannot throw the weights
 
 
-def train_network(rows: Rows, seed: int) -> Margin:
+def train_network(rows: Rows, training: Training) -> Margin:
     """Two hidden layers, by AdamW. Each site shifts the first; the result has the mean shift."""
-    rng = np.random.default_rng(derive_seed(seed, "network"))
-    features = features_of(rows, least_count=30, n_steps=_n_steps(rows))
-    rows = rows[some_of(len(rows), 30_000_000 // max(len(features.columns), 32), seed)]
-    assert rows.groups is not None
-    inputs, sites = features.transform(rows.X), np.eye(rows.groups.max() + 1, dtype=np.float32)
-    level, spread = rows.level, rows.spread
-    outputs = rows.outputs if rows.n_classes else (rows.outputs - level) / spread
-    width = _WIDTH if rows.n_classes <= 10 else 128
-    sizes = [inputs.shape[1] + len(sites), width, width, rows.n_outputs]
+    rng = np.random.default_rng(derive_seed(training.seed, "network"))
+    likelihood, tuning = training.likelihood, training.tuning
+    n_steps = tuning.network_steps if len(rows) < LARGE and rows.X.shape[1] <= 100 else 0
+    features = features_of(rows, training, least_count=30, n_steps=n_steps)
+    rows = training.at_most(rows, 30_000_000 // max(len(features.columns), 32))
+    site_of, outputs = rows.extra["site"], training.outputs(rows)
+    inputs, sites = features.transform(rows.X), np.eye(site_of.max() + 1, dtype=np.float32)
+    level, unit = training.level(rows), training.unit(rows)
+    width = int(np.clip(4 * likelihood.n_outputs, *_WIDTHS))
+    sizes = [inputs.shape[1] + len(sites), width, width, likelihood.n_outputs]
     weights = [(rng.normal(size=s) / s[0] ** 0.5).astype(np.float32) for s in pairwise(sizes)]
     biases = [np.zeros(size, np.float32) for size in sizes[1:]]
-    weights[0][-len(sites) :], biases[-1][:] = 0, level if rows.n_classes else 0
+    weights[0][-len(sites) :] = 0
 
     n_updates = int(np.clip(_EPOCHS * len(rows) / _BATCH, _FEWEST_STEPS, _MOST_STEPS))
-    decay = min(_DECAY / len(rows), 3) * (3 if rows.n_classes == 2 else 1)
+    decay = min(_DECAY / len(rows), 3) * (tuning.network_decay if likelihood.n_outputs == 1 else 1)
     optimiser = _Adam(weights + biases, [decay] * len(weights) + [0] * len(biases))
     for step in range(1, n_updates + 1):
         batch = rng.integers(len(rows), size=_BATCH)
-        values = [np.hstack([inputs[batch], sites[rows.groups[batch]]])]
+        values = [np.hstack([inputs[batch], sites[site_of[batch]]])]
         for matrix, bias in zip(weights[:-1], biases, strict=False):
             values.append(np.maximum(values[-1] @ matrix + bias, 0))
-        margins = values[-1] @ weights[-1] + biases[-1]
-        errors = (expit(margins.clip(-30, 30)) if rows.n_classes else margins) - outputs[batch]
+        margins = level + unit * (values[-1] @ weights[-1] + biases[-1])
+        errors = likelihood.derivatives(margins, outputs[batch])[0] / unit
+        errors = errors.clip(-_LARGEST_SLOPE, _LARGEST_SLOPE)
         errors = (errors * rows.weights[batch, None] / _BATCH).astype(np.float32)
         rate = _RATE * min(step / 30, 1 - step / n_updates)
         optimiser.step(_gradients(values, weights, errors), rate)
 
-    mean_shift = np.bincount(rows.groups) / len(rows) @ weights[0][-len(sites) :]
+    mean_shift = np.bincount(site_of) / len(rows) @ weights[0][-len(sites) :]
     first = Layer(weights[0][: -len(sites)], (biases[0] + mean_shift).astype(np.float32))
     body = replace(features, layers=(first, Layer(weights[1], biases[1])))
-    bias = biases[-1].astype(float) * spread + (0 if rows.n_classes else level)
-    return Margin(bias, maps=(LinearMap(body, weights[-1].astype(float) * spread),))
-
-
-def _n_steps(rows: Rows) -> int:
-    """Steps at each column's quantiles help with classes; numbers then extrapolate worse."""
-    return 6 if rows.n_classes and len(rows) < LARGE and rows.X.shape[1] <= 100 else 0
+    bias = biases[-1].astype(float) * unit + level
+    return Margin(bias, maps=(LinearMap(body, weights[-1].astype(float) * unit),))
 
 
 def _gradients(values: list[Floats], weights: list[Floats], errors: Floats) -> list[Floats]:

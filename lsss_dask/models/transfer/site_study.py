@@ -1,0 +1,93 @@
+"""What the sources say about a new site, found by leaving sites out of a model of the others."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lsss_dask.arrays import Floats, Ints
+from lsss_dask.data.rows import Rows
+from lsss_dask.models.transfer.learners.boosting import Boosting, BoostingParams
+from lsss_dask.models.transfer.learners.gaussian_process import fit_process
+from lsss_dask.models.transfer.learners.margin import Margin, weighted_sum
+from lsss_dask.models.transfer.priors import Priors
+from lsss_dask.models.transfer.sites import UnfoldedTrees
+from lsss_dask.models.transfer.source import SourceModel
+from lsss_dask.models.transfer.terms import blocks_of, terms_of
+from lsss_dask.models.transfer.training import Training
+
+_N_FOLDS = 3
+_POOLED = BoostingParams(70, 31, 0.18, columns=0.8, least_rows=10, random_cuts=True)
+_QUICK = BoostingParams(25, 16, 0.3, columns=0.8)
+_MOST_POOLED_ROWS, _QUICK_ROWS = 50_000, 5_000
+_MOST_BLOCKS, _BLOCK_ROWS, _FEWEST_ROWS = 12, 150, 10
+_LOG_SD = 0.7
+
+
+class SiteStudy(NamedTuple):
+    priors: Priors
+    pooled: Margin | None  # the mean of the models, none of which was told the site
+    rows: Rows  # some of each site
+    margins: Floats  # theirs, with the site left out
+
+
+def study_sites(source: SourceModel, rows: Rows, training: Training) -> SiteStudy:
+    """Correct a model of the other sites to each site, and see how large each term has to be.
+
+    `source.priors` are what is expected before that. `rows` are of two sites or more.
+    """
+    is_thorough = training.effort == "full" and len(rows) <= _MOST_POOLED_ROWS
+    rows = rows if is_thorough else training.at_most(rows, _QUICK_ROWS)
+    fold_of = _balanced_folds(rows.extra["site"])
+    models, shares, blocks, tested, margins = [], [], [], [], []
+    names: list[str] = []
+    for fold in np.unique(fold_of):
+        train, test = (rows[np.flatnonzero((fold_of == fold) == side)] for side in (False, True))
+        model = _of_all_alike(source, train, training, _POOLED if is_thorough else _QUICK)
+        models.append(model.first_guess)
+        shares.append(len(train))
+        for own in _some_sites(test, training):
+            guess = model.first_guess(own.X)
+            terms = terms_of(model, own, guess, training)
+            blocks += blocks_of(terms, guess, training.outputs(own), own)
+            names = list(terms)
+            tested.append(own)
+            margins.append(guess)
+    before = source.priors
+    found = fit_process(blocks, before.of(names), _LOG_SD, training.likelihood)
+    priors = replace(before, **dict(zip(names, np.sqrt(found.variances).tolist(), strict=True)))
+    priors = replace(priors, hidden=before.hidden * priors.leaves / before.leaves)
+    pooled = weighted_sum(zip(np.divide(shares, sum(shares)), models, strict=True))
+    return SiteStudy(
+        priors, pooled if is_thorough else None, Rows.stack(tested), np.concatenate(margins)
+    )
+
+
+def _balanced_folds(sites: Ints) -> Ints:
+    """Each row's fold: whole sites, largest first, each to the fold that has fewest rows."""
+    sizes = np.bincount(sites)
+    fold_of, totals = np.zeros(len(sizes), np.intp), np.zeros(_N_FOLDS)
+    for site in np.argsort(-sizes, kind="stable"):
+        fold_of[site] = totals.argmin()
+        totals[fold_of[site]] += sizes[site]
+    return fold_of[sites]
+
+
+def _of_all_alike(
+    source: SourceModel, rows: Rows, training: Training, params: BoostingParams
+) -> SourceModel:
+    """A model in which the rows are of one site."""
+    level = training.level(rows)
+    trees = UnfoldedTrees.of_one_site(Boosting(rows, level, training).fit(params))
+    return replace(source, shares=np.ones(1), bias=level, unfolded=trees, heads=None)
+
+
+def _some_sites(rows: Rows, training: Training) -> list[Rows]:
+    """Some rows of each of a few sites, spread from the largest to the smallest."""
+    sites, sizes = np.unique(rows.extra["site"], return_counts=True)
+    sites = sites[sizes >= min(_FEWEST_ROWS, sizes.max())]
+    most = max(_MOST_BLOCKS // _N_FOLDS // training.likelihood.n_outputs, 1)
+    return [
+        training.at_most(rows[np.flatnonzero(rows.extra["site"] == site)], _BLOCK_ROWS)
+        for site in sites[:: -(-len(sites) // most)]
+    ]

@@ -1,0 +1,63 @@
+"""Labels that are no measurement: a row of totals, or a code such as -999."""
+
+import re
+
+import numpy as np
+
+from lsss_dask.arrays import Bools, Floats
+from lsss_dask.data.rows import Rows
+from lsss_dask.tasks.likelihood import Likelihood
+
+_MOST_WILD_VALUES = 3  # more of them are a population of their own
+_TAIL_VALUES, _FEWEST_TAIL_VALUES = 30, 5
+_FALSE_ALARMS = 1e-4  # the chance that a real tail has a gap that counts as wild
+_LEAST_GAP = 3.0  # times as far from the median as the next label
+
+
+def wild_labels(rows: Rows, likelihood: Likelihood) -> Bools:
+    """Which rows have a label that the others' tail cannot explain. No class is wild."""
+    if likelihood.n_classes or len(rows) <= _FEWEST_TAIL_VALUES:
+        return np.zeros(len(rows), bool)
+    y = np.asarray(rows.y, float)
+    wild = np.isin(y, _codes(y))
+    wild[~wild] = _is_total(y[~wild])
+    return wild | np.isin(y, _beyond_the_tail(y[~wild]))
+
+
+def _codes(y: Floats) -> Floats:
+    """The runs of nines that stand well apart at either end, however many rows have them."""
+    values = np.unique(y)
+    nines = [v for v in (*values[:2], *values[-2:]) if re.fullmatch(r"-?99+(\.9+|\.0)", str(v))]
+    rest = np.setdiff1d(values, nines)
+    if len(rest) < 2:
+        return values[:0]
+    floor = 0 if rest[0] >= 0 else rest[0] - np.ptp(rest)
+    return np.array([v for v in nines if not floor <= v <= rest[-1] + np.ptp(rest)])
+
+
+def _is_total(y: Floats) -> Bools:
+    """Whether each label is the sum of all the others, and larger than they are."""
+    total = abs(2 * y - y.sum()) < 1e-4 * abs(y)
+    others = y[~total]
+    stands_out = np.count_nonzero(others) >= _FEWEST_TAIL_VALUES
+    return np.asarray(total & stands_out & (abs(y) > 1.5 * abs(others).max(initial=0)))
+
+
+def _beyond_the_tail(y: Floats) -> Floats:
+    """The farthest values, if the gap below them is too wide for the tail that follows.
+
+    In a power-law tail the gaps between the logarithms of the largest values, each times its rank,
+    are independent and exponential (Rényi's representation). A lighter tail has narrower gaps.
+    """
+    values, median = np.unique(y[y != 0]), np.median(y)  # zero is an amount, however far it lies
+    values = values[values != median]
+    values = values[np.argsort(-abs(values - median))[: _MOST_WILD_VALUES + _TAIL_VALUES + 1]]
+    gaps = -np.diff(np.log(abs(values - median)))
+    spacings = gaps * np.arange(1, len(gaps) + 1)
+    for n_wild in range(_MOST_WILD_VALUES, 0, -1):
+        tail = spacings[n_wild : n_wild + max(len(y) // 4, _FEWEST_TAIL_VALUES)]
+        if len(tail) < _FEWEST_TAIL_VALUES or gaps[n_wild - 1] < np.log(_LEAST_GAP):
+            continue
+        if spacings[n_wild - 1] > tail.sum() * (_FALSE_ALARMS ** (-1 / len(tail)) - 1):
+            return values[:n_wild]
+    return values[:0]
