@@ -60,7 +60,7 @@ class Intervals:
         if rank > n:
             raise InputError(
                 f"{n:,} held-out rows support an interval of level "
-                f"{1000 * n // (n + 1) / 1000} at most; got {level}"
+                f"{100 * n // (n + 1) / 100} at most; got {level}"
             )
         return float(self.scores[rank - 1])
 
