@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from lsss_dask.store import files
+from lsss_dask.store.marker import require_marker
 from lsss_dask.store.output import finished_kind
 
 #: The package of each kind of job that has an output. Only the one that is needed is imported.
@@ -13,5 +14,7 @@ JOBS = {"select": "selection", "fit": "fitting", "predict": "prediction", "clip"
 def open_result(path: files.PathLike) -> Any:
     """The result that a job wrote at `path`. Per-row arrays are read on use."""
     location = files.locate(path)
-    results = importlib.import_module(f"lsss_dask.{JOBS[finished_kind(location)]}.result")
-    return results.open_stored(location)
+    kind = finished_kind(location)
+    has_selection = kind == "fit" and require_marker(location).format == 2
+    module = "selection.beside_model" if has_selection else f"{JOBS[kind]}.result"
+    return importlib.import_module(f"lsss_dask.{module}").open_stored(location)

@@ -44,7 +44,7 @@ def demo(out: str | None, workers: int | None, scheduler: str | None, as_json: b
     }
     accuracy = {name: float((each == new.digit).mean()) for name, each in predictions.items()}
     if as_json:
-        print_json({**model.selection.to_dict(), "model": model.to_dict(), "accuracy": accuracy})
+        print_json({"model": model.to_dict(), "accuracy": accuracy})
         return
     say(f"{model.verdict}\n")
     rows = [(name, f"{share:.1%}") for name, share in accuracy.items()]

@@ -8,7 +8,7 @@ from lsss_dask import settings
 from lsss_dask_cli import options, target_options
 from lsss_dask_cli.launch import launch
 from lsss_dask_cli.printing import say
-from lsss_dask_cli.select import selection_options
+from lsss_dask_cli.select import test_options
 from lsss_dask_cli.table_options import table_options
 
 
@@ -26,14 +26,18 @@ from lsss_dask_cli.table_options import table_options
 )
 @options.seed_option
 @table_options
-@selection_options
+@target_options.estimator_option
+@test_options
+@click.option("--rule", hidden=True)  # these three are refused, with the advice to run select
+@click.option("--max-rows", hidden=True)
+@click.option("--balance", hidden=True)
 @options.cluster_options
 @options.json_option
 def fit(target: str | None, sources: tuple[str, ...], **rest: Any) -> None:
     """Fit the best model for the target, with the help of the sources.
 
-    The model's folder also holds the result of select, which --rule and the options after it
-    shape. --estimator is what the model is compared with.
+    --estimator is what the model is compared with. --method and the three options after it shape
+    each source's set test. To choose rows for a model of your own, run select.
 
     \b
     Example:

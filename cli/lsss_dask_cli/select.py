@@ -20,14 +20,7 @@ cut_options: Callable[[Any], Any] = options.together(
     ),
 )
 
-selection_options: Callable[[Any], Any] = options.together(
-    click.option(
-        "--rule",
-        type=click.Choice(settings.RULES, case_sensitive=False),
-        default=settings.DEFAULT_RULE,
-        show_default=True,
-        help="How to choose rows: auto validates on the target, lsss is the paper's.",
-    ),
+test_options: Callable[[Any], Any] = options.together(
     click.option(
         "--method",
         type=click.Choice(settings.METHODS, case_sensitive=False),
@@ -38,8 +31,6 @@ selection_options: Callable[[Any], Any] = options.together(
     click.option(
         "--epsilon", default=settings.DEFAULT_EPSILON, show_default=True, help="The test's level."
     ),
-    target_options.estimator_option,
-    cut_options,
     click.option(
         "--folds", type=int, metavar="K", help="Score the target by K-fold cross-fitting."
     ),
@@ -49,6 +40,19 @@ selection_options: Callable[[Any], Any] = options.together(
         metavar="SHARE",
         help="Test against this unseen share of the target.",
     ),
+)
+
+selection_options: Callable[[Any], Any] = options.together(
+    click.option(
+        "--rule",
+        type=click.Choice(settings.RULES, case_sensitive=False),
+        default=settings.DEFAULT_RULE,
+        show_default=True,
+        help="How to choose rows: auto validates on the target, lsss is the paper's.",
+    ),
+    test_options,
+    target_options.estimator_option,
+    cut_options,
 )
 
 

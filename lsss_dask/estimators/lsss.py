@@ -84,9 +84,8 @@ class _LSSS(Transfer):
         classes = tuple(self._labels.tolist()) if n_classes else ()
         if given.sources and self.rule == "auto" and not (self.max_rows or self.balance):
             plan = build(given, settings, self.scorer, None, DEFAULT_SAMPLE_ROWS, classes)
-            model = run(plan, None, False)
-            self._keep(model.selection)
-            return replace(model, selection=_together(self._selections))
+            self._keep(run(plan_selection(given, settings, self.scorer), None, False))
+            return run(plan, None, False)
         rows = self._training_rows(given, settings, weighted=True)
         fitted = fit_alone(rows, given.task.likelihood, sorted(schema.categories), settings.seed)
         return Predictor(fitted.model, schema, classes, None)

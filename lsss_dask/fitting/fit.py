@@ -7,6 +7,7 @@ from dask.base import is_dask_collection
 
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
+from lsss_dask.errors import InputError
 from lsss_dask.fitting.graph import build
 from lsss_dask.fitting.predictor import WrittenLabel
 from lsss_dask.fitting.result import Model
@@ -15,6 +16,8 @@ from lsss_dask.names import Names
 from lsss_dask.readers import inputs
 from lsss_dask.settings import DEFAULT_SAMPLE_ROWS, require_whole
 from lsss_dask.store.files import PathLike
+
+_CHOOSING_ROWS = ("rule", "max_rows", "balance")
 
 
 def fit(
@@ -38,9 +41,9 @@ def fit(
         Learn from a random sample of about this many source rows, or of fewer where a row has
         over 512 bytes. The verdict says when more would help.
     **options
-        Any other of `select`, such as `label`, `group`, `task`, `metric`, `subject`, `time` and
-        `weight`. Those that choose rows, such as `rule`, shape `model.selection` and not the
-        model. `estimator` is what the model is compared with.
+        Any other of `select` that chooses no rows, such as `label`, `group`, `task`, `metric`,
+        `subject`, `time` and `weight`. `estimator` is what the model is compared with, and
+        `scorer`, `method`, `epsilon`, `folds` and `holdout` shape each source's set test.
     """
     given = {"out": out, "client": client, "seed": seed, "sample_rows": sample_rows}
     return run(plan_fit(target, source, **given, **options), client, progress)
@@ -57,6 +60,9 @@ def plan_fit(
 ) -> Plan[Model]:
     """Check the inputs and build the graph, reading the target but no row of a stored source."""
     require_whole("sample_rows", sample_rows, 100, 100_000_000)
+    if choosing := [name for name in _CHOOSING_ROWS if options.pop(name, None) is not None]:
+        name, flag = choosing[0], choosing[0].replace("_", "-")
+        raise InputError(f"fit chooses no rows, so it takes no {name} (--{flag}); run select")
     given, settings = open_with_settings(target, source, (scorer, estimator), options)
     classes = _as_written(source if given.skipped else target, given)
     return build(given, settings, scorer, estimator, sample_rows, classes)

@@ -1,7 +1,11 @@
-"""The graph of `fit`: a selection, and beside it the model.
+"""The graph of `fit`.
 
-sample ─► learn the sources ─┬─► adapt to the target ──────────┬─► sum up ─► finish
-                             └─► adapt to each fold, and test ─┘
+sample ─┬─► learn the sources ─┬─► adapt to the target ───────────┬─► sum up ─► finish
+        │                      └─► adapt in each fold ─┬─► score ─┤
+        ├─► the baselines in each fold ────────────────┘          │
+        └─► set tests, differences and leaks ─────────────────────┘
+
+Each `add_` step gives some of the fields of `ModelSummary`, as a dict.
 """
 
 from collections.abc import Sequence
@@ -10,34 +14,35 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from dask.task_spec import TaskRef
 
-from lsss_dask.arrays import Floats
+from lsss_dask.arrays import Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
+from lsss_dask.fitting.findings import add_findings
 from lsss_dask.fitting.predictor import Predictor, WrittenLabel
 from lsss_dask.fitting.ranges import Ranges
-from lsss_dask.fitting.result import Model, assemble
-from lsss_dask.fitting.source_models import add_source_models
-from lsss_dask.fitting.summary import FitRecord, ModelSummary
+from lsss_dask.fitting.result import Model
+from lsss_dask.fitting.scoring import Adapting, scores
+from lsss_dask.fitting.summary import ModelSummary
+from lsss_dask.learning.baselines import Baselines, trial_sample
 from lsss_dask.learning.inputs import TransferInputs
-from lsss_dask.learning.sample import LearntSources, SourceSample, add_source_sample
-from lsss_dask.models.transfer import TargetModel, column_importances, fit_alone
-from lsss_dask.selection.auto.choice import estimates_of
-from lsss_dask.selection.auto.stage import AutoStage
-from lsss_dask.selection.auto.trials import Trials
-from lsss_dask.selection.auto.validation import Validation
-from lsss_dask.selection.stages import add_selection
+from lsss_dask.learning.sample import STAGE as LEARNING
+from lsss_dask.learning.sample import LearntSources, SourceSample, add_source_sample, source_learner
+from lsss_dask.models.transfer import TargetModel, column_importances
+from lsss_dask.report.phrases import task_taken
 from lsss_dask.settings import Settings
-from lsss_dask.tasks.likelihood import Likelihood
-from lsss_dask.validation.estimates import Estimates
+from lsss_dask.store.output import Output
+from lsss_dask.validation.loop import Validation, add_folds
 
 STAGE = "fitting the model"
 
 _SAMPLE_BYTES_A_ROW = 512  # wider rows are sampled in proportion, so that memory is bounded
 _MOST_COLUMNS_NAMED = 20
-_SCORER_ROWS = 20_000
+
+Fields = dict[str, Any]
 
 
 def build(
@@ -48,91 +53,129 @@ def build(
     sample_rows: int,
     classes: tuple[WrittenLabel, ...],
 ) -> Plan[Model]:
-    graph, seed, schema = Graph(), settings.seed, given.target_data.schema
-    auto = AutoStage.of(given, estimator, seed)
-    room = sample_rows * _SAMPLE_BYTES_A_ROW
-    sample = add_source_sample(graph, given, seed, sample_rows, room)
-    weighing = auto.add_to(graph, sample)  # under any rule: the model is set beside its trials
-    by_rule = settings.rule != "auto"
-    if scorer is None:
-        settings = _with_bounded_scorer(settings, len(given.target))
-    job, selection = add_selection(graph, given, settings, scorer, None if by_rule else weighing)
-
-    add, fitting = partial(graph.add, STAGE), (given.task.likelihood, schema, seed)
-    target, trials = graph.constant(replace(given.target, frame=None)), graph.constant(auto.trials)
-    seen = add(_seen, target, sample, schema)
-    learnt, by_fold = add_source_models(graph, given, sample, auto.trials)
-    model = add(_adapted, target, learnt, *fitting)
-    predictor = add(Predictor, model, schema, classes, seen, given.options.missing)
-    tested = [add(_tested, trials, *fold, *fitting) for fold in enumerate(by_fold)]
-    n_source = sum(data.n_rows for data in given.sources) - bool(given.skipped) * len(given.target)
-    summary = add(_sum_up, predictor, learnt, n_source, trials, weighing[1], tested)
-    record = add(FitRecord, summary, selection)
-    return job.finish(record, partial(assemble, datasets=given.datasets), "fit")
+    graph, seed = Graph(), settings.seed
+    whole = add_source_sample(graph, given, seed, sample_rows, sample_rows * _SAMPLE_BYTES_A_ROW)
+    sample = whole
+    if "subject" in given.target.extra:
+        subjects = graph.constant(np.unique(given.target.extra["subject"]))
+        sample = graph.add(LEARNING, _of_other_subjects, whole, subjects)
+    learnt = graph.add(LEARNING, source_learner(given, seed, "full"), sample)
+    fields = [
+        *add_target_model(graph, given, learnt, sample, estimator, seed, classes),
+        add_findings(graph, given, whole, settings, scorer),
+        graph.add(STAGE, _of_sample, learnt, sample, given.warnings),
+        graph.constant(described(given, settings, sample_rows)),
+    ]
+    return finish(graph, fields, given.output, [data.location for data in given.sources])
 
 
-def _with_bounded_scorer(settings: Settings, n_target: int) -> Settings:
-    """A forest on all of a huge target would take ten times as long as the model."""
-    if settings.folds or settings.holdout or n_target <= 2 * _SCORER_ROWS:
-        return settings
-    return replace(settings, holdout=round(1 - _SCORER_ROWS / n_target, 4))
+def add_target_model(
+    graph: Graph,
+    given: TransferInputs,
+    learnt: TaskRef,
+    sample: TaskRef | None,
+    estimator: Any,
+    seed: int,
+    classes: tuple[WrittenLabel, ...],
+) -> list[TaskRef]:
+    """Add the tasks that adapt `learnt` to the target and score the result beside the baselines.
+
+    Without the `sample` that it was learnt from, pooling is the same as the target alone.
+    """
+    task, data, add = given.task, given.target_data, partial(graph.add, STAGE)
+    validation = Validation.of_target(task, given.target, seed, data.row_bytes)
+    shared, n_folds = graph.constant(validation), len(validation.folds)
+    folds = partial(add_folds, graph, "validating", shared, n_folds=n_folds)
+    learn = source_learner(given, seed, "full")
+    adapting = Adapting(task, tuple(sorted(data.schema.categories)), seed, learn)
+    target = graph.constant(replace(given.target, frame=None))
+    model = add(adapting.model, target, learnt)
+    ours = folds(adapting, learnt, sample)
+
+    baselines = Baselines.of(estimator, task, data.schema, seed)
+    pooled = sample and graph.add("validating", trial_sample, sample, shared, data.row_bytes)
+    seen = add(_ranges, target, sample, data.schema)
+    predictor = add(Predictor, model, data.schema, classes, seen, given.options.missing)
+    return [
+        add(_of_predictor, predictor, add(_importances, model, shared, data.schema, seed)),
+        add(scores, shared, folds(baselines, pooled), ours),
+        add(_of_baselines, baselines.alone.name, pooled),
+    ]
 
 
-def _seen(target: Rows, sample: SourceSample, schema: Schema) -> Ranges | None:
-    return Ranges.of([target.X, sample.rows.X], schema)
+def described(given: TransferInputs, settings: Settings, sample_rows: int) -> Fields:
+    """Return the fields that are known before any source row is read."""
+    task, origin, roles = given.task, given.target_data.origin, given.target.extra
+    notes = [*given.notes, *(note for data in given.sources for note in data.notes)]
+    if not (settings.task or settings.metric):
+        notes.insert(0, task_taken(given.options.label, task.kind, task.strata))
+    is_a_file = origin and not given.skipped
+    how = "validation forward in time" if "time" in roles else "cross-validation"
+    return {
+        "label": given.options.label,
+        "metric": task.metric_name,
+        "target_name": origin.location.rpartition("/")[2] if origin and is_a_file else "the target",
+        "target_group": next(iter(given.skipped), None),
+        "n_target": len(given.target),
+        "validation": how + ", by whole subjects," * ("subject" in roles),
+        "notes": tuple(dict.fromkeys(notes)),
+        "settings": f"sample_rows={sample_rows}, seed={settings.seed}, metric={task.metric_name}",
+    }
 
 
-def _adapted(
-    target: Rows, learnt: LearntSources, likelihood: Likelihood, schema: Schema, seed: int
-) -> TargetModel:
-    if learnt.model:
-        return learnt.adapted(target, seed).model
-    return fit_alone(target, likelihood, sorted(schema.categories), seed).model
+def finish(
+    graph: Graph, fields: list[TaskRef], output: Output | None, inputs: Sequence[str | None]
+) -> Plan[Model]:
+    """Add the task that joins the fields and stores them. Workers must see the `inputs`."""
+    last, out = graph.add("finishing", _finish, fields, output), output and output.location
+    locations = tuple(filter(None, inputs))
+    return Plan(graph, last, lambda summary: Model(**vars(summary), out=out), output, locations)
 
 
-def _tested(trials: Trials, number: int, *fitting: Any) -> Floats:
-    train, test = (trials.target[rows] for rows in trials.folds[number])
-    return _adapted(train, *fitting).predict(test.X)
+def _finish(fields: Sequence[Fields], output: Output | None) -> ModelSummary:
+    summary = ModelSummary(**{name: value for some in fields for name, value in some.items()})
+    if output:
+        output.lay_out("fit", ())
+        output.finish(summary)
+    return summary
 
 
-def _sum_up(
-    predictor: Predictor,
-    learnt: LearntSources,
-    n_source: int,
-    trials: Trials,
-    validation: Validation,
-    tested: Sequence[Floats],
-) -> ModelSummary:
-    estimates, lead = _estimates(trials, validation, tested)
-    shares = column_importances(predictor.model, trials.target.X, trials.seed)
-    names = predictor.schema.feature_names
-    named = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), _MOST_COLUMNS_NAMED)]
+def _of_other_subjects(sample: SourceSample, subjects: Ints) -> SourceSample:
+    """Drop the target's subjects, whom a model would trust too much, unless they are most rows."""
+    if "subject" not in sample.rows.extra:
+        return sample
+    others = ~np.isin(sample.rows.extra["subject"], subjects)
+    return sample.only(others) if 2 * others.sum() >= len(others) else sample
+
+
+def _of_sample(learnt: LearntSources, sample: SourceSample, warnings: tuple[str, ...]) -> Fields:
     source = learnt.model
-    return ModelSummary(
-        predictor=predictor,
-        estimates=estimates,
-        lead=lead,
-        estimator=trials.learner.name,
-        n_validated=len(trials.target),
-        importances=tuple(
-            (names[j] if names else f"column_{j + 1}", float(shares[j])) for j in named
-        ),
-        n_sampled=source.n_rows if source else 0,
-        more_rows_would_help=bool(
-            source and source.more_rows_would_help and source.n_rows < 0.9 * n_source
-        ),
-    )
+    return {
+        "source_model": source,
+        "n_sampled": source.n_rows if source else 0,
+        "more_rows_would_help": bool(source and source.more_rows_would_help and sample.share < 0.9),
+        "warnings": (*warnings, *sample.warnings),
+    }
 
 
-def _estimates(
-    trials: Trials, validation: Validation, tested: Sequence[Floats]
-) -> tuple[Estimates | None, tuple[float, float] | None]:
-    if validation.baselines is None:
-        return None, None
-    task = trials.learner.task
-    measured = task.measure(
-        np.array([*validation.baselines, np.concatenate(tested)]), trials.tested
-    )
-    estimates = estimates_of(measured, 2, task.metric_name, trials.trained_share)
-    lead = estimates.chosen.gain - estimates.pooled.gain
-    return estimates, (lead, float(measured.over(1).errors[2]))
+def _of_baselines(estimator: str, pooled: SourceSample | None) -> Fields:
+    rows = "every source row"
+    if pooled and pooled.share < 1:
+        rows = f"a sample of {len(pooled):,} source rows"
+    return {"estimator": estimator, "pooling": f"{rows} and a site column" if pooled else ""}
+
+
+def _of_predictor(predictor: Predictor, importances: tuple[tuple[str, float], ...]) -> Fields:
+    return {"predictor": predictor, "importances": importances}
+
+
+def _ranges(target: Rows, sample: SourceSample | None, schema: Schema) -> Ranges | None:
+    return Ranges.of([target.X, *([sample.rows.X] if sample else [])], schema)
+
+
+def _importances(
+    model: TargetModel, validation: Validation, schema: Schema, seed: int
+) -> tuple[tuple[str, float], ...]:
+    shares, names = column_importances(model, validation.rows.X, seed), schema.feature_names
+    named = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), _MOST_COLUMNS_NAMED)]
+    return tuple((names[j] if names else f"column_{j + 1}", float(shares[j])) for j in named)

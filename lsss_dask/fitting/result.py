@@ -1,32 +1,26 @@
 """What `fit` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Floats
-from lsss_dask.data.dataset import Dataset
-from lsss_dask.engine.row_arrays import RowArrays, stored_arrays
-from lsss_dask.explain.findings import Difference, Leak
-from lsss_dask.export.exportable import Exportable
-from lsss_dask.export.inputs import ExportedInput
+from lsss_dask.explain.findings import Difference
 from lsss_dask.fitting.report import verdict
-from lsss_dask.fitting.summary import FitRecord, ModelSummary
+from lsss_dask.fitting.summary import ModelSummary
 from lsss_dask.report.viewable import Viewable
-from lsss_dask.selection import result as selections
-from lsss_dask.selection.result import Selection, Selections
 from lsss_dask.store import records
 from lsss_dask.store.summaries import read_summary
 
+_NOT_SHOWN = ("predictor", "source_model", "site_names")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Model(ModelSummary, Viewable, Exportable):
+class Model(ModelSummary, Viewable):
     """A model of the target that has also learnt from the sources."""
 
-    #: What `select` gives for the same arguments: each source's test, weights and differences.
-    selection: Selection | Selections
     out: str | None = None
 
     @property
@@ -52,54 +46,35 @@ class Model(ModelSummary, Viewable, Exportable):
     @property
     def differences(self) -> Sequence[Difference]:
         """What sets the sources apart from the target, most important first."""
-        return self.selection.differences
+        found = (each for source in self.sources for each in source.differences)
+        return tuple(sorted(found, key=lambda each: -each.importance))
 
     @property
-    def leaks(self) -> Sequence[Leak]:
-        """Columns that all but give the label away."""
-        return self.selection.leaks
+    def selection(self) -> Any:
+        raise AttributeError("fit chooses no rows; run select on the same inputs for a selection")
 
     @property
     def verdict(self) -> str:
         """The outcome in a few plain sentences."""
-        return str(verdict.of(self, selections.reported(self.selection), self.out))
+        return str(verdict.of(self, self.out))
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as strict JSON values, without the model's own numbers."""
-        names = [each.name for each in fields(ModelSummary) if each.name != "predictor"]
-        return {
-            "task": self.task,
-            "classes": list(self.predictor.classes),
-            **records.for_json(
-                {name: getattr(self, name) for name in (*names, "differences", "leaks")}
-            ),
-            "selection": self.selection.to_dict(),
-            "verdict": self.verdict,
-            "out": self.out,
-        }
+        shown = [name for name in ModelSummary.__dataclass_fields__ if name not in _NOT_SHOWN]
+        summary = records.for_json({name: getattr(self, name) for name in (*shown, "differences")})
+        for plain, source in zip(summary["sources"], self.sources, strict=True):
+            plain["p_value"] = source.p_value
+        described = {"task": self.task, "classes": list(self.predictor.classes)}
+        return {**described, **summary, "verdict": self.verdict, "out": self.out}
 
     def _content(self) -> Any:
         from lsss_dask.fitting.report import content
 
-        return content.of(self, selections.reported(self.selection), self.out)
-
-    def _parts(self) -> Sequence[ExportedInput]:
-        return self.selection._parts()
+        return content.of(self, self.out)
 
     def __repr__(self) -> str:
         return f"<Model for {self.task}, of {self.predictor.schema.n_features:,} features>"
 
 
-def assemble(
-    record: FitRecord,
-    arrays: Sequence[RowArrays],
-    out: str | None = None,
-    datasets: Sequence[Dataset] | None = None,
-) -> Model:
-    selection = selections.assemble(record.selection, arrays, out, datasets)
-    return Model(**vars(record.model), selection=selection, out=out)
-
-
 def open_stored(location: str) -> Model:
-    record = read_summary(location, FitRecord)
-    return assemble(record, stored_arrays(location, record.selection.n_inputs), location)
+    return Model(**vars(read_summary(location, ModelSummary)), out=location)

@@ -48,6 +48,7 @@ class TransferInputs:
     options: ReadOptions
     notes: tuple[str, ...]
     output: Output | None
+    warnings: tuple[str, ...] = ()  # of target rows that were left out
 
     @property
     def datasets(self) -> list[Dataset]:

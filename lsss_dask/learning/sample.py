@@ -1,7 +1,7 @@
 """Sample a job's sources and learn a model of them, as tasks. `auto` and `fit` share this."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,14 +11,16 @@ from dask.tokenize import tokenize
 from lsss_dask.arrays import Bools, Floats, Ints, Label, earlier_alike
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sample, Sampler
-from lsss_dask.data.sources import places_in
+from lsss_dask.data.schema import Schema
 from lsss_dask.engine.code import code_stamp
 from lsss_dask.engine.cores import usable_threads
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import checkpointed
 from lsss_dask.engine.sampling import add_sample
 from lsss_dask.learning.inputs import TransferInputs
+from lsss_dask.learning.overlap import Overlap, find_overlap
 from lsss_dask.models.transfer import Adapted, Effort, SourceModel, adapt, fit_source
+from lsss_dask.report.words import counted
 from lsss_dask.store.output import Output
 from lsss_dask.tasks.likelihood import Likelihood
 from lsss_dask.tasks.task import Task
@@ -41,6 +43,9 @@ class SourceSample:
 
     rows: Rows
     sources: tuple[Label, ...]  # the groups, or else the inputs' numbers
+    sizes: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # all of each source's rows
+    overlap: Overlap | None = None  # marks the target's own rows, if the sources have any
+    warnings: tuple[str, ...] = ()  # of rows that were left out
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,6 +60,27 @@ class SourceSample:
         """With these, a sum over the sample estimates the weighted sum over the sources."""
         weights: Floats = self.rows.extra["stands_for"] * own_weights(self.rows)
         return weights
+
+    @property
+    def balanced_weights(self) -> Floats:
+        """Weights that give each source's classes their true shares, and it its sampled size.
+
+        A small source stays over-sampled, since its relation has to be learnt from few rows.
+        """
+        seen = np.bincount(self.source_of, self.rows.extra["stands_for"])[self.source_of]
+        return self.weights * np.bincount(self.source_of)[self.source_of] / seen
+
+    @property
+    def share(self) -> float:
+        """The share that it holds of the sources' usable rows."""
+        return len(self) / float(self.rows.extra["stands_for"].sum() or 1)
+
+    def plain(self, place: int, most: int) -> Rows:
+        """Return at most so many rows of one source, with no class over-sampled."""
+        own = np.flatnonzero(self.source_of == place)
+        strata, stands_for = (self.rows.extra[name][own] for name in ("stratum", "stands_for"))
+        wanted = np.bincount(strata)[strata] * stands_for / stands_for.max(initial=1)
+        return self.rows[own[earlier_alike(strata) + 0.5 < wanted][:most]]
 
     def only(self, kept: Bools) -> "SourceSample":
         return self if kept.all() else replace(self, rows=self.rows[np.flatnonzero(kept)])
@@ -104,7 +130,9 @@ def add_source_sample(
     stratify = partial(_stratify, given.task, given.weighted)
     drawn = add_sample(graph, sampler, stratify, given.sources, given.output)
     sizes = None if given.grouped else tuple(data.n_rows for data in given.sources)
-    return graph.add(STAGE, _usable, drawn, given.skipped, sizes)
+    sample = graph.add(STAGE, _usable, drawn, given.skipped, sizes)
+    target = graph.constant(replace(given.target, frame=None))
+    return graph.add(STAGE, _without_copies, sample, target, given.target_data.schema)
 
 
 def source_learner(
@@ -146,13 +174,31 @@ def _usable(
     drawn: Sample, skipped: tuple[Label, ...], sizes: tuple[int, ...] | None
 ) -> SourceSample:
     """`sizes` are the inputs', which may have been looked at only in stripes."""
-    source_of, stands_for = drawn.rows.extra["source"], drawn.stand_for
-    if sizes is not None:
-        stands_for = stands_for * (np.array(sizes) / drawn.sizes.sum(axis=1))[source_of]
+    source_of, seen = drawn.rows.extra["source"], drawn.sizes.sum(axis=1)
+    totals = seen.copy() if sizes is None else np.array(sizes)
+    stands_for = drawn.stand_for * (totals / seen)[source_of]
+    totals[[source in skipped for source in drawn.sources]] = 0
     known = drawn.rows.extra["stratum"] < len(drawn.strata) - 1
-    is_source = ~np.isin(source_of, places_in(drawn.sources, skipped))
     rows = drawn.rows.assign(stands_for=stands_for, key=None, row=None)
-    return SourceSample(rows[np.flatnonzero(known & is_source)], drawn.sources)
+    return SourceSample(rows, drawn.sources, totals).only(known & (totals[source_of] > 0))
+
+
+def _without_copies(sample: SourceSample, target: Rows, schema: Schema) -> SourceSample:
+    overlap = find_overlap(target, sample.rows, schema)
+    if overlap is None:
+        return sample
+    copies = overlap(sample.rows)
+    warning = (
+        f"Left out {_counted(sample, copies)} that the target has too: a model that has seen "
+        "them would seem better than it is."
+    )
+    return replace(sample.only(~copies), overlap=overlap, warnings=(*sample.warnings, warning))
+
+
+def _counted(sample: SourceSample, marked: Bools) -> str:
+    """In words, the source rows that the marked ones stand for."""
+    total = round(sample.rows.extra["stands_for"][marked].sum())
+    return "about " * (total > marked.sum()) + counted(total, "source row")
 
 
 def _learn(
@@ -166,12 +212,8 @@ def _learn(
 ) -> LearntSources:
     if not len(sample):
         return LearntSources(None, sample.sources, "no rows")
-    # Within a source, classes get their true shares back. A small source stays over-sampled,
-    # since its own relation has to be learnt however few rows it has.
-    rows, sites = sample.rows, sample.source_of
-    seen = np.bincount(sites, rows.extra["stands_for"])[sites]
-    weights = sample.weights * np.bincount(sites)[sites] / seen
-    given = (Rows(rows.X, rows.y).assign(site=sites, weight=weights), likelihood, categorical, seed)
+    rows = Rows(sample.rows.X, sample.rows.y, {"site": sample.source_of})
+    given = (rows.assign(weight=sample.balanced_weights), likelihood, categorical, seed)
     stamp = tokenize(code_stamp(), given, effort, sample.sources)
     threads = usable_threads() if len(sample) >= _ROWS_WORTH_THREADS else 1
     fit = partial(fit_source, *given, threads, effort)

@@ -1,16 +1,21 @@
-"""The first stage of a selection: fit the scorer, in the way that suits it."""
+"""Fit the scorer of the set test, in the way that suits it, and test rows with it."""
 
 from typing import Any
 
 import numpy as np
 from dask.task_spec import TaskRef
+from scipy.special import log_ndtr, ndtri_exp
 
+from lsss_dask.conformal.convolution import log_p_convolution
+from lsss_dask.conformal.ranksum import RankSummary
+from lsss_dask.conformal.summary import steps_for
+from lsss_dask.data.rows import Rows
 from lsss_dask.engine.graph import MOST_TASKS, Graph
 from lsss_dask.errors import InputError
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.models.bagging import require_room
 from lsss_dask.models.learner import Learner
-from lsss_dask.models.scorers import CrossFitted, HeldOut, OutOfBag, ScoringModel
+from lsss_dask.models.scorers import CrossFitted, HeldOut, OutOfBag, Scorer, ScoringModel
 from lsss_dask.settings import Settings
 from lsss_dask.tasks.folds import make_folds
 
@@ -31,6 +36,24 @@ def add_scorer(
     scorer, how = _add(graph, learner, given, settings)
     named = learner.model.estimator if learner.prefit else learner.model
     return scorer, f"{type(named).__name__}, {how}"
+
+
+def set_test(scorer: Scorer, rows: Rows, method: str) -> tuple[float, float]:
+    """Return the log p-value and the effect size of source rows that are in memory."""
+    target, source = np.sort(scorer.target_scores), scorer.score(rows)[1]
+    ranks = RankSummary.of(target, source)
+    if method == "ranksum":
+        log_p = ranks.log_p(target)
+    else:
+        steps = steps_for(target)
+        levels = ((scores * steps + 0.5).astype(np.intp) for scores in (target, source))
+        log_p = log_p_convolution(*(np.bincount(each, minlength=steps + 1) for each in levels))
+    return allowing_for(scorer.design_effect, log_p), ranks.effect_size(target)
+
+
+def allowing_for(design_effect: float, log_p: float) -> float:
+    """Apply Rao and Scott's correction for dependent rows, on the p-value's normal quantile."""
+    return float(log_ndtr(ndtri_exp(log_p) / design_effect**0.5)) if design_effect > 1 else log_p
 
 
 def _add(

@@ -1,7 +1,7 @@
 """Cut a result again under another rule, from its scores alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -14,20 +14,20 @@ from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.roles import with_columns
 from lsss_dask.data.rows import Rows
 from lsss_dask.engine.graph import Graph
-from lsss_dask.engine.row_arrays import stored_arrays
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError, require_choice
 from lsss_dask.export.inputs import TARGET_ROWS
 from lsss_dask.models.scorers import Scorer
 from lsss_dask.readers import inputs
+from lsss_dask.selection import beside_model
 from lsss_dask.selection.decision import record_of
 from lsss_dask.selection.graph import SelectGraph
 from lsss_dask.selection.result import Selection, Selections, assemble, open_stored
 from lsss_dask.selection.scoring import Scoring
 from lsss_dask.selection.summary import SelectRecord, SourceTest
 from lsss_dask.store.files import PathLike, locate
+from lsss_dask.store.marker import require_marker
 from lsss_dask.store.output import Output, finished_kind
-from lsss_dask.store.summaries import read_summary
 from lsss_dask.tasks.classification import Classification
 
 _OTHER_ROWS = -2  # of the sources that are not being cut again
@@ -119,20 +119,14 @@ def _inputs_of(earlier: Sequence[Selection]) -> list[Dataset] | None:
     return [pairs[0][0], *(source for _, source in pairs)] if pairs else None
 
 
-@dataclass(frozen=True)
-class _BesideAModel:
-    selection: SelectRecord
-
-
 def _selections(result: Any) -> Selection | Selections:
-    opened = getattr(result, "selection", result)
     if inputs.is_path(result) and (kind := finished_kind(location := locate(result))) == "select":
-        opened = open_stored(location)
-    elif inputs.is_path(result) and kind == "fit":
-        record = read_summary(location, _BesideAModel).selection
-        opened = assemble(record, stored_arrays(location, record.n_inputs), location)
+        result = open_stored(location)
+    elif inputs.is_path(result) and kind == "fit" and require_marker(location).format == 2:
+        result = beside_model.open_stored(location)
+    opened = getattr(result, "selection", result)
     if not isinstance(opened, Selection | Selections):
-        raise InputError("only a result of select or fit can be cut again")
+        raise InputError("only a result of select can be cut again; run select first")
     return opened
 
 

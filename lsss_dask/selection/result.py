@@ -13,6 +13,7 @@ from lsss_dask.explain.findings import Difference, Leak
 from lsss_dask.export.exportable import Exportable
 from lsss_dask.export.inputs import TARGET_ROWS, ExportedInput
 from lsss_dask.export.naming import ExportedNames, exported_names
+from lsss_dask.report.estimates import p_text
 from lsss_dask.report.viewable import Viewable
 from lsss_dask.selection.report import numbers, verdict
 from lsss_dask.selection.report.reported import Reported, shown_names
@@ -124,7 +125,7 @@ class Selection(SourceSummary, Viewable, Exportable):
     def __repr__(self) -> str:
         return (
             f"<Selection of {self.n_selected:,} of {self.n_source:,} rows from {self.name} by "
-            f"{self.rule}; p = {numbers.p_text(self.log_p_value)}>"
+            f"{self.rule}; p = {p_text(self.log_p_value)}>"
         )
 
 

@@ -88,9 +88,24 @@ def _clipping_2(clipping: Tree) -> Tree:
 
 
 def _fit_2(fit: Tree) -> Tree:
-    predictor = fit["model"]["predictor"]
-    model = fit["model"] | {"predictor": predictor | {"model": _target_model_2(predictor["model"])}}
-    return {"model": model, "selection": _selection_2(fit["selection"])}
+    """The model's own summary, with what it took from the selection; and that selection."""
+    model, selection = fit["model"], _selection_2(fit["selection"])
+    sources, first = selection["sources"], selection["sources"][0]
+    origin, estimates, predictor = first["target_origin"], model["estimates"], model["predictor"]
+    usual_metric = "auc" if predictor["classes"] else "r2"
+    is_a_file = origin and not selection["target_in_source"]
+    return model | {
+        "predictor": predictor | {"model": _target_model_2(predictor["model"])},
+        "label": selection["label"],
+        "metric": estimates["chosen"]["metric"] if estimates else usual_metric,
+        "target_name": origin["location"].rpartition("/")[2] if is_a_file else "the target",
+        "n_target": first["n_target"],
+        "pooling": "the sources pooled",
+        "sources": [source | {"n_rows": source["n_source"]} for source in sources],
+        "leaks": selection["leaks"],
+        "notes": list(dict.fromkeys(note for source in sources for note in source["notes"])),
+        "selection": selection,
+    }
 
 
 def _target_model_2(model: Tree) -> Tree:

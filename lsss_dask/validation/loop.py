@@ -65,7 +65,7 @@ class Validation:
     @classmethod
     def of_target(cls, task: Task, target: Rows, seed: int, row_bytes: int = 1) -> Self:
         """Stratified folds of whole subjects, forward in time; of a large target, only a few."""
-        rows = _part_of(target, min(rows_that_fit(task, row_bytes), _MOST_ROWS), seed)
+        rows = part_of(target, min(rows_that_fit(task, row_bytes), _MOST_ROWS), seed)
         folds = _enough(task.folds(rows, seed, N_FOLDS), rows.extra["stratum"])
         return cls(task, rows, folds, len(target))
 
@@ -145,12 +145,8 @@ def own_subjects(subjects: Ints) -> Ints:
     return np.where(subjects == NO_SUBJECT, np.arange(1, len(subjects) + 1, dtype="u8"), subjects)
 
 
-def _try(validation: Validation, number: int, method: Callable[..., Any], *arguments: Any) -> Any:
-    return method(validation.split(number), *arguments) if number < len(validation.folds) else None
-
-
-def _part_of(rows: Rows, most: int, seed: int) -> Rows:
-    """At most so many rows: whole subjects, with each class in proportion."""
+def part_of(rows: Rows, most: int, seed: int) -> Rows:
+    """Return at most so many rows: whole subjects, with each class in proportion."""
     if len(rows) <= most:
         return rows
     strata, subjects = rows.extra["stratum"], rows.extra.get("subject")
@@ -158,6 +154,10 @@ def _part_of(rows: Rows, most: int, seed: int) -> Rows:
         subjects = None  # they are few and large, so some rows of each are worth more
     parts = make_folds(len(rows), seed, holdout=most / len(rows), strata=strata, subjects=subjects)
     return rows[parts[0].test] if parts else rows[:most]
+
+
+def _try(validation: Validation, number: int, method: Callable[..., Any], *arguments: Any) -> Any:
+    return method(validation.split(number), *arguments) if number < len(validation.folds) else None
 
 
 def _enough(folds: list[Fold], strata: Ints) -> list[Fold]:

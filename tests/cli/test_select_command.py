@@ -111,9 +111,8 @@ def test_a_bad_target_or_setting_is_refused_before_anything_is_written(
 
 def test_the_demo_keeps_the_helpful_source_and_beats_both_alternatives():
     printed = json.loads(invoke("demo", "--json").stdout)
-    careful, mistyped = printed["sources"]
+    careful, mistyped = printed["model"]["sources"]
     assert careful["relevant"] > mistyped["relevant"]
-    assert printed["ranking"] == ["careful", "mistyped"]
     alone, pooled, selected = printed["accuracy"].values()
     assert selected > max(alone, pooled) + 0.1
 

@@ -12,9 +12,8 @@ from lightgbm import LGBMRegressor
 from sklearn.metrics import r2_score, roc_auc_score
 
 import lsss_dask
-from lsss_dask.fitting import graph
 from shops import classes, sales
-from toys import assert_same_selection, blobs, store
+from toys import blobs, store
 
 TARGET, NEW = sales(80, 0, level=1.5), sales(1000, 1, level=1.5)
 SOURCES = {"north": sales(700, 2), "south": sales(700, 3, level=-2)}
@@ -67,14 +66,22 @@ def test_a_stored_model_predicts_the_same_anywhere_and_holds_no_row(model, tmp_p
     assert "Which columns matter most?" in Path(opened.report()).read_text()
 
 
-def test_its_selection_is_that_of_select(model):
-    selected = lsss_dask.select(TARGET, SOURCES, label="amount")
-    assert_same_selection(model.selection["north"], selected["north"])
-    assert model.differences == selected.differences
-    again = lsss_dask.recut(model.out, "peak")
-    np.testing.assert_array_equal(
-        again["south"].mask, lsss_dask.recut(selected, "peak")["south"].mask
-    )
+def test_the_set_tests_and_differences_are_those_of_select(model):
+    selected = lsss_dask.select(TARGET, SOURCES, label="amount", rule="half")
+    for ours, theirs in zip(model.sources, selected.sources, strict=True):
+        assert (ours.name, ours.n_rows) == (theirs.name, theirs.n_source)
+        assert ours.log_p_value == pytest.approx(theirs.log_p_value, rel=0.15)
+        assert ours.effect_size == pytest.approx(theirs.effect_size, abs=0.01)
+    assert model.differences[0].column == selected.differences[0].column
+
+
+def test_whoever_wants_rows_is_told_to_run_select(model):
+    with pytest.raises(AttributeError, match="run select"):
+        _ = model.selection
+    with pytest.raises(lsss_dask.InputError, match="run select"):
+        lsss_dask.recut(model.out, "peak")
+    with pytest.raises(lsss_dask.InputError, match=r"--max-rows.*run select"):
+        lsss_dask.fit(TARGET, SOURCES, label="amount", max_rows=10)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +114,7 @@ def test_classes_come_back_as_the_user_wrote_them(names):
 
 def test_the_model_is_the_same_for_any_chunking_and_any_workers(tmp_path, client):
     target, source, (new, _) = blobs(40), blobs(6000, 1), blobs(50, 2)
-    held = lsss_dask.fit(target, source, sample_rows=600, rule="peak")
+    held = lsss_dask.fit(target, source, sample_rows=600)
     path = store(tmp_path / "in", *source, chunk_rows=700)
     job = lsss_dask.submit(
         "fit", target, path, out=tmp_path / "out", client=client, sample_rows=600
@@ -121,9 +128,3 @@ def test_sparse_rows_and_a_source_of_other_classes():
     model = lsss_dask.fit((sp.csr_matrix(X), y), (sp.csr_matrix(X), y + 5))
     assert model.n_sampled == 0
     assert np.mean(model.predict(sp.csr_matrix(new)) == truth) > 0.8
-
-
-def test_the_scorer_of_a_huge_target_learns_from_a_part_of_it(monkeypatch):
-    monkeypatch.setattr(graph, "_SCORER_ROWS", 25)
-    selection = lsss_dask.fit(blobs(100), blobs(200, 1)).selection
-    assert len(selection.target_scores) == 75

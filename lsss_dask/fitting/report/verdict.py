@@ -4,43 +4,36 @@ from collections.abc import Iterator
 
 from lsss_dask.fitting.summary import ModelSummary
 from lsss_dask.report import phrases
+from lsss_dask.report.estimates import gain_text, metric_title, value_text
 from lsss_dask.report.verdict import Command, Verdict, shell_path
-from lsss_dask.selection.report import verdict as of_selection
-from lsss_dask.selection.report.numbers import gain_text, metric_title, value_text
-from lsss_dask.selection.report.reported import Reported
+from lsss_dask.report.words import counted
 from lsss_dask.tasks.metrics import METRICS
-from lsss_dask.validation.estimates import Estimates
+from lsss_dask.validation.estimates import FEWEST_TESTED, Estimates
 
 _MOST_COLUMNS = 5
 
 
-def of(model: ModelSummary, job: Reported, out: str | None) -> Verdict:
-    selection = of_selection.of(job)
+def of(model: ModelSummary, out: str | None) -> Verdict:
+    differences = phrases.alike(source.differences for source in model.sources)
     return Verdict(
-        warnings=selection.warnings,
-        advice=_fitted(model, job),
-        provisos=[*phrases.columns_to_mend(job.differences), *_more_rows(model)],
-        gain=list(_gain(model, model.estimates)) if model.estimates else [_TOO_SMALL],
-        why=[
-            *_columns(model),
-            *phrases.differences(job.differences),
-            *of_selection.unknown_classes(job),
-        ],
+        warnings=[*(leak.sentence for leak in model.leaks), *model.warnings],
+        advice=_fitted(model),
+        provisos=[*phrases.columns_to_mend(differences), *_more_rows(model)],
+        gain=list(_score(model, model.estimates)) if model.estimates else [_unmeasured(model)],
+        why=[*_columns(model), *phrases.differences(differences)],
         steps=list(_steps(model, out)),
-        notes=selection.notes,
+        notes=model.notes,
     )
 
 
-_TOO_SMALL = "The target has too few rows to measure how good it is."
-
-
-def _fitted(model: ModelSummary, job: Reported) -> str:
-    label = f" of {job.layout.label!r}" if job.layout.label else ""
-    whose = f"{len(job.ranking):,} sources" if len(job.ranking) > 1 else job.best.name
-    rows = f"{model.n_sampled:,}" + f" of the {job.n_rows:,}" * (model.n_sampled < job.n_rows)
+def _fitted(model: ModelSummary) -> str:
+    label, sources = f" of {model.label!r}" if model.label else "", model.sources
+    whose = sources[0].name if len(sources) == 1 else f"{len(sources):,} sources"
+    n_rows = sum(source.n_rows for source in sources)
+    rows = f"{model.n_sampled:,}" + f" of the {n_rows:,}" * (model.n_sampled < n_rows)
     return (
-        f"Fitted a model{label} for the target, from its {job.best.n_target:,} rows and {rows} "
-        f"rows of {whose}."
+        f"Fitted a model{label} for the target, from its {counted(model.n_target, 'row')} and "
+        f"{rows} rows of {whose}."
     )
 
 
@@ -49,29 +42,40 @@ def _more_rows(model: ModelSummary) -> Iterator[str]:
         yield "More source rows would still help: raise --sample-rows (sample_rows)."
 
 
-def _gain(model: ModelSummary, estimates: Estimates) -> Iterator[str]:
+def _unmeasured(model: ModelSummary) -> str:
+    which = " outside the commonest class" * bool(model.predictor.classes)
+    return (
+        f"The target has too few rows to measure how good it is: that takes {FEWEST_TESTED} rows "
+        f"or subjects{which} to test on."
+    )
+
+
+def _score(model: ModelSummary, estimates: Estimates) -> Iterator[str]:
     chosen, alone = estimates.chosen, estimates.alone
     lower = " (lower is better)" if METRICS[chosen.metric].sign < 0 else ""
     value, error, by_itself, pooled = (
         value_text(each, alone)
         for each in (chosen.value, chosen.error, alone.value, estimates.pooled.value)
     )
+    pooling = f", and {pooled} with {model.pooling}" if model.pooling else ""
     yield (
         f"Expect its {metric_title(chosen)}{lower} on new rows to be {value} ± {error}. "
-        f"To compare, {model.estimator} gets {by_itself} on the target alone, and {pooled} with "
-        "every row pooled."
+        f"To compare, {model.estimator} gets {by_itself} on the target alone{pooling}."
     )
-    assert model.lead
-    lead, lead_error = model.lead
-    yield (
-        f"The gain over the target alone is {gain_text(chosen)} "
-        f"({phrases.certainty(chosen.gain, chosen.gain_error)}), and over pooling "
-        f"{value_text(lead, alone, '+')} ± {value_text(lead_error, alone)} "
-        f"({phrases.certainty(lead, lead_error)})."
+    gains = (
+        f"Once all the target's rows are trained on, expect a gain of {gain_text(chosen)} over the "
+        f"target alone ({phrases.certainty(chosen.gain, chosen.gain_error)})."
     )
+    if model.pooling and model.lead:
+        lead, lead_error = model.lead
+        gains += (
+            f" The lead over pooling is {value_text(lead, alone, '+')} ± "
+            f"{value_text(lead_error, alone)} ({phrases.certainty(lead, lead_error)})."
+        )
+    yield gains
     yield (
-        f"Measured by cross-validation on {model.n_validated:,} target rows; ± is one standard "
-        "error. Of a large source, only a sample was pooled."
+        f"Measured by {model.validation} on {model.n_validated:,} target rows; ± is one standard "
+        "error."
     )
 
 
@@ -84,7 +88,7 @@ def _columns(model: ModelSummary) -> Iterator[str]:
 def _steps(model: ModelSummary, out: str | None) -> Iterator[str]:
     yield "Predict for new rows with:"
     if out:
-        interval = "" if model.predictor.classes else " --interval 0.9"
+        interval = " --interval 0.9" * (not model.predictor.classes and model.n_validated >= 9)
         yield Command(
             f"lsss-dask predict {shell_path(out)} NEW_DATA --to predictions.csv{interval}"
         )

@@ -8,41 +8,15 @@ from matplotlib.axes import Axes
 from lsss_dask.arrays import Ints
 from lsss_dask.report import style
 from lsss_dask.report.content import Chart
+from lsss_dask.report.estimates import likeness_text
 from lsss_dask.report.style import BLUE, FAINT, GREY, INK, MOST_ROWS, ORANGE
 from lsss_dask.report.verdict import shareable
 from lsss_dask.report.words import shortened
 from lsss_dask.selection.report import curves, numbers
 from lsss_dask.selection.summary import SourceSummary
-from lsss_dask.validation.estimates import Estimates
 
 _BARS = 20
 _SCORE = "score (0 fits the target, 1 contradicts it)"
-
-
-def validation(estimates: Estimates, estimator: str, chosen: str = "as advised") -> Chart:
-    shown = [estimates.alone, estimates.pooled, estimates.chosen]
-    title = numbers.metric_title(estimates.alone)
-
-    def draw(ax: Axes) -> None:
-        gain, error = np.nan_to_num([(each.gain, each.gain_error) for each in shown]).T
-        rows, colours = range(len(shown)), [ORANGE, GREY, BLUE]
-        ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
-        ax.hlines(rows, gain - error, gain + error, colours, linewidth=2)
-        ax.scatter(gain, rows, 45, colours)
-        # A least range, so that a gain of next to nothing looks like next to nothing.
-        least = 0.01 * (estimates.alone.metric != "mae" or estimates.alone.value or 1)
-        low, high = min(*(gain - error), -least), max(*(gain + error), least)
-        ax.set(xlim=(low - (high - low) / 20, high + (high - low) / 20), xlabel=f"gain in {title}")
-        ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
-        ax.xaxis.set_major_formatter(lambda x, _: f"{x:+,g}" if abs(x) > least / 1e6 else "0")
-        values = [numbers.value_text(each.value, estimates.alone) for each in shown]
-        style.label_rows(ax, ["target alone", "with every row", chosen], values)
-
-    caption = (
-        f"Cross-validated on the target, with the {title} on the right. Right of the line is "
-        f"better than {estimator} on the target alone. Whiskers reach one standard error."
-    )
-    return Chart("Does it help?", caption, draw)
 
 
 def scores(source: SourceSummary) -> Chart:
@@ -137,7 +111,11 @@ def scores_by_source(ranking: Sequence[SourceSummary]) -> Chart:
         ax.hlines(rows, lower, upper, colours, linewidth=6)
         ax.plot(median, rows, "|", color=INK, markersize=9, markeredgewidth=1.5)
         ax.set(xlim=np.array([-0.02, 1.02]) * max(*high, 0.1), xlabel=_SCORE)
-        style.label_rows(ax, ["target", *_names(shown)], ["", *map(numbers.likeness, shown)])
+        style.label_rows(
+            ax,
+            ["target", *_names(shown)],
+            ["", *(likeness_text(each.effect_size) for each in shown)],
+        )
 
     caption = (
         "The median, the middle half and the middle 90% of each one's scores, with its likeness "

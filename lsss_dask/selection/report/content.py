@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from lsss_dask.report import differences, phrases, words
+from lsss_dask.report import differences, phrases, validation, words
 from lsss_dask.report.content import Chart, Content, Headline, Section, Table
+from lsss_dask.report.estimates import gain_text, metric_title
 from lsss_dask.selection.report import charts, numbers, verdict
 from lsss_dask.selection.report.reported import Reported
 
@@ -46,8 +47,8 @@ def _headlines(job: Reported) -> Iterator[Headline]:
         yield Headline("Their total weight", numbers.weight_text(job.total_weight), beside)
     if job.estimates and job.estimates.chosen != job.estimates.alone:
         chosen = job.estimates.chosen
-        gain, _, error = numbers.gain_text(chosen).partition(" ")
-        title = numbers.metric_title(chosen)
+        gain, _, error = gain_text(chosen).partition(" ")
+        title = metric_title(chosen)
         yield Headline(
             f"Gain in {title}",
             gain,
@@ -61,7 +62,7 @@ def _headlines(job: Reported) -> Iterator[Headline]:
 
 def _validation(job: Reported) -> Iterator[Chart]:
     if job.best.auto and job.estimates:
-        yield charts.validation(job.estimates, job.best.auto.estimator)
+        yield validation.chart(job.estimates, job.best.auto.estimator)
 
 
 def _ranking(job: Reported) -> Table:

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
+from lsss_dask.report.estimates import gain_text, metric_title, value_text
 from lsss_dask.report.phrases import certainty
-from lsss_dask.selection.report.numbers import gain_text, metric_title, value_text
 from lsss_dask.selection.report.reported import Reported
 from lsss_dask.tasks.metrics import METRICS
 from lsss_dask.validation.estimates import Estimates

@@ -8,10 +8,11 @@ from lsss_dask.arrays import Label
 from lsss_dask.explain.terms import FEWEST_QUOTED
 from lsss_dask.names import listing
 from lsss_dask.report import phrases
+from lsss_dask.report.estimates import p_text
 from lsss_dask.report.verdict import Command, Verdict, shell_path
 from lsss_dask.report.words import share
 from lsss_dask.selection.report import gains
-from lsss_dask.selection.report.numbers import p_text, weight_text
+from lsss_dask.selection.report.numbers import weight_text
 from lsss_dask.selection.report.reported import Reported
 
 _WIDEST_TABLE = 2000
