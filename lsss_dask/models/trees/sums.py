@@ -1,6 +1,7 @@
 """Trees with real leaf values, ready to run."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,9 @@ import numpy as np
 from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.models.trees.batch import check_rows, check_sets, pack
 from lsss_dask.models.trees.ensemble import Trees
-from lsss_dask.models.trees.leaf_tables import add_up, make_tables
-from lsss_dask.models.trees.numbering import (
-    blank_fields,
-    number_leaves,
-    read_fields,
-)
+from lsss_dask.models.trees.few_rows import FEW_ROWS, FewRows
+from lsss_dask.models.trees.leaf_tables import Table, add_up, make_tables
+from lsss_dask.models.trees.numbering import Numbering, blank_fields, number_leaves, read_fields
 from lsss_dask.models.trees.program import Program, assemble, leaf_number_steps
 from lsss_dask.models.trees.splits import count_category_steps, plan_splits
 from lsss_dask.models.trees.tiles import run_program
@@ -31,13 +29,26 @@ class CompiledTrees:
     def __init__(self, trees: Trees) -> None:
         trees.check()
         self.trees = trees
-        self._numbering = number_leaves(trees, trees.left < 0)
-        self._leaf_at = np.argsort(self._numbering.position[trees.leaf_nodes]).astype(np.int32)
-        self._tables = make_tables(trees.values, self._leaf_at, self._numbering.fields)
         self._methods: dict[type, Program | Walk] = {}  # threads may both make one, harmlessly
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledTrees, (self.trees,)
+
+    @cached_property
+    def _numbering(self) -> Numbering:
+        return number_leaves(self.trees, self.trees.left < 0)
+
+    @cached_property
+    def _leaf_at(self) -> Ints:
+        return np.argsort(self._numbering.position[self.trees.leaf_nodes]).astype(np.int32)
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        return make_tables(self.trees.values, self._leaf_at, self._numbering.fields)
+
+    @cached_property
+    def _few_rows(self) -> FewRows:
+        return FewRows(self.trees)
 
     def leaves(self, X: Matrix) -> Ints:
         """Rows x trees: the leaf that each row reaches, numbered through the ensemble."""
@@ -49,6 +60,9 @@ class CompiledTrees:
 
     def sums(self, X: Matrix) -> Floats:
         """Rows x outputs: the values of each row's leaves, added in the order of the trees."""
+        if isinstance(X, np.ndarray) and len(X) <= FEW_ROWS:
+            check_rows(X, len(X), self.trees.n_features)
+            return self._few_rows.sums(X)
         sums = np.empty((X.shape[0], self.trees.values.shape[1]))
         for rows, words in self._words(X):
             add_up(self._tables, words, sums[rows])

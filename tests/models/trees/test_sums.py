@@ -93,6 +93,8 @@ def test_random_trees_on_awkward_values(seed):
         for layout in (np.asarray, np.asfortranarray, sp.csr_matrix):
             np.testing.assert_array_equal(compiled.leaves(layout(rows)), leaves)
             np.testing.assert_array_equal(compiled.sums(layout(rows)), in_order)
+        by_few = [compiled.sums(rows[first : first + 7]) for first in range(0, len(rows), 7)]
+        np.testing.assert_array_equal(np.concatenate(by_few), in_order)
         whole, part = compiled.means(rows, compiled.pack(sets), chosen)
         np.testing.assert_array_equal(whole, in_order / n_trees)
         np.testing.assert_array_equal(part, subset / sets[chosen].sum(axis=1, keepdims=True))
@@ -126,6 +128,17 @@ def test_out_of_bag_means_are_scikit_learns():
     whole, part = compiled.means(X, compiled.pack(sets), np.arange(200))
     np.testing.assert_allclose(whole[:, 0], forest.predict(X), atol=1e-14)
     np.testing.assert_allclose(part[:, 0], forest.oob_prediction_, atol=1e-14)
+
+
+@pytest.mark.parametrize("n_features", [1, 15, 16, 17, 50])
+def test_rows_of_any_width_and_stride_are_read_alike(n_features):
+    rng = np.random.default_rng(n_features)
+    wider = rng.standard_normal((TILE + 21, 2 * n_features), np.float32)
+    X = wider[:, n_features:]
+    forest = RandomForestRegressor(3, max_features=1, random_state=0).fit(X, rng.random(len(X)))
+    compiled = CompiledTrees(read_decision_trees(forest.estimators_))
+    for rows in (X, X.copy(), X.astype(np.float64), np.asfortranarray(X), wider[:, ::2], X[::3]):
+        np.testing.assert_allclose(compiled.sums(rows)[:, 0] / 3, forest.predict(rows))
 
 
 def test_tables_side_by_side_give_what_each_gives_alone():
