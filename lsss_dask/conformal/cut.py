@@ -1,5 +1,6 @@
 """A decision about a whole source, small enough to send to every block."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,37 +47,53 @@ class Cut:
         total: Ints = (counts * cells).sum(axis=-1)
         return total
 
-    def weigh(
-        self, scores: Floats, codes: Ints, bins: Bins, earlier: Ints | None = None
-    ) -> NDArray[np.float32]:
-        """The weights of a run of rows, but for `extra`, after `earlier` ones under the quota."""
-        none = np.zeros(len(self.weights), np.int64)
-        quota = self.quota or Quota(np.zeros(self.weights.shape, bool), none, none)
-        earlier = none if earlier is None else earlier
-        # In Python's integers, since the product can pass 2**63.
-        credit = earlier.astype(object) * quota.count % np.maximum(quota.span, 1)
-        state = np.array([quota.count, quota.span, quota.span - earlier, credit], np.int64)
-        table = np.where(self.weights > 0, np.maximum(self.weights, 1e-30), 0).astype(np.float32)
-        return _weigh(scores, codes, bins, table, quota.cells, state)
+    def weigh(self, scores: Floats, codes: Ints, bins: Bins) -> NDArray[np.float32]:
+        """The weights of all of a source's rows, but for `extra`."""
+        return weigh([self], scores, codes, bins)
+
+
+def weigh(
+    cuts: Sequence[Cut], scores: Floats, cells: Ints, bins: Bins, earlier: Ints | None = None
+) -> NDArray[np.float32]:
+    """The weights of a run of rows from several sources, but for each cut's `extra`.
+
+    `cells` count through the cuts' classes, each followed by one for those that the target lacks.
+    `earlier` has the rows under a quota before this run, by (cut, class).
+    """
+    shape = (len(cuts), len(cuts[0].weights) + 1)
+    table, under_quota = np.zeros((*shape, bins.size)), np.zeros((*shape, bins.size), bool)
+    count, span, before = np.zeros((3, *shape), np.int64)
+    before[:, :-1] = 0 if earlier is None else earlier
+    for place, cut in enumerate(cuts):
+        table[place, :-1] = cut.weights
+        if quota := cut.quota:
+            under_quota[place, :-1] = quota.cells
+            count[place, :-1], span[place, :-1] = quota.count, quota.span
+    # In Python's integers, since the product can pass 2**63.
+    credit = before.astype(object) * count % np.maximum(span, 1)
+    state = np.array([count, span, span - before, credit], np.int64).reshape(4, -1)
+    weights = np.where(table > 0, np.maximum(table, 1e-30), 0).astype(np.float32)
+    by_cell = (-1, bins.size)
+    return _weigh(
+        scores, cells, bins, weights.reshape(by_cell), under_quota.reshape(by_cell), state
+    )
 
 
 @kernel
 def _weigh(
-    scores: Floats, codes: Ints, bins: Bins, table: Floats, under_quota: Bools, state: Ints
+    scores: Floats, cells: Ints, bins: Bins, table: Floats, under_quota: Bools, state: Ints
 ) -> NDArray[np.float32]:
     count, span, left, credit = state[0], state[1], state[2], state[3]
     weights = np.zeros(len(scores), np.float32)
     for row in range(len(scores)):
-        code, cell = codes[row], bin_of(scores[row], bins)
-        if code == len(table):  # a class that the target lacks
-            continue
-        if under_quota[code, cell]:
-            left[code] -= 1
-            credit[code] += count[code]
-            if left[code] < 0 or credit[code] < span[code]:
+        cell, level = np.uint16(cells[row]), bin_of(scores[row], bins)
+        if under_quota[cell, level]:
+            left[cell] -= 1
+            credit[cell] += count[cell]
+            if left[cell] < 0 or credit[cell] < span[cell]:
                 continue
-            credit[code] -= span[code]
-        weights[row] = table[code, cell]
+            credit[cell] -= span[cell]
+        weights[row] = table[cell, level]
     return weights
 
 

@@ -66,7 +66,7 @@ class Bins(NamedTuple):
 
 @kernel
 def _level_of(score: float, steps: int) -> int:
-    return int(score * steps + 0.5)
+    return int((score if score > 0 else 0.0) * steps + 0.5)  # NaN, for no score, goes with 0
 
 
 @kernel
@@ -78,7 +78,7 @@ def bin_of(score: float, bins: Bins) -> int:
 @kernel
 def _add_to_bins(scores: Floats, codes: Ints, bins: Bins, counts: Ints) -> None:
     for row in range(len(scores)):
-        counts[codes[row], bin_of(scores[row], bins)] += 1
+        counts[np.uint16(codes[row]), bin_of(scores[row], bins)] += 1
 
 
 def row_p_values(scores: Floats, target_scores: Floats) -> Floats:
@@ -106,30 +106,41 @@ def summarise(
     scores: Floats,
     matched: Floats,
     codes: Ints,
+    source_of: Ints,
     start: int,
     bins: Bins,
-    n_classes: int,
-    ranks: RankSummary | None = None,
-    unknown: Counter[Label] | None = None,
-) -> ScoreSummary:
-    counts = np.zeros((n_classes + 1, bins.size), np.int64)
-    matched_counts = np.zeros(bins.steps + 1, np.int64)
-    best = _count(scores, matched, codes, bins, counts, matched_counts)
-    next_row = None if best < 0 else ScoredRow(float(scores[best]), start + best, int(codes[best]))
-    return ScoreSummary(counts, matched_counts, ranks, _listed(unknown or Counter()), next_row)
+    shape: tuple[int, int],
+) -> list[ScoreSummary]:
+    """Count consecutive rows by their source. `shape` is the number of sources and of classes."""
+    n_sources, n_classes = shape
+    counts = np.zeros((n_sources, n_classes + 1, bins.size), np.int64)
+    matched_counts = np.zeros((n_sources, bins.steps + 1), np.int64)
+    best = _count(scores, matched, codes, source_of, bins, counts, matched_counts).tolist()
+    next_rows = [
+        None if row < 0 else ScoredRow(float(scores[row]), start + row, int(codes[row]))
+        for row in best
+    ]
+    parts = zip(counts, matched_counts, next_rows, strict=True)
+    return [ScoreSummary(own, by_level, None, (), row) for own, by_level, row in parts]
 
 
 @kernel
 def _count(
-    scores: Floats, matched: Floats, codes: Ints, bins: Bins, counts: Ints, matched_counts: Ints
-) -> int:
-    best, best_score = -1, np.inf
+    scores: Floats,
+    matched: Floats,
+    codes: Ints,
+    source_of: Ints,
+    bins: Bins,
+    counts: Ints,
+    matched_counts: Ints,
+) -> Ints:
+    best, best_scores = np.full(len(counts), -1), np.full(len(counts), np.inf)
     for row in range(len(scores)):
-        score = scores[row]
-        counts[codes[row], bin_of(score, bins)] += 1
-        matched_counts[_level_of(matched[row], bins.steps)] += 1
-        if (bins.worst <= score) & (score < best_score) & (codes[row] < len(counts) - 1):
-            best, best_score = row, score
+        score, source, code = scores[row], np.uint16(source_of[row]), np.uint16(codes[row])
+        counts[source, code, bin_of(score, bins)] += 1
+        matched_counts[source, _level_of(matched[row], bins.steps)] += 1
+        if (bins.worst <= score) & (score < best_scores[source]) & (code < counts.shape[1] - 1):
+            best[source], best_scores[source] = row, score
     return best
 
 
@@ -139,12 +150,13 @@ def merge(parts: Sequence[ScoreSummary]) -> ScoreSummary:
         counts=reduce(np.add, (part.counts for part in parts)),
         matched=reduce(np.add, (part.matched for part in parts)),
         ranks=reduce(RankSummary.merge, ranks) if ranks else None,
-        unknown=_listed(sum((Counter(dict(part.unknown)) for part in parts), Counter())),
+        unknown=listed(sum((Counter(dict(part.unknown)) for part in parts), Counter())),
         next_row=min((part.next_row for part in parts if part.next_row), default=None),
     )
 
 
-def _listed(unknown: Counter[Label]) -> tuple[tuple[Label, int], ...]:
+def listed(unknown: Counter[Label]) -> tuple[tuple[Label, int], ...]:
+    """Labels with their rows, the commonest first."""
     if len(unknown) > MOST_UNKNOWN_LABELS:
         raise InputError(
             f"a source has over {MOST_UNKNOWN_LABELS:,} different labels that the target lacks; "

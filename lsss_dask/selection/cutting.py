@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Ints, Label
-from lsss_dask.conformal.cut import Cut
+from lsss_dask.conformal.cut import Cut, weigh
 from lsss_dask.conformal.summary import Bins
 from lsss_dask.data.sources import places_in
 from lsss_dask.engine.passes import BlockWork
 from lsss_dask.engine.plan import saved
-from lsss_dask.selection.scoring import MERIT_BINS, Scored, score
+from lsss_dask.selection.scoring import MERIT_BINS, Scored, ScoredRows, score
 from lsss_dask.store.output import Output
 
 _ARRAYS = {"scores": "float64", "mask": "bool", "weights": "float32", "codes": "int16"}
@@ -56,18 +56,10 @@ def cut(
 ) -> dict[str, NDArray[Any]]:
     rows = scored.rows
     assert rows is not None
-    values = rows.scores if rows.merits is None else rows.merits / MERIT_BINS.steps
-    scores, weights = rows.scores, np.zeros(len(values), np.float32)
-    for source, own in rows.by_source():
-        if source in skipped:
-            scores = scores.copy()
-            scores[own] = np.nan
-            continue
-        chosen = cutting.cuts[source]
-        earlier = cutting.earlier[number][source] if cutting.earlier else None
-        weights[own] = chosen.weigh(values[own], rows.codes[own], cutting.bins, earlier)
-        if chosen.extra and 0 <= chosen.extra.row - rows.start < len(weights):
-            weights[chosen.extra.row - rows.start] = chosen.extra_weight
+    scores, weights = rows.scores, _weights(cutting, number, rows)
+    if rows.source_of is not None and skipped:
+        is_skipped = np.array([source in skipped for source in rows.sources])
+        scores = np.where(is_skipped[rows.source_of], np.nan, scores)
     arrays = {"scores": scores, "mask": weights > 0, "weights": weights, "codes": rows.codes}
     if weighted:
         own_weights = np.ones(len(weights), np.float32) if rows.weights is None else rows.weights
@@ -76,8 +68,25 @@ def cut(
     if rows.source_of is not None:
         # Groups that are no sources count down from -1.
         numbers = places_in([*reversed(skipped), *cutting.cuts], rows.sources) - len(skipped)
-        arrays["source"] = numbers.astype(np.int16)[rows.source_of]
+        arrays["source"] = numbers.astype(np.int16).take(rows.source_of)
     return arrays
+
+
+def _weights(cutting: Cutting, number: int, rows: ScoredRows) -> NDArray[np.float32]:
+    """Before the user's own. A group that is no source has no cut, and its rows get 0."""
+    nothing = Cut(np.zeros_like(next(iter(cutting.cuts.values())).weights))
+    cuts, n_strata = (
+        [cutting.cuts.get(each, nothing) for each in rows.sources],
+        len(nothing.weights),
+    )
+    before = cutting.earlier[number] if cutting.earlier else {}
+    earlier = np.array([before.get(each, np.zeros(n_strata, np.int64)) for each in rows.sources])
+    values = rows.scores if rows.merits is None else rows.merits / MERIT_BINS.steps
+    weights = weigh(cuts, values, rows.cells(n_strata), cutting.bins, earlier)
+    for each in cuts:
+        if each.extra and 0 <= each.extra.row - rows.start < len(weights):
+            weights[each.extra.row - rows.start] = each.extra_weight
+    return weights
 
 
 def block_work(grouped: bool, weighted: bool, skipped: tuple[Label, ...]) -> BlockWork:

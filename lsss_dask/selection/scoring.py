@@ -25,7 +25,8 @@ from lsss_dask.settings import Settings
 from lsss_dask.tasks.task import Task
 
 #: `auto`'s (encoded rows, their sources, each row's place among these) -> a merit from 0 to 1 for
-#: each row. Its weight will be in proportion. The function's `stamp` stands for all that it is.
+#: each row, or one for them all. A row's weight will be in proportion. The function's `stamp`
+#: stands for all that it is.
 Merits: TypeAlias = Callable[[Rows, Sequence[Label], Ints], Floats]
 
 #: Merits are rounded to this grid, so that their totals are counts, which add exactly.
@@ -97,14 +98,11 @@ class ScoredRows:
     merits: Ints | None  # steps of MERIT_BINS
     weights: Floats | None  # the user's own
 
-    def by_source(self) -> Iterator[tuple[Label, Any]]:
-        """Each source, and an index of its rows."""
+    def cells(self, n_strata: int) -> Ints:
+        """Each row's source and code as one number."""
         if self.source_of is None:
-            return iter([(self.sources[0], slice(None))])
-        ends = np.cumsum(np.bincount(self.source_of))[:-1]
-        return zip(
-            self.sources, np.split(np.argsort(self.source_of, kind="stable"), ends), strict=True
-        )
+            return self.codes
+        return self.source_of * np.int16(n_strata + 1) + self.codes
 
 
 @dataclass(frozen=True)
@@ -141,19 +139,15 @@ def score(scoring: Scoring, block: Block, reading: Reading) -> Scored:
     source_of = None
     if block.data.schema.grouped:
         source_of = np.concatenate(
-            [places_in(sources, own).astype("i2")[at] for own, at, _ in chunks]
+            [places_in(sources, own).astype("i2").take(at) for own, at, _ in chunks]
         )
     scored = ScoredRows(
         block.start, joined("score", "f8"), joined("code", "i2"), sources, source_of,
         joined("merit", "i2"), joined("weight", "f4"),
     )  # fmt: skip
-    matched = joined("matched", "f8")
-    tallies = tuple(
-        _tally(scoring, source, scored, matched, own, unknown)
-        for source, own in scored.by_source()
-        if source not in reading.skipped
-    )
-    return Scored(tallies, _joined(reading.sampler, samples), scored)
+    tallies = _tallies(scoring, scored, joined("matched", "f8"), unknown)
+    tallies = [tally for tally in tallies if tally.source not in reading.skipped]
+    return Scored(tuple(tallies), _joined(reading.sampler, samples), scored)
 
 
 def _score_rows(scoring: Scoring, rows: Rows, sources: Sequence[Label], places: Ints) -> Rows:
@@ -162,7 +156,8 @@ def _score_rows(scoring: Scoring, rows: Rows, sources: Sequence[Label], places: 
     if rows.weights is not None:
         codes = np.where(rows.weights.astype(np.float32) > 0, codes, scoring.n_strata)
     if scoring.merits:
-        merits = (scoring.merits(rows, sources, places) * MERIT_BINS.steps + 0.5).astype(np.int16)
+        steps = scoring.merits(rows, sources, places) * MERIT_BINS.steps + 0.5
+        merits = np.broadcast_to(steps.astype(np.int16), len(rows))
     return rows.assign(score=scores, matched=matched, code=codes, merit=merits)
 
 
@@ -187,34 +182,42 @@ def _samples(rows: Rows, block: Block, reading: Reading) -> Iterator[Sample]:
             yield sampler.take(reading.source, some, (0,))
 
 
-def _tally(
-    scoring: Scoring,
-    source: Label,
-    rows: ScoredRows,
-    matched: Floats,
-    own: Any,
-    unknown: Counter[tuple[Label, Label]],
-) -> Tally:
-    scores, matched, codes, n_strata = (
-        rows.scores[own],
-        matched[own],
-        rows.codes[own],
-        scoring.n_strata,
+def _tallies(
+    scoring: Scoring, rows: ScoredRows, matched: Floats, unknown: Counter[tuple[Label, Label]]
+) -> list[Tally]:
+    """One for each of the rows' sources."""
+    shape = (len(rows.sources), scoring.n_strata)
+    source_of = np.zeros(len(matched), np.int16) if rows.source_of is None else rows.source_of
+    summaries = summary.summarise(
+        rows.scores, matched, rows.codes, source_of, rows.start, scoring.bins, shape
     )
-    target = scoring.ranked_target
-    ranks = None if target is None else RankSummary.of(target, matched)
-    lacking = Counter({label: n for (owner, label), n in unknown.items() if owner == source})
-    counted = summary.summarise(scores, matched, codes, 0, scoring.bins, n_strata, ranks, lacking)
-    if best := counted.next_row:
-        row = rows.start + int(best.row if isinstance(own, slice) else own[best.row])
-        counted = replace(counted, next_row=best._replace(row=row))
-    if rows.merits is None:
-        return Tally(source, counted)
-    merits = rows.merits[own]
-    by_merit = MERIT_BINS.histogram(merits / MERIT_BINS.steps, codes, n_strata + 1)
-    dropped = np.flatnonzero(merits == 0)
-    without = scoring.bins.histogram(scores[dropped], codes[dropped], n_strata + 1)
-    return Tally(source, counted, by_merit[:-1], (counted.counts - without)[:-1])
+    if (target := scoring.ranked_target) is not None:
+        ends = np.cumsum(np.bincount(source_of))[:-1]
+        by_source = np.split(matched[np.argsort(source_of, kind="stable")], ends)
+        pairs = zip(summaries, by_source, strict=True)
+        summaries = [replace(each, ranks=RankSummary.of(target, own)) for each, own in pairs]
+    lacking: dict[Label, Counter[Label]] = {source: Counter() for source in rows.sources}
+    for (source, label), n_rows in unknown.items():
+        lacking[source][label] = n_rows
+    tallies = [
+        Tally(source, replace(counted, unknown=summary.listed(lacking[source])))
+        for source, counted in zip(rows.sources, summaries, strict=True)
+    ]
+    return tallies if rows.merits is None else _with_merits(scoring, rows, rows.merits, tallies)
+
+
+def _with_merits(
+    scoring: Scoring, rows: ScoredRows, merits: Ints, tallies: list[Tally]
+) -> list[Tally]:
+    cells, dropped = rows.cells(scoring.n_strata), np.flatnonzero(merits == 0)
+    n_cells = len(tallies) * (scoring.n_strata + 1)
+    by_merit = MERIT_BINS.histogram(merits / MERIT_BINS.steps, cells, n_cells)
+    without = scoring.bins.histogram(rows.scores[dropped], cells[dropped], n_cells)
+    parts = zip(tallies, *(np.split(n, len(tallies)) for n in (by_merit, without)), strict=True)
+    return [
+        replace(tally, by_merit=own[:-1], with_merit=(tally.summary.counts - lost)[:-1])
+        for tally, own, lost in parts
+    ]
 
 
 def merge(sampler: Sampler | None, parts: Sequence[Scored]) -> Scored:

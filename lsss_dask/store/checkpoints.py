@@ -1,32 +1,31 @@
 """Finished pieces of work, one file each, so that a job that runs again can skip them."""
 
-import io
 import json
 from functools import partial
 from typing import Any
 
 import google_crc32c
+import msgspec
 import numpy as np
+from numcodecs import blosc
 from numpy.typing import NDArray
 
 from lsss_dask.store import files, records
 from lsss_dask.store.records import Record
 
-_RECORD = "(record)"  # which no array's name can be
 _VALUES = "(values)"  # ends the name of the distinct values that an array's bytes point to
 _HEAD = 4096
+_MOST_COMPRESSED = 1 << 30  # bytes at a time, which is within Blosc's limit
 
 
 def save(location: str, stamp: str, record: object) -> None:
     """`stamp` stands for everything that `record` was computed from."""
     plain, arrays = records.encode(record)
-    text, content = json.dumps(plain), io.BytesIO()
-    members: dict[str, Any] = {_RECORD: np.array(text.encode())}
+    text, members = json.dumps(plain), {}
     for name, array in arrays.items():
-        members |= _packed(name, array)
-    np.savez(content, **members)
+        members |= {key: _compressed(each) for key, each in _packed(name, array).items()}
     whole = '{"$frame": null}' not in text  # or else it serves this run, and no later one
-    _write(location, stamp if whole else "", content.getvalue())
+    _write(location, stamp if whole else "", msgspec.msgpack.encode((text, members)))
 
 
 def load(location: str, stamp: str | None, kind: type[Record]) -> Record | None:
@@ -34,8 +33,8 @@ def load(location: str, stamp: str | None, kind: type[Record]) -> Record | None:
     content = _read(location, stamp)
     if content is None:
         return None
-    members = np.load(io.BytesIO(content))
-    return records.decode(json.loads(members[_RECORD].item()), partial(_unpacked, members), kind)
+    text, members = msgspec.msgpack.decode(content)
+    return records.decode(json.loads(text), partial(_unpacked, members), kind)
 
 
 def write_receipt(location: str, stamp: str, value: int = 0) -> None:
@@ -61,9 +60,29 @@ def _packed(name: str, array: NDArray[Any]) -> dict[str, Any]:
     return {name: array}
 
 
-def _unpacked(members: Any, name: str) -> Any:
-    values = members.get(name + _VALUES)
-    return members[name] if values is None else values.take(members[name])
+def _unpacked(members: dict[str, Any], name: str) -> Any:
+    array, values = _decompressed(*members[name]), members.get(name + _VALUES)
+    return array if values is None else _decompressed(*values).take(array)
+
+
+def _compressed(array: NDArray[Any]) -> tuple[Any, ...]:
+    """The arguments of `_decompressed`."""
+    order: Any = "F" if array.flags.fnc else "C"
+    flat, size = array.ravel(order).view(np.uint8), _MOST_COMPRESSED
+    shuffle = blosc.SHUFFLE if array.dtype.kind == "f" else blosc.BITSHUFFLE
+    pieces = [
+        blosc.compress(flat[first : first + size], b"lz4", 3, shuffle, typesize=array.itemsize)
+        for first in range(0, len(flat), size)
+    ]
+    return array.shape, array.dtype.str, order, pieces
+
+
+def _decompressed(shape: list[int], dtype: str, order: Any, pieces: list[bytes]) -> NDArray[Any]:
+    array = np.empty(shape, dtype, order)
+    flat = array.ravel(order).view(np.uint8)
+    for number, piece in enumerate(pieces):
+        blosc.decompress(piece, flat[number * _MOST_COMPRESSED :])
+    return array
 
 
 def _write(location: str, stamp: str, content: bytes) -> None:

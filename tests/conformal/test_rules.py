@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lsss_dask.conformal import rules, summary
-from lsss_dask.conformal.cut import Cut
+from lsss_dask.conformal.cut import Cut, weigh
 from lsss_dask.conformal.summary import Bins
 
 N_CLASSES, EPSILON = 3, 0.2
@@ -30,7 +30,9 @@ class Case:
         self.blocks = np.array_split(np.arange(len(self.codes)), min(4, len(self.codes)))
         self.bins = Bins.of(self.target, EPSILON)
         self.parts = [
-            summary.summarise(s, s, self.codes[rows], int(rows[0]), self.bins, N_CLASSES)
+            summary.summarise(
+                s, s, self.codes[rows], 0 * rows, int(rows[0]), self.bins, (1, N_CLASSES)
+            )[0]
             for rows in self.blocks
             for s in [self.scores[rows]]
         ]
@@ -44,7 +46,7 @@ class Case:
         """Block by block, checking that the counts foretold the outcome."""
         earlier, pieces = np.zeros(N_CLASSES, np.int64), []
         for rows, part in zip(self.blocks, self.parts, strict=True):
-            pieces.append(cut.weigh(self.scores[rows], self.codes[rows], self.bins, earlier))
+            pieces.append(weigh([cut], self.scores[rows], self.codes[rows], self.bins, earlier))
             earlier = earlier + cut.under_quota(part.counts[:-1])
         weights = np.concatenate(pieces)
         if cut.extra:
