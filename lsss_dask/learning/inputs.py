@@ -24,7 +24,7 @@ from lsss_dask.tasks.inference import task_of
 from lsss_dask.tasks.subjects import near_copies
 from lsss_dask.tasks.task import Task
 
-_KEYWORDS = (
+KEYWORDS = (
     *vars(Settings()),
     "scorer",
     "estimator",
@@ -89,18 +89,43 @@ def open_transfer_inputs(
     task: str | None = None,
     metric: str | None = None,
     target_group: Label | None = None,
-    out: files.PathLike | None = None,
-    overwrite: bool = False,
     client: Any = None,
-    **reading: Any,
+    **others: Any,
 ) -> TransferInputs:
     """`models` are the user's, which may say what the task is, and may want the user's columns."""
+    if (target is None) == (target_group is None) or (target is None and not others.get("group")):
+        raise InputError("give either --target, or --group with --target-group")
+    datasets, options, output = open_datasets(target, source, models, client, **others)
+    with recording_failure(output.journal if output else None):
+        if target_group is None:
+            target_data, *datasets = datasets
+        else:
+            target_group, target_data = group_as_target(datasets[0], target_group, client)
+        rows = load_target(target_data)
+        chosen = task_of(rows.y, target_data.name, task, metric, models)
+        rows, notes = encoded_target(rows, target_data, chosen)
+    several = bool(options.group) or not inputs.is_one_dataset(source)
+    skipped = () if target_group is None else (target_group,)
+    return TransferInputs(
+        chosen, rows, target_data, datasets, skipped, several, options, notes, output
+    )
+
+
+def open_datasets(
+    target: Any,
+    source: Any,
+    models: Sequence[Any],
+    client: Any,
+    *,
+    out: files.PathLike | None = None,
+    overwrite: bool = False,
+    **reading: Any,
+) -> tuple[list[Dataset], ReadOptions, Output | None]:
+    """Open the target, if there is one, and then the sources, with the same columns."""
     arrays = take_arrays(reading)
-    options, sources = ReadOptions.of(reading, _KEYWORDS), inputs.named_sources(source)
+    options, sources = ReadOptions.of(reading, KEYWORDS), inputs.named_sources(source)
     if not 1 <= len(sources) <= MOST_SOURCES:
         raise InputError(f"give from 1 to {MOST_SOURCES:,} sources; got {len(sources):,}")
-    if (target is None) == (target_group is None) or (target is None and not options.group):
-        raise InputError("give either --target, or --group with --target-group")
     if options.group and len(sources) > 1:
         raise InputError("--group splits one source; join several with `lsss-dask ingest` first")
     named = (
@@ -124,24 +149,20 @@ def open_transfer_inputs(
         datasets = with_arrays(datasets, arrays)
         if options.group and not datasets[-1].schema.grouped:
             raise InputError(f"{datasets[-1].name} has no group column")
-        if target_group is None:
-            target_data, *datasets = datasets
-        else:
-            target_group, target_data = group_as_target(datasets[0], target_group, client)
-        require_small(target_data.name, target_data.n_rows, target_data.row_bytes)
-        rows = target_data.load()
-        chosen = task_of(rows.y, target_data.name, task, metric, models)
-        if rows.weights is not None:
-            rows = rows[rows.weights > 0]
-        rows, found = _with_subjects(
-            chosen.encoded(rows.assign(group=None), target_data.name), target_data
-        )
-    several = bool(options.group) or not inputs.is_one_dataset(source)
-    skipped = () if target_group is None else (target_group,)
-    notes = (*target_data.notes, *found)
-    return TransferInputs(
-        chosen, rows, target_data, datasets, skipped, several, options, notes, output
-    )
+    return datasets, options, output
+
+
+def load_target(data: Dataset) -> Rows:
+    require_small(data.name, data.n_rows, data.row_bytes)
+    return data.load()
+
+
+def encoded_target(rows: Rows, data: Dataset, task: Task) -> tuple[Rows, tuple[str, ...]]:
+    """Return the target's usable rows, encoded and with their subjects, and notes for the user."""
+    if rows.weights is not None:
+        rows = rows[rows.weights > 0]
+    rows, found = _with_subjects(task.encoded(rows.assign(group=None), data.name), data)
+    return rows, (*data.notes, *found)
 
 
 def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:
