@@ -1,7 +1,7 @@
 """The tasks that `auto` adds to a selection.
 
 sample ─► learn the sources ─► adapt to the target ─┬─► merits, for the scoring pass
-                                                    └─► try each fold ─► validation
+                                                    └─► try each fold ─► advice
 """
 
 from dataclasses import dataclass
@@ -17,9 +17,10 @@ from lsss_dask.learning.sample import STAGE as LEARNING
 from lsss_dask.learning.sample import add_source_sample, source_learner
 from lsss_dask.models.defaults import default_kind
 from lsss_dask.models.learner import Learner
-from lsss_dask.selection.auto.trials import Trials
-from lsss_dask.selection.auto.validation import Validation
+from lsss_dask.selection.auto.advice import Advice
+from lsss_dask.selection.auto.trials import Trials, baselines, weighted
 from lsss_dask.selection.auto.weighing import Weigher
+from lsss_dask.validation.loop import add_folds
 
 STAGE = "validating"
 
@@ -52,7 +53,7 @@ class AutoStage:
         return cls(given, Trials.of(learner, given.target, max(data.row_bytes, 1), seed))
 
     def add_to(self, graph: Graph, sample: TaskRef | None = None) -> tuple[TaskRef, TaskRef]:
-        """The tasks that give the `Merits` and the `Validation`.
+        """The tasks that give the `Merits` and the `Advice`.
 
         `sample` gives a larger `SourceSample`, if the job has one.
         """
@@ -61,9 +62,10 @@ class AutoStage:
         sample = add_source_sample(graph, given, seed, _SAMPLE_ROWS, _SAMPLE_BYTES, sample)
         learnt = graph.add(LEARNING, source_learner(given, seed, "light"), sample)
         weigher = graph.add(LEARNING, Weigher.of, learnt, target, sample, seed)
-        add, folds = partial(graph.add, STAGE), self.trials.folds
-        sample = add(Trials.thinned, trials, sample)
-        baselines = [add(Trials.baselines, trials, fold, sample) for fold in folds]
-        settled = add(Trials.pooling_suffices, trials, weigher, baselines)
-        weighted = [add(Trials.weighted, trials, fold, sample, weigher, settled) for fold in folds]
-        return weigher, add(Validation.of, trials, weigher, sample, baselines, weighted)
+        sample = graph.add(STAGE, Trials.thinned, trials, sample)
+        each_fold = partial(add_folds, graph, STAGE, self.trials.validation)
+        pooled = graph.add(STAGE, Trials.pooled_for_all, trials, sample)
+        first = each_fold(baselines, trials, sample, pooled)
+        settled = graph.add(STAGE, Trials.pooling_suffices, trials, weigher, first)
+        others = each_fold(weighted, trials, sample, weigher, settled)
+        return weigher, graph.add(STAGE, Advice.of, trials, weigher, sample, first, others)

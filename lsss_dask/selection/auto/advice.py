@@ -11,7 +11,7 @@ from lsss_dask.conformal.cut import Cut, Quota
 from lsss_dask.learning.sample import SourceSample
 from lsss_dask.selection.auto import choice
 from lsss_dask.selection.auto.scales import ALONE, FULL, POOLED, worth
-from lsss_dask.selection.auto.trials import Trials
+from lsss_dask.selection.auto.trials import Trials, Weighted
 from lsss_dask.selection.auto.weighing import CAP, Weigher
 from lsss_dask.selection.outcome import AutoOutcome
 from lsss_dask.selection.scoring import MERIT_BINS, Tally
@@ -19,7 +19,7 @@ from lsss_dask.validation.estimates import Estimates
 
 
 @dataclass(frozen=True)
-class Validation:
+class Advice:
     estimator: str
     plain: bool  # whether it takes no weights, so that rows are kept by chance instead
     factors: dict[Label, Floats]  # by stratum
@@ -27,7 +27,6 @@ class Validation:
     candidate: int = ALONE
     scale: float = 0.0
     estimates: Estimates | None = None
-    baselines: Floats | None = None  # the predictions of ALONE and POOLED for the tested rows
 
     @classmethod
     def of(
@@ -36,41 +35,40 @@ class Validation:
         weigher: Weigher,
         sample: SourceSample,
         baselines: Sequence[Floats],
-        weighted: Sequence[Floats | None],
+        weighted: Sequence[Weighted | None],
     ) -> Self:
-        """From the predictions of each fold. None are `weighted` where pooling suffices."""
-        learner, task = trials.learner, trials.learner.task
-        ratios = weigher.ratios(sample.rows, sample.source_of)
-        factors = trials.factors(trials.target, sample, weigher, ratios)
+        """Choose from the predictions of each fold. None are `weighted` where pooling suffices."""
+        learner, validation = trials.learner, trials.validation
+        factors = trials.factors(sample, weigher, weigher.ratios(sample.rows, sample.source_of))
         by_source = dict(zip(sample.sources, factors, strict=True))
         nothing = cls(learner.name, not learner.takes_weights, by_source, weigher.alike)
-        if not trials.folds:
+        if not validation.folds:
             return nothing
-        scaled = [fold for fold in weighted if fold is not None]
-        tried = [np.hstack(folds) for folds in (baselines, scaled) if folds]
-        measured = task.measure(np.vstack(tried), trials.tested)
+        by_fold = [
+            np.vstack([first, others.candidates]) if others else first
+            for first, others in zip(baselines, weighted, strict=True)
+        ]
+        measured = validation.measure(by_fold)
         if np.isnan(measured.values).any():
             return nothing
-        alike = np.array([source in weigher.alike for source in sample.sources])[sample.source_of]
-        trusted = sample.weights * factors.max(axis=1)[sample.source_of]
-        mostly_alike = bool(2 * trusted[alike].sum() > trusted.sum())
-        trees = any(name.endswith("max_depth") for name in learner.model.get_params())
-        candidate = (
-            choice.choose(measured, task.metric_name, mostly_alike, trees) if scaled else POOLED
-        )
-        candidate = candidate if factors.any() else ALONE
+        candidate = POOLED if factors.any() else ALONE
+        if candidate and all(weighted):
+            scores = measured.values
+            if weigher.target:
+                believed = np.vstack([each.believed for each in weighted if each])
+                scores = choice.smoothed_scores(
+                    learner.task, np.hstack(by_fold), validation.tested, believed
+                )
+            candidate = choice.choose(measured, scores, _mostly_alike(weigher, sample, factors))
         return replace(
             nothing,
             candidate=candidate,
-            baselines=np.hstack(baselines),
             scale=trials.scales(sample, factors).in_full(candidate) if candidate else 0.0,
-            estimates=choice.estimates_of(
-                measured, candidate, task.metric_name, trials.trained_share
-            ),
+            estimates=validation.estimates(measured, candidate, picked=True),
         )
 
     def choose(self, tallies: Sequence[Tally]) -> Sequence[tuple[Cut, AutoOutcome]]:
-        """For each source, a cut of its rows by merit, and what to say about it."""
+        """Return for each source a cut of its rows by merit, and what to say about it."""
         cuts = [self._cut(self.factors[each.source], each.cut_counts) for each in tallies]
         kept = [cut.kept(t.cut_counts, MERIT_BINS) for cut, t in zip(cuts, tallies, strict=True)]
         totals = np.array([(cut.weights * n).sum() for cut, n in zip(cuts, kept, strict=True)])
@@ -116,3 +114,9 @@ class Validation:
             f"rows weighted by how well their labels agree with the target, {mean_weight:.2g} on "
             "average where a target row has 1"
         )
+
+
+def _mostly_alike(weigher: Weigher, sample: SourceSample, factors: Floats) -> bool:
+    alike = np.array([source in weigher.alike for source in sample.sources])[sample.source_of]
+    trusted = sample.weights * factors.max(axis=1)[sample.source_of]
+    return bool(2 * trusted[alike].sum() > trusted.sum())
