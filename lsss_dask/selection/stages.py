@@ -14,7 +14,7 @@ from lsss_dask.export.naming import ExportedNames, exported_names
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.learning.scorer import STAGE, add_scorer
 from lsss_dask.selection import explaining
-from lsss_dask.selection.auto.stage import AutoStage
+from lsss_dask.selection.auto.stage import add_auto
 from lsss_dask.selection.decision import Described, record_of, run_tests
 from lsss_dask.selection.graph import SelectGraph
 from lsss_dask.selection.result import Selection, Selections, assemble
@@ -31,8 +31,7 @@ def plan_selection(
     explain: bool = True,
 ) -> Plan[Selection | Selections]:
     graph = Graph()
-    auto = AutoStage.of(given, estimator, settings.seed) if settings.rule == "auto" else None
-    weighing = auto.add_to(graph) if auto else None
+    weighing = add_auto(graph, given, estimator, settings.seed) if settings.rule == "auto" else None
     job, record = add_selection(graph, given, settings, scorer, weighing, explain)
     return job.finish(record, partial(assemble, datasets=given.datasets))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.learning.sample import SourceSample, own_weights
 from lsss_dask.models.learner import Learner, Trained
 from lsss_dask.models.training import balances
+from lsss_dask.selection.auto.likeness import trust_of
 from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED, Scales, worth
 from lsss_dask.selection.auto.weighing import Weigher
-from lsss_dask.validation.loop import Split, Validation, rows_that_fit
+from lsss_dask.validation.loop import Split, Validation
 
 _MOST_CLASS_FACTOR = 10
-_SAMPLE_CELLS, _SAMPLE_ROWS, _SAMPLE_TO_TARGET = 200_000, (4_000, 10_000), 2
 _SWAMPED = 1000  # times the target's weight, beside which its rows change nothing in a pool
 
 
@@ -32,24 +32,11 @@ class Trials:
     learner: Learner
     validation: Validation
     whole_weight: float  # of the target, which `validation` may only sample
-    room: int  # the most source rows that memory allows
     seed: int
-
-    @classmethod
-    def of(cls, learner: Learner, target: Rows, row_bytes: int, seed: int) -> Self:
-        validation = Validation.of_target(learner.task, target, seed, row_bytes)
-        weight, room = float(own_weights(target).sum()), rows_that_fit(learner.task, row_bytes)
-        return cls(learner.for_target(target), validation, weight, room, seed)
 
     @property
     def target(self) -> Rows:
         return self.validation.rows
-
-    def thinned(self, sample: SourceSample) -> SourceSample:
-        """Return as many source rows as the estimator can be trained on again and again."""
-        n_rows = int(np.clip(_SAMPLE_CELLS // self.target.X.shape[1], *_SAMPLE_ROWS))
-        n_rows = max(n_rows, _SAMPLE_TO_TARGET * len(self.target))
-        return sample.thinned(min(n_rows, self.room))
 
     def scales(self, sample: SourceSample, factors: Floats | None = None) -> Scales:
         used, sources = float(own_weights(self.target).sum()), float(sample.weights.sum())
@@ -76,7 +63,7 @@ class Trials:
         An estimator that balances classes sets each class's source rows against its target rows
         alone. For it, every class gets the same weight of source rows, so a rare one gains most.
         """
-        trust, n_strata = weigher.trust(sample), len(self.learner.task.strata)
+        trust, n_strata = trust_of(sample, weigher.target), len(self.learner.task.strata)
         by_stratum = np.ones(n_strata)
         if balances(self.learner.model):
             weights = sample.weights * ratios * trust[sample.source_of]
