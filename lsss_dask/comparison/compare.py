@@ -78,7 +78,7 @@ def compare(
         target, source, models=(estimator,), task=task, metric=metric, subject=subject, time=time,
         weight=weight, target_group=target_group, client=client, **reading,
     )  # fmt: skip
-    if not given.task.n_classes:
+    if given.task.kind == "regression":
         names, notes = _for_numbers(names)
         given = replace(given, notes=(*given.notes, *notes))
     holdouts = _holdouts(given, train_size, repeats, seed)
@@ -98,7 +98,7 @@ def _for_numbers(names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ..
 def _holdouts(given: TransferInputs, train_size: float, repeats: int, seed: int) -> list[Fold]:
     """Those that have two different labels on each side. Time allows just one."""
     rows, task = given.target, given.task
-    if task.n_classes and np.count_nonzero(np.bincount(rows.y) > 1) < 2:
+    if task.kind == "classification" and np.count_nonzero(np.bincount(rows.y) > 1) < 2:
         raise InputError(
             "the target needs two classes with two or more rows each, to hold some out"
         )

@@ -11,17 +11,15 @@ import numpy as np
 from lsss_dask.arrays import Floats
 from lsss_dask.comparison.methods import Methods
 from lsss_dask.comparison.result import Comparison
-from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sample
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.errors import InputError
 from lsss_dask.estimators import drawing
 from lsss_dask.learning.inputs import TransferInputs
-from lsss_dask.models.transfer import SourceModel
-from lsss_dask.seeding import derive_seed
-from lsss_dask.selection.auto.trials import usable_before
+from lsss_dask.learning.sample import LearntSources, SourceSample
 from lsss_dask.tasks.folds import Fold
+from lsss_dask.validation.loop import Split, Validation, add_folds
 
 
 @dataclass(frozen=True)
@@ -42,52 +40,45 @@ def plan_comparison(
     n_source = sum(data.n_rows for data in given.sources)
     n_source -= given.target_data.n_rows if given.skipped else 0
     sampler = drawing.sampler_for(given.sources, n_source, seed, source_rows)
-    source = graph.add("merging", _source_rows, drawing.add_drawing(graph, given, sampler))
-    shared, target = graph.constant(methods), graph.constant(given.target)
-    learnt = graph.add("learning from the source", Methods.source_model, shared, source)
-    outcomes = [
-        graph.add("comparing", _try, shared, target, graph.constant(fold), source, learnt, number)
-        for number, fold in enumerate(holdouts)
-    ]
+    sample = graph.add("merging", _source_sample, drawing.add_drawing(graph, given, sampler))
+    shared = graph.constant(methods)
+    learnt = graph.add("learning from the source", Methods.learnt, shared, sample)
+    validation = Validation(given.task, given.target, holdouts)
+    outcomes = add_folds(graph, "comparing", validation, _try, shared, sample, learnt)
     notes = (*given.notes, *(note for data in given.sources for note in data.notes), *methods.notes)
-    last = graph.add("finishing", _sum_up, shared, outcomes, n_source, tuple(dict.fromkeys(notes)))
+    notes = tuple(dict.fromkeys(notes))
+    last = graph.add("finishing", _sum_up, shared, outcomes, n_source, notes)
     return Plan(graph, last, lambda result: result, inputs=drawing.locations(given))
 
 
-def _source_rows(sample: Sample) -> Rows:
-    """In their own order, with the extra column "source" counting the sources that are left."""
-    if not len(sample.rows):
+def _source_sample(drawn: Sample) -> SourceSample:
+    """Return the rows in their own order, each standing for itself."""
+    if not len(drawn.rows):
         raise InputError("the source has no rows of the target's classes")
-    rows = drawing.in_source_order(sample.rows)
-    sites = np.unique(rows.extra["source"], return_inverse=True)[1]
-    return replace(rows.assign(source=sites, key=None, row=None), start=0)
+    rows = drawing.in_source_order(drawn.rows)
+    left, sites = np.unique(rows.extra["source"], return_inverse=True)
+    rows = rows.assign(source=sites, stands_for=np.ones(len(rows)), key=None, row=None)
+    return SourceSample(replace(rows, start=0), tuple(drawn.sources[place] for place in left))
 
 
 def _try(
-    methods: Methods,
-    target: Rows,
-    fold: Fold,
-    source: Rows,
-    learnt: SourceModel | None,
-    number: int,
+    split: Split, methods: Methods, sample: SourceSample, learnt: LearntSources | None
 ) -> _Outcome:
-    task, test = methods.task, target[fold.test]
-    if not (usable := usable_before(source, test)).all():
+    task, test = methods.task, split.test
+    if not (usable := split.usable(sample.rows)).all():
         if not usable.any():
             raise InputError(
                 "every source row is of a subject or a time that the target is tested on, so "
                 "none can be trained on"
             )
-        source = source[usable]
-        learnt = methods.source_model(source)
-    seed = derive_seed(methods.settings.seed, f"holdout {number}")
-    answers, p_value = methods.answers(target[fold.train], source, learnt, test, seed)
+        sample = sample.only(usable)
+        learnt = methods.learnt(sample)
+    answers, p_value = methods.answers(split, sample.rows, learnt)
     measured, hard = task.measure(np.array([each.predictions for each in answers]), test), None
     if task.metric_name == "auc":
-        hard = task.measure(
-            np.eye(task.n_classes)[[each.decide() for each in answers]], test
-        ).values
-    sizes = len(fold.train), len(test), len(source)
+        decided = [each.decide() for each in answers]
+        hard = task.measure(np.eye(task.n_classes)[decided], test).values
+    sizes = len(split.train), len(test), len(sample)
     return _Outcome(measured.values, hard, measured.over(0).errors, p_value, sizes)
 
 

@@ -15,13 +15,16 @@ from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.baselines import DoubleBootstrap, DynamicTrAdaBoost, TrAdaBoost, TrBagg
 from lsss_dask.estimators.drawing import pooled
+from lsss_dask.fitting.scoring import Adapting
 from lsss_dask.learning.inputs import TransferInputs
+from lsss_dask.learning.sample import LearntSources, SourceSample, source_learner
 from lsss_dask.learning.site_column import schema_with_site, with_site
 from lsss_dask.models import defaults
 from lsss_dask.models.learner import Learner
-from lsss_dask.models.transfer import SourceModel, adapt, fit_source
+from lsss_dask.seeding import derive_seed
 from lsss_dask.settings import RULES, Settings
 from lsss_dask.tasks.task import Task
+from lsss_dask.validation.loop import Split
 
 COMMITTEES = {
     "tradaboost": TrAdaBoost,
@@ -47,15 +50,20 @@ class Methods:
     task: Task
     schema: Schema
     settings: Settings
+    adapting: Adapting  # how `fit` makes its model
+    weight_unit: float
 
     @classmethod
     def of(
         cls, names: tuple[str, ...], estimator: Any, given: TransferInputs, settings: Settings
     ) -> Self:
-        methods = cls(names, estimator, given.task, given.target_data.schema, settings)
-        if methods._learner(estimator, methods.schema).prefit:
+        task, schema, seed = given.task, given.target_data.schema, settings.seed
+        learner = Learner.of("estimator", estimator, task, schema, seed).for_target(given.target)
+        if learner.prefit:
             raise InputError("the estimator is trained by each method, so it cannot be frozen")
-        return methods
+        learn = source_learner(given, seed, "full")
+        adapting = Adapting(task, tuple(sorted(schema.categories)), seed, learn)
+        return cls(names, estimator, task, schema, settings, adapting, learner.weight_unit)
 
     @property
     def _model(self) -> Any:
@@ -72,17 +80,17 @@ class Methods:
             "boosting they use boosted trees, as the others do.",
         )
 
-    def source_model(self, source: Rows) -> SourceModel | None:
-        """It sees no target row, so one serves every holdout."""
-        if "model" not in self.names:
-            return None
-        rows, categorical = source.assign(site=source.extra["source"]), self.schema.categories
-        return fit_source(rows, self.task.likelihood, sorted(categorical), self.settings.seed)
+    def learnt(self, sample: SourceSample) -> LearntSources | None:
+        """Return the source model, if a method needs it. It sees no target row."""
+        learn = self.adapting.learn
+        return learn(sample, "model") if learn and "model" in self.names else None
 
     def answers(
-        self, known: Rows, source: Rows, learnt: SourceModel | None, test: Rows, seed: int
+        self, split: Split, source: Rows, learnt: LearntSources | None
     ) -> tuple[list[Answer], float | None]:
-        """Each method's, and the set test's p-value if a rule ran."""
+        """Return each method's, and the set test's p-value if a rule ran."""
+        known, test = split.train, split.test
+        seed = derive_seed(self.settings.seed, f"holdout {split.number}")
         weights, p_value = weights_by_rule(
             [rule for rule in RULES if rule in self.names], known, source, self.task, self.schema,
             self.estimator, replace(self.settings, seed=seed),
@@ -102,12 +110,12 @@ class Methods:
                 answers[name] = self._pool_with_sites(known, source, test)
             else:
                 assert learnt
-                model = adapt(learnt, known, seed).model
-                answers[name] = Answer.of(model.predict(test.X))
+                answers[name] = Answer.of(self.adapting(split, learnt, None)[0])
         return list(answers.values()), p_value
 
     def _learner(self, model: Any, schema: Schema) -> Learner:
-        return Learner.of("estimator", model, self.task, schema, self.settings.seed)
+        learner = Learner.of("estimator", model, self.task, schema, self.settings.seed)
+        return replace(learner, weight_unit=self.weight_unit)
 
     def _train(self, rows: Rows, test: Rows, schema: Schema | None = None) -> Answer:
         trained = self._learner(self._model, schema or self.schema).train(rows)

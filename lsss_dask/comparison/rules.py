@@ -62,7 +62,7 @@ def weights_by_rule(
 
 def _as_read(rows: Rows, task: Task) -> Rows:
     """As they were before the task encoded them."""
-    y = Coded(task.strata, rows.y) if task.n_classes else rows.y
+    y = Coded(task.strata, rows.y) if task.kind == "classification" else rows.y
     is_unweighted = rows.weights is None or (rows.weights == 1).all()
     return replace(rows, y=y).assign(stratum=None, weight=None if is_unweighted else rows.weights)
 

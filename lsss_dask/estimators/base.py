@@ -104,6 +104,7 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _learner(self, given: TransferInputs, seed: int) -> Learner:
         schema = given.target_data.schema
         learner = Learner.of("estimator", self._model, given.task, schema, seed, one_thread=False)
+        learner = learner.for_target(given.target)
         if learner.prefit:
             raise InputError("the estimator is trained here, so it cannot be frozen")
         return replace(learner, labels=self._labels) if is_classifier(self) else learner

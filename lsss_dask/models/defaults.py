@@ -8,19 +8,17 @@ from sklearn.pipeline import Pipeline
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import require_choice
 from lsss_dask.models.linear import LinearFeatures
-from lsss_dask.settings import ESTIMATORS
+from lsss_dask.settings import ESTIMATORS, MANY_CLASSES, WIDE_COLUMNS
 from lsss_dask.tasks.task import Task
 
 N_TREES = 100
 
-_WIDEST_FOR_TREES = 500
-_MOST_CLASSES_FOR_TREES = 30  # boosting grows a hundred for each
 _REPEATABLE_BOOSTING = {"n_jobs": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
 
 
 def default_kind(task: Task, schema: Schema) -> str:
-    is_wide = schema.sparse or schema.n_features > _WIDEST_FOR_TREES
-    return "linear" if is_wide or task.n_classes > _MOST_CLASSES_FOR_TREES else "boosting"
+    is_wide = schema.sparse or schema.n_features > WIDE_COLUMNS
+    return "linear" if is_wide or task.n_classes > MANY_CLASSES else "boosting"
 
 
 def of_kind(kind: str, task: Task, schema: Schema) -> tuple[Any, dict[str, Any]]:

@@ -76,6 +76,7 @@ class SelectRecord:
     leaks: tuple[Leak, ...] = ()  # columns that all but give the label away
     target_in_source: bool = False  # as one of its groups
     exported: ExportedNames | None = None  # so that a verdict needs no input; not in format 1
+    warnings: tuple[str, ...] = ()  # of rows that were left out
 
     @property
     def n_inputs(self) -> int:

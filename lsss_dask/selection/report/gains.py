@@ -7,7 +7,7 @@ from lsss_dask.report.estimates import gain_text, metric_title, value_text
 from lsss_dask.report.phrases import certainty
 from lsss_dask.selection.report.reported import Reported
 from lsss_dask.tasks.metrics import METRICS
-from lsss_dask.validation.estimates import Estimates
+from lsss_dask.validation.estimates import FEWEST_TESTED, Estimates
 
 
 def sentences(job: Reported) -> Iterator[str]:
@@ -15,12 +15,8 @@ def sentences(job: Reported) -> Iterator[str]:
     if not best.auto:
         yield f"Rule {best.rule} does not measure what that gains; the default rule, auto, does."
     elif not estimates or math.isnan(estimates.alone.value):
-        needs = (
-            "more target rows"
-            if best.task == "regression"
-            else "two classes with two target rows each"
-        )
-        yield f"The gain could not be measured: that takes {needs}."
+        rows = "rows" if best.task == "regression" else "rows outside its commonest class"
+        yield f"The gain could not be measured: that takes a target with {FEWEST_TESTED} {rows}."
     else:
         yield " ".join(_measured(job, estimates))
         adjusted = ", before the row limit and balancing" * bool(
@@ -43,17 +39,17 @@ def _measured(job: Reported, estimates: Estimates) -> Iterator[str]:
         error = value_text(chosen.error, chosen)
         yield f"On the target alone, {title}{lower} is {alone} ± {error}."
     else:
-        word = "gain" if chosen.gain > 0 else "change"
         what = (
-            "With the rows kept from all sources,"
-            if len(job.ranking) < job.n_sources
-            else "With these rows,"
+            "the rows kept from all sources" if len(job.ranking) < job.n_sources else "these rows"
         )
+        yield f"With {what}, {title}{lower} goes from {alone} to {after}."
+    if estimates.pooled != chosen and not math.isnan(estimates.pooled.value):
+        yield f"Adding every source row without weights gives {pooled}."
+    if chosen != estimates.alone:
+        word = "gain" if chosen.gain > 0 else "change"
         yield (
-            f"{what} {title}{lower} goes from {alone} to {after}, a {word} of {gain_text(chosen)}: "
+            f"Once all the target's rows are trained on, expect a {word} of {gain_text(chosen)}: "
             f"{certainty(chosen.gain, chosen.gain_error)}."
         )
         if chosen.gain < 0:
-            yield "Rows that come this close usually help, so they are kept."
-    if estimates.pooled != chosen and not math.isnan(estimates.pooled.value):
-        yield f"Adding every source row without weights gives {pooled}."
+            yield "A model of the target and the sources expects a gain, so the rows are kept."

@@ -20,7 +20,7 @@ _WIDEST_TABLE = 2000
 
 def of(job: Reported) -> Verdict:
     return Verdict(
-        warnings=[leak.sentence for leak in job.layout.leaks],
+        warnings=[*job.layout.warnings, *(leak.sentence for leak in job.layout.leaks)],
         advice=advice(job),
         provisos=[*_weights(job), *phrases.columns_to_mend(job.differences)],
         gain=list(gains.sentences(job)),

@@ -17,7 +17,7 @@ from sklearn.svm import SVC, LinearSVC
 import lsss_dask
 from lsss_dask.errors import InputError
 from lsss_dask.models import defaults, training
-from lsss_dask.selection.auto import choice, stage, weighing
+from lsss_dask.selection.auto import choice, likeness, stage, weighing
 from lsss_dask.selection.auto.scales import LOW
 from lsss_dask.tasks.classification import Classification
 from toys import assert_same_selection, blobs, small_forest, store
@@ -155,7 +155,7 @@ def test_scales_are_not_tried_if_spared_rows_clearly_gain(monkeypatch, n_feature
     ],
 )
 def test_only_ratios_that_change_little_are_spared(ratios, spared):
-    assert weighing._change_little(ratios) == spared
+    assert likeness.change_little(ratios) == spared
 
 
 def test_chunks_and_storage_change_nothing(tmp_path, monkeypatch):
