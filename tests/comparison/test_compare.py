@@ -109,8 +109,9 @@ def test_the_command_covers_every_method(tmp_path):
 def test_auto_and_compare_give_a_model_with_margins_the_same_auc():
     """From raw margins it would be 0.94, as the middle class is not on one side of a plane."""
     iris, model = load_iris(return_X_y=True), LinearSVC(dual=False)
-    validated = select(iris, iris, estimator=model).auto.estimates.alone.auc
-    compared = compare(iris, iris, model, methods=[], train_size=0.8)["target"].auc
+    source = iris[0] * 1.5, iris[1]
+    validated = select(iris, source, estimator=model).auto.estimates.alone.auc
+    compared = compare(iris, source, model, methods=[], train_size=0.8)["target"].auc
     assert compared == pytest.approx(validated, abs=0.01)
 
 

@@ -78,8 +78,8 @@ def test_notes_stored_by_the_first_release_lose_their_values():
 @pytest.mark.parametrize(
     ("metric", "alone", "gain", "error", "words"),
     [
-        ("auc", 0.8, 0.05, 0.01, "AUC goes from 0.800 to 0.850, a gain of +0.050 ± 0.010: well"),
-        ("r2", 0.5, 0.01, 0.02, "R² goes from 0.500 to 0.510, a gain of +0.010 ± 0.020: too small"),
+        ("auc", 0.8, 0.05, 0.01, "expect a gain of +0.050 ± 0.010: well"),
+        ("r2", 0.5, 0.01, 0.02, "expect a gain of +0.010 ± 0.020: too small"),
         ("mae", 52_000, 3000, 2000, "(lower is better) goes from 52,000 to 49,000"),
     ],
 )

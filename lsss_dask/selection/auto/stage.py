@@ -4,6 +4,7 @@ sample ─► learn the sources ─► adapt to the target ─┬─► merits, 
                                                     └─► try each fold ─► advice
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from lsss_dask.learning.sample import add_source_sample, own_weights, source_lea
 from lsss_dask.selection.auto.advice import Advice
 from lsss_dask.selection.auto.trials import Trials, baselines, weighted
 from lsss_dask.selection.auto.weighing import Weigher
+from lsss_dask.settings import METRICS_OF
 from lsss_dask.validation.loop import Validation, add_folds
 
 STAGE = "validating"
@@ -35,7 +37,9 @@ def add_auto(
     trials = graph.add(STAGE, Trials, learner, shared, float(own_weights(given.target).sum()), seed)
 
     whole = add_source_sample(graph, given, seed, _SAMPLE_ROWS, _SAMPLE_BYTES)
-    learnt = graph.add(LEARNING, source_learner(given, seed, "light"), whole)
+    # The ratios say whose labels agree with the target, whatever metric will judge the estimator.
+    usual = replace(given, task=replace(given.task, metric_name=METRICS_OF[given.task.kind][0]))
+    learnt = graph.add(LEARNING, source_learner(usual, seed, "light"), whole)
     weigher = graph.add(LEARNING, Weigher.of, learnt, target, whole, seed)
 
     sample = graph.add(STAGE, trial_sample, whole, shared, data.row_bytes)

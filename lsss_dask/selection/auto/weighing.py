@@ -62,6 +62,8 @@ class Weigher:
         return replace(self, target=self.learnt.adapted(target, seed).model)
 
     def __call__(self, rows: Rows, sources: Sequence[Label], places: Ints) -> Floats:
+        if not self.target:
+            return np.array(1 / CAP)
         return self.ratios(rows, places_in(self.learnt.sources, sources)[places]) / CAP
 
     def excluded(self, rows: Rows) -> Bools:

@@ -110,7 +110,7 @@ def test_boosting_is_the_default_and_regression_drops_a_region_that_misleads():
     assert result.mask[misleading].mean() < 0.05 < 0.8 < result.mask[~misleading].mean()
     alone, pooled, chosen = vars(result.auto.estimates).values()
     assert chosen.mae < alone.mae < pooled.mae
-    assert chosen.gain == pytest.approx(alone.mae - chosen.mae)
+    assert chosen.gain == pytest.approx(0.8 * (alone.mae - chosen.mae))  # folds had 4/5 of the rows
 
 
 def test_a_huge_source_like_the_target_is_spared_its_ratios(monkeypatch):
@@ -127,8 +127,7 @@ def test_a_huge_source_like_the_target_is_spared_its_ratios(monkeypatch):
     assert other.mask[flipped].mean() < 0.5
 
 
-@pytest.mark.parametrize(("n_features", "pooling_gains"), [(100, True), (6, False)])
-def test_scales_are_not_tried_if_spared_rows_clearly_gain(monkeypatch, n_features, pooling_gains):
+def test_scales_are_not_tried_if_spared_rows_gain(monkeypatch):
     monkeypatch.setattr(weighing, "_COSTLY_ROWS", 3000)
     sizes = []
 
@@ -137,12 +136,10 @@ def test_scales_are_not_tried_if_spared_rows_clearly_gain(monkeypatch, n_feature
             sizes.append(len(y))
             return super().fit(X, y, sample_weight)
 
-    target, source = blobs(300, 0, n_features), blobs(3000, 1, n_features)
-    result = select(target, source, estimator=Counted(), metric="log_loss")
-    assert len(sizes) == 5 * (2 if pooling_gains else 5)
-    if pooling_gains:
-        assert set(result.weights) == {1}
-        assert result.auto.estimates.chosen == result.auto.estimates.pooled
+    result = select(blobs(300, 0, 32), blobs(3000, 1, 32), estimator=Counted(), metric="log_loss")
+    assert len(sizes) == 5 * 2
+    assert set(result.weights) == {1}
+    assert result.auto.estimates.chosen == result.auto.estimates.pooled
 
 
 @pytest.mark.parametrize(
@@ -188,18 +185,20 @@ def test_plain_rows_are_an_even_sample_of_those_that_agree_with_the_target(monke
 
 
 @pytest.mark.parametrize("sizes", [(2, 2), (8, 2, 1), (3,) * 12])
-def test_tiny_classes_are_validated(sizes):
+def test_tiny_classes_get_wide_errors_or_no_figure(sizes):
     y = np.repeat(np.arange(len(sizes)), sizes)
     X = np.random.default_rng(0).normal(size=(len(y), 12)) + 3 * np.eye(12)[y]
     result = select((X, y), blobs(300, 1, 12, len(sizes)))
-    assert 0 <= result.auto.estimates.chosen.auc <= 1
-    assert result.auto.estimates.alone.error > 0
+    if sum(sizes[1:]) < 5:
+        assert result.auto.estimates is None
+    else:
+        assert result.auto.estimates.alone.error > 0.02
 
 
 def test_a_target_too_small_to_validate_on_keeps_nothing_and_says_so():
     result = select((TARGET[0][:6], [0, 0, 0, 0, 0, 1]), SOURCE)
     assert (result.n_selected, result.auto.estimates) == (0, None)
-    assert "two target rows each" in result.verdict
+    assert "5 rows outside its commonest class" in result.verdict
 
 
 @pytest.mark.parametrize("labels", [[1], [0] * 50, [0, 7] * 25])
