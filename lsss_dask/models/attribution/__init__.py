@@ -1,0 +1,1 @@
+"""Predictions split among the columns that made them. Start at `model_parts`."""
