@@ -9,9 +9,10 @@ import scipy.sparse as sp
 
 from lsss_dask.arrays import Bools, Floats, Ints, Matrix
 from lsss_dask.data.schema import Schema
+from lsss_dask.fitting.marginals import Marginals
 from lsss_dask.names import numbered
 
-_MOST_ROWS, _MOST_NAMED = 20_000, 5
+_MOST_ROWS, _MOST_CELLS, _MOST_NAMED = 20_000, 1_000_000, 5
 _SLACK = 0.1  # of a range's width, on each side
 _SELDOM_MISSING = 0.1
 _MANY_FAR, _MOST_OUTSIDE, _FEWEST_OUTSIDE = 0.01, 0.5, 10
@@ -25,6 +26,7 @@ class Ranges:
     high: Floats
     far: Floats  # how much farther out a value is worth a note, however few rows have it
     complete: Bools  # whether it was seldom missing
+    marginals: Marginals | None = None  # version 0.2.0 stored none
 
     @classmethod
     def of(cls, parts: Sequence[Matrix], schema: Schema) -> Self | None:
@@ -37,7 +39,9 @@ class Ranges:
         low, high, far = low - _SLACK * width, high + _SLACK * width, width
         for column, values in schema.categories.items():
             low[column], high[column], far[column] = 0, len(values) - 1, np.inf
-        return cls(low, high, far, np.isnan(parts[0]).mean(axis=0) < _SELDOM_MISSING)
+        own = next(X[:: X.size // _MOST_CELLS + 1] for X in parts if len(X))
+        complete = np.isnan(own).mean(axis=0) < _SELDOM_MISSING
+        return cls(low, high, far, complete, Marginals.of(own, schema.categories))
 
     def count(self, X: Matrix) -> Ints:
         """By column: all rows, those outside the range, those far outside, and the missing."""
