@@ -31,10 +31,22 @@ class Adapting:
         return fit_alone(target, self.task.likelihood, self.categorical, self.seed).model
 
     def __call__(self, split: Split, learnt: LearntSources, sample: SourceSample | None) -> Floats:
-        """Return a fold's predictions, from sources that met no tested subject or later time."""
+        """Return a fold's predictions, and then what the metric is to score.
+
+        They come from sources that met no tested subject, and nothing of the tested period.
+        """
         if self.learn and sample and not (usable := split.usable(sample.rows)).all():
             learnt = self.learn(sample.only(usable), f"fold.{split.number}")
-        return self.model(split.train, learnt).predict(split.test.X)[None]
+        model = self.model(split.train, learnt)
+        scored = predictions = model.predict(split.test.X)
+        if self.task.metric_name == "balanced_accuracy":
+            scored = np.eye(self.task.n_classes)[model.decide(predictions)]
+        return np.array([predictions, scored])
+
+
+def calibrated(model: TargetModel, validation: Validation, ours: Sequence[Floats]) -> TargetModel:
+    """Set the model's intervals or probabilities from the folds' predictions."""
+    return model.calibrated(validation.tested, np.hstack(ours)[0]) if ours else model
 
 
 def scores(
@@ -44,7 +56,7 @@ def scores(
     found: dict[str, Any] = {"estimates": None, "lead": None, "n_validated": 0}
     if not validation.folds:
         return found
-    measured = validation.measure([np.vstack(fold) for fold in zip(baselines, ours, strict=True)])
+    measured = validation.measure([np.r_[a, b[1:]] for a, b in zip(baselines, ours, strict=True)])
     if not (estimates := validation.estimates(measured, 2)):
         return found
     tested, leads = validation.tested, measured.over(1)

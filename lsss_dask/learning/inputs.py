@@ -9,12 +9,14 @@ import numpy as np
 from lsss_dask.arrays import Label
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
-from lsss_dask.data.roles import NO_SUBJECT, take_arrays, with_arrays
+from lsss_dask.data.roles import take_arrays, with_arrays
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import MOST_SOURCES
 from lsss_dask.errors import InputError
 from lsss_dask.explain.terms import Terms
+from lsss_dask.learning.screening import wild_warning
 from lsss_dask.learning.target import group_as_target, require_small
+from lsss_dask.names import listing
 from lsss_dask.readers import inputs
 from lsss_dask.settings import Settings
 from lsss_dask.store import files
@@ -23,6 +25,8 @@ from lsss_dask.store.output import Output
 from lsss_dask.tasks.inference import task_of
 from lsss_dask.tasks.subjects import near_copies
 from lsss_dask.tasks.task import Task
+from lsss_dask.tasks.wild_labels import wild_labels
+from lsss_dask.validation.loop import own_subjects
 
 KEYWORDS = (
     *vars(Settings()),
@@ -103,11 +107,14 @@ def open_transfer_inputs(
             target_group, target_data = group_as_target(datasets[0], target_group, client)
         rows = load_target(target_data)
         chosen = task_of(rows.y, target_data.name, task, metric, models)
-        rows, notes = encoded_target(rows, target_data, chosen)
+        rows, notes, warnings = encoded_target(rows, target_data, chosen)
+        if warnings:  # wild labels had a say in the task's spread and strata
+            chosen = task_of(rows.y, target_data.name, chosen.kind, chosen.metric_name)
+            rows = chosen.encoded(rows, target_data.name)
     several = bool(options.group) or not inputs.is_one_dataset(source)
     skipped = () if target_group is None else (target_group,)
     return TransferInputs(
-        chosen, rows, target_data, datasets, skipped, several, options, notes, output
+        chosen, rows, target_data, datasets, skipped, several, options, notes, output, warnings
     )
 
 
@@ -157,12 +164,22 @@ def load_target(data: Dataset) -> Rows:
     return data.load()
 
 
-def encoded_target(rows: Rows, data: Dataset, task: Task) -> tuple[Rows, tuple[str, ...]]:
-    """Return the target's usable rows, encoded and with their subjects, and notes for the user."""
+def encoded_target(
+    rows: Rows, data: Dataset, task: Task
+) -> tuple[Rows, tuple[str, ...], tuple[str, ...]]:
+    """Return the target's usable rows, encoded and with their subjects; notes; and warnings."""
+    rows, has_weight = task.encoded(rows.assign(group=None), data.name), np.ones(len(rows), bool)
     if rows.weights is not None:
-        rows = rows[rows.weights > 0]
-    rows, found = _with_subjects(task.encoded(rows.assign(group=None), data.name), data)
-    return rows, (*data.notes, *found)
+        if not (has_weight := rows.weights > 0).any():
+            raise InputError(f"every weight of {data.name} is 0, so it has no row to learn from")
+        rows = rows[has_weight]
+    warnings: tuple[str, ...] = ()
+    if (wild := wild_labels(rows, task.likelihood)).any():
+        numbers = data.row_numbers(0, data.n_rows)[has_weight][wild].tolist()
+        which = f"target row{'s' * (len(numbers) > 1)} {listing(numbers, 5)} (counting from 0)"
+        rows, warnings = rows[~wild], (wild_warning(which, rows.y[wild]),)
+    rows, found = _with_subjects(rows, data)
+    return rows, (*data.notes, *found), warnings
 
 
 def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:
@@ -174,8 +191,8 @@ def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:
     if subjects is None:
         subjects = near_copies(rows.X, sorted(data.schema.categories), rows.extra["stratum"])
         what = "sets of near copies"
-    else:  # a row that names no subject is its own
-        subjects = np.where(subjects == NO_SUBJECT, np.arange(len(rows), dtype=np.uint64), subjects)
+    else:
+        subjects = own_subjects(subjects)
     n_subjects = len(rows) if subjects is None else len(np.unique(subjects))
     if n_subjects == len(rows):
         return rows.assign(subject=subjects), ()

@@ -20,7 +20,7 @@ from lsss_dask.standardising import Standardiser
 _ROWS_SEARCHED, _ROWS_SURVEYED = 100_000, 2_000
 _CELLS_AT_A_TIME = 1 << 20
 _WIDEST_COMPARED = 1_000  # sparse rows that are wider are compared by two sums
-_MOST_AXES = 8
+_MOST_AXES, _NEIGHBOURS = 8, 3
 _MOST_TWINS = 2  # of a row that is told apart; more of them drown out a copy
 _SIGNIFICANCE = 1e-3
 _FLOAT32_NOISE = 2.0**-22
@@ -106,11 +106,13 @@ class Overlap:
         twins, step = np.full(len(rows), -1), _CELLS_AT_A_TIME // len(self.columns.used) + 1
         for first in range(0, len(rows), step):
             values = self.columns.values(Rows(rows.X, rows.y)[first : first + step])
-            points = self.columns.points(values)
-            nearest = self.tree.query(points, p=np.inf, distance_upper_bound=1.001)[1]
-            near = np.flatnonzero(nearest < len(self.values))
-            same = near[self.columns.agree(self.values[nearest[near]], values[near]).all(axis=1)]
-            twins[first + same] = nearest[same]
+            found = self.tree.query(
+                self.columns.points(values), _NEIGHBOURS, p=np.inf, distance_upper_bound=1.001
+            )
+            for nearest in found[1].T[::-1]:
+                near = np.flatnonzero(nearest < len(self.values))
+                same = self.columns.agree(self.values[nearest[near]], values[near]).all(axis=1)
+                twins[first + near[same]] = nearest[near[same]]
         return twins
 
     def _counts(self, rows: Rows) -> Ints:
@@ -158,7 +160,7 @@ def _beyond_chance(counts: Ints, by_chance: Ints) -> bool:
         return bool(is_large and bdtrc(ours.sum() - 1, len(ours), usual) < _SIGNIFICANCE)
 
     few = [(each > 0) & (each <= _MOST_TWINS) for each in (counts, by_chance)]
-    return exceeds(few[0], few[1], 4) or exceeds(by_chance == 0, counts == 0, 10)
+    return exceeds(few[0], few[1], 2.5) or exceeds(by_chance == 0, counts == 0, 10)
 
 
 def _values(rows: Rows, schema: Schema, with_label: bool) -> Floats:

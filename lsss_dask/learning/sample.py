@@ -17,8 +17,10 @@ from lsss_dask.engine.cores import usable_threads
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import checkpointed
 from lsss_dask.engine.sampling import add_sample
+from lsss_dask.errors import InputError
 from lsss_dask.learning.inputs import TransferInputs
-from lsss_dask.learning.overlap import Overlap, find_overlap
+from lsss_dask.learning.overlap import find_overlap
+from lsss_dask.learning.screening import Screen, wild_in_any, wild_warning
 from lsss_dask.models.transfer import Adapted, Effort, SourceModel, adapt, fit_source
 from lsss_dask.report.words import counted
 from lsss_dask.store.output import Output
@@ -44,7 +46,7 @@ class SourceSample:
     rows: Rows
     sources: tuple[Label, ...]  # the groups, or else the inputs' numbers
     sizes: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # all of each source's rows
-    overlap: Overlap | None = None  # marks the target's own rows, if the sources have any
+    screen: Screen = field(default_factory=Screen)  # marks rows like those that were left out
     warnings: tuple[str, ...] = ()  # of rows that were left out
 
     def __len__(self) -> int:
@@ -131,8 +133,29 @@ def add_source_sample(
     drawn = add_sample(graph, sampler, stratify, given.sources, given.output)
     sizes = None if given.grouped else tuple(data.n_rows for data in given.sources)
     sample = graph.add(STAGE, _usable, drawn, given.skipped, sizes)
-    target = graph.constant(replace(given.target, frame=None))
-    return graph.add(STAGE, _without_copies, sample, target, given.target_data.schema)
+    target, schema = graph.constant(replace(given.target, frame=None)), given.target_data.schema
+    return graph.add(STAGE, screened, sample, target, schema, given.task.likelihood)
+
+
+def screened(
+    sample: SourceSample, target: Rows, schema: Schema, likelihood: Likelihood
+) -> SourceSample:
+    """Return the sample without wild labels and the target's own rows, with its `screen`."""
+    screen, warnings = Screen(), []
+    if len(sample) and not likelihood.n_classes:
+        wild = wild_in_any(sample.rows.y, sample.source_of, likelihood)
+        screen = Screen.of_labels(sample.rows.y, wild)
+        if wild.any():
+            warnings.append(wild_warning(_counted(sample, wild), sample.rows.y[wild]))
+            sample = sample.only(~wild)
+    if len(target) and (overlap := find_overlap(target, sample.rows, schema)):
+        copies, screen = overlap(sample.rows), replace(screen, overlap=overlap)
+        warnings.append(
+            f"Left out {_counted(sample, copies)} that the target has too: a model that has seen "
+            "them would seem better than it is."
+        )
+        sample = sample.only(~copies)
+    return replace(sample, screen=screen, warnings=tuple(warnings))
 
 
 def source_learner(
@@ -174,6 +197,8 @@ def _usable(
     drawn: Sample, skipped: tuple[Label, ...], sizes: tuple[int, ...] | None
 ) -> SourceSample:
     """`sizes` are the inputs', which may have been looked at only in stripes."""
+    if drawn.rows.weights is not None and not drawn.rows.weights.any():
+        raise InputError("every weight of the sources is 0, so they have no row to learn from")
     source_of, seen = drawn.rows.extra["source"], drawn.sizes.sum(axis=1)
     totals = seen.copy() if sizes is None else np.array(sizes)
     stands_for = drawn.stand_for * (totals / seen)[source_of]
@@ -183,22 +208,10 @@ def _usable(
     return SourceSample(rows, drawn.sources, totals).only(known & (totals[source_of] > 0))
 
 
-def _without_copies(sample: SourceSample, target: Rows, schema: Schema) -> SourceSample:
-    overlap = find_overlap(target, sample.rows, schema)
-    if overlap is None:
-        return sample
-    copies = overlap(sample.rows)
-    warning = (
-        f"Left out {_counted(sample, copies)} that the target has too: a model that has seen "
-        "them would seem better than it is."
-    )
-    return replace(sample.only(~copies), overlap=overlap, warnings=(*sample.warnings, warning))
-
-
 def _counted(sample: SourceSample, marked: Bools) -> str:
     """In words, the source rows that the marked ones stand for."""
     total = round(sample.rows.extra["stands_for"][marked].sum())
-    return "about " * (total > marked.sum()) + counted(total, "source row")
+    return "about " * bool(total > marked.sum()) + counted(total, "source row")
 
 
 def _learn(

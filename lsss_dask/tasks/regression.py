@@ -12,6 +12,7 @@ from lsss_dask.tasks.likelihood import Medians, Numbers
 from lsss_dask.tasks.task import Task
 
 _MOST_STRATA, _ROWS_A_STRATUM = 5, 20
+_LARGEST_LABEL = 1e18  # boosters and forests work in float32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +79,11 @@ def as_numbers(y: Any, name: str) -> Floats:
         raise InputError(f"for regression the labels of {name} must be numbers: {error}") from None
     if not np.isfinite(values).all():
         raise InputError(f"{name} has missing or infinite labels; drop those rows or fill them in")
+    if (largest := np.abs(values).max(initial=0)) > _LARGEST_LABEL:
+        raise InputError(
+            f"{name} has a label of size {largest:.3g}, too large to square (the limit is "
+            f"{_LARGEST_LABEL:g}); use a larger unit, or drop it if it stands for a missing value"
+        )
     return values
 
 

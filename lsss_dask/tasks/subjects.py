@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.standardising import Standardiser
 
 _PROBES, _MOST_COORDINATES = 128, 24
 _RADII = 0.3 / 2 ** np.arange(0, 7, 0.5)  # as shares of the usual distance between rows
@@ -48,13 +49,7 @@ def _scaled(X: Matrix, categorical: list[int]) -> Matrix:
         return sp.diags(1 / np.maximum(lengths, 1e-30)) @ X
     X = X.astype(np.float64)
     X[:, categorical] = np.sin(X[:, categorical] * 12.9898)  # neighbouring codes are not near
-    X -= np.nan_to_num(X[np.isnan(X).argmin(axis=0), np.arange(X.shape[1])])
-    missing = np.isnan(X)
-    X[missing] = 0
-    X -= X.sum(axis=0) / np.maximum(len(X) - missing.sum(axis=0), 1)
-    X[missing] = 0
-    X /= np.maximum(X.std(axis=0), 1e-30)
-    return X
+    return Standardiser.of(X)(X)
 
 
 def _projected(X: Matrix) -> Floats:

@@ -1,0 +1,64 @@
+"""Source rows that would spoil a model or its score: wild labels, and the target's own rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.data.rows import Rows
+from lsss_dask.learning.overlap import Overlap
+from lsss_dask.tasks.likelihood import Likelihood
+from lsss_dask.tasks.wild_labels import wild_labels
+
+_MOST_NAMED = 3
+_SPANS_BEYOND = 100  # the sample's labels: a row of totals is seldom sampled
+
+
+@dataclass(frozen=True)
+class Screen:
+    """What a sample showed. Call it with any encoded source rows to mark those to leave out."""
+
+    overlap: Overlap | None = None
+    wild: tuple[float, ...] = ()  # labels
+    limits: tuple[float, float] | None = None  # of the labels that are not wild
+
+    @classmethod
+    def of_labels(cls, y: Floats, wild: Bools) -> Self:
+        """Without the values that are wild at one site and usual at another."""
+        low, high = float(y[~wild].min()), float(y[~wild].max())
+        reach = _SPANS_BEYOND * (high - low) or np.inf
+        values = np.setdiff1d(y[wild], y[~wild]) if wild.any() else ()
+        return cls(None, tuple(map(float, values)), (low - reach, high + reach))
+
+    def __call__(self, rows: Rows) -> Bools:
+        marked = self.overlap(rows) if self.overlap else np.zeros(len(rows), bool)
+        if self.limits:
+            marked |= (rows.y < self.limits[0]) | (rows.y > self.limits[1])
+        return marked | np.isin(rows.y, self.wild) if self.wild else marked
+
+
+def wild_in_any(y: Floats, sites: Ints, likelihood: Likelihood) -> Bools:
+    """Mark the labels that are wild among all the rows, or among those of their own site."""
+    labels = Rows(np.empty((len(y), 0)), y)
+    wild = wild_labels(labels, likelihood)
+    if sites.any():
+        for own in np.split(np.argsort(sites, kind="stable"), np.bincount(sites).cumsum()[:-1]):
+            wild[own] |= wild_labels(labels[own], likelihood)
+    return wild
+
+
+def wild_warning(which_rows: str, labels: Floats) -> str:
+    """Name the labels. One that occurs once may be somebody's own, so it is rounded."""
+    values, counts = np.unique(labels, return_counts=True)
+    named = [
+        f"{value:.15g}"
+        if count > 1 or set(f"{value:.15g}") <= set("-9.")
+        else f"about {float(f'{value:.2g}'):,.15g}"
+        for value, count in sorted(zip(values, counts, strict=True), key=lambda pair: -pair[1])
+    ]
+    listed = "; ".join(named[:_MOST_NAMED]) + "; and others" * (len(named) > _MOST_NAMED)
+    return (
+        f"Left out {which_rows} with a label far beyond the rest ({listed}), like a total or a "
+        "code for a missing value. Remove or mend such rows in your data."
+    )
