@@ -16,6 +16,12 @@ RNG = np.random.default_rng(0)
         (RNG.integers(100_000, 900_000, 20), "regression"),
         (RNG.lognormal(5, 0.5, 600).round() * 1000, "regression"),
         (np.arange(5000) // 4, "regression"),
+        (RNG.negative_binomial(1, 0.15, 2000), "regression"),
+        (RNG.poisson(6, 300), "regression"),
+        (RNG.negative_binomial(1, 0.2, 400) * (RNG.random(400) < 0.5), "regression"),
+        (RNG.integers(18, 80, 900), "regression"),
+        (RNG.choice(41, 2000, p=RNG.dirichlet(np.ones(41))), "classification"),
+        (RNG.integers(1, 27, 500), "classification"),
         ([1.0, 0.0, 7.0], "classification"),
         (np.arange(5000) % 1000, "classification"),
         (RNG.choice(RNG.integers(10**5, size=30), 400), "classification"),
@@ -24,6 +30,20 @@ RNG = np.random.default_rng(0)
 )
 def test_the_labels_say_which_task(y, kind):
     assert task_of(np.array(y), "it").kind == kind
+
+
+def test_the_sources_settle_what_a_small_target_cannot():
+    visits = dict(enumerate((5000 * 0.8 ** np.arange(35)).astype(int).tolist()))
+    assert task_of(np.array([0, 0, 1, 3]), "it", sources=visits).kind == "regression"
+    assert task_of(np.array([3]), "it", sources={1.5: 1, 2.5: 1}).spread == 0.5
+    assert task_of(np.array([0]), "it", sources={0: 900, 1: 100}).classes == (0, 1)
+    assert task_of(np.zeros(200), "it", sources={0: 900, 1: 100}).classes == (0, 1)
+
+
+def test_a_class_stays_if_the_target_lacks_it_by_chance():
+    sources = {"fine": 3000, "minor": 1500, "critical": 100, "elsewhere": 2000, "fnie": 2}
+    task = task_of(np.array(["fine", "minor"] * 30), "it", sources=sources)
+    assert task.classes == ("critical", "fine", "minor")
 
 
 def test_the_user_overrides_the_labels_by_name_metric_or_model():
