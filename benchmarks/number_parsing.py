@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lsss_dask.readers.tables.cells import MISSING_NUMBER, Cells
+from lsss_dask.encoding.cells import MISSING_NUMBER, Cells
 
 N_CELLS = 20_000  # of one column in one batch
 

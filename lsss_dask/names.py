@@ -24,6 +24,24 @@ def is_numbered(name: str) -> bool:
     return re.fullmatch(r"column_\d+", name) is not None
 
 
+def frame_names(labels: Sequence[object]) -> tuple[str, ...]:
+    """The names of a frame's columns. pandas numbers nameless ones from 0, in any later order."""
+    names = tuple(map(str, labels))
+    if names and names[0].isdecimal() and set(names) == set(map(str, range(len(names)))):
+        return tuple(f"column_{int(name) + 1}" for name in names)
+    return tuple(name if name.strip() else f"column_{j}" for j, name in enumerate(names, 1))
+
+
+def places_in_list(name: str, width: int) -> list[str]:
+    """The names of the numbers in a column of lists."""
+    return [f"{name}[{place}]" for place in range(width)]
+
+
+def list_of(name: str) -> str:
+    """The column of lists that `name` is a place in, or else `name`."""
+    return (name.endswith("]") and name.rpartition("[")[0]) or name
+
+
 def listing(names: Sequence[object], most: int = _LISTED) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(repr(name) for name in names[:most]) + more

@@ -2,14 +2,14 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Ints
+from lsss_dask.arrays import Ints, Label
 from lsss_dask.data.features import as_numbers, checked_features, require_numbers
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.rows import Rows
@@ -35,6 +35,8 @@ class Dataset(ABC):
     notes: tuple[str, ...] = ()  # what was done to it that the user should be told
     checked: bool = False  # `read` has already checked the features that it gives
     transform: Callable[[Rows], Rows] | None = None  # applied to whatever is read
+    #: Classes as its table has them, such as "01" or True, by their canonical forms.
+    written_labels: Mapping[Label, bool | int | float | str] = field(default_factory=dict)
 
     @abstractmethod
     def read(self, start: int, stop: int) -> Iterator[Rows]:

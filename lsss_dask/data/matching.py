@@ -1,6 +1,7 @@
 """Which column of each input is which: by name, or by position where there are no names."""
 
 import re
+from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
@@ -8,7 +9,7 @@ from difflib import SequenceMatcher
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.schema import UNWANTED, Schema
 from lsss_dask.errors import InputError
-from lsss_dask.names import Names, is_numbered, key, listing, numbered
+from lsss_dask.names import Names, is_numbered, key, list_of, listing, numbered, places_in_list
 
 MOST_FEATURES = 1 << 24
 EARLIER_JOB = "the job's data"
@@ -21,11 +22,25 @@ class Matching:
     names: tuple[str, ...] | None
     places: list[tuple[int, ...] | None]  # of the features in each input; None if all, in order
     left_out: Mapping[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    unused: tuple[str, ...] = ()  # notes on the columns that the first input does not have
+    notes: tuple[str, ...] = ()  # on the columns that only some inputs have
 
-    def name(self, column: int) -> str:
-        return self.names[column] if self.names else f"column_{column + 1}"
+    def places_of(self, number: int) -> Sequence[int]:
+        return self.places[number] or range(self.n_features)
+
+    def by_name(self, number: int) -> dict[str, int]:
+        """Where an input has each feature that it does not lack, if they have names."""
+        pairs = zip(self.names or (), self.places_of(number), strict=False)
+        return {name: place for name, place in pairs if place != LACKING}
+
+
+def list_widths(names: Iterable[str]) -> dict[str, int]:
+    """By key, the length of each column of lists whose places are among `names`."""
+    return Counter(key(list_of(name)) for name in names if list_of(name) != name)
+
+
+def with_lists(names: Iterable[str], widths: Mapping[str, int]) -> tuple[str, ...]:
+    """`names`, with each column of lists replaced by its places."""
+    return tuple(each for n in names for each in places_in_list(n, widths.get(n, 0)) or [n])
 
 
 def restricted(schema: Schema, owner: str, options: ReadOptions) -> Schema:
@@ -83,21 +98,19 @@ def _matching(inputs: Sequence[tuple[str, Schema]], complete: bool) -> Matching:
     reference = next((each for each in with_names if has_header(each[1])), with_names[0])
     left_out = _left_out(inputs, reference[1])
     wanted = tuple(name for name in _names(reference[1]) if not _is_among(name, left_out))
-    if not wanted:
-        raise InputError(f"no column of {reference[0]} is left to use as a feature")
-    places, notes, unused = [], _left_out_notes(left_out.values()), []
+    places, notes = [], []
     for name, schema in inputs:
         own = _names_of(name, schema, reference, wanted)
         spare = 0 if complete or schema.sparse else len(wanted) // 2
-        take = _places(wanted, own, name, reference[0], spare)
+        take = _places(wanted, own, name, reference[0], spare, left_out)
         places.append(None if take == tuple(range(len(own))) else take)
         others = [own[j] for j in sorted({*range(len(own))} - {*take})]
         if extra := [column for column in others if not _is_among(column, left_out)]:
-            unused.append(f"Left out, as {reference[0]} lacks them: {listing(extra)}.")
+            notes.append(f"Left out, as {reference[0]} lacks them: {listing(extra)}.")
         if lacking := [column for column, j in zip(wanted, take, strict=True) if j == LACKING]:
             notes.append(f"Missing in every row of {name}, which lacks them: {listing(lacking)}.")
     reasons = dict(left_out.values())
-    return Matching(len(wanted), wanted, places, reasons, tuple(notes), tuple(unused))
+    return Matching(len(wanted), wanted, places, reasons, tuple(notes))
 
 
 def _left_out(
@@ -113,15 +126,12 @@ def _left_out(
 
 
 def _is_among(name: str, keys: Container[str]) -> bool:
-    """A list column's features are named as in vector[3]."""
-    return key(name) in keys or (
-        name.endswith("]") and key(name.rpartition("[")[0] or name) in keys
-    )
+    return key(name) in keys or key(list_of(name)) in keys
 
 
-def _left_out_notes(left_out: Iterable[tuple[str, str]]) -> list[str]:
+def left_out_notes(left_out: Mapping[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
-    for name, why in left_out:
+    for name, why in left_out.items():
         by_reason.setdefault(why, []).append(name)
     return [f"Left out as {why}: {listing(names)}." for why, names in by_reason.items()]
 
@@ -170,14 +180,20 @@ def _names_of(
 
 
 def _places(
-    wanted: tuple[str, ...], own: tuple[str, ...], name: str, reference: str, spare: int
+    wanted: tuple[str, ...],
+    own: tuple[str, ...],
+    name: str,
+    reference: str,
+    spare: int,
+    left_out: Container[str],
 ) -> tuple[int, ...]:
     if own == wanted:
         return tuple(range(len(own)))
     names, position = Names(own, name), {column: j for j, column in enumerate(own)}
     found = [names.match(column) for column in wanted]
     lacking = [column for column, match in zip(wanted, found, strict=True) if match is None]
-    others = sorted({*own} - {*found}, key=position.__getitem__)
+    taken = set(found)
+    others = [column for column in own if column not in taken and not _is_among(column, left_out)]
     if len(lacking) > spare or any(_look_alike(a, b) for a in lacking for b in others):
         instead = f" (it has {listing(others)})" if others else ""
         fix = (

@@ -1,6 +1,6 @@
 """A row's subject, time and weight: whatever form they come in, as the arrays that jobs use."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Set
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
@@ -10,25 +10,27 @@ from numpy.typing import NDArray
 
 from lsss_dask.data.dask_arrays import DaskDataset, of_known_shape, require_one_order
 from lsss_dask.data.dataset import Dataset, MemoryDataset, as_column, one_column
+from lsss_dask.data.times import agreed_forms, seconds, time_forms
 from lsss_dask.errors import InputError
 
 DTYPES = {"subject": np.uint64, "time": np.float64, "weight": np.float64}
 NO_SUBJECT = np.uint64(0)  # a row with no value is independent of every other
 
-_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_DAY_AND_MONTH = r"^\s*(\d\d?)([-/.])(\d\d?)[-/.]\d\d"
+
+def as_role(role: str, values: Any, name: str, forms: Set[str] | None = None) -> NDArray[Any]:
+    """`values` as `Rows.extra[role]` holds them. `forms` are the whole column's `time_forms`."""
+    column = _series(values)
+    if role == "time":
+        return seconds(column, name, time_forms(column) if forms is None else forms)
+    return np.asarray(_subjects(column) if role == "subject" else _weights(column, name))
 
 
-def as_role(role: str, values: Any, name: str, orders: Collection[str] = ()) -> NDArray[Any]:
-    """`values` as `Rows.extra[role]` holds them. `orders` are the whole column's `date_orders`."""
+def _series(values: Any) -> Any:
     import pandas as pd
 
-    column = values if isinstance(values, pd.Series) else pd.Series(one_column(np.asarray(values)))
-    if column.dtype.kind == "S":
-        column = column.str.decode("utf-8")
-    if role == "time":
-        return np.asarray(_times(column, name, orders), np.float64)
-    return np.asarray(_subjects(column) if role == "subject" else _weights(column, name))
+    if not isinstance(values, pd.Series):
+        values = pd.Series(values if hasattr(values, "tz") else one_column(np.asarray(values)))
+    return values.str.decode("utf-8") if values.dtype.kind == "S" else values
 
 
 def with_columns(data: Dataset, **columns: Any) -> Dataset:
@@ -70,7 +72,10 @@ def with_arrays(datasets: list[Dataset], arrays: Mapping[str, Any]) -> list[Data
             raise InputError(
                 f"{role} must have an array, or None, for each of {len(datasets)} inputs"
             )
-        pairs = zip_longest(datasets, values if listed else [values])
+        pairs = list(zip_longest(datasets, values if listed else [values]))
+        if role == "time":
+            held = [(d.name, own) for d, own in pairs if isinstance(d, MemoryDataset)]
+            agreed_forms({n: time_forms(_series(v)) for n, v in held if v is not None}, role)
         datasets = [
             data if own is None else with_columns(data, **{role: own}) for data, own in pairs
         ]
@@ -108,62 +113,6 @@ def _subjects(column: Any) -> Any:
     hashes = pd.util.hash_array(text.to_numpy(object), categorize=False)
     hashes[(text == "").to_numpy()] = NO_SUBJECT
     return np.append(hashes, NO_SUBJECT)[places]
-
-
-def _times(column: Any, name: str, orders: Collection[str]) -> Any:
-    """Numbers as they are, and dates as seconds since 1970. A missing one is NaN."""
-    import pandas as pd
-
-    if column.dtype.kind in "biuf":
-        return column.to_numpy(np.float64, na_value=np.nan)
-    if column.dtype.kind == "m":
-        return column.dt.total_seconds()
-    if column.dtype.kind == "M":
-        return _seconds(pd.to_datetime(column, utc=True))
-    places, distinct = pd.factorize(column)
-    text = pd.Series(distinct.map(str), dtype=str).str.strip()
-    numeric = text.str.fullmatch(_NUMBER).to_numpy(bool)
-    seconds = np.full(len(text) + 1, np.nan)
-    seconds[:-1][numeric] = text[numeric].astype(float)
-    seconds[:-1][~numeric] = _written_dates(text[~numeric], name, orders)
-    return seconds[places]
-
-
-def _written_dates(text: Any, name: str, orders: Collection[str]) -> Any:
-    import pandas as pd
-
-    dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-    seconds, rest = _seconds(dates), (dates.isna() & (text != "")).to_numpy()
-    if rest.any():
-        text = text[rest]
-        orders = orders or date_orders(text)
-        day_first = "day first" in orders or ("no slash" in orders and "month first" not in orders)
-        how = {"format": "mixed", "dayfirst": day_first, "errors": "coerce"}
-        clock = text.str.match(r"\d\d?:\d\d")  # alone, it would be given today's date
-        seconds[rest] = _seconds(
-            pd.to_datetime(text.mask(clock, "1970-01-01 " + text), utc=True, **how)
-        )
-        if len(bad := text[np.isnan(seconds[rest])]):
-            raise InputError(
-                f"the time column of {name} has {bad.iloc[0][:40]!r}, which is no date or number"
-            )
-    return seconds
-
-
-def date_orders(text: Any) -> set[str]:
-    """What dates such as 03/04/2024 show of their order. With no day over 12, slashes decide."""
-    parts = text.str.extract(_DAY_AND_MONTH).dropna()
-    shown = {
-        "day first": parts[0].astype(int).gt(12),
-        "month first": parts[2].astype(int).gt(12),
-        "no slash": parts[1].ne("/"),
-    }
-    return {order for order, dates in shown.items() if dates.any()}
-
-
-def _seconds(dates: Any) -> Any:
-    values = dates.dt.tz_localize(None).to_numpy()
-    return (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
 def _weights(column: Any, name: str) -> Any:

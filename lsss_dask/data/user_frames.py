@@ -1,6 +1,6 @@
 """The user's own columns in pandas, as their models must see them whichever input a row is from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,6 @@ import pandas as pd
 
 from lsss_dask.arrays import Matrix
 from lsss_dask.data.dataset import Dataset
-from lsss_dask.data.matching import LACKING
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import IDENTIFYING, Schema
 from lsss_dask.errors import InputError
@@ -26,15 +25,16 @@ def type_names(frame: Any, names: Sequence[str]) -> dict[str, str]:
     }
 
 
-def with_frames(data: Dataset, own: Schema, take: Sequence[int] | None, complete: bool) -> Dataset:
-    """An aligned data set whose rows have the job's frame. `own` is its schema from before."""
+def with_frames(
+    data: Dataset, own: Sequence[str], renamed: Mapping[str, str], complete: bool
+) -> Dataset:
+    """An aligned data set whose rows have the job's frame.
+
+    `own` are the columns of its own frames, if it has any, and `renamed` its names for features.
+    """
     shared = data.schema
     features = shared.feature_names or ()
-    held = {name: j for j, name in enumerate(own.frame or features)}
-    renamed = dict(zip(features, features, strict=True))
-    if own.frame and own.feature_names:  # perhaps by position, if it has no header
-        places = zip(features, take or range(len(features)), strict=True)
-        renamed = {name: own.feature_names[j] for name, j in places if j != LACKING}
+    held = {name: j for j, name in enumerate(own or features)}
     names = Names(list(held), data.name)
     sources = tuple(held.get(renamed.get(n) or names.match(n) or "") for n in shared.frame)
     lacking = [
@@ -45,7 +45,7 @@ def with_frames(data: Dataset, own: Schema, take: Sequence[int] | None, complete
     if lacking and complete:
         raise InputError(f"{data.name} lacks columns that the model was given: {listing(lacking)}")
     note = f"Missing in every row of {data.name} that your model sees: {listing(lacking)}."
-    transform = _FrameAlignment(data.transform, shared, sources, not own.frame)
+    transform = _FrameAlignment(data.transform, shared, sources, not own)
     return replace(data, transform=transform, notes=(*data.notes, note) if lacking else data.notes)
 
 

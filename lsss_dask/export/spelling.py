@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from lsss_dask.encoding.cells import Cells, NotANumberError, is_number, is_text
 from lsss_dask.export.writing.text import as_text
-from lsss_dask.readers.tables.cells import Cells, NotANumberError, is_number, is_text
 
 #: Numbers that would not survive being read as numbers: 007, a telephone's, or very long ones.
 _CODE = r"^\s*(0\d+|\+\d{7,}|[-+]?\d{16,}([.,]0*)?)\s*$"

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+from lsss_dask.encoding.cells import is_number, is_text
 from lsss_dask.engine.graph import spans
 from lsss_dask.export.spelling import converted, has_codes, narrowest
 from lsss_dask.export.survey import Batch, Survey
@@ -17,8 +18,7 @@ from lsss_dask.export.writing.arrow_parts import is_large
 from lsss_dask.labels import Coded
 from lsss_dask.names import Names, is_numbered
 from lsss_dask.readers.tables import parts
-from lsss_dask.readers.tables.cells import is_number, is_text
-from lsss_dask.readers.tables.frame_table import FrameTable
+from lsss_dask.readers.tables.in_memory import MemoryTable
 from lsss_dask.readers.tables.parquet import ParquetTable
 from lsss_dask.readers.tables.roles import ColumnRoles
 from lsss_dask.readers.tables.table import Table
@@ -51,10 +51,10 @@ class TableBlock:
 
     def split(self) -> list[Self]:
         table, apart = self.table, self.apart
-        if not isinstance(table, FrameTable) or apart is None:
+        if not isinstance(table, MemoryTable) or apart is None:
             return [replace(self, table=part) for part in parts.split(table)]
         return [
-            replace(self, table=replace(table, frame=table.frame.iloc[a:b]), apart=apart[a:b])
+            replace(self, table=table.rows(slice(a, b)), apart=apart[a:b])
             for a, b in spans(len(table.frame), _BATCHES_A_FRAME_BLOCK * table.batch_rows)
         ]
 

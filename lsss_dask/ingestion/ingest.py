@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from lsss_dask.data.alignment import align
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.roles import NO_SUBJECT
@@ -50,8 +49,7 @@ def ingest(data: Any, out: files.PathLike, *, overwrite: bool = False, **reading
         raise InputError("give at least one input")
     with replacing(location, inputs.locations(named), overwrite, store=True) as draft:
         stored = _store(named, options, draft)
-    [aligned] = align([stored])
-    schema = aligned.schema
+    schema = stored.schema
     return Ingested(
         location,
         stored.n_rows,
@@ -59,7 +57,7 @@ def ingest(data: Any, out: files.PathLike, *, overwrite: bool = False, **reading
         schema.feature_names,
         in_order(schema.label_names),
         in_order(schema.group_names),
-        aligned.notes,
+        stored.notes,
     )
 
 
@@ -70,7 +68,8 @@ def _store(named: inputs.Named, options: ReadOptions, draft: str) -> Dataset:
     if not others and isinstance(first, BegunStream):
         return first.into(DiskBuffer(lambda: draft))
     copies = f"{draft}/copies"
-    datasets = inputs.finish(begun, Reading(Scratch(lambda: copies), local=True))
+    how = Reading(Scratch(lambda: copies), local=True, every_word=True, missing=options.missing)
+    datasets = inputs.finish(begun, how)
     roles = {role: name for data in datasets for role, name in data.schema.roles.items()}
     schema = replace(datasets[0].schema, roles=roles)
     schema = replace(schema, grouped=schema.grouped or bool(others))

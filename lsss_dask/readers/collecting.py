@@ -87,7 +87,7 @@ class BegunStream:
     def schema(self) -> Schema:
         return self.stream.schema
 
-    def read(self, how: Reading) -> Dataset:
+    def held(self, how: Reading) -> Dataset:
         key = f"{self.name} {self.origin.location}"
         buffer = DiskBuffer(lambda: how.scratch.location(key), how.scratch.most_held)
         fs, path = files.filesystem(self.origin.location)

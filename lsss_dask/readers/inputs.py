@@ -4,29 +4,34 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from dask.base import is_dask_collection
 
-from lsss_dask.data.alignment import align
-from lsss_dask.data.centring import centred, offsets_of
 from lsss_dask.data.dask_arrays import open_dask
-from lsss_dask.data.dataset import Block, Dataset, in_memory
+from lsss_dask.data.dataset import Dataset, in_memory
 from lsss_dask.data.matching import require_named, restricted
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
+from lsss_dask.encoding.encoder import Encoder
+from lsss_dask.encoding.memory import library_of
 from lsss_dask.errors import InputError
 from lsss_dask.readers import formats
-from lsss_dask.readers.matrix_files import open_npz
-from lsss_dask.readers.reading import Begun, Reading
+from lsss_dask.readers.collecting import BegunStream
+from lsss_dask.readers.matrix_files import SvmlightStream, open_npz
+from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.scratch import Scratch
+from lsss_dask.readers.together import read_together
 from lsss_dask.store import files
 
-Named = Sequence[tuple[str, Any]]
+if TYPE_CHECKING:
+    from lsss_dask.readers.loading.table import OpenTable
 
-_ROWS_FOR_OFFSETS = 4096
+    Begun: TypeAlias = Dataset | OpenTable | BegunStream
+
+Named = Sequence[tuple[str, Any]]
 
 
 def is_path(item: object) -> bool:
@@ -68,53 +73,56 @@ def locations(items: Named) -> list[str]:
     return [location for location in found if location]
 
 
-def open_inputs(
+def open_inputs(items: Named, options: ReadOptions, *more: Any, **how: Any) -> list[Dataset]:
+    """The data sets of `fit_inputs`."""
+    return fit_inputs(items, options, *more, **how)[1]
+
+
+def fit_inputs(
     items: Named,
     options: ReadOptions,
     scratch: Callable[[], str] | None = None,
     *,
     first: ReadOptions | None = None,
-    like: Schema | None = None,
+    like: Encoder | Schema | None = None,
     labelled: bool = False,
     find_subject: bool = False,
     **wanted: Any,
-) -> list[Dataset]:
-    """A data set for each (name, item), with the columns of the first, or else those of `like`.
+) -> tuple[Encoder, list[Dataset]]:
+    """One encoder, fitted to all items unless it is `like`; and a data set for each (name, item).
 
     `scratch()` gives a folder that workers can see. The first item may have options of its own,
     and with `find_subject` may name the subject. `wanted` are fields of `Reading`.
     """
-    how = Reading(Scratch(scratch), **{"complete": like is not None, **wanted})
-    begun = begin(items, [first or options, *[options] * (len(items) - 1)], like)
+    wanted = {"complete": like is not None, "missing": options.missing, **wanted}
+    how = Reading(Scratch(scratch), **wanted)
+    begun = begin(items, [first or options, *[options] * (len(items) - 1)], how.every_row)
     for each in begun:
         if labelled and not each.schema.labelled:
             raise InputError(
                 f"{each.name} has no labels: it needs an array y, or a column named with --label"
             )
-    notes: tuple[str, ...] = ()
-    if find_subject and not isinstance(begun[0], Dataset):
-        from lsss_dask.readers.encoding.opening import with_default_subject
+    opened, notes = [_held(each, how) for each in begun], tuple[str, ...]()
+    if find_subject and not isinstance(opened[0], Dataset):
+        from lsss_dask.readers.loading.subjects import with_default_subject
 
-        begun, notes = with_default_subject(begun, how)
-    target, *others = finish(begun, how, like)
-    return [replace(target, notes=(*notes, *target.notes)), *others]
+        opened, notes = with_default_subject(opened, how)
+    encoder, (target, *others) = read_together(opened, how, like)
+    return encoder, [replace(target, notes=(*notes, *target.notes)), *others]
 
 
-def begin(
-    items: Named, options: Sequence[ReadOptions], like: Schema | None = None
-) -> list[Dataset | Begun]:
-    """Open every input, reading no more than the first rows of a table."""
+def begin(items: Named, options: Sequence[ReadOptions], every_row: bool = False) -> list["Begun"]:
+    """Open every input, reading no more of a table than its layout takes."""
     options[-1].require_files([files.locate(item) for _, item in items if is_path(item)])
     options = [
         how.for_file(files.locate(item) if is_path(item) else "")
         for (_, item), how in zip(items, options, strict=True)
     ]
-    begun: list[Any] = [_open(*item, how, like) for item, how in zip(items, options, strict=True)]
+    pairs = zip(items, options, strict=True)
+    begun: list[Any] = [_open(name, item, how, every_row) for (name, item), how in pairs]
     if waiting := [i for i, data in enumerate(begun) if data is None]:
-        from lsss_dask.readers.encoding.opening import open_files
-
         origins = [(items[i][0], _origin(files.locate(items[i][1]), options[i])) for i in waiting]
-        for i, file in zip(waiting, open_files(origins, like), strict=True):
+        for i, file in zip(waiting, _open_files(origins, every_row), strict=True):
             begun[i] = file
     require_named([each.schema for each in begun], options[-1])
     if stores := sys.modules.get("lsss_dask.readers.zarr.groups"):  # imported if an input is Zarr
@@ -122,72 +130,67 @@ def begin(
     return begun
 
 
-def begin_again(origin: Origin) -> Dataset | Begun:
-    from lsss_dask.readers.encoding.opening import open_files
+def begin_again(origin: Origin) -> "Begun":
     from lsss_dask.readers.zarr.groups import has_own_groups
 
     # In a store of several files, a row's number means little without its group.
     group = origin.options.group or ("groups" if has_own_groups(origin.location) else None)
     data = _open(origin.location, origin.location, replace(origin.options, group=group))
-    return data or open_files([(origin.location, origin)])[0]
+    return data or _open_files([(origin.location, origin)])[0]
 
 
 def finish(
-    begun: Sequence[Dataset | Begun], how: Reading | None = None, like: Schema | None = None
+    begun: Sequence["Begun"], how: Reading, like: Encoder | Schema | None = None
 ) -> list[Dataset]:
-    """Read the tables and align everything."""
-    how, notes = how or Reading(), tuple[str, ...]()
-    datasets = [each for each in begun if isinstance(each, Dataset)]
-    if len(datasets) < len(begun):
-        from lsss_dask.readers.encoding.opening import read_together
-
-        datasets, notes = read_together(begun, how, like)
-    first, *others = datasets = align(datasets, like, how.frames, how.complete)
-    datasets = [replace(first, notes=tuple(dict.fromkeys((*first.notes, *notes)))), *others]
-    if like:
-        return centred(datasets, like.offsets)
-    return centred(datasets, _offsets(first, how)) if how.centre else datasets
+    """The inputs as data sets with the same features."""
+    return read_together([_held(each, how) for each in begun], how, like)[1]
 
 
-def _offsets(data: Dataset, how: Reading) -> dict[int, float]:
-    if data.schema.sparse or (data.row_bytes <= 4 * data.schema.n_features and data.checked):
-        return {}
-    block = Block(data.part(0, stop := min(data.n_rows, _ROWS_FOR_OFFSETS)), 0, stop)
-    if data.location is None or data.n_rows == stop:
-        return offsets_of(block)
-    from lsss_dask.readers.encoding.workers import Workers
-
-    return next(Workers(how.client).map(offsets_of, [block], data.location))
+def _held(begun: "Begun", how: Reading) -> "Dataset | OpenTable":
+    return begun if isinstance(begun, Dataset) else begun.held(how)
 
 
 def _origin(location: str, options: ReadOptions) -> Origin:
     return Origin(location, formats.stamp(location), options)
 
 
-def _open(
-    name: str, item: Any, options: ReadOptions, like: Schema | None = None
-) -> Dataset | Begun | None:
-    """None for a file that is still to be read as a stream."""
+def _open(name: str, item: Any, options: ReadOptions, every_row: bool = False) -> "Begun | None":
+    """None for a file that is neither Zarr nor .npz."""
     if isinstance(item, Dataset):
         return item
     X, y = _features_and_labels(item)
     X = X.collect() if _is(X, "polars", "LazyFrame") else X
-    if (
-        _is(X, "pyarrow", "Table")
-        or _is(X, "pyarrow", "RecordBatch")
-        or _is(X, "polars", "DataFrame")
-    ):
-        X = X.to_pandas()
-    if _is(X, "pandas", "DataFrame") or _is(X, "dask.dataframe", "DataFrame"):
-        from lsss_dask.readers.encoding.frames import begin_frame
+    if library_of(X) or _is(X, "dask.dataframe", "DataFrame"):
+        from lsss_dask.readers.loading.frames import begin_frame
 
-        return begin_frame(name, X, y, options, like)
+        return begin_frame(name, X, y, options, every_row)
     data = (
         _open_path(name, files.locate(X), options)
         if is_path(X)
         else _open_arrays(name, X, y, options)
     )
     return data and replace(data, schema=restricted(data.schema, name, options))
+
+
+def _open_files(named: Sequence[tuple[str, Origin]], every_row: bool = False) -> list["Begun"]:
+    """A table with no header takes that of another as wide."""
+    from lsss_dask.readers.loading.table import OpenTable
+    from lsss_dask.readers.tables.any_format import open_table
+    from lsss_dask.readers.tables.roles import ColumnRoles
+
+    opened = [open_table(origin, name) for name, origin in named]
+    headers = {len(t.names): t.names for t in reversed(opened) if t and t.has_header}
+    found: list[Begun] = []
+    for (name, origin), table in zip(named, opened, strict=True):
+        if table is None:
+            found.append(BegunStream(name, origin, SvmlightStream(name, origin)))
+            continue
+        if not table.has_header and len(table.names) in headers:
+            table = replace(table, names=headers[len(table.names)])
+            origin = replace(origin, names=table.names)
+        roles = ColumnRoles.of(table, every_row)
+        found.append(OpenTable(table=table, stored=table, roles=roles, origin=origin))
+    return found
 
 
 def _open_arrays(name: str, X: Any, y: Any, options: ReadOptions) -> Dataset:

@@ -1,11 +1,9 @@
-"""What a job wants of its inputs, and an input that is open but not yet read."""
+"""What a job wants of its inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
-from lsss_dask.data.dataset import Dataset
-from lsss_dask.data.schema import Schema
 from lsss_dask.readers.scratch import Scratch
 
 
@@ -14,19 +12,12 @@ class Reading:
     scratch: Scratch = field(default_factory=lambda: Scratch(None))
     client: Any = None
     local: bool = False  # leave any cluster out of it
-    frames: bool = False
-    identifiers: bool = False
+    frames: bool = False  # give `Rows.frame`, if the first input is a table
+    identifiers: bool = False  # give `Rows.extra["identifiers"]`
     centre: bool = False
     complete: bool = False  # no input may lack a column
-    frame_types: Mapping[str, str] = field(default_factory=dict)  # of the first input
-
-
-class Begun(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def schema(self) -> Schema:
-        """As far as the first rows tell."""
-
-    def read(self, how: Reading) -> Dataset: ...
+    every_row: bool = False  # keep those with no label or group; a table need not have groups
+    every_word: bool = False  # look for categories in all rows, however many there are
+    missing: tuple[str, ...] = ()
+    #: Gives more columns for the encoder, from each column's kind and each table's `Sample`.
+    learn: Callable[..., Any] | None = None

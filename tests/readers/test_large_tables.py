@@ -11,9 +11,9 @@ from lsss_dask.clipping.clip import plan_clip
 from lsss_dask.data.dataset import Block
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.readers import scratch
-from lsss_dask.readers.encoding.copying import Copier
-from lsss_dask.readers.encoding.workers import Workers
 from lsss_dask.readers.inputs import open_inputs
+from lsss_dask.readers.loading.copying import Copier
+from lsss_dask.readers.loading.workers import Workers
 from lsss_dask.readers.tables import parts
 from lsss_dask.selection.select import plan_select
 

@@ -47,7 +47,7 @@ def test_a_worker_reads_some_columns_of_some_row_groups(tmp_path):
     assert [group.n_rows for group in table.row_groups] == [10, 10, 4]
     assert [table.null_count(group, "x") for group in table.row_groups] == [3, 4, 1]
     sent = pickle.loads(pickle.dumps(table.only(table.row_groups[1:2])))
-    [batch] = sent.read(["site", "n"], dictionaries={"site"})
+    [batch] = sent.read(["site", "n"], coded={"site"})
     assert pa.types.is_dictionary(batch["site"].type)
     assert batch.to_pydict() == FRAME[["site", "n"]][10:20].to_dict("list")
 
@@ -76,7 +76,7 @@ def test_parts_may_differ_in_types_and_columns_and_those_that_lack_one_are_named
     pd.DataFrame({"x": [1], "c": pd.Categorical(["u"])}).to_parquet(tmp_path / "a.parquet")
     pl.DataFrame({"x": [2.5], "c": ["v"], "z": [7]}).write_parquet(tmp_path / "b.parquet")
     table = opened(tmp_path)
-    found = pa.Table.from_batches(table.read(table.names, dictionaries={"c"})).to_pydict()
+    found = pa.Table.from_batches(table.read(table.names, coded={"c"})).to_pydict()
     assert found == {"x": [1, 2.5], "c": ["u", "v"], "z": [None, 7]}
     assert [len(batch) for batch in table.read(["z"])] == [1, 1]
     assert table.notes_on(["x", "c"]) == ()
@@ -155,7 +155,7 @@ def test_polars_own_types_are_read(tmp_path):
     pl.DataFrame({**columns, "v": [[1.5], [2.5]]}).write_parquet(tmp_path / "a.parquet")
     pl.DataFrame(columns).write_parquet(tmp_path / "b.parquet")
     table = opened(tmp_path)
-    for batches in (table.batches(), table.read(table.names, dictionaries={"e"})):
+    for batches in (table.batches(), table.read(table.names, coded={"e"})):
         assert pa.Table.from_batches(batches).to_pydict() == {
             "e": ["u", "v"] * 2,
             "b": [b"\xff", None] * 2,

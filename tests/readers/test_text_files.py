@@ -16,11 +16,11 @@ import pytest
 
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.origin import Origin
+from lsss_dask.encoding.cells import Cells
 from lsss_dask.errors import InputError
 from lsss_dask.readers.inputs import open_inputs
 from lsss_dask.readers.tables import delimited, sniffing
 from lsss_dask.readers.tables.any_format import open_table
-from lsss_dask.readers.tables.cells import Cells
 
 HEADER = ["Day", "Min Temp", "Wind", "Rain", "Wet"]
 ROWS = [
@@ -99,7 +99,7 @@ SAME = {
     "separator line": "sep=;\n" + text(separator=";"),
     "blank line": with_line(3, ""),
     "line of spaces": with_line(3, "  "),
-    "bare separators": with_line(3, ",,,,"),
+    "bare separators": text() + ",,,,\n",
     "totals": text() + "Total,1.5,,60,\n",
     "question mark": with_cell(4, 3, "?"),
     "NA": with_cell(4, 3, " NA"),

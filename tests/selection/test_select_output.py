@@ -13,7 +13,7 @@ import lsss_dask
 from lsss_dask import InputError, JobError
 from lsss_dask.engine import row_arrays
 from lsss_dask.readers import scratch
-from lsss_dask.readers.encoding.copying import Copier
+from lsss_dask.readers.loading.copying import Copier
 from lsss_dask.selection import cutting
 from lsss_dask.store.journal import Journal, current_journal
 from toys import assert_same_selection, blobs, small_forest, store

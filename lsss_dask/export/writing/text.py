@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lsss_dask.encoding.cells import is_number
 from lsss_dask.export.writing.encoding import WrittenPart, copy, draft_mode, opened
-from lsss_dask.readers.tables.cells import is_number
 
 #: A field's metadata, if its text is numbers as the input spelt them. They are not quoted.
 SPELT_NUMBERS = {b"lsss_dask": b"numbers"}

@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.encoding.cells import Cells
 from lsss_dask.errors import InputError
 from lsss_dask.readers import formats
-from lsss_dask.readers.tables.cells import Cells
 from lsss_dask.readers.tables.sniffing import MAX_ROW_CHARACTERS, Dialect, Layout, sniff_text
 from lsss_dask.readers.tables.table import Table
 from lsss_dask.store import files
@@ -59,7 +58,7 @@ class TextTable(Table):
             if self.span and dialect != self.dialect:
                 raise InputError(f"{self.name} escapes quotes, which later pieces would not know")
             rows, unfinished = self._parsed(dialect.prepared(text), dialect)
-            yield from filter(len, map(_without_empty_rows, rows.to_batches()))
+            yield from filter(len, rows.to_batches())
             if len(unfinished) > MAX_ROW_CHARACTERS:
                 raise InputError(
                     f"{self.name} has a quote that is never closed, or a row of over "
@@ -116,16 +115,6 @@ class TextTable(Table):
                     f"{row.actual_columns}: {row.text[:60]!r}; mend or remove that row"
                 )
         return rows, uneven[-1].text.removesuffix(ending)
-
-
-def _without_empty_rows(batch: Any) -> Any:
-    empty = None
-    for column in batch.columns:
-        blank = pc.or_(pc.equal(pc.binary_length(column), 0), pc.ascii_is_space(column))
-        empty = blank if empty is None else pc.and_(empty, blank)
-        if not empty.true_count:
-            return batch
-    return batch.filter(pc.invert(empty))
 
 
 def open_text(location: str, name: str, options: ReadOptions) -> Table:

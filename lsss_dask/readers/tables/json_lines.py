@@ -11,9 +11,10 @@ from typing import Any
 import pyarrow as pa
 
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.encoding.arrow import column_of
 from lsss_dask.errors import InputError
 from lsss_dask.readers import formats
-from lsss_dask.readers.tables.table import MAX_COLUMNS, Table, column_of, named_columns
+from lsss_dask.readers.tables.table import MAX_COLUMNS, Table, named_columns
 
 _BLOCK_CHARACTERS = 4 << 20
 

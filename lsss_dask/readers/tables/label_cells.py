@@ -10,27 +10,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Bools, Floats, Ints, Label
+from lsss_dask.encoding.cells import Cells, NotANumberError, is_number, is_text
+from lsss_dask.encoding.words import TRUTH
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Coded, Column, as_array, as_written, canonical, whole_if_so
-from lsss_dask.readers.tables.cells import TRUTH, Cells, NotANumberError, is_number, is_text
 
 BLANK_GROUP = "(blank)"
 
 _DASHES = ("-", "--", ".")
 _FEW = 100  # distinct values, which are worth looking at one by one
 _EXACT = 1 << 53
-
-
-def words_of(cells: Cells, column: Any, literal: bool) -> tuple[list[str | None], Ints]:
-    """`Cells.words`, with no hashing if the column is a dictionary."""
-    if not pa.types.is_dictionary(column.type):
-        return cells.words(column, literal)
-    indices, dictionary = column.indices, column.dictionary
-    if indices.null_count:
-        indices = indices.fill_null(len(dictionary))
-        dictionary = pa.concat_arrays([dictionary, pa.nulls(1, dictionary.type)])
-    words, places = cells.words(dictionary, literal)
-    return [words[place] for place in places.tolist()], indices.to_numpy()
 
 
 def present(column: Column) -> Bools | None:
@@ -53,7 +42,7 @@ class LabelCells:
 
     def groups(self, column: Any) -> Coded:
         if self.typed and not self.in_memory and not self.cells.missing and _is_words(column.type):
-            words, places = words_of(self.cells, column, True)
+            words, places = self.cells.words(column, True)
             values = [None if word is None else self._plain(word) for word in words]
             if None in values:  # footers count only nulls, so a blank is a group like any other
                 places = np.where(column.is_valid(), places, len(values))
@@ -114,7 +103,7 @@ class LabelCells:
     def _words(self, column: Any) -> tuple[list[str | None], Ints]:
         if pa.types.is_nested(column.type):
             raise InputError(f"{self.place} has several values in a cell")
-        words, places = words_of(self.cells, column, self.literal or self.in_memory)
+        words, places = self.cells.words(column, self.literal or self.in_memory)
         for word in () if self.typed else words:
             if word and "\n" in word:
                 raise InputError(f"{self.place} has a quote that is not closed, at {word[:40]!r}")

@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.encoding.arrow import plain_type
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
-from lsss_dask.readers.tables.table import Table, categorical_in, named_columns, plain_type
+from lsss_dask.readers.tables.table import Table, categorical_in, named_columns
 from lsss_dask.store import files
 from lsss_dask.store.parts import DataFile, data_files
 from lsss_dask.store.retrying import UnavailableError
@@ -38,9 +39,14 @@ class ParquetTable(Table):
 
     schema: Any  # of all files together, under the stored names
     row_groups: tuple[RowGroup, ...]
+    counters: frozenset[str]  # the columns that could be row numbers, by the first footer
 
     def only(self, row_groups: Sequence[RowGroup]) -> Self:
         return replace(self, row_groups=tuple(row_groups))
+
+    @property
+    def locations(self) -> list[str]:
+        return list(dict.fromkeys(group.file.location for group in self.row_groups))
 
     def field(self, name: str) -> Any:
         return self._fields[name]
@@ -68,25 +74,20 @@ class ParquetTable(Table):
         )
 
     def batches(self) -> Iterator[Any]:
-        return self.read(self.names, use_threads=True)
+        return self.read(self.names)
 
-    def read(
-        self, columns: Sequence[str], dictionaries: Collection[str] = (), use_threads: bool = False
-    ) -> Iterator[Any]:
-        """Batches of `columns`. Text in `dictionaries` stays encoded, each batch in its own way."""
+    def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Iterator[Any]:
         fields = list(map(self.field, columns))
         for i, (name, field) in enumerate(zip(columns, fields, strict=True)):
-            if name in dictionaries and field.type == pa.string():
+            if name in coded and field.type == pa.string():
                 fields[i] = field.with_type(pa.dictionary(pa.int32(), pa.string()))
         for file, groups in groupby(self.row_groups, lambda group: group.file):
-            for batch in self._stored_batches(list(groups), fields, use_threads):
+            for batch in self._stored_batches(list(groups), fields):
                 stored = dict(zip(batch.schema.names, batch.columns, strict=True))
                 arrays = [_column(field, stored, file, len(batch)) for field in fields]
                 yield pa.record_batch(arrays, list(columns))
 
-    def _stored_batches(
-        self, groups: Sequence[RowGroup], fields: Sequence[Any], use_threads: bool
-    ) -> Iterator[Any]:
+    def _stored_batches(self, groups: Sequence[RowGroup], fields: Sequence[Any]) -> Iterator[Any]:
         held = [field for field in fields if field.name in groups[0].nulls]
         with _opened(
             groups[0].file.location,
@@ -97,7 +98,7 @@ class ParquetTable(Table):
             for group in groups:  # a reader of them all keeps what it has read
                 even = math.ceil(group.n_rows / max(round(group.n_rows / most), 1))
                 yield from reader.iter_batches(
-                    even, [group.number], [field.name for field in held], use_threads
+                    even, [group.number], [field.name for field in held], False
                 )
 
 
@@ -126,7 +127,7 @@ def _opened(location: str, **how: Any) -> Iterator[Any]:
         raise InputError(f"{location} cannot be read as Parquet: {cause}") from None
 
 
-def _footer(file: DataFile) -> tuple[Any, list[RowGroup]]:
+def _footer(file: DataFile) -> tuple[Any, list[RowGroup], set[str]]:
     with _opened(file.location) as reader:
         schema, footer = reader.schema_arrow, reader.metadata
     flat = {field.name for field in schema if not pa.types.is_nested(field.type)}
@@ -138,7 +139,22 @@ def _footer(file: DataFile) -> tuple[Any, list[RowGroup]]:
                 nulls[chunk.path_in_schema] = chunk.statistics.null_count
         if group.num_rows:
             groups.append(RowGroup(file, number, group.num_rows, nulls))
-    return schema, groups
+    return schema, groups, _counters(footer.row_group(groups[0].number)) if groups else set()
+
+
+def _counters(group: Any) -> set[str]:
+    """The columns whose range in the row group is just that of row numbers."""
+    found = set()
+    for chunk in map(group.column, range(group.num_columns)):
+        known = chunk.statistics if chunk.is_stats_set else None
+        if known is None or not known.has_min_max:
+            counts = chunk.physical_type.startswith("INT")
+        else:  # as stored, since a date may lie outside Python's
+            low, high = known.min_raw, known.max_raw
+            counts = isinstance(low, int | float) and high - low == group.num_rows - 1
+        if counts:
+            found.add(chunk.path_in_schema.strip())
+    return found
 
 
 def _common_schema(schemas: Mapping[str, Any], name: str) -> Any:
@@ -163,7 +179,7 @@ def open_parquet(
     if not found:
         raise InputError(f"{name} is not a Zarr group, and has no Parquet files in it")
     with ThreadPoolExecutor(1 if files.is_local(location) else _FOOTER_THREADS) as pool:
-        schemas, groups = zip(*pool.map(_footer, found), strict=True)
+        schemas, groups, counters = zip(*pool.map(_footer, found), strict=True)
     schema = _common_schema({f.location: s for f, s in zip(found, schemas, strict=True)}, name)
     for column in dict.fromkeys(column for file in found for column in file.partition):
         if column not in schema.names:  # Polars stores it too
@@ -176,4 +192,5 @@ def open_parquet(
         categorical=categorical_in(schemas[0]),
         schema=schema,
         row_groups=tuple(group for each in groups for group in each),
+        counters=frozenset(counters[0]),
     )

@@ -1,11 +1,10 @@
 """A table in parts that workers can read apart, and only the columns that they need."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from lsss_dask.readers.tables.frame_table import FrameTable
 from lsss_dask.readers.tables.parquet import ParquetTable, RowGroup
 from lsss_dask.readers.tables.table import Table
 
@@ -30,25 +29,22 @@ def split(table: Table) -> Sequence[Table]:
 
 def batches_of(table: Table, columns: Sequence[str], coded: Collection[str] = ()) -> Iterator[Any]:
     """Text in `coded` may arrive as a dictionary."""
-    columns = list(columns or table.names[:1])  # a batch with no column has no length
-    if isinstance(table, ParquetTable):
-        return table.read(columns, coded)
-    if isinstance(table, FrameTable):
-        return table.read(columns)
-    return (cells.select(columns) for cells in table.batches())
+    return table.read(list(columns or table.names[:1]), coded)  # no column, no length
 
 
-def evenly(batches: Iterable[Any], n_rows: int) -> Iterator[Any]:
-    """Batches of `n_rows`, so that what is judged from one does not depend on how it was stored."""
+def first_rows(table: Table, columns: Sequence[str], n_rows: int) -> Any:
+    """At most `n_rows` rows as one batch; or None if there are none."""
     held: list[Any] = []
-    for cells in batches:
-        if held and cells.schema != held[0].schema:  # objects in a frame
-            yield pa.concat_batches(held)
-            held = []
-        held.append(cells)
-        while sum(map(len, held)) >= n_rows:
-            whole = held[0] if len(held) == 1 else pa.concat_batches(held)
-            yield whole[:n_rows]
-            held = [whole[n_rows:]] if len(whole) > n_rows else []
-    if held:
-        yield pa.concat_batches(held)
+    for cells in batches_of(table, columns):
+        held.append(cells[: n_rows - sum(map(len, held))])
+        if sum(map(len, held)) == n_rows:
+            break
+    return joined(held) if held else None
+
+
+def joined(batches: Sequence[Any]) -> Any:
+    """One after another, as one batch."""
+    if len(batches) == 1:
+        return batches[0]
+    [whole] = pa.Table.from_batches(batches).combine_chunks().to_batches()
+    return whole

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.encoding.cells import MISSING_NUMBER, Cells, grouped_digits
 from lsss_dask.errors import InputError
 from lsss_dask.names import key
 from lsss_dask.readers.formats import not_text, open_text
-from lsss_dask.readers.tables.cells import MISSING_NUMBER, Cells, grouped_digits
 from lsss_dask.readers.tables.table import named_columns
 
 MAX_ROW_CHARACTERS = 1 << 24

@@ -1,19 +1,18 @@
 """What every table is to a reader: named columns, and a stream of Arrow batches."""
 
-import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pyarrow as pa
 
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.encoding.arrow import plain
+from lsss_dask.encoding.cells import Cells
 from lsss_dask.errors import InputError
-from lsss_dask.names import numbered
-from lsss_dask.readers.tables.cells import Cells, grouped_digits
+from lsss_dask.names import frame_names, numbered
 
 MAX_COLUMNS = 20_000
 _BATCH_CELLS = 1 << 20
@@ -60,6 +59,10 @@ class Table(ABC):
         """What the user should know of where these columns came from."""
         return ()
 
+    def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Iterator[Any]:
+        """Batches of these columns. Text in `coded` may arrive as a dictionary."""
+        return (cells.select(columns) for cells in self.batches())
+
     def split(self, n_bytes: int) -> Sequence["Table"]:
         """Tables of about `n_bytes` each. If one of them cannot be read, read this one instead."""
         return [self]
@@ -71,39 +74,7 @@ class Table(ABC):
 
 def plain_batch(columns: Sequence[Any], names: Sequence[str]) -> Any:
     """A batch in which text has one type, however it was stored."""
-    return pa.record_batch([_plain(column) for column in columns], names)
-
-
-def _plain(column: Any) -> Any:
-    if pa.types.is_dictionary(column.type):
-        return _plain(column.dictionary).take(column.indices)
-    kind = plain_type(column.type)
-    return column if kind == column.type else column.cast(kind)
-
-
-def plain_type(kind: Any) -> Any:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    if kind == pa.binary_view():
-        return pa.binary()
-    return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
-
-
-def column_of(values: Sequence[Any], kind: Any = None, decimal: str = ".") -> Any:
-    """Python's values as a column, which is of text if they are of several types."""
-    types = set(map(type, values)) - {type(None)}
-    if kind != pa.string() and (len(types) < 2 or types == {int, float}):
-        with suppress(pa.ArrowException, OverflowError, UnicodeError):
-            column = pa.array(values, kind if types & {list, dict} else None, from_pandas=True)
-            return column if kind is None else column.cast(kind, safe=False)
-    return pa.array([_as_text(value, decimal) for value in values], pa.string())
-
-
-def _as_text(value: Any, decimal: str) -> str | None:
-    if not isinstance(value, float):
-        # JSON can hold half of an emoji, which UTF-8 cannot.
-        return None if value is None else str(value).encode(errors="replace").decode()
-    text = str(value)  # with a fourth decimal, 1.675 cannot be taken for thousands
-    return (text + "0" * bool(re.fullmatch(grouped_digits("."), text))).replace(".", decimal)
+    return pa.record_batch([plain(column) for column in columns], names)
 
 
 def categorical_in(schema: Any) -> frozenset[str]:
@@ -118,5 +89,4 @@ def categorical_in(schema: Any) -> frozenset[str]:
 
 
 def named_columns(header: Sequence[str]) -> tuple[str, ...]:
-    spare = numbered(len(header))
-    return tuple(name.strip() or number for name, number in zip(header, spare, strict=True))
+    return frame_names([name.strip() for name in header])

@@ -11,12 +11,13 @@ import pyarrow as pa
 import python_calamine as calamine
 
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.encoding.arrow import column_of
+from lsss_dask.encoding.cells import Cells
 from lsss_dask.errors import InputError
 from lsss_dask.names import Names, key, listing
 from lsss_dask.readers import formats
-from lsss_dask.readers.tables.cells import Cells
 from lsss_dask.readers.tables.sniffing import Layout, find_layout
-from lsss_dask.readers.tables.table import Table, column_of
+from lsss_dask.readers.tables.table import Table
 
 _SAMPLE_ROWS = 1000
 

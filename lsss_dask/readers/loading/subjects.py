@@ -1,16 +1,17 @@
 """Which column names the subject, when the user has not said."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lsss_dask.encoding.kinds import is_identifier_name
 from lsss_dask.names import Names
-from lsss_dask.readers.tables.kinds import is_identifier_name
+from lsss_dask.readers.loading.table import SAMPLE_ROWS, OpenTable
+from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.tables.roles import ColumnRoles
-from lsss_dask.readers.tables.table import Table
 
 _PERSON = re.compile(
     r"(?i)(patient|subject|participant|person|customer|client|user|member|student|employee|"
@@ -25,10 +26,21 @@ _FEWEST_PEOPLE, _FEWEST_OTHERS = 5, 20
 _LARGEST_SHARE = 0.2  # of the rows that one value may have, unless it is a person
 
 
-def find_subject(
-    table: Table, columns: ColumnRoles, first_rows: Callable[[Sequence[str]], Any]
-) -> str | None:
+def with_default_subject(opened: Sequence[Any], how: Reading) -> tuple[list[Any], tuple[str, ...]]:
+    """With the first input's repeated identifier, if it has one, as the subject; and a note."""
+    name = None if opened[0].table.options.subject else _find_subject(opened[0], how)
+    if name is None:
+        return list(opened), ()
+    note = (
+        f"Rows with the same {name!r} are taken to be of one subject, as its values repeat; "
+        "name another column with --subject."
+    )
+    return [e.with_subject(name) if isinstance(e, OpenTable) else e for e in opened], (note,)
+
+
+def _find_subject(opened: OpenTable, how: Reading) -> str | None:
     """An identifier whose values repeat: a person if there is one, or else the coarsest."""
+    table, columns = opened.table, opened.roles
     features = map(Names(table.names, table.name).find, table.options.columns)
     taken = {*columns.keys, *columns.roles.values(), *features}
     named = [
@@ -37,9 +49,7 @@ def find_subject(
         if name not in taken
         and (_PERSON.search(name) or (is_identifier_name(name) and not _NO_SUBJECT.search(name)))
     ]
-    cells = first_rows(named) if named else None
-    if cells is None:
-        return None
+    cells = opened.sample(named, SAMPLE_ROWS, how).columns if named else {}
     found = [
         (not _PERSON.search(name), n_subjects, name)
         for name in named

@@ -1,11 +1,8 @@
 """What a cell means: a number, a word or nothing. Columns are Arrow arrays."""
 
-import math
 import re
 import shlex
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,15 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lsss_dask.arrays import Ints
+from lsss_dask.encoding.words import MISSING_TEXT, TRUTH, missing_numbers, word_of
 
-MISSING_TEXT = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 #: Among words these can be meant, as in "None, Mild, Severe"; among numbers they cannot.
 MISSING_NUMBER = (*MISSING_TEXT, "None", "none", "na", "Na", "NAN", "Null", "-", "--", ".")
 
 _PROBE_CELLS = 256
 _CELLS_AT_ONCE = 1 << 16
 
-TRUTH = {"true": "1", "false": "0"}
 _GROUPING = {".": ",' \u00a0\u202f\u2019", ",": ".' \u00a0\u202f\u2019"}  # beside each decimal mark
 EITHER_MARK = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 
@@ -71,18 +67,9 @@ class Cells:
         if pa.types.is_duration(column.type):
             column = pc.divide(column, pa.scalar(1, pa.duration("s")))
         values = self._parsed(column) if is_text(column.type) else column.cast("f8", safe=False)
-        for number in self._missing_numbers():
-            if math.isinf(number):
-                values = pc.if_else(pc.is_inf(values), None, values)
-            else:
-                stored = pa.scalar(number, "f4" if column.type == pa.float32() else "f8")
-                values = pc.if_else(pc.equal(values, stored), None, values)
+        for number in missing_numbers(self.missing, self.decimal):
+            values = pc.if_else(pc.equal(values, number), None, values)
         return values
-
-    def _missing_numbers(self) -> Iterator[float]:
-        for spelling in self.missing:
-            with suppress(ValueError):
-                yield float(spelling.replace(self.decimal, "."))
 
     def are_numbers(self, column: Any) -> bool:
         try:
@@ -149,25 +136,24 @@ class Cells:
 
     def words(self, column: Any, literal: bool = False) -> tuple[list[str | None], Ints]:
         """The column's distinct values, with None for missing ones, and each cell's place there."""
-        wrapped = isinstance(column, pa.ExtensionArray)  # such as UUIDs
-        encoded = pc.dictionary_encode(column.storage if wrapped else column, "encode")
-        distinct = column.type.wrap_array(encoded.dictionary) if wrapped else encoded.dictionary
-        missing = self.missing_words(literal)
-        spelled = (self._spelled(value, literal) for value in distinct.to_pylist())
-        return [None if word in missing else word for word in spelled], encoded.indices.to_numpy()
+        distinct, places = _distinct(column)
+        return [word_of(value, literal, self.missing) for value in distinct], places
 
     def missing_words(self, literal: bool) -> set[str]:
         return {"", *self.missing, *(() if literal else MISSING_TEXT)}
 
-    def _spelled(self, value: object, literal: bool) -> str:
-        if value is None or value != value:
-            return ""
-        if isinstance(value, bytes):  # Hive and Impala store text so
-            value = value.decode(errors="backslashreplace")
-        word = unicodedata.normalize("NFC", str(value)).strip().strip("\0")
-        if literal and isinstance(value, str):
-            return word
-        return re.sub(rf"^(-?\d+)[.{self.decimal}]0+$", r"\1", word)  # 4.0 is 4
+
+def _distinct(column: Any) -> tuple[list[Any], Ints]:
+    """A dictionary is not hashed again, so it may list values that no cell has."""
+    if pa.types.is_dictionary(column.type):
+        values, places = column.dictionary.to_pylist(), column.indices
+        if places.null_count:
+            return [*values, None], places.cast(pa.int32()).fill_null(len(values)).to_numpy()
+        return values, places.to_numpy()
+    wrapped = isinstance(column, pa.ExtensionArray)  # such as UUIDs
+    encoded = pc.dictionary_encode(column.storage if wrapped else column, "encode")
+    distinct = column.type.wrap_array(encoded.dictionary) if wrapped else encoded.dictionary
+    return distinct.to_pylist(), encoded.indices.to_numpy()
 
 
 def _without_blanks(column: Any) -> Any:

@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 from dask.system import CPU_COUNT
 
 from lsss_dask.data.origin import Origin
+from lsss_dask.encoding.columns import Batch
+from lsss_dask.encoding.numbers import numbers_of
 from lsss_dask.errors import InputError
-from lsss_dask.readers.encoding.numbers import numbers_of
-from lsss_dask.readers.encoding.workers import Workers
+from lsss_dask.readers.loading.workers import Workers
 from lsss_dask.readers.tables import parts
 from lsss_dask.readers.tables.parquet import ParquetTable, open_parquet
 from lsss_dask.readers.tables.roles import ColumnRoles
@@ -30,16 +31,16 @@ _FILES_A_LINE = 32  # of the log
 @dataclass(frozen=True)
 class Copier:
     folder: str
-    columns: ColumnRoles
+    roles: ColumnRoles
     wanted: tuple[str, ...]
-    parse: bool  # or else numbers stay as they are written, for the user's frames
+    numbers: tuple[str, ...]  # the columns of text to parse
 
     def copy(
         self, table: Table, origin: Origin, workers: Workers, heartbeat: Callable[[], object]
     ) -> ParquetTable:
         """A copy that an interrupted job finished is used again, if it is of the same `origin`."""
         marker = f"{self.folder}/_complete"
-        content = ascii((origin, self.columns, self.wanted, self.parse)).encode()
+        content = ascii((origin, self.roles, self.wanted, self.numbers)).encode()
         if not files.exists(marker) or files.read(marker) != content:
             if not self._in_parts(table, origin.location, workers):
                 self._in_order(table, heartbeat)
@@ -80,9 +81,8 @@ class Copier:
         held = list(batches)
         if not held:
             return
-        cells = pa.concat_batches(held) if self.parse else pa.Table.from_batches(held)
-        if self.parse:
-            cells = pa.table(self._parsed(cells, first_row))
+        cells = self._parsed(parts.joined(held), first_row) if self.numbers else held
+        cells = pa.Table.from_batches(cells)
         text = {field.name for field in cells.schema if field.type == pa.string()}
         stream = pa.BufferOutputStream()
         pq.write_table(
@@ -96,22 +96,18 @@ class Copier:
         )
         files.write(f"{self.folder}/{number}.parquet", stream.getvalue().to_pybytes())
 
-    def _parsed(self, cells: Any, first_row: int) -> dict[str, Any]:
+    def _parsed(self, cells: Any, first_row: int) -> list[Any]:
         """A row without a label may hold anything, but keeps its place. NaN writes quickly."""
-        row = self.columns.counted(cells)[0]
-        if len(row) == len(cells):
-            numbers = numbers_of(self.columns, cells, row + first_row)
-        else:
-            places = np.full(len(cells), -1)
-            places[row] = np.arange(len(row))
-            back = pa.array(places, mask=places < 0)
-            numbers = numbers_of(self.columns, cells.take(row), row + first_row)
-            numbers = {name: values.take(back) for name, values in numbers.items()}
-        plain = {
-            name: pa.array(values.to_numpy(zero_copy_only=False))
-            for name, values in numbers.items()
-        }
-        return dict(zip(cells.schema.names, cells.columns, strict=True)) | plain
+        roles, row = self.roles, self.roles.counted(cells)[0]
+        columns = dict(zip(cells.schema.names, cells.columns, strict=True))
+        whole = len(row) == len(cells)
+        text = {name: columns[name] if whole else columns[name].take(row) for name in self.numbers}
+        batch = Batch(text, roles.cells, roles.owner, row + first_row)
+        for name, values in numbers_of(batch, self.numbers):
+            columns[name] = values if whole else np.full(len(cells), np.nan)
+            if not whole:
+                columns[name][row] = values
+        return [pa.record_batch(columns)]
 
 
 def _gathered(batches: Iterable[Any]) -> Iterator[list[Any]]:

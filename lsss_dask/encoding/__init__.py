@@ -1,0 +1,1 @@
+"""The encoder, which turns a table's cells into features. Start at `encoder`."""

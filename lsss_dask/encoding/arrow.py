@@ -1,0 +1,97 @@
+"""Values from any container as Arrow arrays, in which text has one type."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lsss_dask.encoding.cells import Cells, grouped_digits
+from lsss_dask.encoding.columns import Batch
+
+
+def plain(column: Any) -> Any:
+    """The same values in one piece, and as their `plain_type`."""
+    if isinstance(column, pa.ChunkedArray):
+        parts = [plain(chunk) for chunk in column.chunks] or [pa.nulls(0, plain_type(column.type))]
+        return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
+    if pa.types.is_dictionary(column.type):
+        return plain(column.dictionary).take(column.indices)
+    if is_period(column.type):
+        return _periods(column)
+    kind = plain_type(column.type)
+    return column if kind == column.type else column.cast(kind)
+
+
+def plain_type(kind: Any) -> Any:
+    """Without dictionaries or views, which many of Arrow's functions lack, at any depth."""
+    if pa.types.is_dictionary(kind):
+        return plain_type(kind.value_type)
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(plain_type(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        inner = kind.value_field.with_type(plain_type(kind.value_type))
+        large = pa.types.is_large_list(kind)
+        return pa.large_list(inner) if large else pa.list_(inner, getattr(kind, "list_size", -1))
+    if kind == pa.binary_view():
+        return pa.binary()
+    text = kind in (pa.large_string(), pa.string_view()) or is_period(kind)
+    return pa.string() if text else kind
+
+
+def is_period(kind: Any) -> bool:
+    return getattr(kind, "extension_name", None) in ("pandas.period", "pandas.interval")
+
+
+def _periods(column: Any) -> Any:
+    return from_pandas(pa.table([column], ["periods"]).to_pandas()["periods"])
+
+
+def from_pandas(column: Any) -> Any:
+    """A pandas Series as a plain array. Periods and intervals become their text."""
+    if hasattr(column, "sparse"):
+        column = column.sparse.to_dense()
+    if str(getattr(column.dtype, "categories", column).dtype).startswith(("interval", "period")):
+        column = column.astype("string")
+    try:
+        return plain(pa.array(column, from_pandas=True))
+    except (pa.ArrowException, OverflowError):  # objects of mixed type
+        return column_of(column.tolist())
+
+
+def column_of(values: Sequence[Any], kind: Any = None, decimal: str = ".") -> Any:
+    """Python's values as a column, which is of text if no other type holds them all."""
+    values = [_python_value(value) for value in values]
+    types = set(map(type, values)) - {type(None)}
+    if kind != pa.string() and (len(types) < 2 or types in ({int, float}, {list, np.ndarray})):
+        with suppress(pa.ArrowException, OverflowError, UnicodeError):
+            column = pa.array(values, kind if types & {list, dict} else None, from_pandas=True)
+            return column if kind is None else column.cast(kind)
+    return pa.array([_as_text(value, decimal) for value in values], pa.string())
+
+
+def batch_of(
+    columns: Mapping[str, Sequence[Any]], missing: Sequence[str], owner: str = "the new data"
+) -> Batch:
+    arrays = {name: column_of(values) for name, values in columns.items()}
+    rows = np.arange(len(next(iter(columns.values()))))
+    return Batch(arrays, Cells(missing=missing), owner, rows)
+
+
+def _python_value(value: Any) -> Any:
+    if isinstance(value, np.number | np.bool_ | np.str_) and not isinstance(value, np.timedelta64):
+        value = value.item()
+    absent = type(value).__name__ in ("NAType", "NaTType") or (
+        isinstance(value, float) and value != value
+    )
+    return None if absent else value
+
+
+def _as_text(value: Any, decimal: str) -> str | None:
+    if not isinstance(value, float):
+        # JSON can hold half of an emoji, which UTF-8 cannot.
+        return None if value is None else str(value).encode(errors="replace").decode()
+    text = str(value)  # with a fourth decimal, 1.675 cannot be taken for thousands
+    return (text + "0" * bool(re.fullmatch(grouped_digits("."), text))).replace(".", decimal)

@@ -1,0 +1,171 @@
+"""One small class for each kind of column. It holds what was learnt, and only applies it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lsss_dask.arrays import Floats, Ints
+from lsss_dask.encoding.words import MISSING_TEXT, digest, keys_of, word_of
+from lsss_dask.errors import InputError
+from lsss_dask.labels import Coded
+
+if TYPE_CHECKING:
+    from lsss_dask.encoding.cells import Cells
+
+FEWEST_READABLE = 20  # rows that must share a value before a stored model may spell it out
+OTHER = "(other)"
+
+
+@dataclass(frozen=True, eq=False)
+class Identity:
+    """Which training rows these are, for columns that learn from labels and must cross-fit."""
+
+    input: int  # the place of their table among the job's inputs
+    rows: Ints  # in that table
+    groups: Coded | None
+    subjects: Any  # hashes, or None
+
+    @property
+    def keys(self) -> Ints:
+        """A number for each row that no other row of the job has."""
+        return self.rows + (self.input << 40)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some rows of a table, as Arrow arrays under the encoder's names for them."""
+
+    columns: Mapping[str, Any]  # without those that the table lacks
+    cells: "Cells"
+    owner: str  # what messages call the table
+    rows: Ints  # their numbers in it, from 0
+    identity: Identity | None = None  # None for new data
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def place(self, name: str, row: int) -> str:
+        return f"column {name!r} of {self.owner}, in data row {self.rows[row] + 1:,},"
+
+
+class Column(Struct, frozen=True, eq=False, dict=True, tag=True, tag_field="kind"):
+    """Makes features from the user's column `name`. Several may read the same one."""
+
+    name: str
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    @property
+    def categories(self) -> Mapping[int, tuple[str, ...]]:
+        """For each of its features that holds codes, by position, what they stand for."""
+        return {}
+
+    def transform(self, batch: Batch) -> Floats:
+        """Rows x features, in float32. No row's may depend on another."""
+        raise NotImplementedError
+
+    def transform_values(self, values: Sequence[Any], missing: Collection[str]) -> Floats:
+        """As `transform`, from Python's values. Override it where Arrow's fixed cost counts."""
+        from lsss_dask.encoding.arrow import batch_of
+
+        return self.transform(batch_of({self.name: values}, tuple(missing)))
+
+    def concealed(self, features: Floats) -> Self:
+        """The same transform, holding no readable value that few of these rows share."""
+        return self
+
+
+class Number(Column, frozen=True):
+    """The encoder converts all of these together."""
+
+
+class Blank(Column, frozen=True):
+    """A column that had no value in training, and so means nothing whatever it holds later."""
+
+    def transform(self, batch: Batch) -> Floats:
+        return np.full((len(batch), 1), np.nan, np.float32)
+
+
+class Category(Column, frozen=True):
+    """A word's code is its place in `words`. Any other word has the next code."""
+
+    words: tuple[str, ...]
+    verbatim: bool = False  # the user said that its text is meant as written
+    partial: bool = False  # only a sample of the training rows was searched for words
+    #: Once words are concealed, rows of (the digest of a spelling, its code).
+    hashed: Ints | None = None
+
+    @classmethod
+    def of(cls, name: str, spelling: Mapping[str, str], verbatim: bool, partial: bool) -> Self:
+        """From `shared_spellings`. Codes follow the alphabet."""
+        words = sorted(set(spelling.values()), key=lambda word: (word.casefold(), word))
+        return cls(name, tuple(words), verbatim, partial)
+
+    @property
+    def categories(self) -> Mapping[int, tuple[str, ...]]:
+        return {0: (*self.words, OTHER) if self.partial else self.words}
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether a number could be one of its words. Any concealed one could."""
+        return any(re.match(r"-?\d|\(rare", keys_of(word)[2]) for word in self.words)
+
+    def transform(self, batch: Batch) -> Floats:
+        import pyarrow as pa
+
+        column = batch.columns[self.name]
+        if pa.types.is_nested(column.type):
+            raise InputError(f"column {self.name!r} of {batch.owner} has several values in a cell")
+        words, places = batch.cells.words(column, literal=True)
+        return self.codes(words)[places, None]
+
+    def transform_values(self, values: Sequence[Any], missing: Collection[str]) -> Floats:
+        if any(isinstance(value, list | dict | np.ndarray) for value in values):
+            return super().transform_values(values, missing)
+        return self.codes(word_of(value, True, missing) for value in values)[:, None]
+
+    def codes(self, words: Iterable[str | None]) -> Floats:
+        return np.array([np.nan if w is None else self._code(w) for w in words], np.float32)
+
+    def concealed(self, features: Floats) -> Self:
+        codes = features[~np.isnan(features)].astype(np.intp)
+        common = (np.bincount(codes, minlength=len(self.words)) >= FEWEST_READABLE).tolist()
+        words = tuple(w if common[c] else f"(rare {c})" for c, w in enumerate(self.words))
+        if words == self.words:
+            return self
+        if self.hashed is not None:
+            return replace(self, words=words)
+        pairs = sorted((digest(spelling), code) for spelling, code in self._codes.items())
+        return replace(self, words=words, hashed=np.array(pairs, np.int64))
+
+    def _code(self, word: str) -> float:
+        code = self._find(word)
+        if code is None and word in MISSING_TEXT:
+            return np.nan
+        if code is None:
+            found = (self._find(key) for key in keys_of(word)[1:])
+            code = next((each for each in found if each is not None), len(self.words))
+        return code
+
+    def _find(self, spelling: str) -> int | None:
+        return self._codes.get(spelling if self.hashed is None else digest(spelling))
+
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        """By every spelling that belongs to one word alone. Closer spellings prevail."""
+        if self.hashed is not None:
+            return dict(self.hashed.tolist())
+        codes: dict[Any, int] = {}
+        for keys in reversed(list(zip(*map(keys_of, self.words), strict=True))):
+            counts = Counter(keys)
+            codes |= {key: code for code, key in enumerate(keys) if counts[key] == 1}
+        return codes

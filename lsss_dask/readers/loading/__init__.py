@@ -1,0 +1,1 @@
+"""Any table becomes a data set by one path. Start at `table`."""

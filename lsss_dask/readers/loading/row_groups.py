@@ -1,0 +1,161 @@
+"""Parquet as a data set: workers read the row groups and columns that they need."""
+
+import hashlib
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from lsss_dask.arrays import Ints
+from lsss_dask.data.dataset import Dataset
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.times import time_forms
+from lsss_dask.encoding.numbers import fits_float32
+from lsss_dask.errors import InputError
+from lsss_dask.readers.loading import footers
+from lsss_dask.readers.loading.reader import RowReader
+from lsss_dask.readers.loading.sampling import spread_out
+from lsss_dask.readers.loading.survey import Survey, Surveyor
+from lsss_dask.readers.loading.workers import Workers
+from lsss_dask.readers.tables import parts
+from lsss_dask.readers.tables.parquet import ParquetTable
+from lsss_dask.store import files
+
+_MOST_CHUNK_ROWS = 1 << 22
+_GROUPS_IF_UNEVEN = 4  # in a chunk: each end of a task's range may waste most of a row group
+_FEWEST_TASKS = 16
+_MOST_SEARCHED = 16  # parts, of a million rows or so, in which categories are looked for
+
+
+class Span(NamedTuple):
+    """Where a row group is."""
+
+    start: int  # among the rows that count
+    stop: int
+    first_row: int  # among all of the table's
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ParquetDataset(Dataset):
+    table: ParquetTable
+    spans: tuple[Span, ...]  # one for each of the table's row groups
+    reader: RowReader
+
+    @classmethod
+    def of(
+        cls, table: ParquetTable, location: str, counts: Sequence[int], reader: RowReader
+    ) -> Self:
+        """`counts` has the rows that count in each row group."""
+        stops = np.cumsum([0, *counts]).tolist()
+        firsts = np.cumsum([0, *(group.n_rows for group in table.row_groups)]).tolist()
+        return cls(
+            name=table.name,
+            n_rows=stops[-1],
+            schema=reader.encoder.schema,
+            chunk_rows=_chunk_rows(counts),
+            row_bytes=reader.encoder.width * (4 if is_single(table, reader) else 8),
+            location=location,
+            table=table,
+            spans=tuple(map(Span, stops, stops[1:], firsts)),
+            reader=reader,
+        )
+
+    def read(self, start: int, stop: int) -> Iterator[Rows]:
+        for cells, first_row, at, wanted in self._batches(start, stop, self.reader.needs):
+            rows = replace(self.reader(cells, first_row), start=at)
+            yield rows if wanted == slice(0, len(rows)) else rows[wanted]
+
+    def part(self, start: int, stop: int) -> Self:
+        first = bisect_right(self.spans, start, key=lambda span: span.stop)
+        last = bisect_left(self.spans, stop, key=lambda span: span.start)
+        table = self.table.only(self.table.row_groups[first:last])
+        return replace(self, table=table, spans=self.spans[first:last])
+
+    def stamp(self, start: int, stop: int) -> str:
+        part = self.part(start, stop)
+        stored = dict.fromkeys(group.file.location for group in part.table.row_groups)
+        read_as = (part.spans, self.table.options, self.reader.roles, self.reader.stamp)
+        return hashlib.sha256(ascii([*map(files.stamp, stored), read_as]).encode()).hexdigest()
+
+    def labels(self) -> Iterator[Any]:
+        columns = self.reader.roles
+        for cells, *_ in self._batches(0, self.n_rows, columns.keys):
+            yield columns.counted(cells)[1]
+
+    def row_numbers(self, start: int, stop: int) -> Ints:
+        part, columns = self.part(start, stop), self.reader.roles
+        last, group = part.spans[-1], part.table.row_groups[-1]
+        if last.stop == last.first_row + group.n_rows:
+            return np.arange(start, stop)
+        batches = self._batches(start, stop, columns.keys)
+        return np.concatenate([columns.counted(c)[0][own] + row for c, row, _, own in batches])
+
+    def _batches(
+        self, start: int, stop: int, columns: Sequence[str]
+    ) -> Iterator[tuple[Any, int, int, slice]]:
+        """Each batch with rows in the range, where it begins in the table and here, and which."""
+        part = self.part(start, stop)
+        for group, span in zip(part.table.row_groups, part.spans, strict=True):
+            at, first_row, whole = (
+                span.start,
+                span.first_row,
+                span.stop - span.start == group.n_rows,
+            )
+            for cells in part.table.only([group]).read(columns, self.reader.coded):
+                n_rows = len(cells) if whole else len(self.reader.roles.counted(cells)[0])
+                if n_rows and at + n_rows > start:
+                    yield cells, first_row, at, slice(max(start - at, 0), min(stop - at, n_rows))
+                at, first_row = at + n_rows, first_row + len(cells)
+                if stop <= at < span.stop:
+                    return
+            if at != span.stop:
+                raise InputError(f"{self.name} changed while it was read")
+
+
+def is_single(table: ParquetTable, reader: RowReader) -> bool:
+    """Whether float32 holds all of the table's features."""
+    types = (table.field(name).type for name in reader.numbers)
+    return not reader.encoder.offsets and all(map(fits_float32, types))
+
+
+def survey_row_groups(
+    table: ParquetTable, location: str, surveyor: Surveyor, workers: Workers, every_word: bool
+) -> Survey:
+    """Reads only what the footers leave open, and looks for categories in a bounded sample."""
+    pieces, roles = parts.split(table), surveyor.roles
+    searched = set(range(len(pieces)))
+    if not every_word:
+        searched = set(spread_out(range(len(pieces)), _MOST_SEARCHED))
+    known = Survey([], partial=bool(surveyor.words) and len(searched) < len(pieces))
+    if roles.label and pa.types.is_boolean(table.field(roles.label).type):
+        known.written = {0: False, 1: True}
+    if surveyor.time and pa.types.is_temporal(kind := table.field(surveyor.time).type):
+        known.time_forms = time_forms(pa.array([], kind).to_pandas(date_as_object=False))
+        surveyor = replace(surveyor, time=None)
+    counting, counted = replace(surveyor, words=()), footers.count_every_row(table, roles)
+    each = [(surveyor if i in searched else counting, piece) for i, piece in enumerate(pieces)]
+    needed = [bool(own.words or own.time or not counted) for own, _ in each]
+    found = workers.map(_survey_piece, list(compress(each, needed)), location)
+    surveys = (
+        next(found) if read else Survey([group.n_rows for group in piece.row_groups])
+        for read, (_, piece) in zip(needed, each, strict=True)
+        if isinstance(piece, ParquetTable)
+    )
+    return Survey.total([known, *surveys])
+
+
+def _survey_piece(task: tuple[Surveyor, Any]) -> Survey:
+    surveyor, table = task
+    return Survey.total(surveyor(table.only([group])) for group in table.row_groups)
+
+
+def _chunk_rows(counts: Sequence[int]) -> int:
+    """A row group is decoded from its beginning, so a task should take whole ones if it can."""
+    usual = max(counts)
+    even = all(count == usual for count in counts[:-1])
+    several = 1 if even else min(max(len(counts) // _FEWEST_TASKS, 1), _GROUPS_IF_UNEVEN)
+    return min(several * usual, _MOST_CHUNK_ROWS)
