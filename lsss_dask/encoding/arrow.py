@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lsss_dask.encoding.batch import Batch
 from lsss_dask.encoding.cells import Cells, grouped_digits
-from lsss_dask.encoding.columns import Batch
 
 
 def plain(column: Any) -> Any:

@@ -3,56 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from lsss_dask.arrays import Floats, Ints
+from lsss_dask.encoding.batch import Batch
 from lsss_dask.encoding.words import MISSING_TEXT, digest, keys_of, word_of
 from lsss_dask.errors import InputError
-from lsss_dask.labels import Coded
-
-if TYPE_CHECKING:
-    from lsss_dask.encoding.cells import Cells
 
 FEWEST_READABLE = 20  # rows that must share a value before a stored model may spell it out
 OTHER = "(other)"
-
-
-@dataclass(frozen=True, eq=False)
-class Identity:
-    """Which training rows these are, for columns that learn from labels and must cross-fit."""
-
-    input: int  # the place of their table among the job's inputs
-    rows: Ints  # in that table
-    groups: Coded | None
-    subjects: Any  # hashes, or None
-
-    @property
-    def keys(self) -> Ints:
-        """A number for each row that no other row of the job has."""
-        return self.rows + (self.input << 40)
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Some rows of a table, as Arrow arrays under the encoder's names for them."""
-
-    columns: Mapping[str, Any]  # without those that the table lacks
-    cells: "Cells"
-    owner: str  # what messages call the table
-    rows: Ints  # their numbers in it, from 0
-    identity: Identity | None = None  # None for new data
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def place(self, name: str, row: int) -> str:
-        return f"column {name!r} of {self.owner}, in data row {self.rows[row] + 1:,},"
 
 
 class Column(Struct, frozen=True, eq=False, dict=True, tag=True, tag_field="kind"):

@@ -13,7 +13,8 @@ import numpy as np
 from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.data.features import LARGEST_VALUE, is_too_large
 from lsss_dask.data.schema import Schema
-from lsss_dask.encoding.columns import OTHER, Batch, Blank, Category, Column, Number
+from lsss_dask.encoding.batch import Batch
+from lsss_dask.encoding.columns import OTHER, Blank, Category, Column, Number
 from lsss_dask.encoding.words import missing_numbers
 from lsss_dask.errors import InputError
 from lsss_dask.names import list_of

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lsss_dask.encoding.batch import Identity
 from lsss_dask.encoding.cells import EITHER_MARK, Cells, NotANumberError, is_number, is_text, runs
-from lsss_dask.encoding.columns import Identity
 from lsss_dask.errors import InputError
 
 Kind = Literal["empty", "numbers", "text", "dates", "identifiers", "free text", "nested values"]

@@ -12,7 +12,8 @@ from lsss_dask.arrays import Floats, Matrix
 from lsss_dask.data.features import as_numbers, checked_features, require_numbers
 from lsss_dask.data.matching import list_widths, match_columns, with_lists
 from lsss_dask.data.schema import Schema
-from lsss_dask.encoding.columns import Batch, Category, Number
+from lsss_dask.encoding.batch import Batch
+from lsss_dask.encoding.columns import Category, Number
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
 from lsss_dask.names import frame_names, key, numbered

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lsss_dask.encoding.batch import Batch
 from lsss_dask.encoding.cells import NotANumberError, is_number, is_text, runs
-from lsss_dask.encoding.columns import Batch
 from lsss_dask.errors import InputError
 from lsss_dask.names import places_in_list
 

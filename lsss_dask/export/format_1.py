@@ -14,7 +14,9 @@ import numpy as np
 
 from lsss_dask.arrays import Ints, Label
 from lsss_dask.data.origin import Origin
+from lsss_dask.data.schema import Schema
 from lsss_dask.data.spelling import folded
+from lsss_dask.encoding.kinds import evidence_of, numbers_or_text, reason_to_leave_out
 from lsss_dask.errors import InputError
 from lsss_dask.export.finding import changed, found_again, stamp_of
 from lsss_dask.export.inputs import ExportedInput
@@ -24,6 +26,7 @@ from lsss_dask.labels import Coded
 from lsss_dask.readers import formats
 from lsss_dask.readers.tables.any_format import open_table
 from lsss_dask.readers.tables.roles import ColumnRoles
+from lsss_dask.readers.tables.table import Table
 
 _CHUNKS_STAMPED = 16
 
@@ -81,8 +84,21 @@ def _as_table(given: ExportedInput) -> TableBlock | None:
     table = given.origin and open_table(given.origin, given.origin.location)
     if not table:
         return None
-    schema = given.schema or ColumnRoles.of(table).settled(next(table.batches())).schema({})
-    return TableBlock.of(table, schema)
+    return TableBlock.of(table, given.schema or _by_first_rows(table))
+
+
+def _by_first_rows(table: Table) -> Schema:
+    """The features as that version judged them, in each table alone."""
+    roles = ColumnRoles.of(table)
+    cells = next(table.read(roles.candidates))
+    evidence = evidence_of(table.name, roles.cells, {n: cells[n] for n in roles.candidates})
+    kinds = {
+        name: numbers_or_text(name, [seen])
+        for name, seen in evidence.items()
+        if not reason_to_leave_out(name, [seen], roles.chosen)
+    }
+    text = {place: () for place, kind in enumerate(kinds.values()) if kind != "numbers"}
+    return Schema(len(kinds), feature_names=tuple(kinds), categories=text)
 
 
 def _group_of(given: ExportedInput) -> Label | None:

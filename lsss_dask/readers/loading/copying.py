@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from dask.system import CPU_COUNT
 
 from lsss_dask.data.origin import Origin
-from lsss_dask.encoding.columns import Batch
+from lsss_dask.encoding.batch import Batch
 from lsss_dask.encoding.numbers import numbers_of
 from lsss_dask.errors import InputError
 from lsss_dask.readers.loading.workers import Workers

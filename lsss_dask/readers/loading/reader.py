@@ -10,7 +10,8 @@ import scipy.sparse as sp
 
 from lsss_dask.data.roles import as_role
 from lsss_dask.data.rows import Rows
-from lsss_dask.encoding.columns import Batch, Category, Identity, Number
+from lsss_dask.encoding.batch import Batch, Identity
+from lsss_dask.encoding.columns import Category, Number
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.encoding.numbers import spread
 from lsss_dask.names import list_of

@@ -16,8 +16,8 @@ from lsss_dask.data.origin import Origin
 from lsss_dask.data.roles import as_role
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import GROUP, LABEL, UNWANTED, Schema
+from lsss_dask.encoding.batch import Identity
 from lsss_dask.encoding.cells import is_text
-from lsss_dask.encoding.columns import Identity
 from lsss_dask.encoding.kinds import Evidence, Sample, evidence_of
 from lsss_dask.errors import InputError
 from lsss_dask.labels import MOST_NAMES, in_order
