@@ -127,7 +127,8 @@ _define(operator.or_, ir.IRBuilder.or_)
 _define(operator.xor, ir.IRBuilder.xor)
 _define(operator.lshift, ir.IRBuilder.shl)
 _define(operator.rshift, ir.IRBuilder.lshr)
-# Only what the kernels need: `+` and `<` are for floats, and `>=` for unsigned integers.
+# Only what the kernels need: `+`, `*` and `<` are for floats, and `>=` for unsigned integers.
 _define(operator.add, ir.IRBuilder.fadd)
+_define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), compares=True)
 _define(operator.ge, lambda builder, a, b: builder.icmp_unsigned(">=", a, b), compares=True)

@@ -11,12 +11,12 @@ import scipy.sparse as sp
 from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.compiled import kernel
 from lsss_dask.data.rows import Rows
+from lsss_dask.models.transfer.learners import dense
 from lsss_dask.models.transfer.training import Training, is_wide, some_of
 from lsss_dask.standardising import Standardiser
 
 _MOST_LEVELS = 200
 _REACH = 4.0  # standard deviations, which far values approach but never pass
-_LEVEL_SCALE = 1.4  # a balanced pair of levels then varies as much as a number does
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,25 @@ class Features:
             chosen.data = np.nan_to_num(chosen.data * self.scale[chosen.indices])
             chosen.sort_indices()
             return chosen
-        X = np.ascontiguousarray(X.toarray() if sp.issparse(X) else X)
-        values = np.empty((len(X), len(self.columns)), np.float32)
-        _encode(X, self.columns, self.centre, self.scale, self.bend, self.codes, values)
+        by_row = np.ascontiguousarray(self._tiles(X).transpose(0, 2, 1))
+        return by_row.reshape(len(by_row) * dense.TILE, by_row.shape[2])[: X.shape[0]]
+
+    def add_product(self, X: Matrix, weights: Floats, margins: Floats) -> None:
+        """Add `transform(X) @ weights` to `margins`."""
+        if self.sparse:
+            margins += self.transform(X) @ weights
+        else:
+            dense.add_product(self._tiles(X), np.ascontiguousarray(weights, float), margins)
+
+    def _tiles(self, X: Matrix) -> Floats:
+        by_column = np.ascontiguousarray((X.toarray() if sp.issparse(X) else X).T)
+        n_tiles = -(-X.shape[0] // dense.TILE)
+        tiles = np.empty((n_tiles, len(self.columns), dense.TILE), np.float32)
+        dense.encode(by_column, self.columns, self.centre, self.scale, self.bend, self.codes, tiles)
         for layer in self.layers:
-            inputs, values = values, np.empty((len(X), len(layer.bias)), np.float32)
-            _layer(inputs, layer.weights, layer.bias, values)
-        return values
+            inputs, tiles = tiles, np.empty((n_tiles, len(layer.bias), dense.TILE), np.float32)
+            dense.apply_layer(inputs, layer.weights, layer.bias, tiles)
+        return tiles
 
 
 def features_of(rows: Rows, training: Training, least_count: int, n_steps: int = 0) -> Features:
@@ -112,48 +124,6 @@ def _sparse_features(X: Matrix, most: int) -> Features:
     usual = 10 * np.median(largest[columns]) if len(columns) else 1.0
     none = np.empty(0)
     return Features(columns, none, 1 / np.maximum(largest[columns], usual), none, none, True)
-
-
-@kernel
-def _encode(
-    X: Floats,
-    columns: Ints,
-    centre: Floats,
-    scale: Floats,
-    bend: Floats,
-    codes: Floats,
-    out: Floats,
-) -> None:
-    n_numbers = len(centre)
-    for row in range(len(X)):
-        x, encoded = X[row], out[row]
-        for j in range(n_numbers):
-            value = (x[columns[j]] - centre[j]) * scale[j]
-            encoded[j] = min(max(value, -1e6), 1e6) if value == value else 0.0
-        for j in range(n_numbers):
-            encoded[j] /= np.sqrt(np.float32(1) + bend[j] * encoded[j] * encoded[j])
-        for j in range(len(codes)):
-            encoded[n_numbers + j] = _LEVEL_SCALE * (x[columns[n_numbers + j]] == codes[j])
-
-
-@kernel
-def _layer(inputs: Floats, weights: Floats, bias: Floats, out: Floats) -> None:
-    n_inputs, n_units = weights.shape
-    whole = n_inputs - n_inputs % 4
-    for row in range(len(inputs)):
-        x, sums = inputs[row], out[row]
-        for unit in range(n_units):
-            sums[unit] = bias[unit]
-        for j in range(0, whole, 4):  # four inputs for each load and store of the sums
-            a, b, c, d = x[j], x[j + 1], x[j + 2], x[j + 3]
-            for unit in range(n_units):
-                first = a * weights[j, unit] + b * weights[j + 1, unit]
-                sums[unit] += first + (c * weights[j + 2, unit] + d * weights[j + 3, unit])
-        for j in range(whole, n_inputs):
-            for unit in range(n_units):
-                sums[unit] += x[j] * weights[j, unit]
-        for unit in range(n_units):
-            sums[unit] = max(sums[unit], np.float32(0))
 
 
 @kernel

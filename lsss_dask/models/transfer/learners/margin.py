@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lsss_dask.arrays import Floats, Matrix
-from lsss_dask.models.transfer.learners.features import Features, product
+from lsss_dask.models.transfer.learners.features import Features
 from lsss_dask.models.trees import CompiledTrees, Trees
 
 _CELLS_AT_ONCE = 1 << 18  # so that the features stay in the processor's cache
@@ -35,8 +35,8 @@ class Margin:
             width = 64 if each.features.sparse else max(X.shape[1], len(each.features.columns), 64)
             step = max(_CELLS_AT_ONCE // width, 1)
             for first in range(0, len(margins), step):
-                features = each.features.transform(X[first : first + step])
-                margins[first : first + step] += product(features, each.weights)
+                rows = np.s_[first : first + step]
+                each.features.add_product(X[rows], each.weights, margins[rows])
         return margins
 
     @cached_property
