@@ -25,7 +25,7 @@ from lsss_dask.fitting.findings import add_findings
 from lsss_dask.fitting.predictor import Predictor, WrittenLabel
 from lsss_dask.fitting.ranges import Ranges
 from lsss_dask.fitting.result import Model
-from lsss_dask.fitting.scoring import Adapting, calibrated, scores
+from lsss_dask.fitting.scoring import Adapting, calibrated_on_folds, scores
 from lsss_dask.fitting.summary import ModelSummary
 from lsss_dask.learning.baselines import Baselines, trial_sample
 from lsss_dask.learning.inputs import TransferInputs
@@ -93,7 +93,7 @@ def add_target_model(
     ours = folds(adapting, learnt, sample)
     # The model's own held-out rows know neither the order of time nor whom the sources have met.
     if "time" in given.target.extra or any("subject" in s.schema.roles for s in given.sources):
-        model = add(calibrated, model, shared, ours)
+        model = add(calibrated_on_folds, model, shared, ours)
 
     baselines = Baselines.of(estimator, task, data.schema, seed)
     pooled = sample and graph.add("validating", trial_sample, sample, shared, data.row_bytes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from lsss_dask.arrays import Floats
 from lsss_dask.data.rows import Rows
+from lsss_dask.learning.calibration import calibrated
 from lsss_dask.learning.sample import LearntSources, SourceSample
 from lsss_dask.models.transfer import TargetModel, fit_alone
 from lsss_dask.tasks.task import Task
@@ -44,9 +45,10 @@ class Adapting:
         return np.array([predictions, scored])
 
 
-def calibrated(model: TargetModel, validation: Validation, ours: Sequence[Floats]) -> TargetModel:
-    """Set the model's intervals or probabilities from the folds' predictions."""
-    return model.calibrated(validation.tested, np.hstack(ours)[0]) if ours else model
+def calibrated_on_folds(
+    model: TargetModel, validation: Validation, ours: Sequence[Floats]
+) -> TargetModel:
+    return calibrated(model, validation, np.hstack(ours)[0]) if ours else model
 
 
 def scores(

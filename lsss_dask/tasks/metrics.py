@@ -17,6 +17,7 @@ from lsss_dask.arrays import Bools, Floats, Ints
 Formula: TypeAlias = Callable[[Floats, Any, Floats], tuple[float, Floats]]
 
 _LEAST_PROBABILITY = 1e-6
+_BY_CHANCE = 1.25  # how much more a few clusters often vary than their rows explain
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,14 @@ class Measured:
         if self.by_cluster is None:
             return errors
         return np.maximum(errors, _standard_errors(self.by_cluster))
+
+    @property
+    def spread(self) -> Floats:
+        """The standard deviation of one cluster's value, beyond what its rows plainly explain."""
+        if self.by_cluster is None:
+            return np.zeros(len(self.values))
+        rows, clusters = (_standard_errors(e) ** 2 for e in (self.influence, self.by_cluster))
+        return np.sqrt(np.maximum(clusters - _BY_CHANCE * rows, 0) * self.by_cluster.shape[1])
 
     def over(self, model: int) -> Self:
         """How much better each model is than this one."""

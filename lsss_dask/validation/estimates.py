@@ -72,7 +72,9 @@ def estimates_of(
         _UNSEEN * ranking * np.linalg.norm(1 / counts) / (len(counts) if counts[2:].any() else 1)
     )
     noise = np.hypot(_TRAINING_NOISE * stated, unseen * others)
-    errors, gain_errors = np.hypot(measured.errors, unseen), np.hypot(gains.errors, noise)
+    # The next period's score differs from the mean of these periods' as theirs do.
+    errors = np.sqrt(measured.errors**2 + measured.spread**2 + unseen**2)
+    gain_errors = np.hypot(gains.errors, noise)
     columns = np.transpose([measured.values, errors, stated, gain_errors])
     return Estimates(*(Estimate(task.metric_name, *columns[i].tolist()) for i in (0, 1, chosen)))
 

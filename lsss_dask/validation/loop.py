@@ -9,7 +9,7 @@ returns their predictions for `split.test`, by (model, row, output).
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -32,7 +32,7 @@ _MOST_BYTES = 12 << 20  # of the target or the source's sample: a fit makes many
 _MOST_CELLS = 5_000_000  # rows x classes
 _ENOUGH_TESTED = 1_000  # rows, after which no further fold is tried
 _ROWS_A_RARE_ROW = 5  # where one class is most of the target, only the others' rows tell much
-_N_PERIODS = 8
+_ROWS_A_PERIOD, _FEWEST_PERIODS = 20, 3
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Validation:
     def of_target(cls, task: Task, target: Rows, seed: int, row_bytes: int = 1) -> Self:
         """Stratified folds of whole subjects, forward in time; of a large target, only a few."""
         rows = part_of(target, min(rows_that_fit(task, row_bytes), _MOST_ROWS), seed)
-        folds = _enough(task.folds(rows, seed, N_FOLDS), rows.extra["stratum"])
+        folds = _enough(task.folds(rows, seed, N_FOLDS), rows)
         return cls(task, rows, folds, len(target))
 
     @classmethod
@@ -94,11 +94,23 @@ class Validation:
         trained = float(np.mean([len(fold.train) for fold in self.folds]))
         return trained / (self.n_whole or len(self.rows))
 
+    @cached_property
+    def periods(self) -> Ints | None:
+        """With times, each tested row's period. They hold about equally many rows."""
+        if (times := self.tested.extra.get("time")) is None:
+            return None
+        n_periods = int(np.clip(len(times) // _ROWS_A_PERIOD, 1, N_FOLDS))
+        starts = np.quantile(times, np.arange(1, n_periods) / n_periods, method="higher")
+        return np.unique(np.searchsorted(starts, times, "right"), return_inverse=True)[1]
+
     def measure(self, by_fold: Sequence[Floats]) -> Measured:
         """Score all the held-out predictions together. Errors allow for periods that differ."""
-        times = self.tested.extra.get("time")
-        periods = None if times is None else _periods(times)
-        return self.task.measure(np.concatenate(by_fold, axis=1), self.tested, periods)
+        predictions, rows, periods = np.concatenate(by_fold, axis=1), self.tested, self.periods
+        if periods is not None and not self.task.n_classes:
+            # R² for one period earns nothing from the spread of the labels between periods.
+            levels = (np.bincount(periods, rows.y) / np.bincount(periods))[periods]
+            predictions, rows = predictions - levels[:, None], replace(rows, y=rows.y - levels)
+        return self.task.measure(predictions, rows, periods)
 
     def measure_each(self, by_fold: Sequence[Floats | None]) -> list[Measured]:
         """Score each fold that has predictions and a score. `Measured.mean` joins the results."""
@@ -160,14 +172,9 @@ def _try(validation: Validation, number: int, method: Callable[..., Any], *argum
     return method(validation.split(number), *arguments) if number < len(validation.folds) else None
 
 
-def _enough(folds: list[Fold], strata: Ints) -> list[Fold]:
+def _enough(folds: list[Fold], rows: Rows) -> list[Fold]:
     """As many of the last folds as test enough rows. In time order they train on the most."""
+    strata, fewest = rows.extra["stratum"], _FEWEST_PERIODS if "time" in rows.extra else 1
     rare_share = min(_ROWS_A_RARE_ROW * (1 - np.bincount(strata).max() / len(strata)), 1)
     tested = np.cumsum([len(fold.test) * rare_share for fold in reversed(folds)])
-    return folds[-1 - int(np.searchsorted(tested, _ENOUGH_TESTED)) :]
-
-
-def _periods(times: Floats) -> Ints:
-    """Number each row's period, where periods hold about equally many rows."""
-    starts = np.quantile(times, np.arange(1, _N_PERIODS) / _N_PERIODS, method="higher")
-    return np.searchsorted(starts, times, "right")
+    return folds[-max(1 + int(np.searchsorted(tested, _ENOUGH_TESTED)), fewest) :]
