@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.estimators.base import Transfer
-from lsss_dask.estimators.domains import Pair
+from lsss_dask.estimators.domains import Pair, ScoresTarget
 from lsss_dask.estimators.drawing import draw, in_source_order, pooled, sampler_for
 from lsss_dask.models.learner import Learner, Trained
 from lsss_dask.settings import require_whole
@@ -76,7 +76,7 @@ def _ballots(model: Trained, rows: Rows) -> Floats:
     return np.asarray(votes + _TIE_BREAK * (beliefs - votes))
 
 
-class Committee(ClassifierMixin, Transfer):  # type: ignore[misc]
+class Committee(ScoresTarget, ClassifierMixin, Transfer):  # type: ignore[misc]
     def __init__(
         self, estimator: Any = None, *, n_estimators: int = 20, random_state: Any = 0
     ) -> None:

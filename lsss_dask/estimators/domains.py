@@ -50,6 +50,19 @@ class TargetKFold(BaseCrossValidator):  # type: ignore[misc]
             yield np.delete(np.arange(len(y)), target[fold.test]), target[fold.test]
 
 
+class ScoresTarget:
+    """Keeps source rows out of an estimator's score, where it is told which they are."""
+
+    __metadata_request__score: ClassVar = {"sample_domain": True}
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, sample_domain: Any = None) -> float:
+        """Return accuracy or R²; given `sample_domain`, on the target's rows only."""
+        if sample_domain is not None:
+            is_target = _checked_domains(sample_domain, len(y)) < 0
+            sample_weight = is_target * (1.0 if sample_weight is None else np.ravel(sample_weight))
+        return float(super().score(X, y, sample_weight))  # type: ignore[misc]
+
+
 def by_domain(X: Any, y: Any, Xt: Any, yt: Any, sample_domain: Any) -> tuple[Pair, dict[str, Pair]]:
     """The target and the named sources, from any of the ways to call `fit`."""
     if (Xt is None) != (yt is None):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils.metaestimators import available_if
 
 from lsss_dask.data.rows import Rows
@@ -13,13 +13,13 @@ from lsss_dask.engine.row_arrays import HeldArrays
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.base import Transfer, estimator_has
-from lsss_dask.estimators.domains import Pair
+from lsss_dask.estimators.domains import Pair, ScoresTarget
 from lsss_dask.estimators.drawing import draw, in_source_order, pooled, sampler_for
+from lsss_dask.estimators.one_set import fit_one_set
 from lsss_dask.fitting.graph import build
 from lsss_dask.fitting.predictor import Predictor
 from lsss_dask.fitting.result import Model
 from lsss_dask.learning.inputs import TransferInputs
-from lsss_dask.models.transfer import fit_alone
 from lsss_dask.selection.result import Selection, Selections
 from lsss_dask.selection.stages import plan_selection
 from lsss_dask.settings import DEFAULT_EPSILON, DEFAULT_RULE, DEFAULT_SAMPLE_ROWS, Settings
@@ -75,25 +75,24 @@ class _LSSS(Transfer):
             self.estimator_ = self._our_model(given, settings)
             return
         learner = self._learner(given, seed)
-        self._trained = learner.train(self._training_rows(given, settings, learner.takes_weights))
+        selected = self._selected(given, settings, learner.takes_weights)
+        self._trained = learner.train(pooled(given.target, selected))
         self.estimator_ = self._trained.model
         self._ask_for_columns_of([self._trained])
 
     def _our_model(self, given: TransferInputs, settings: Settings) -> Model | Predictor:
-        n_classes, schema = given.task.n_classes, self._schema
-        classes = tuple(self._labels.tolist()) if n_classes else ()
+        classes = tuple(self._labels.tolist()) if is_classifier(self) else ()
         if given.sources and self.rule == "auto" and not (self.max_rows or self.balance):
             plan = build(given, settings, self.scorer, None, DEFAULT_SAMPLE_ROWS, classes)
             self._keep(run(plan_selection(given, settings, self.scorer), None, False))
             return run(plan, None, False)
-        rows = self._training_rows(given, settings, weighted=True)
-        fitted = fit_alone(rows, given.task.likelihood, sorted(schema.categories), settings.seed)
-        return Predictor(fitted.model, schema, classes, None)
+        model = fit_one_set(given, self._selected(given, settings, weighted=True), settings.seed)
+        return Predictor(model, self._schema, classes, None)
 
-    def _training_rows(self, given: TransferInputs, settings: Settings, weighted: bool) -> Rows:
-        """The target and the selection. A sampled row takes the weight of those it stands for."""
+    def _selected(self, given: TransferInputs, settings: Settings, weighted: bool) -> Rows:
+        """Return the selected rows. A sampled one takes the weight of those that it stands for."""
         if not given.sources:
-            return given.target
+            return given.target[:0]
         selections = self._keep(
             run(plan_selection(given, settings, self.scorer, self.estimator), None, False)
         )
@@ -102,7 +101,7 @@ class _LSSS(Transfer):
         sampler = sampler_for(given.sources, n_selected, settings.seed, floor=floor)
         sample = draw(given, sampler, [each.weights for each in selections])
         weights = sample.rows.weights * (sample.stand_for if weighted else 1)
-        return pooled(given.target, in_source_order(sample.rows.assign(weight=weights)))
+        return in_source_order(sample.rows.assign(weight=weights))
 
     def _keep(self, result: Selection | Selections) -> tuple[Selection, ...]:
         """Without its inputs, which the model would otherwise hold in memory."""
@@ -112,19 +111,18 @@ class _LSSS(Transfer):
 
     @property
     def selection_(self) -> Selection | Selections | None:
-        return _together(self._selections) if self._selections else None
+        found = self._selections
+        return Selections(found) if len(found) > 1 else next(iter(found), None)
 
     def __getstate__(self) -> dict[str, Any]:
         """A saved model carries no training data, which a lazy result's graph may hold."""
         state = dict(super().__getstate__())
         if state.get("_selections"):
-            state["_selections"] = saved = tuple(map(_as_saved, self._selections))
-            if isinstance(state.get("estimator_"), Model):
-                state["estimator_"] = replace(self.estimator_, selection=_together(saved))
+            state["_selections"] = tuple(map(_as_saved, self._selections))
         return state
 
 
-class LSSSClassifier(ClassifierMixin, _LSSS):  # type: ignore[misc]
+class LSSSClassifier(ScoresTarget, ClassifierMixin, _LSSS):  # type: ignore[misc]
     """A classifier for the target that has also learnt from the source.
 
     With no estimator it is the model of `lsss_dask.fit`. With one, it selects source rows and
@@ -152,8 +150,8 @@ class LSSSClassifier(ClassifierMixin, _LSSS):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         if self.estimator is None:
-            winners = self.predict_proba(X).argmax(axis=1)
-            return self.classes_[winners]
+            X = self._new(X)
+            return self.estimator_.predict(X).astype(self.classes_.dtype)
         rows = self._rows(X)
         return self._labels[self._trained.decide(rows)]
 
@@ -173,7 +171,7 @@ class LSSSClassifier(ClassifierMixin, _LSSS):  # type: ignore[misc]
         return self.estimator_.decision_function(self._trained.inputs(rows))
 
 
-class LSSSRegressor(RegressorMixin, _LSSS):  # type: ignore[misc]
+class LSSSRegressor(ScoresTarget, RegressorMixin, _LSSS):  # type: ignore[misc]
     """`LSSSClassifier` for labels that are numbers, with the same parameters and attributes."""
 
     def predict(self, X: Any) -> Any:
@@ -185,10 +183,6 @@ class LSSSRegressor(RegressorMixin, _LSSS):  # type: ignore[misc]
         """By (row, 2): bounds that hold about `level` of the target's new labels."""
         X = self._new(X)
         return self.estimator_.predict_interval(X, level)
-
-
-def _together(selections: tuple[Selection, ...]) -> Selection | Selections:
-    return Selections(selections) if len(selections) > 1 else selections[0]
 
 
 def _as_saved(selection: Selection) -> Selection:

@@ -9,7 +9,8 @@ from scipy.special import expit
 from sklearn import clone, config_context
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -82,7 +83,38 @@ def test_with_no_estimator_another_rule_still_chooses_the_rows():
     model = LSSSClassifier(rule="half").fit(Xs[:100], ys[:100], Xt=Xt, yt=yt)
     kept = model.selection_.mask
     rows = np.r_[Xt, Xs[:100][kept]], np.r_[yt, ys[:100][kept]]
-    np.testing.assert_allclose(model.predict_proba(X), LSSSClassifier().fit(*rows).predict_proba(X))
+    ours, plain = model.decision_function(X), LSSSClassifier().fit(*rows).decision_function(X)
+    assert np.corrcoef(ours, plain)[0, 1] == pytest.approx(1)  # calibration sets only the slope
+
+
+@pytest.mark.parametrize("rule", ["lsss", "half"])
+def test_intervals_hold_for_the_target_beside_a_source_with_less_noise(rule):
+    def rows(n_rows, seed, noise):
+        X = np.random.default_rng(seed).normal(size=(n_rows, 4))
+        return X[:, :3], X[:, :3].sum(axis=1) + noise * X[:, 3]
+
+    model = LSSSRegressor(rule=rule).fit(*rows(400, 0, 0.3), *rows(100, 1, 1.5))
+    new, labels = rows(2000, 2, 1.5)
+    low, high = model.predict_interval(new).T
+    assert model.selection_.n_selected > 300
+    assert 0.83 < np.mean((low <= labels) & (labels <= high)) < 0.97
+
+
+def test_balanced_accuracy_finds_a_rare_class():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(3300, 2))
+    labels = np.where(features[:, 0] + rng.logistic(size=3300) > 3, "rare", "usual")
+    model = LSSSClassifier(metric="balanced_accuracy").fit(features[:300], labels[:300])
+    assert balanced_accuracy_score(labels[300:], model.predict(features[300:])) > 0.62
+
+
+def test_with_routing_any_folds_score_only_the_targets_rows():
+    flipped, cv = np.r_[1 - ys, yt], KFold(2, shuffle=True, random_state=0)
+    with config_context(enable_metadata_routing=True):
+        found = cross_validate(
+            quick(rule="lsss"), X, flipped, cv=cv, params={"sample_domain": DOMAIN}
+        )
+    assert found["test_score"].min() > 0.7
 
 
 def test_plain_fit_is_the_estimator_alone():
