@@ -11,7 +11,6 @@ import numpy as np
 from lsss_dask.arrays import Floats
 from lsss_dask.comparison.methods import Methods
 from lsss_dask.comparison.result import Comparison
-from lsss_dask.data.sampling import Sample
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.errors import InputError
@@ -19,6 +18,7 @@ from lsss_dask.estimators import drawing
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.learning.sample import LearntSources, SourceSample
 from lsss_dask.tasks.folds import Fold
+from lsss_dask.validation.estimates import unseen_error
 from lsss_dask.validation.loop import Split, Validation, add_folds
 
 
@@ -46,19 +46,19 @@ def plan_comparison(
     validation = Validation(given.task, given.target, holdouts)
     outcomes = add_folds(graph, "comparing", validation, _try, shared, sample, learnt)
     notes = (*given.notes, *(note for data in given.sources for note in data.notes), *methods.notes)
-    notes = tuple(dict.fromkeys(notes))
-    last = graph.add("finishing", _sum_up, shared, outcomes, n_source, notes)
+    notes = tuple(dict.fromkeys([*given.warnings, *notes]))
+    unseen = unseen_error(given.task, validation.tested if len(holdouts) == 1 else given.target)
+    last = graph.add("finishing", _sum_up, shared, outcomes, sample, unseen, n_source, notes)
     return Plan(graph, last, lambda result: result, inputs=drawing.locations(given))
 
 
-def _source_sample(drawn: Sample) -> SourceSample:
-    """Return the rows in their own order, each standing for itself."""
-    if not len(drawn.rows):
+def _source_sample(sample: SourceSample) -> SourceSample:
+    """Return it with each row standing for itself, and only the sources that have any."""
+    if not len(sample):
         raise InputError("the source has no rows of the target's classes")
-    rows = drawing.in_source_order(drawn.rows)
-    left, sites = np.unique(rows.extra["source"], return_inverse=True)
-    rows = rows.assign(source=sites, stands_for=np.ones(len(rows)), key=None, row=None)
-    return SourceSample(replace(rows, start=0), tuple(drawn.sources[place] for place in left))
+    left, sites = np.unique(sample.source_of, return_inverse=True)
+    rows = sample.rows.assign(source=sites, stands_for=np.ones(len(sample)))
+    return replace(sample, rows=rows, sources=tuple(sample.sources[place] for place in left))
 
 
 def _try(
@@ -83,7 +83,12 @@ def _try(
 
 
 def _sum_up(
-    methods: Methods, outcomes: Sequence[_Outcome], n_source: int, notes: tuple[str, ...]
+    methods: Methods,
+    outcomes: Sequence[_Outcome],
+    sample: SourceSample,
+    unseen: float,
+    n_source: int,
+    notes: tuple[str, ...],
 ) -> Comparison:
     def by_method(values: Sequence[Floats | None]) -> dict[str, Floats]:
         if values[0] is None:
@@ -91,7 +96,10 @@ def _sum_up(
         return dict(zip(methods.names, np.array(values).T, strict=True))
 
     n_train, n_test, n_used = np.mean([each.sizes for each in outcomes], axis=0).round().tolist()
-    errors = zip(methods.names, outcomes[0].gain_errors.tolist(), strict=True)
+    errors = np.mean([each.gain_errors for each in outcomes], axis=0)
+    if len(outcomes) > 1:  # between them, they test the whole target
+        errors *= np.sqrt(n_test / (n_train + n_test))
+    errors[1:] = np.hypot(errors[1:], unseen)
     return Comparison(
         values=by_method([each.values for each in outcomes]),
         hard_aucs=by_method([each.hard_aucs for each in outcomes]),
@@ -100,7 +108,7 @@ def _sum_up(
         n_test=int(n_test),
         n_source=n_source,
         n_source_used=int(n_used),
-        notes=notes,
+        notes=(*sample.warnings, *notes),
         metric=methods.task.metric_name,
-        gain_errors=dict(errors) if len(outcomes) == 1 else None,
+        gain_errors=dict(zip(methods.names, errors.tolist(), strict=True)),
     )

@@ -110,7 +110,7 @@ class Methods:
                 answers[name] = self._pool_with_sites(known, source, test)
             else:
                 assert learnt
-                answers[name] = Answer.of(self.adapting(split, learnt, None)[0])
+                answers[name] = Answer.of(self.adapting(split, learnt, None)[1])
         return list(answers.values()), p_value
 
     def _learner(self, model: Any, schema: Schema) -> Learner:

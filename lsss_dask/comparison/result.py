@@ -41,7 +41,7 @@ class Comparison:
     n_source_used: int
     notes: tuple[str, ...] = ()
     metric: str = "auc"
-    gain_errors: dict[str, float] | None = None  # of a single holdout, from its rows
+    gain_errors: dict[str, float] | None = None  # from the luck of the target's own rows
 
     @property
     def aucs(self) -> dict[str, Floats]:
@@ -66,19 +66,18 @@ class Comparison:
         return MethodResult(method, self.metric, float(values.mean()), hard_auc, *judged)
 
     def judge(self, gains: Floats, error: float | None = None) -> tuple[float, float, str]:
-        """The mean of gains paired by repeat, its margin and its mark.
+        """Return the mean of gains paired by repeat, its margin and its mark.
 
         Repeats share rows, so more of them must not shrink the margin to nothing. This is Nadeau
         and Bengio's corrected t-test, with the ratio inverted when the training part is smaller.
-        A single holdout needs its standard `error` given.
+        The margin also covers the standard `error` from the target's own rows, if it is given.
         """
         level = (1 + CONFIDENCE) / 2
-        if error is None:
+        margin = float(ndtri(level) * (error or 0))
+        if self.repeats > 1:
             overlap = min(self.n_test, self.n_train) / max(self.n_test, self.n_train)
-            error = math.sqrt(gains.var(ddof=1) * (1 / self.repeats + overlap))
-            margin = float(stdtrit(self.repeats - 1, level) * error)
-        else:
-            margin = float(ndtri(level) * error)
+            spread = math.sqrt(gains.var(ddof=1) * (1 / self.repeats + overlap))
+            margin = max(margin, float(stdtrit(self.repeats - 1, level) * spread))
         gain = float(gains.mean())
         return gain, margin, "+" if gain > margin else "-" if gain < -margin else ""
 
@@ -98,8 +97,8 @@ class Comparison:
         if self.n_source_used < self.n_source:
             sentences.append(
                 f"Used {self.n_source_used:,} of the {self.n_source:,} source rows: a large source "
-                "is sampled, and classes that the target lacks are left out, as are the subjects "
-                "and times that it is tested on."
+                "is sampled, and classes that the target lacks are left out, as are its own rows "
+                "and the subjects and times that it is tested on."
             )
         return "\n".join([*sentences, *self.notes])
 

@@ -1,5 +1,6 @@
 """What the estimators share: how they take a target, its sources, and new rows."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -21,11 +22,14 @@ from lsss_dask.estimators.arguments import as_pandas, is_table, seed_of
 from lsss_dask.estimators.domains import Pair, by_domain, refuse_misuse
 from lsss_dask.labels import canonical
 from lsss_dask.learning.inputs import TransferInputs, open_transfer_inputs
+from lsss_dask.learning.screening import wild_warning
 from lsss_dask.models.feeding import FrameFeed
 from lsss_dask.models.learner import Learner, Trained
 from lsss_dask.names import is_numbered
 from lsss_dask.readers import inputs
+from lsss_dask.report.words import counted
 from lsss_dask.tasks.inference import task_of
+from lsss_dask.tasks.wild_labels import wild_labels
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
 
@@ -40,6 +44,12 @@ def estimator_has(method: str) -> Callable[[Any], bool]:
         return model is None or hasattr(getattr(self, "estimator_", model), method)
 
     return check
+
+
+def warn_of(left_out: Iterable[str]) -> None:
+    """An estimator prints no verdict, so it warns of the rows that it leaves out."""
+    for sentence in left_out:
+        warnings.warn(sentence, stacklevel=2)
 
 
 class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -82,6 +92,7 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             given = open_transfer_inputs(target, sources, models=models, task=self._task, **options)
         else:
             given = self._open_alone(target, **options)
+        warn_of(given.warnings)
         self._schema = replace(given.target_data.schema, frame={})
         if is_classifier(self):
             spelt = [canonical(label) for label in self.classes_]
@@ -99,7 +110,10 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         rows = data.load()
         task = task_of(rows.y, data.name, self._task, metric)
         rows = task.encoded(rows, data.name)
-        return TransferInputs(task, rows, data, [], (), False, options, (), None)
+        left_out: tuple[str, ...] = ()
+        if (wild := wild_labels(rows, task.likelihood)).any():
+            rows, left_out = rows[~wild], (wild_warning(counted(wild.sum(), "row"), rows.y[wild]),)
+        return TransferInputs(task, rows, data, [], (), False, options, (), None, left_out)
 
     def _learner(self, given: TransferInputs, seed: int) -> Learner:
         schema = given.target_data.schema

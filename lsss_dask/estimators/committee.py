@@ -10,9 +10,9 @@ from sklearn.base import ClassifierMixin
 
 from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
-from lsss_dask.estimators.base import Transfer
+from lsss_dask.estimators.base import Transfer, warn_of
 from lsss_dask.estimators.domains import Pair, ScoresTarget
-from lsss_dask.estimators.drawing import draw, in_source_order, pooled, sampler_for
+from lsss_dask.estimators.drawing import draw, pooled, sampler_for
 from lsss_dask.models.learner import Learner, Trained
 from lsss_dask.settings import require_whole
 
@@ -99,7 +99,9 @@ class Committee(ScoresTarget, ClassifierMixin, Transfer):  # type: ignore[misc]
         learner, source = self._learner(given, seed), given.target[:0]
         if given.sources:
             sampler = sampler_for(given.sources, sum(d.n_rows for d in given.sources), seed)
-            source = in_source_order(draw(given, sampler).rows)
+            sample = draw(given, sampler)
+            source = sample.rows
+            warn_of(sample.warnings)
         self._vote = self.vote_of(learner, given.target, source, seed)
         self.estimators_ = tuple(trained.model for trained in self._vote.models)
         self.estimator_weights_ = self._vote.weights

@@ -14,13 +14,16 @@ from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sample, Sampler
+from lsss_dask.data.schema import Schema
 from lsss_dask.data.sources import distinct_in_order, places_in
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
 from lsss_dask.engine.sampling import add_sample
 from lsss_dask.learning.inputs import TransferInputs
+from lsss_dask.learning.sample import SourceSample, screened
 from lsss_dask.readers import inputs
+from lsss_dask.tasks.likelihood import Likelihood
 from lsss_dask.tasks.task import Task
 
 MOST_BYTES = 1 << 28  # learners copy their input, some into several times the space
@@ -29,7 +32,7 @@ MOST_BYTES = 1 << 28  # learners copy their input, some into several times the s
 def sampler_for(
     sources: Sequence[Dataset], n_rows: int, seed: int, most_rows: float = math.inf, floor: int = 0
 ) -> Sampler:
-    """For `n_rows` wanted rows of the sources: all of them, or as many as fit."""
+    """Return one for `n_rows` wanted rows of the sources: all of them, or as many as fit."""
     row_bytes = max(data.row_bytes for data in sources)
     share = min(MOST_BYTES / max(row_bytes, 1), most_rows) / max(n_rows, 1)
     return Sampler(seed=seed, purpose="training", share=min(share, 1.0), floor=floor)
@@ -38,7 +41,7 @@ def sampler_for(
 def add_drawing(
     graph: Graph, given: TransferInputs, sampler: Sampler, weights: Sequence[Any] | None = None
 ) -> TaskRef:
-    """The task that gives a `Sample` of the rows that may be trained on, each with a weight.
+    """Add the task that gives a `SourceSample` of the usable rows, in order and with weights.
 
     `weights` has a NumPy or Dask array for each input, and replaces the user's own.
     """
@@ -48,27 +51,32 @@ def add_drawing(
     ]
     sampler = replace(sampler, unwanted=len(given.task.strata))
     stratify = partial(_stratify, given.task, given.skipped)
-    return add_sample(graph, sampler, stratify, given.sources, None, columns)
+    drawn = add_sample(graph, sampler, stratify, given.sources, None, columns)
+    target, schema = graph.constant(replace(given.target, frame=None)), given.target_data.schema
+    return graph.add("merging", _usable, drawn, target, schema, given.task.likelihood)
 
 
-def draw(given: TransferInputs, sampler: Sampler, weights: Sequence[Any] | None = None) -> Sample:
+def draw(
+    given: TransferInputs, sampler: Sampler, weights: Sequence[Any] | None = None
+) -> SourceSample:
     graph = Graph()
     last = add_drawing(graph, given, sampler, weights)
-    sample: Sample = run(Plan(graph, last, lambda s: s, inputs=locations(given)), None, False)
-    return sample
+    return run(Plan(graph, last, lambda sample: sample, inputs=locations(given)), None, False)
 
 
 def locations(given: TransferInputs) -> tuple[str, ...]:
     return tuple(data.location for data in given.sources if data.location)
 
 
-def in_source_order(rows: Rows) -> Rows:
-    return rows[np.argsort(rows.extra["row"])]
-
-
 def pooled(target: Rows, source: Rows) -> Rows:
-    """The target's rows and then the source's, each with a weight."""
+    """Return the target's rows and then the source's, each with a weight."""
     return Rows.stack([_weighted(target), _weighted(source)] if len(source) else [target])
+
+
+def _usable(drawn: Sample, target: Rows, schema: Schema, likelihood: Likelihood) -> SourceSample:
+    sample = SourceSample(drawn.rows.assign(stands_for=drawn.stand_for, key=None), drawn.sources)
+    sample = screened(sample, target, schema, likelihood)
+    return replace(sample, rows=sample.rows[np.argsort(sample.rows.extra["row"])].assign(row=None))
 
 
 def _weighted(rows: Rows) -> Rows:

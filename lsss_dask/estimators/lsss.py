@@ -12,9 +12,9 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.engine.row_arrays import HeldArrays
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
-from lsss_dask.estimators.base import Transfer, estimator_has
+from lsss_dask.estimators.base import Transfer, estimator_has, warn_of
 from lsss_dask.estimators.domains import Pair, ScoresTarget
-from lsss_dask.estimators.drawing import draw, in_source_order, pooled, sampler_for
+from lsss_dask.estimators.drawing import draw, pooled, sampler_for
 from lsss_dask.estimators.one_set import fit_one_set
 from lsss_dask.fitting.graph import build
 from lsss_dask.fitting.predictor import Predictor
@@ -100,13 +100,14 @@ class _LSSS(Transfer):
         floor = _ROWS_OF_EACH_CLASS if weighted else 0
         sampler = sampler_for(given.sources, n_selected, settings.seed, floor=floor)
         sample = draw(given, sampler, [each.weights for each in selections])
-        weights = sample.rows.weights * (sample.stand_for if weighted else 1)
-        return in_source_order(sample.rows.assign(weight=weights))
+        warn_of(sample.warnings)
+        return sample.rows.assign(weight=sample.weights) if weighted else sample.rows
 
     def _keep(self, result: Selection | Selections) -> tuple[Selection, ...]:
         """Without its inputs, which the model would otherwise hold in memory."""
         selections = result.sources if isinstance(result, Selections) else (result,)
         self._selections = tuple(replace(each, datasets=None) for each in selections)
+        warn_of(selections[0].layout.warnings)
         return self._selections
 
     @property

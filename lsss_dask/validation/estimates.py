@@ -67,16 +67,23 @@ def estimates_of(
     # Folds wrong the target alone the most, so every gain over it loses the same amount.
     others = np.arange(len(gains.values)) > 0
     stated = gains.values - gain * (1 - lasting) * others
-    # With no mistake in sight, influence is nil; the fewer a class's rows, the less that means.
-    unseen = (
-        _UNSEEN * ranking * np.linalg.norm(1 / counts) / (len(counts) if counts[2:].any() else 1)
-    )
+    unseen = unseen_error(task, tested)
     noise = np.hypot(_TRAINING_NOISE * stated, unseen * others)
     # The next period's score differs from the mean of these periods' as theirs do.
     errors = np.sqrt(measured.errors**2 + measured.spread**2 + unseen**2)
     gain_errors = np.hypot(gains.errors, noise)
     columns = np.transpose([measured.values, errors, stated, gain_errors])
     return Estimates(*(Estimate(task.metric_name, *columns[i].tolist()) for i in (0, 1, chosen)))
+
+
+def unseen_error(task: Task, tested: Rows) -> float:
+    """Return the error of a ranking metric that the rows' influence misses.
+
+    With no mistake in sight, influence is nil; the fewer a class's rows, the less that means.
+    """
+    counts, ranking = _counts(task, tested), task.metric_name in _RANKING
+    n_averaged = len(counts) if counts[2:].any() else 1
+    return float(_UNSEEN * ranking * np.linalg.norm(1 / counts) / n_averaged)
 
 
 def _counts(task: Task, rows: Rows) -> Floats:

@@ -170,3 +170,19 @@ def test_a_cluster_gives_the_same_numbers():
     with local_cluster(1) as client:
         remote = pooling(SOURCE, client=client, **settings)
     assert remote.to_dict() == pooling(SOURCE, **settings).to_dict()
+
+
+def test_the_targets_own_rows_in_the_source_are_no_gain():
+    rng = np.random.default_rng(0)
+    X, coins = rng.normal(size=(600, 5)), rng.integers(2, size=600)
+    result = compare(
+        (X[:200], coins[:200]), (X, coins), KNeighborsClassifier(1), methods="pool", repeats=3
+    )
+    assert (result.n_source_used, result["pool"].mark) == (400, "")
+    assert "200 source rows that the target has too" in result.verdict
+
+
+def test_two_positive_rows_earn_no_mark():
+    rows = np.r_[np.flatnonzero(TARGET[1] == 0), np.flatnonzero(TARGET[1] == 1)[:2]]
+    result = compare((TARGET[0][rows], TARGET[1][rows]), SOURCE, GaussianNB(), methods="pool")
+    assert result["pool"].margin > 0.5 > result["pool"].gain > 0

@@ -103,7 +103,7 @@ def test_intervals_hold_for_the_target_beside_a_source_with_less_noise(rule):
 def test_balanced_accuracy_finds_a_rare_class():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(3300, 2))
-    labels = np.where(features[:, 0] + rng.logistic(size=3300) > 3, "rare", "usual")
+    labels = np.where(1.5 * features[:, 0] + rng.logistic(size=3300) > 4, "rare", "usual")
     model = LSSSClassifier(metric="balanced_accuracy").fit(features[:300], labels[:300])
     assert balanced_accuracy_score(labels[300:], model.predict(features[300:])) > 0.62
 

@@ -87,3 +87,15 @@ def test_a_regressor_in_cross_validation():
         cv=TargetKFold(2), params={"sample_domain": domain}, error_score="raise",
     )  # fmt: skip
     assert scores.min() > 0.95
+
+
+@pytest.mark.parametrize("with_source", [False, True])
+def test_a_row_of_totals_is_left_out_and_named(with_source):
+    X, y = Xt[["age"]].to_numpy(), RISK_T + 10
+    target, source = (
+        (np.r_[X, [X.sum(axis=0)]], np.r_[y, y.sum()]),
+        (Xs[["age"]].to_numpy(), RISK_S + 10),
+    )
+    with pytest.warns(UserWarning, match="far beyond the rest"):
+        model = LSSSRegressor(LinearRegression(), rule="half").fit(*source * with_source, *target)
+    assert model.score(NEW[["age"]].to_numpy(), RISK + 10) > 0.3

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from dask.tokenize import tokenize
 
-from lsss_dask.arrays import Bools, Floats, Ints, Label
+from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import places_in
 from lsss_dask.learning.sample import LearntSources, SourceSample
+from lsss_dask.learning.screening import Screen
 from lsss_dask.models.transfer import TargetModel, likelihood_ratios
 from lsss_dask.selection.auto.likeness import ENOUGH_ROWS, Leads, change_little
 
@@ -27,18 +28,20 @@ class Weigher:
 
     learnt: LearntSources
     target: TargetModel | None  # None if every row counts the same
-    screen: SourceSample  # with no rows: it only knows which to leave out
+    excluded: Screen  # marks the rows that no candidate keeps
+    warnings: tuple[str, ...] = ()  # of those
     stamp: str = ""
     alike: frozenset[Label] = frozenset()  # the sources that cannot be told from the target
     spared: tuple[int, ...] = ()  # the sites whose rows all get the ratio 1
 
     @classmethod
     def of(cls, learnt: LearntSources, target: Rows, sample: SourceSample, seed: int) -> Self:
-        screen = sample.only(np.zeros(len(sample), bool))
+        weigher = cls(learnt, None, sample.screen, sample.warnings, learnt.stamp)
         if learnt.model is None:
-            return cls(learnt, None, screen, learnt.stamp)
+            return weigher
         fitted = learnt.adapted(target, seed)
-        weigher, leads = cls(learnt, fitted.model, screen), Leads.of(learnt.model, fitted, target)
+        weigher = replace(weigher, target=fitted.model)
+        leads = Leads.of(learnt.model, fitted, target)
         alike, spared = learnt.model.sites[leads.are_unclear], np.zeros(0, np.intp)
         if leads.n_rows >= ENOUGH_ROWS and sample.rows.extra["stands_for"].sum() >= _COSTLY_ROWS:
             spared = learnt.model.sites[leads.are_unclear | leads.are_slight]
@@ -65,10 +68,6 @@ class Weigher:
         if not self.target:
             return np.array(1 / CAP)
         return self.ratios(rows, places_in(self.learnt.sources, sources)[places]) / CAP
-
-    def excluded(self, rows: Rows) -> Bools:
-        """Mark the rows that no candidate keeps: the target's own, and those with wild labels."""
-        return self.screen.overlap(rows) if self.screen.overlap else np.zeros(len(rows), bool)
 
     def ratios(self, rows: Rows, sites: Ints) -> Floats:
         """Return them capped, and 0 for the rows that are dropped."""
