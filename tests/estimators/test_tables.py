@@ -98,4 +98,4 @@ def test_a_row_of_totals_is_left_out_and_named(with_source):
     )
     with pytest.warns(UserWarning, match="far beyond the rest"):
         model = LSSSRegressor(LinearRegression(), rule="half").fit(*source * with_source, *target)
-    assert model.score(NEW[["age"]].to_numpy(), RISK + 10) > 0.3
+    np.testing.assert_allclose(model.predict(X), LinearRegression().fit(X, y).predict(X), atol=0.5)
