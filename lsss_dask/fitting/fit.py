@@ -11,6 +11,8 @@ from lsss_dask.errors import InputError
 from lsss_dask.fitting.graph import build
 from lsss_dask.fitting.predictor import WrittenLabel
 from lsss_dask.fitting.result import Model
+from lsss_dask.fitting.sites import graph as sites
+from lsss_dask.fitting.sites.inputs import open_sites
 from lsss_dask.learning.inputs import TransferInputs, open_with_settings
 from lsss_dask.names import Names
 from lsss_dask.readers import inputs
@@ -35,7 +37,9 @@ def fit(
 
     Parameters
     ----------
-    target, source, out, client, seed, progress
+    target
+        None for a model of every site of the source, and of a new one.
+    source, out, client, seed, progress
         As for `select`. A stored model holds no pickles and no rows; `open_result` opens it.
     sample_rows
         Learn from a random sample of about this many source rows, or of fewer where a row has
@@ -63,6 +67,11 @@ def plan_fit(
     if choosing := [name for name in _CHOOSING_ROWS if options.pop(name, None) is not None]:
         name, flag = choosing[0], choosing[0].replace("_", "-")
         raise InputError(f"fit chooses no rows, so it takes no {name} (--{flag}); run select")
+    if target is None and options.get("target_group") is None:
+        if scorer is not None or estimator is not None:
+            raise InputError("a scorer and an estimator are for one target; give it, or neither")
+        given, sizes, settings = open_sites(source, options)
+        return sites.build(given, sizes, settings, sample_rows)
     given, settings = open_with_settings(target, source, (scorer, estimator), options)
     classes = _as_written(source if given.skipped else target, given)
     return build(given, settings, scorer, estimator, sample_rows, classes)

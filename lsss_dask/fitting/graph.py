@@ -26,6 +26,7 @@ from lsss_dask.fitting.predictor import Predictor, WrittenLabel
 from lsss_dask.fitting.ranges import Ranges
 from lsss_dask.fitting.result import Model
 from lsss_dask.fitting.scoring import Adapting, calibrated_on_folds, scores
+from lsss_dask.fitting.seen_rows import SeenRows
 from lsss_dask.fitting.summary import ModelSummary
 from lsss_dask.learning.baselines import Baselines, trial_sample
 from lsss_dask.learning.inputs import TransferInputs
@@ -54,7 +55,7 @@ def build(
     classes: tuple[WrittenLabel, ...],
 ) -> Plan[Model]:
     graph, seed = Graph(), settings.seed
-    whole = add_source_sample(graph, given, seed, sample_rows, sample_rows * _SAMPLE_BYTES_A_ROW)
+    whole = add_sample(graph, given, seed, sample_rows)
     sample = whole
     if "subject" in given.target.extra:
         subjects = graph.constant(np.unique(given.target.extra["subject"]))
@@ -63,10 +64,14 @@ def build(
     fields = [
         *add_target_model(graph, given, learnt, sample, estimator, seed, classes),
         add_findings(graph, given, whole, settings, scorer),
-        graph.add(STAGE, _of_sample, learnt, sample, given.warnings),
+        graph.add(STAGE, of_sample, learnt, sample, given.target_data.schema, given.warnings),
         graph.constant(described(given, settings, sample_rows)),
     ]
     return finish(graph, fields, given.output, [data.location for data in given.sources])
+
+
+def add_sample(graph: Graph, given: TransferInputs, seed: int, sample_rows: int) -> TaskRef:
+    return add_source_sample(graph, given, seed, sample_rows, sample_rows * _SAMPLE_BYTES_A_ROW)
 
 
 def add_target_model(
@@ -100,7 +105,7 @@ def add_target_model(
     seen = add(_ranges, target, sample, data.schema)
     predictor = add(Predictor, model, data.schema, classes, seen, given.options.missing)
     return [
-        add(_of_predictor, predictor, add(_importances, model, shared, data.schema, seed)),
+        add(_of_predictor, predictor, add(importances, model, target, data.schema, seed)),
         add(scores, shared, folds(baselines, pooled), ours),
         add(_of_baselines, baselines.alone.name, pooled),
     ]
@@ -151,10 +156,13 @@ def _of_other_subjects(sample: SourceSample, subjects: Ints) -> SourceSample:
     return sample.only(others) if 2 * others.sum() >= len(others) else sample
 
 
-def _of_sample(learnt: LearntSources, sample: SourceSample, warnings: tuple[str, ...]) -> Fields:
+def of_sample(
+    learnt: LearntSources, sample: SourceSample, schema: Schema, warnings: tuple[str, ...]
+) -> Fields:
     source = learnt.model
     return {
         "source_model": source,
+        "seen_rows": SeenRows.of(sample.rows.X, schema) if source else None,
         "n_sampled": source.n_rows if source else 0,
         "more_rows_would_help": bool(source and source.more_rows_would_help and sample.share < 0.9),
         "warnings": (*warnings, *sample.warnings),
@@ -176,9 +184,9 @@ def _ranges(target: Rows, sample: SourceSample | None, schema: Schema) -> Ranges
     return Ranges.of([target.X, *([sample.rows.X] if sample else [])], schema)
 
 
-def _importances(
-    model: TargetModel, validation: Validation, schema: Schema, seed: int
+def importances(
+    model: TargetModel, rows: Rows, schema: Schema, seed: int
 ) -> tuple[tuple[str, float], ...]:
-    shares, names = column_importances(model, validation.rows.X, seed), schema.feature_names
+    shares, names = column_importances(model, rows.X, seed), schema.feature_names
     named = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), _MOST_COLUMNS_NAMED)]
     return tuple((names[j] if names else f"column_{j + 1}", float(shares[j])) for j in named)

@@ -19,6 +19,7 @@ from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
 from lsss_dask.fitting.ranges import Ranges
+from lsss_dask.fitting.site_models import SiteModels
 from lsss_dask.models.transfer import TargetModel
 from lsss_dask.readers import inputs
 
@@ -34,6 +35,7 @@ class Predictor:
     classes: tuple[WrittenLabel, ...]  # as the user wrote them; none for regression
     ranges: Ranges | None
     missing: tuple[str, ...] = ()  # the user's own spellings of a missing value
+    sites: SiteModels | None = None  # if every site has a model; `model` is then a new site's
 
     @property
     def classes_(self) -> NDArray[Any]:

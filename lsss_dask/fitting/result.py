@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from lsss_dask.arrays import Floats
 from lsss_dask.explain.findings import Difference
-from lsss_dask.fitting.report import verdict
+from lsss_dask.fitting.report import sites_verdict, verdict
 from lsss_dask.fitting.summary import ModelSummary
 from lsss_dask.report.viewable import Viewable
 from lsss_dask.store import records
 from lsss_dask.store.summaries import read_summary
 
-_NOT_SHOWN = ("predictor", "source_model", "site_names")
+_NOT_SHOWN = ("predictor", "source_model", "seen_rows", "fold_sources", "site_names")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -56,7 +56,7 @@ class Model(ModelSummary, Viewable):
     @property
     def verdict(self) -> str:
         """The outcome in a few plain sentences."""
-        return str(verdict.of(self, self.out))
+        return str((sites_verdict if self.sites else verdict).of(self, self.out))
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as strict JSON values, without the model's own numbers."""
@@ -68,9 +68,9 @@ class Model(ModelSummary, Viewable):
         return {**described, **summary, "verdict": self.verdict, "out": self.out}
 
     def _content(self) -> Any:
-        from lsss_dask.fitting.report import content
+        from lsss_dask.fitting.report import content, sites_content
 
-        return content.of(self, self.out)
+        return (sites_content if self.sites else content).of(self, self.out)
 
     def __repr__(self) -> str:
         return f"<Model for {self.task}, of {self.predictor.schema.n_features:,} features>"

@@ -39,10 +39,15 @@ class Adapting:
         if self.learn and sample and not (usable := split.usable(sample.rows)).all():
             learnt = self.learn(sample.only(usable), f"fold.{split.number}")
         model = self.model(split.train, learnt)
-        scored = predictions = model.predict(split.test.X)
-        if self.task.metric_name == "balanced_accuracy":
-            scored = np.eye(self.task.n_classes)[model.decide(predictions)]
-        return np.array([predictions, scored])
+        predictions = model.predict(split.test.X)
+        return np.array([predictions, to_score(self.task, model, predictions)])
+
+
+def to_score(task: Task, model: TargetModel, predictions: Floats) -> Floats:
+    """Return the predictions, or the model's decisions if the metric scores those."""
+    if task.metric_name == "balanced_accuracy":
+        return np.asarray(np.eye(task.n_classes)[model.decide(predictions)])
+    return predictions
 
 
 def calibrated_on_folds(

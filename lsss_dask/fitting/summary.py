@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from lsss_dask.arrays import Label
 from lsss_dask.explain.findings import Difference, Leak
 from lsss_dask.fitting.predictor import Predictor
+from lsss_dask.fitting.seen_rows import KeptSource, SeenRows
+from lsss_dask.fitting.site_scores import NewSiteScore, SiteScore
 from lsss_dask.models.transfer import SourceModel
 from lsss_dask.tasks.thresholds import OperatingPoint
 from lsss_dask.validation.estimates import Estimates
@@ -32,6 +34,9 @@ class SourceFindings:
 class ModelSummary:
     predictor: Predictor
     source_model: SourceModel | None = None  # what the sources taught, if they had usable rows
+    seen_rows: SeenRows | None = None  # those that it learnt from
+    #: With no target, the source models that each left some sites out, for those sites' later fits.
+    fold_sources: tuple[KeptSource, ...] = ()
     site_names: tuple[str, ...] = ()  # the source model's site codes count along these
 
     label: str | None  # the column's name
@@ -43,16 +48,20 @@ class ModelSummary:
     more_rows_would_help: bool  # whether a larger `sample_rows` would give a better model
 
     #: `chosen` is this model; `alone` and `pooled` are the estimator. None if the target is tiny.
-    estimates: Estimates | None
-    lead: tuple[float, float] | None  # over pooling, and its standard error
-    estimator: str
-    pooling: str  # in words, what the estimator was given besides the target
-    n_validated: int  # target rows that the estimates are from
+    estimates: Estimates | None = None
+    lead: tuple[float, float] | None = None  # over pooling, and its standard error
+    estimator: str = ""
+    pooling: str = ""  # in words, what the estimator was given besides the target
+    n_validated: int = 0  # target rows that the estimates are from
     validation: str = "cross-validation"  # in words, how they were held out
     thresholds: tuple[OperatingPoint, ...] = ()  # for two classes
     importances: tuple[tuple[str, float], ...]  # the columns that matter most, and their shares
 
-    sources: tuple[SourceFindings, ...]
+    #: With no target: each site's score, worst first; and the score of a site without labels.
+    sites: tuple[SiteScore, ...] = ()
+    new_site: NewSiteScore | None = None
+
+    sources: tuple[SourceFindings, ...] = ()
     leaks: tuple[Leak, ...]  # columns that all but give the label away
     warnings: tuple[str, ...] = ()  # rows that were left out, as they would have spoiled the model
     notes: tuple[str, ...]  # what else was done to the inputs

@@ -78,11 +78,16 @@ def open_with_settings(
     target: Any, source: Any, models: Sequence[Any], options: Mapping[str, Any]
 ) -> tuple[TransferInputs, Settings]:
     """`options` are a job's keywords: the fields of `Settings`, and those of the next function."""
-    own = vars(Settings())
-    settings = Settings(**{name: value for name, value in options.items() if name in own})
-    others = {name: value for name, value in options.items() if name not in own}
+    settings, others = split_settings(options)
     others |= {"models": models, "task": settings.task, "metric": settings.metric}
     return open_transfer_inputs(target, source, **others), settings
+
+
+def split_settings(options: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """Return the `Settings` among a job's keywords, and the other keywords."""
+    own = vars(Settings())
+    settings = Settings(**{name: value for name, value in options.items() if name in own})
+    return settings, {name: value for name, value in options.items() if name not in own}
 
 
 def open_transfer_inputs(

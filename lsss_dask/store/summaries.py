@@ -51,8 +51,7 @@ def pack(record: object) -> Packed:
         if "$array" not in value:
             return value
         array = arrays[value["$array"]]
-        name, flat = array.dtype.name, array.ravel()
-        key = name, hashlib.sha256(flat.data).digest()
+        name, flat, key = array.dtype.name, array.ravel(), _identity(array)
         if key not in starts:
             starts[key] = sizes[name]
             sizes[name] += flat.size
@@ -61,6 +60,14 @@ def pack(record: object) -> Packed:
 
     summary = json.loads(json.dumps(plain), object_hook=placed)
     return Packed(summary, {name: np.concatenate(each) for name, each in parts.items()})
+
+
+def sharing_arrays(record: Record, kind: type[Record]) -> Record:
+    """A copy of the record in which equal arrays are one, and nothing is cached."""
+    plain, arrays = records.encode(record)
+    firsts: dict[object, NDArray[Any]] = {}
+    shared = {n: firsts.setdefault((_identity(a), a.shape), a) for n, a in arrays.items()}
+    return records.decode(plain, shared.__getitem__, kind)
 
 
 def read_summary(location: str, kind: type[Record]) -> Record:
@@ -92,6 +99,10 @@ def read_summary(location: str, kind: type[Record]) -> Record:
         return records.convert(migration.upgraded(tree, marker.kind, marker.format), kind)
     except msgspec.ValidationError as error:  # it has passed its checksum, so this is no damage
         raise InputError(f"{location} is from another version of lsss-dask ({error})") from None
+
+
+def _identity(array: NDArray[Any]) -> tuple[str, bytes]:
+    return array.dtype.name, hashlib.sha256(array.ravel().data).digest()
 
 
 def crc(plain: Any) -> int:

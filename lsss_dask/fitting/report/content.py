@@ -13,7 +13,7 @@ from lsss_dask.report.estimates import gain_text, likeness_text, metric_title, p
 
 def of(model: ModelSummary, out: str | None) -> Content:
     by_source = {source.name: source.differences for source in model.sources}
-    charts = [_importances(model), *differences.main_charts(by_source)]
+    charts = [importances(model), *differences.main_charts(by_source)]
     if model.estimates:
         charts.insert(0, validation.chart(model.estimates, model.estimator, "pooled", "this model"))
     return Content(
@@ -63,7 +63,7 @@ def _headlines(model: ModelSummary) -> Iterator[Headline]:
         yield Headline("Over pooling", value_text(lead, alone, "+"), error)
 
 
-def _importances(model: ModelSummary) -> Chart:
+def importances(model: ModelSummary) -> Chart:
     shown = model.importances[: style.MOST_ROWS]
 
     def draw(ax: Axes) -> None:

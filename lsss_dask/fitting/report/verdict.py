@@ -18,10 +18,10 @@ def of(model: ModelSummary, out: str | None) -> Verdict:
     return Verdict(
         warnings=[*(leak.sentence for leak in model.leaks), *model.warnings],
         advice=_fitted(model),
-        provisos=[*phrases.columns_to_mend(differences), *_more_rows(model)],
+        provisos=[*phrases.columns_to_mend(differences), *more_rows(model)],
         gain=list(_score(model, model.estimates)) if model.estimates else [_unmeasured(model)],
-        why=[*_columns(model), *phrases.differences(differences)],
-        steps=list(_steps(model, out)),
+        why=[*columns(model), *phrases.differences(differences)],
+        steps=["Predict for new rows with:", predict_command(model, out)],
         notes=model.notes,
     )
 
@@ -37,7 +37,7 @@ def _fitted(model: ModelSummary) -> str:
     )
 
 
-def _more_rows(model: ModelSummary) -> Iterator[str]:
+def more_rows(model: ModelSummary) -> Iterator[str]:
     if model.more_rows_would_help:
         yield "More source rows would still help: raise --sample-rows (sample_rows)."
 
@@ -79,18 +79,17 @@ def _score(model: ModelSummary, estimates: Estimates) -> Iterator[str]:
     )
 
 
-def _columns(model: ModelSummary) -> Iterator[str]:
+def columns(model: ModelSummary) -> Iterator[str]:
     if top := [each for each in model.importances[:_MOST_COLUMNS] if each[1] >= 0.01]:
         named = ", ".join(f"{name!r} ({share:.0%})" for name, share in top)
         yield f"The columns that move its predictions most: {named}."
 
 
-def _steps(model: ModelSummary, out: str | None) -> Iterator[str]:
-    yield "Predict for new rows with:"
-    if out:
-        interval = " --interval 0.9" * (not model.predictor.classes and model.n_validated >= 9)
-        yield Command(
-            f"lsss-dask predict {shell_path(out)} NEW_DATA --to predictions.csv{interval}"
-        )
-    else:
-        yield Command("model.predict(new_rows)")
+def predict_command(model: ModelSummary, out: str | None) -> Command:
+    if not out:
+        return Command("model.predict(new_rows)")
+    has_intervals = not model.predictor.classes and (
+        model.n_validated >= 9 or model.n_sampled > 100
+    )
+    interval = " --interval 0.9" * has_intervals
+    return Command(f"lsss-dask predict {shell_path(out)} NEW_DATA --to predictions.csv{interval}")

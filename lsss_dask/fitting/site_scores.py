@@ -1,0 +1,65 @@
+"""Each site's score, and the range of scores to expect at a site that has no labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lsss_dask.tasks.metrics import METRICS
+from lsss_dask.validation.estimates import Estimate
+
+RANGE_LEVEL = 0.9
+
+_LEAST_REAL_SHARE = 0.25  # of the scores' variance: errors are too rough to explain away more
+
+
+@dataclass(frozen=True)
+class SiteScore:
+    """Estimates are None where the site has too few rows to measure them."""
+
+    name: str
+    n_rows: int
+    estimate: Estimate | None  # of its own model; the gain is over `as_new_site`
+    as_new_site: Estimate | None  # of a model that saw none of its rows
+
+
+@dataclass(frozen=True)
+class NewSiteScore:
+    value: float  # the median over sites
+    low: float  # this and the next hold the score of about `RANGE_LEVEL` of new sites
+    high: float
+    n_sites: int  # that were left out and measured
+
+
+def worst_first(sites: Sequence[SiteScore]) -> tuple[SiteScore, ...]:
+    """Sort the sites by their own models' scores. Those that have none come last."""
+
+    def merit(site: SiteScore) -> float:
+        own = site.estimate
+        return METRICS[own.metric].sign * own.value if own else np.inf
+
+    return tuple(sorted(sites, key=merit))
+
+
+def new_site_score(sites: Sequence[SiteScore]) -> NewSiteScore | None:
+    """Return a random-effects prediction interval, from two or more sites that were left out.
+
+    It is made on the logarithm of each score's shortfall from a perfect one. Scores have a long
+    tail on the bad side and a limit on the good one, and that scale evens them out.
+    """
+    from scipy.special import stdtrit
+
+    scores = [site.as_new_site for site in sites if site.as_new_site]
+    if len(scores) < 2:
+        return None
+    n, sign = len(scores), METRICS[scores[0].metric].sign
+    perfect = float(sign > 0)
+    values, errors = np.array([(each.value, each.error) for each in scores]).T
+    shortfalls = np.maximum(sign * (perfect - values), np.maximum(errors, 1e-9))
+    logs = np.log(shortfalls)
+    variance, noise = logs.var(ddof=1), np.mean((errors / shortfalls) ** 2)
+    between = max(variance - noise, _LEAST_REAL_SHARE * max(variance, noise))
+    reach = stdtrit(n - 1, (1 + RANGE_LEVEL) / 2) * np.sqrt(between + (between + noise) / n)
+    found = perfect - sign * np.exp(logs.mean() + reach * np.array([0, -1, 1]))
+    found = found if scores[0].metric == "r2" else np.maximum(found, 0)
+    return NewSiteScore(float(found[0]), float(found.min()), float(found.max()), n)
