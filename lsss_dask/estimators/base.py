@@ -23,7 +23,7 @@ from lsss_dask.estimators.domains import Pair, by_domain, refuse_misuse
 from lsss_dask.labels import canonical
 from lsss_dask.learning.inputs import TransferInputs, open_transfer_inputs
 from lsss_dask.learning.screening import wild_warning
-from lsss_dask.models.feeding import FrameFeed
+from lsss_dask.models.feeding import MatrixFeed
 from lsss_dask.models.learner import Learner, Trained
 from lsss_dask.names import is_numbered
 from lsss_dask.readers import inputs
@@ -130,7 +130,7 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _ask_for_columns_of(self, models: Iterable[Trained]) -> None:
         """New rows need our features, and of the other columns only those that a model picked."""
-        feeds = [each.feed for each in models if isinstance(each.feed, FrameFeed)]
+        feeds = [each.feed for each in models if not isinstance(each.feed, MatrixFeed)]
         used = {str(label) for feed in feeds for label in set(feed.columns) - feed.blanks}
         frame = {
             name: kind

@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from lsss_dask.arrays import Ints
 from lsss_dask.errors import InputError
-from lsss_dask.estimators.arguments import as_pandas, seed_of
+from lsss_dask.estimators.arguments import as_pandas, seed_of, texts_as_table
 from lsss_dask.settings import require_whole
 from lsss_dask.tasks.folds import make_folds
 from lsss_dask.tasks.inference import kind_of_labels
@@ -70,7 +70,7 @@ def by_domain(X: Any, y: Any, Xt: Any, yt: Any, sample_domain: Any) -> tuple[Pai
     if Xt is not None and sample_domain is not None:
         raise InputError("give either Xt and yt, or sample_domain, not both")
     if Xt is not None:
-        return (Xt, yt), {"the source": (X, y)}
+        return (Xt, yt), {"the source": (texts_as_table(X), y)}
     if sample_domain is None:
         return (X, y), {}
     X, y = indexable(X.tocsr() if sp.issparse(X) else as_pandas(X), np.asarray(y))

@@ -12,6 +12,7 @@ from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
 from lsss_dask.estimators.drawing import pooled
 from lsss_dask.fitting.scoring import Adapting
+from lsss_dask.learning.calibration import calibrated
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.learning.sample import LearntSources, own_weights
 from lsss_dask.models.transfer import TargetModel
@@ -47,4 +48,4 @@ def _held_out(split: Split, adapting: Adapting, selected: Rows) -> Floats:
 def _calibrated(
     validation: Validation, model: TargetModel, by_fold: Sequence[Floats]
 ) -> TargetModel:
-    return model.calibrated(validation.tested, np.vstack(by_fold)) if by_fold else model
+    return calibrated(model, validation, np.vstack(by_fold)) if by_fold else model

@@ -1,16 +1,16 @@
 """What a user's model is given of a table. docs/estimators.md states the rule.
 
-It gets our features' columns, and any others that it picks. Their text comes in the first of these
-forms that its parts are made for, or in the next if it raises an error:
+It gets the columns of numbers and categories, and any others that it picks. They come in the first
+of these forms that its parts are made for, or in the next if it raises an error:
 
 own         as the user had it, for a part that reads tables
-categories  as pandas categories, for a booster
-numbers     as our codes
+categories  with pandas categories, and our features of dates and text, for a booster
+numbers     the same with our codes
 matrix      with no names at all, for code of the user's own that was written for arrays
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -21,8 +21,15 @@ from lsss_dask.arrays import Matrix
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import IDENTIFYING, Schema
 from lsss_dask.models import picking
-from lsss_dask.models.parts import is_custom, library_of, parts_of, reads_tables, takes_categories
-from lsss_dask.names import listing
+from lsss_dask.models.parts import (
+    is_custom,
+    library_of,
+    parts_of,
+    reads_tables,
+    takes_categories,
+    takes_documents,
+)
+from lsss_dask.names import list_of, listing
 
 _REFUSED_IN_NAMES = {"lightgbm": r'[\[\]{}":,]', "xgboost": r"[\[\]<]"}
 
@@ -30,6 +37,9 @@ _REFUSED_IN_NAMES = {"lightgbm": r'[\[\]{}":,]', "xgboost": r"[\[\]<]"}
 def feeds_for(model: Any, prefit: bool, schema: Schema, rows: Rows) -> Iterator["Feed"]:
     """Yield the feeds that suit a model which is fitted on `rows`, the most faithful first."""
     parts = parts_of(model)
+    if schema.frame and takes_documents(model):
+        yield DocumentFeed.of(schema, rows.frame)
+        return
     reads, custom, boosts = (
         any(map(f, parts)) for f in (reads_tables, is_custom, takes_categories)
     )
@@ -61,6 +71,26 @@ class MatrixFeed:
 
 
 @dataclass(frozen=True)
+class DocumentFeed:
+    """For a pipeline that starts with a vectoriser, which takes one column and no table."""
+
+    schema: Schema
+    columns: tuple[Any]
+    blanks: frozenset[Any] = frozenset()
+
+    @classmethod
+    def of(cls, schema: Schema, frame: Any) -> Self:
+        names = zip(frame.columns, schema.frame, strict=True)
+        texts = [label for label, name in names if schema.left_out.get(name) not in IDENTIFYING]
+        if len(texts) != 1:
+            raise ValueError(f"it takes one column of text, and there are {listing(texts)}")
+        return cls(schema, (texts[0],))
+
+    def __call__(self, rows: Rows) -> Any:
+        return rows.frame[self.columns[0]].astype(object).fillna("")
+
+
+@dataclass(frozen=True)
 class FrameFeed:
     """Columns go by their labels in the rows' frame."""
 
@@ -69,6 +99,7 @@ class FrameFeed:
     columns: tuple[Any, ...]
     blanks: frozenset[Any]  # hold a place among `columns`, and have no content
     numbers: Mapping[Any, Sequence[int]]  # those that are taken from `Rows.X`, and from where
+    derived: tuple[int, ...]  # our features that follow the columns
     categories: Mapping[Any, Any]  # the one type of each such column, whatever block a row is in
     keeps_new: bool  # a new category is added to the others, and otherwise is missing
     libraries: frozenset[str]  # of the model's parts
@@ -76,8 +107,10 @@ class FrameFeed:
     @classmethod
     def of(cls, model: Any, prefit: bool, schema: Schema, frame: Any, form: str) -> Self:
         names = dict(zip(frame.columns, schema.frame or schema.feature_names or (), strict=True))
-        columns, blanks = _columns(model, prefit, schema, frame, names)
         numbers, categories, places = {}, {}, _places(schema, set(names.values()))
+        columns, blanks = _columns(model, prefit, schema, frame, names, places)
+        is_fixed = form == "own" or prefit or picking.counts_columns(model)
+        derived = () if is_fixed else tuple(places.get(None, ()))
         for label in set(columns) - blanks:
             kind, own = frame[label].dtype, places.get(names[label], [])
             is_declared = kind.name == "category"
@@ -92,15 +125,19 @@ class FrameFeed:
         libraries = frozenset(map(library_of, parts_of(model)))
         known = _categories_of_xgboost(model) if prefit else {}
         keeps_new = not known if prefit else form == "own" and "xgboost" not in libraries
-        return cls(schema, form, columns, blanks, numbers, categories | known, keeps_new, libraries)
+        categories |= known
+        return cls(
+            schema, form, columns, blanks, numbers, derived, categories, keeps_new, libraries
+        )
 
     def __call__(self, rows: Rows) -> Any:
         import pandas as pd
 
         frame = _frame_of(rows, self.schema)
-        if self.blanks or self.numbers or self.categories:
-            X = self.schema.uncentred(rows.X) if self.numbers else None
+        if self.blanks or self.numbers or self.derived or self.categories:
+            X = self.schema.uncentred(rows.X) if self.numbers or self.derived else rows.X
             columns = [each for label in self.columns for each in self._made(label, frame, X)]
+            columns += [((self.schema.feature_names or ())[j], X[:, j]) for j in self.derived]
             frame = pd.DataFrame(dict(columns), frame.index)
         else:
             frame = frame[list(self.columns)]
@@ -139,7 +176,7 @@ class FrameFeed:
         return names
 
 
-Feed: TypeAlias = MatrixFeed | FrameFeed
+Feed: TypeAlias = MatrixFeed | DocumentFeed | FrameFeed
 
 
 def _frame_of(rows: Rows, schema: Schema) -> Any:
@@ -153,7 +190,12 @@ def _frame_of(rows: Rows, schema: Schema) -> Any:
 
 
 def _columns(
-    model: Any, prefit: bool, schema: Schema, frame: Any, names: Mapping[Any, str]
+    model: Any,
+    prefit: bool,
+    schema: Schema,
+    frame: Any,
+    names: Mapping[Any, str],
+    plain: Container[str],
 ) -> tuple[tuple[Any, ...], frozenset[Any]]:
     """Return the labels of the columns that the model gets, and those that only hold a place."""
     if prefit and (fitted := picking.fitted_names(model)):
@@ -164,20 +206,26 @@ def _columns(
         if lacking and not any(map(reads_tables, parts_of(model))):
             raise ValueError(f"it was fitted on columns that the data lacks: {listing(lacking)}")
         return tuple(labels[name] for name in fitted if name in labels), frozenset()
-    unwanted = frozenset(label for label, name in names.items() if name in schema.left_out)
+    unwanted = frozenset(label for label, name in names.items() if name not in plain)
     if unwanted and not prefit:
-        identifiers = [label for label in unwanted if schema.left_out[names[label]] in IDENTIFYING]
+        why = schema.left_out
+        identifiers = [label for label in unwanted if why.get(names[label]) in IDENTIFYING]
         unwanted -= picking.picked(model, frame, identifiers)
+        if len(unwanted) == len(names) and any(map(is_custom, parts_of(model))):
+            unwanted = frozenset(
+                identifiers
+            )  # it must mean the dates or text that are all there is
     if unwanted and picking.counts_columns(model):
         return tuple(names), unwanted
     return tuple(label for label in names if label not in unwanted), frozenset()
 
 
-def _places(schema: Schema, names: set[str]) -> dict[str, list[int]]:
-    """Return where each column is among our features. A list column "v" is v[0], v[1] and so on."""
-    places: dict[str, list[int]] = {}
+def _places(schema: Schema, names: set[str]) -> dict[Any, list[int]]:
+    """Return where each column is among our features. Those derived from one are under None."""
+    places: dict[Any, list[int]] = {}
     for place, name in enumerate(schema.feature_names or ()):
-        places.setdefault(name if name in names else name.rpartition("[")[0], []).append(place)
+        column = next((each for each in (name, list_of(name)) if each in names), None)
+        places.setdefault(column, []).append(place)
     return places
 
 

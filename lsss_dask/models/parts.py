@@ -39,6 +39,12 @@ def reads_tables(part: Any) -> bool:
     )
 
 
+def takes_documents(model: Any) -> bool:
+    """Whether its first step is one of scikit-learn's vectorisers of text."""
+    first = next((part.steps[0][1] for part in parts_of(model) if hasattr(part, "steps")), None)
+    return hasattr(first, "build_analyzer")
+
+
 def takes_categories(part: Any) -> bool:
     return library_of(part) in BOOSTERS or settings_of(part).get("categorical_features") is not None
 
