@@ -49,6 +49,10 @@ def takes_categories(part: Any) -> bool:
     return library_of(part) in BOOSTERS or settings_of(part).get("categorical_features") is not None
 
 
+def grows_trees(model: Any) -> bool:
+    return any(library_of(p) in BOOSTERS or "max_depth" in settings_of(p) for p in parts_of(model))
+
+
 def from_library(model: Any, *libraries: str) -> list[Any]:
     return [part for part in parts_of(model) if library_of(part) in libraries]
 

@@ -9,6 +9,7 @@ import numpy as np
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.conformal.cut import Cut, Quota
 from lsss_dask.learning.sample import SourceSample
+from lsss_dask.models.parts import grows_trees
 from lsss_dask.selection.auto import choice
 from lsss_dask.selection.auto.scales import ALONE, FULL, POOLED, worth
 from lsss_dask.selection.auto.trials import Trials, Weighted
@@ -59,7 +60,8 @@ class Advice:
                 scores = choice.smoothed_scores(
                     learner.task, np.hstack(by_fold), validation.tested, believed
                 )
-            candidate = choice.choose(measured, scores, _mostly_alike(weigher, sample, factors))
+            alike = _mostly_alike(weigher, sample, factors)
+            candidate = choice.choose(measured, scores, alike, grows_trees(learner.model))
         return replace(
             nothing,
             candidate=candidate,

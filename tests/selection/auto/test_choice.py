@@ -4,7 +4,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.selection.auto.choice import choose, smoothed_scores
-from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, POOLED
+from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED
 from lsss_dask.tasks.classification import Classification
 from lsss_dask.tasks.metrics import Measured
 from lsss_dask.tasks.regression import Regression
@@ -18,7 +18,16 @@ def test_the_best_smoothed_score_wins_unless_the_labels_show_clear_harm(sign, lo
     large = np.isin(np.arange(5), [POOLED, FULL])
     influence = np.outer(np.arange(5) != ALONE, np.resize([0.002, -0.002], 100))  # errors of 0.02
     measured = Measured(sign * (0.8 - 0.02 * loss * large), influence, sign)
-    assert choose(measured, sign * np.array([0.7, 0.9, 0.8, 0.75, 0.85]), alike) == chosen
+    assert choose(measured, sign * np.array([0.7, 0.9, 0.8, 0.75, 0.85]), alike, False) == chosen
+
+
+@pytest.mark.parametrize(("alike", "usual"), [(False, MIDDLE), (True, FULL)])
+def test_for_trees_it_takes_a_lead_to_leave_the_usual_best(alike, usual):
+    influence = np.random.default_rng(0).normal(0, 0.002, (5, 100))  # errors of about 0.02
+    measured, low = Measured(np.array([0.7, 0.8, 0.8, 0.8, 0.8]), influence), np.arange(5) == LOW
+    assert choose(measured, measured.values + 0.005 * low, alike, trees=True) == usual
+    assert choose(measured, measured.values + 0.005 * low, alike, trees=False) == LOW
+    assert choose(measured, measured.values + 0.03 * low, alike, trees=True) == LOW
 
 
 def test_a_smoothed_auc_is_that_of_the_labels_beside_rows_of_each_believed_class():
