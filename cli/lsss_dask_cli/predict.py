@@ -17,6 +17,15 @@ from lsss_dask_cli.table_options import table_options
 @click.option(
     "--interval", type=float, metavar="LEVEL", help="For numbers: add bounds at this level, as 0.9."
 )
+@click.option(
+    "--threshold",
+    type=float,
+    metavar="P",
+    help="For two classes: predict the second from this probability up.",
+)
+@click.option(
+    "--reasons", type=int, metavar="N", help="Add the N columns that moved each prediction most."
+)
 @click.option("--overwrite", is_flag=True, help="Replace an earlier file there.")
 @table_options
 @options.cluster_options

@@ -11,6 +11,7 @@ from lsss_dask.data.dataset import Dataset, in_memory
 from lsss_dask.data.options import ROLES, ReadOptions
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.engine.running import run
 from lsss_dask.labels import Coded
 from lsss_dask.learning.inputs import TransferInputs
@@ -39,7 +40,9 @@ def weights_by_rule(
     own_task = task_of(target.y, "the target", task.kind, task.metric_name)
     data, rows = _dataset("the target", target, schema), own_task.encoded(target, "the target")
     sources = [_dataset("the source", joined, schema)]
-    given = TransferInputs(own_task, rows, data, sources, (), False, ReadOptions(), (), None)
+    given = TransferInputs(
+        Encoder.of(data.schema), own_task, rows, data, sources, (), False, ReadOptions(), (), None
+    )
 
     def selected(rule: str, given: TransferInputs) -> Any:
         chosen = replace(settings, rule=rule, balance=None)

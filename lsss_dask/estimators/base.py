@@ -17,6 +17,7 @@ from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.data.sources import places_in
+from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.arguments import as_pandas, is_table, seed_of
 from lsss_dask.estimators.domains import Pair, by_domain, refuse_misuse
@@ -113,7 +114,9 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         left_out: tuple[str, ...] = ()
         if (wild := wild_labels(rows, task.likelihood)).any():
             rows, left_out = rows[~wild], (wild_warning(counted(wild.sum(), "row"), rows.y[wild]),)
-        return TransferInputs(task, rows, data, [], (), False, options, (), None, left_out)
+        return TransferInputs(
+            Encoder.of(data.schema), task, rows, data, [], (), False, options, (), None, left_out
+        )
 
     def _learner(self, given: TransferInputs, seed: int) -> Learner:
         schema = given.target_data.schema

@@ -87,7 +87,7 @@ class _LSSS(Transfer):
             self._keep(run(plan_selection(given, settings, self.scorer), None, False))
             return run(plan, None, False)
         model = fit_one_set(given, self._selected(given, settings, weighted=True), settings.seed)
-        return Predictor(model, self._schema, classes, None)
+        return Predictor(model, given.encoder, classes, None)
 
     def _selected(self, given: TransferInputs, settings: Settings, weighted: bool) -> Rows:
         """Return the selected rows. A sampled one takes the weight of those that it stands for."""

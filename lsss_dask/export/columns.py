@@ -13,9 +13,10 @@ from lsss_dask.export.choosing import Chooser, Chosen, Cursor, Marks
 from lsss_dask.export.matrices import MatrixBlock, column_types
 from lsss_dask.export.naming import added_names, label_of_matrix
 from lsss_dask.export.originals import Original
-from lsss_dask.export.spelling import common_type, from_numbers
+from lsss_dask.export.spelling import common_type
 from lsss_dask.export.survey import Batch
 from lsss_dask.export.tables import TableBlock
+from lsss_dask.export.writing.arrow_parts import from_numbers
 from lsss_dask.export.writing.text import SPELT_NUMBERS
 from lsss_dask.labels import Coded
 from lsss_dask.names import Names

@@ -14,8 +14,9 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.engine import checksums
 from lsss_dask.engine.graph import spans
 from lsss_dask.errors import InputError
-from lsss_dask.export.spelling import converted, from_numbers
+from lsss_dask.export.spelling import converted
 from lsss_dask.export.survey import Batch, Survey
+from lsss_dask.export.writing.arrow_parts import from_numbers
 from lsss_dask.labels import Coded
 from lsss_dask.names import numbered
 from lsss_dask.readers.tables.table import MAX_COLUMNS

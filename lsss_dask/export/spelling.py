@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from lsss_dask.encoding.cells import Cells, NotANumberError, is_number, is_text
 from lsss_dask.export.writing.text import as_text
@@ -72,15 +71,6 @@ def common_type(kinds: Iterable[Any], large: bool = False) -> Any:
         schemas = [pa.schema([("column", kind)]) for kind in distinct]
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     return pa.string()
-
-
-def from_numbers(values: NDArray[Any]) -> Any:
-    """With null for NaN. `pa.array` takes several times as long over that, and imports pandas."""
-    values, valid = np.ascontiguousarray(values), None
-    if values.dtype.kind == "f" and (missing := np.isnan(values)).any():
-        valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
-    kind = pa.from_numpy_dtype(values.dtype)
-    return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(values)])
 
 
 def converted(column: Any, kind: Any) -> Any:

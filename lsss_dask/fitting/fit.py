@@ -14,8 +14,6 @@ from lsss_dask.fitting.result import Model
 from lsss_dask.fitting.sites import graph as sites
 from lsss_dask.fitting.sites.inputs import open_sites
 from lsss_dask.learning.inputs import TransferInputs, open_with_settings
-from lsss_dask.names import Names
-from lsss_dask.readers import inputs
 from lsss_dask.settings import DEFAULT_SAMPLE_ROWS, require_whole
 from lsss_dask.store.files import PathLike
 
@@ -78,24 +76,15 @@ def plan_fit(
 
 
 def _as_written(data: Any, given: TransferInputs) -> tuple[WrittenLabel, ...]:
-    """The classes as the user's own arrays have them, so that predictions compare equal."""
+    """The classes as the user's own data has them, so that predictions compare equal."""
     if not given.task.n_classes:
         return ()
-    own = data[1] if isinstance(data, tuple | list) else _label_column(data, given.options.label)
+    own = data[1] if isinstance(data, tuple | list) else None
     if own is None or is_dask_collection(own):
-        return given.task.strata
+        written = {c: w for each in given.datasets[::-1] for c, w in each.written_labels.items()}
+        return tuple(written.get(label, label) for label in given.task.strata)
     target = given.target_data
     codes = given.task.encoded(target.load(), target.name).y
     firsts = target.row_numbers(0, target.n_rows)[np.unique(codes, return_index=True)[1]]
     values = (v.item() if isinstance(v, np.generic) else v for v in np.ravel(own)[firsts])
     return tuple(v if isinstance(v, WrittenLabel) else str(v) for v in values)
-
-
-def _label_column(data: Any, label: str | None) -> Any:
-    """Of a pandas, Polars or Arrow table in memory."""
-    if label is None or inputs.is_path(data) or not hasattr(data, "__arrow_c_stream__"):
-        return None
-    columns = list(getattr(data, "column_names", None) or data.columns)
-    names = [str(column) for column in columns]
-    found = Names(names, "the target").find(label)
-    return None if found is None else data[columns[names.index(found)]].to_numpy()

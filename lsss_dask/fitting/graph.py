@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 from dask.task_spec import TaskRef
 
-from lsss_dask.arrays import Ints
+from lsss_dask.arrays import Ints, Label
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.fitting.findings import add_findings
@@ -102,8 +103,8 @@ def add_target_model(
 
     baselines = Baselines.of(estimator, task, data.schema, seed)
     pooled = sample and graph.add("validating", trial_sample, sample, shared, data.row_bytes)
-    seen = add(_ranges, target, sample, data.schema)
-    predictor = add(Predictor, model, data.schema, classes, seen, given.options.missing)
+    own_site = next(iter(given.skipped), None)
+    predictor = add(_predictor, model, given.encoder, classes, own_site, target, sample)
     return [
         add(_of_predictor, predictor, add(importances, model, target, data.schema, seed)),
         add(scores, shared, folds(baselines, pooled), ours),
@@ -180,8 +181,17 @@ def _of_predictor(predictor: Predictor, importances: tuple[tuple[str, float], ..
     return {"predictor": predictor, "importances": importances}
 
 
-def _ranges(target: Rows, sample: SourceSample | None, schema: Schema) -> Ranges | None:
-    return Ranges.of([target.X, *([sample.rows.X] if sample else [])], schema)
+def _predictor(
+    model: TargetModel,
+    encoder: Encoder,
+    classes: tuple[WrittenLabel, ...],
+    own_site: Label | None,
+    target: Rows,
+    sample: SourceSample | None,
+) -> Predictor:
+    seen = [target.X, *([sample.rows.X] if sample else [])]
+    concealed = encoder.concealed(seen) if sample else encoder  # or a stored source has done that
+    return Predictor(model, concealed, classes, Ranges.of(seen, encoder.schema), own_site)
 
 
 def importances(

@@ -1,41 +1,51 @@
-"""A fitted model with all that it needs in order to read new rows and name its answers."""
+"""A fitted model with all that it needs in order to read new rows and name its answers.
+
+Rows in memory need neither Dask nor a training library, and threads may share a predictor.
+"""
 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lsss_dask.arrays import Floats, Ints
-from lsss_dask.data.dataset import Block, Dataset
-from lsss_dask.data.options import ReadOptions
+from lsss_dask.arrays import Floats, Ints, Label, take_rows
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
-from lsss_dask.engine.graph import Graph, block_rows
-from lsss_dask.engine.plan import Plan
-from lsss_dask.engine.running import run
+from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
+from lsss_dask.fitting.few_rows import few_rows
+from lsss_dask.fitting.oddities import Lookout
 from lsss_dask.fitting.ranges import Ranges
-from lsss_dask.fitting.site_models import SiteModels
+from lsss_dask.fitting.site_models import NEW_SITE, SiteModels
+from lsss_dask.labels import Coded
 from lsss_dask.models.transfer import TargetModel
-from lsss_dask.readers import inputs
 
 WrittenLabel: TypeAlias = bool | int | float | str
-
-_ROWS_LOOKED_AT = 50_000  # of new data, to see whether it lies within the ranges
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictor:
     model: TargetModel
-    schema: Schema
+    encoder: Encoder
     classes: tuple[WrittenLabel, ...]  # as the user wrote them; none for regression
     ranges: Ranges | None
-    missing: tuple[str, ...] = ()  # the user's own spellings of a missing value
+    target_group: Label | None = None  # the site that the model is for, if it was one of a table's
     sites: SiteModels | None = None  # if every site has a model; `model` is then a new site's
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoder.schema
+
+    @property
+    def group_column(self) -> str | None:
+        """The column of new data that names each row's site, if that matters to the model."""
+        if self.sites:
+            return self.sites.column
+        return None if self.target_group is None else self.encoder.roles.get("group")
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -43,63 +53,78 @@ class Predictor:
             raise AttributeError("a regression model has no classes")
         return np.array(self.classes, None if len(set(map(type, self.classes))) == 1 else object)
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class, or the number, for each row of any kind of input."""
-        predictions = self._predictions(X)
-        return self.classes_[self.model.decide(predictions)] if self.classes else predictions[:, 0]
+    @cached_property
+    def lookout(self) -> Lookout:
+        return Lookout(self.encoder, self.ranges, self.target_group)
+
+    def predict(self, X: Any, threshold: float | None = None) -> NDArray[Any]:
+        """Return the class, or the number, for each row of any kind of input."""
+        self.require_threshold(threshold)
+        if not self.classes:
+            return self.answers(X, self.predictions)[:, 0]
+        codes = self.answers(
+            X, lambda rows: self.decisions(rows, self.predictions(rows), threshold)
+        )
+        return np.asarray(self.classes_[codes])
 
     def predict_proba(self, X: Any) -> Floats:
-        """Rows x `classes_`, calibrated on the target."""
+        """Return rows x `classes_`, calibrated on the target."""
         if not self.classes:
             raise InputError("a regression model has no probabilities; see predict_interval")
-        return self._predictions(X)
+        return self.answers(X, self.predictions)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """Rows x (lower, upper): bounds that hold about `level` of the target's new labels."""
+        """Return rows x (lower, upper): bounds that hold about `level` of new labels."""
         self.model.require_level(level)
-        return self._predictions(X, level)
+        return self.answers(X, partial(self.bounds, level=level))
 
-    def open(
-        self,
-        data: Any,
-        reading: dict[str, Any],
-        scratch: Callable[[], str] | None = None,
-        **how: Any,
-    ) -> Dataset:
-        """New rows, with the model's columns. None is left out, with or without a label."""
-        roles = dict.fromkeys(("label", "group", "time", "weight"))  # the model knows its columns
-        options = ReadOptions.of(
-            {**reading, **roles, "missing": reading.get("missing") or self.missing},
-            ("interval", "to", "overwrite"),
-        )
-        named = [(inputs.name_of(data, "the new data"), data)]
-        return inputs.open_inputs(named, options, scratch, like=self.schema, **how)[0]
+    def require_threshold(self, threshold: float | None) -> None:
+        if threshold is not None and len(self.classes) != 2:
+            has = f"has {len(self.classes):,}" if self.classes else "predicts numbers"
+            raise InputError(f"a threshold is for two classes, and this model {has}")
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"a threshold is a probability, such as 0.2; got {threshold}")
 
-    def look_at(self, rows: Rows, n_rows: int) -> Ints | int:
-        """Counts for `notes`, from the same few of a data set's `n_rows` however it is split."""
-        step = n_rows // _ROWS_LOOKED_AT + 1
-        return self.ranges.count(rows.X[-rows.start % step :: step]) if self.ranges else 0
-
-    def notes(self, counts: Any) -> tuple[str, ...]:
-        return tuple(Ranges.notes(counts, self.schema)) if self.ranges else ()
-
-    def _predictions(self, X: Any, level: float | None = None) -> Floats:
-        data = self.open(X, {})
-        rows = block_rows(data)
-        if data.n_rows <= rows:
-            parts = [self._of_block(Block(data, 0, data.n_rows), level)]
+    def answers(self, X: Any, answer: Callable[[Rows], NDArray[Any]]) -> NDArray[Any]:
+        """Return `answer(encoded rows)` for any kind of input, and warn of what is odd in it."""
+        if (rows := few_rows(self.encoder, X, self.group_column)) is not None:
+            found, odd = answer(rows), self.lookout.count(rows, len(rows))
         else:
-            graph = Graph()
-            shared, blocks = graph.constant(self), graph.blocks(data, rows)
-            tasks = [
-                graph.add("predicting", Predictor._of_block, shared, each, level) for each in blocks
-            ]
-            parts = run(Plan(graph, graph.add("joining", list, tasks), list))
-        for note in self.notes(reduce(np.add, (counts for _, counts in parts))):
-            warnings.warn(note, stacklevel=3)
-        return np.concatenate([predictions for predictions, _ in parts])
+            from lsss_dask.fitting.new_data import answers_by_block, open_new
 
-    def _of_block(self, block: Block, level: float | None) -> tuple[Floats, Any]:
-        answer = self.model.predict if level is None else partial(self.model.interval, level=level)
-        found = [(answer(r.X), self.look_at(r, block.data.n_rows)) for r in block]
-        return np.concatenate([each for each, _ in found]), sum(counts for _, counts in found)
+            data = open_new(self.encoder, X, {"group": self.group_column})
+            found, odd = answers_by_block(data, answer, self.lookout)
+        for note in self.lookout.notes(odd):
+            warnings.warn(note, stacklevel=4)
+        return found
+
+    def by_model(self, rows: Rows, ask: Callable[[TargetModel, Any], NDArray[Any]]) -> NDArray[Any]:
+        """Return `ask(model, index of its rows)`, where each row is asked of its own model."""
+        if self.sites is None or rows.groups is None:
+            return ask(self.model, np.s_[:])
+        places = self.sites.places(Coded.of(rows.groups, "the new data").compact())
+        order = np.argsort(places, kind="stable")
+        parts = []
+        for own in np.split(order, np.flatnonzero(np.diff(places[order])) + 1):
+            place = places[own[0]]
+            parts.append(ask(self.model if place == NEW_SITE else self.sites.models[place], own))
+        answers = np.concatenate(parts)
+        answers[order] = answers.copy()
+        return answers
+
+    def predictions(self, rows: Rows) -> Floats:
+        """Return rows x classes of probabilities, or rows x 1 of numbers."""
+        return self.by_model(rows, lambda model, own: model.predict(take_rows(rows.X, own)))
+
+    def decisions(self, rows: Rows, predictions: Floats, threshold: float | None = None) -> Ints:
+        """Return each row's class code: by the metric's own rule, or 1 from `threshold` up."""
+        if threshold is not None:
+            return (predictions[:, 1] >= threshold).astype(np.intp)
+        return self.by_model(rows, lambda model, own: model.decide(predictions[own]))
+
+    def bounds(self, rows: Rows, predictions: Floats | None = None, *, level: float) -> Floats:
+        """Return rows x (lower, upper)."""
+        found = self.predictions(rows) if predictions is None else predictions
+        return self.by_model(
+            rows, lambda model, own: model.interval(rows.X[own], level, found[own])
+        )

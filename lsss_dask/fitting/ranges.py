@@ -1,21 +1,18 @@
 """Where the rows that a model learnt from lie, so that new data far from them can be noticed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from lsss_dask.arrays import Bools, Floats, Ints, Matrix
 from lsss_dask.data.schema import Schema
 from lsss_dask.fitting.marginals import Marginals
-from lsss_dask.names import numbered
 
-_MOST_ROWS, _MOST_CELLS, _MOST_NAMED = 20_000, 1_000_000, 5
+_MOST_ROWS, _MOST_CELLS = 20_000, 1_000_000
 _SLACK = 0.1  # of a range's width, on each side
 _SELDOM_MISSING = 0.1
-_MANY_FAR, _MOST_OUTSIDE, _FEWEST_OUTSIDE = 0.01, 0.5, 10
 
 
 @dataclass(frozen=True)
@@ -43,33 +40,11 @@ class Ranges:
         complete = np.isnan(own).mean(axis=0) < _SELDOM_MISSING
         return cls(low, high, far, complete, Marginals.of(own, schema.categories))
 
-    def count(self, X: Matrix) -> Ints:
-        """By column: all rows, those outside the range, those far outside, and the missing."""
-        X = X.toarray() if sp.issparse(X) else X
+    def count(self, X: Floats) -> Ints:
+        """Return by column the rows outside the range, those far outside, and the missing."""
         beyond = np.maximum(self.low - X, X - self.high)
-        found = (np.ones(X.shape, bool), beyond > 0, beyond > self.far, np.isnan(X) & self.complete)
-        return np.array([each.sum(axis=0) for each in found])
-
-    @staticmethod
-    def notes(counts: Ints, schema: Schema) -> Iterator[str]:
-        """From the sum of `count` over the new data."""
-        names = schema.feature_names or numbered(schema.n_features)
-        shares = counts[1:] / counts[0]
-        outside, missing = (counts[[1, 3]] >= _FEWEST_OUTSIDE) & (shares[[0, 2]] > _MOST_OUTSIDE)
-        found = [
-            (shares[0 if outside[j] else 1, j], j, "values far outside those")
-            for j in np.flatnonzero(outside | (shares[1] > _MANY_FAR)).tolist()
-        ]
-        found += [(shares[2, j], j, "") for j in np.flatnonzero(missing).tolist()]
-        for share, column, what in sorted(found, reverse=True)[:_MOST_NAMED]:
-            what = "categories other than those" if what and column in schema.categories else what
-            problem = (
-                f"{what} that the model learnt from" if what else "no value, unlike the target"
-            )
-            yield (
-                f"In {share:.0%} of the new rows, column {names[column]!r} has {problem}. "
-                "Check its units and spelling; predictions for those rows may be poor."
-            )
+        found = beyond > 0, beyond > self.far, np.isnan(X) & self.complete
+        return np.asarray(np.sum(found, axis=1))
 
 
 def _ends(X: Matrix) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
@@ -31,9 +32,12 @@ class Model(ModelSummary, Viewable):
     def task(self) -> str:
         return "classification" if self.predictor.classes else "regression"
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class, or the number, for each row. Columns are matched by name."""
-        return self.predictor.predict(X)
+    def predict(self, X: Any, threshold: float | None = None) -> NDArray[Any]:
+        """The class, or the number, for each row. A dict is one row; columns go by name.
+
+        Of two classes, a `threshold` gives the second wherever its probability is at least that.
+        """
+        return self.predictor.predict(X, threshold)
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows x `classes_`, calibrated on the target."""
@@ -42,6 +46,20 @@ class Model(ModelSummary, Viewable):
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
         """Rows x (lower, upper): bounds that hold about `level` of the target's new labels."""
         return self.predictor.predict_interval(X, level)
+
+    def contributions(self, X: Any, of_class: object = None) -> Any:
+        """A DataFrame with each column's part in each prediction, and a `base`.
+
+        A row adds up to the predicted number, or to the log odds of `of_class`. By default that
+        is the second of two classes, and of more the predicted one.
+        """
+        return self._reasons.frame(X, of_class)
+
+    @cached_property
+    def _reasons(self) -> Any:
+        from lsss_dask.fitting.reasons import Reasons
+
+        return Reasons(self.predictor)
 
     @property
     def differences(self) -> Sequence[Difference]:

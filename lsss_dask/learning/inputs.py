@@ -12,6 +12,7 @@ from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.roles import take_arrays, with_arrays
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import MOST_SOURCES
+from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
 from lsss_dask.explain.terms import Terms
 from lsss_dask.learning.screening import wild_warning
@@ -43,6 +44,7 @@ KEYWORDS = (
 
 @dataclass(frozen=True)
 class TransferInputs:
+    encoder: Encoder
     task: Task
     target: Rows  # encoded by the task
     target_data: Dataset
@@ -104,7 +106,7 @@ def open_transfer_inputs(
     """`models` are the user's, which may say what the task is, and may want the user's columns."""
     if (target is None) == (target_group is None) or (target is None and not others.get("group")):
         raise InputError("give either --target, or --group with --target-group")
-    datasets, options, output = open_datasets(target, source, models, client, **others)
+    encoder, datasets, options, output = open_datasets(target, source, models, client, **others)
     with recording_failure(output.journal if output else None):
         if target_group is None:
             target_data, *datasets = datasets
@@ -118,9 +120,8 @@ def open_transfer_inputs(
             rows = chosen.encoded(rows, target_data.name)
     several = bool(options.group) or not inputs.is_one_dataset(source)
     skipped = () if target_group is None else (target_group,)
-    return TransferInputs(
-        chosen, rows, target_data, datasets, skipped, several, options, notes, output, warnings
-    )
+    opened = encoder, chosen, rows, target_data, datasets
+    return TransferInputs(*opened, skipped, several, options, notes, output, warnings)
 
 
 def open_datasets(
@@ -132,7 +133,7 @@ def open_datasets(
     out: files.PathLike | None = None,
     overwrite: bool = False,
     **reading: Any,
-) -> tuple[list[Dataset], ReadOptions, Output | None]:
+) -> tuple[Encoder, list[Dataset], ReadOptions, Output | None]:
     """Open the target, if there is one, and then the sources, with the same columns."""
     arrays = take_arrays(reading)
     options, sources = ReadOptions.of(reading, KEYWORDS), inputs.named_sources(source)
@@ -147,7 +148,7 @@ def open_datasets(
     scratch = output.scratch if output else None
     first = options if target is None else options.without_group()
     with recording_failure(output.journal if output else None):
-        datasets = inputs.open_inputs(
+        encoder, datasets = inputs.fit_inputs(
             named,
             options,
             scratch,
@@ -161,7 +162,7 @@ def open_datasets(
         datasets = with_arrays(datasets, arrays)
         if options.group and not datasets[-1].schema.grouped:
             raise InputError(f"{datasets[-1].name} has no group column")
-    return datasets, options, output
+    return encoder, datasets, options, output
 
 
 def load_target(data: Dataset) -> Rows:

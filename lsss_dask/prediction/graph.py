@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from lsss_dask.engine.plan import Plan, after
 from lsss_dask.errors import InputError
 from lsss_dask.export.writing.destination import Destination
 from lsss_dask.export.writing.encoding import WrittenPart
+from lsss_dask.fitting.oddities import Oddities
 from lsss_dask.prediction.blocks import Predicting
 from lsss_dask.prediction.one_pass import add_pass
 from lsss_dask.prediction.result import Predictions
@@ -27,7 +30,7 @@ class _Part:
     written: WrittenPart
     file_stamp: str | None
     schema: Ints  # Arrow's, as bytes
-    counts: Ints  # of values outside the model's ranges
+    oddities: Oddities
 
 
 def build(
@@ -65,17 +68,17 @@ def _part(
 
 
 def _write(block: Block, predicting: Predicting, destination: Destination) -> _Part:
-    counts = []
+    oddities, lookout = [], predicting.predictor.lookout
 
     def batches() -> Iterator[Any]:
         for rows in block:
-            counts.append(predicting.predictor.look_at(rows, block.data.n_rows))
+            oddities.append(lookout.count(rows, block.data.n_rows))
             yield predicting.batch(block.data, rows)
 
     first = next(rest := batches())
     written = destination.write_part(destination.encoding_for(first.schema), chain([first], rest))
     schema = np.frombuffer(first.schema.serialize(), np.uint8)
-    return _Part(written, files.stamp(written.location), schema, np.sum(counts, axis=0))
+    return _Part(written, files.stamp(written.location), schema, reduce(add, oddities))
 
 
 def _finish(
@@ -86,7 +89,8 @@ def _finish(
         return read_summary(state.location, Predictions)
     schema = _common_schema(parts)
     written = destination.join(destination.encoding_for(schema), [each.written for each in parts])
-    notes = (*predicting.predictor.notes(sum(each.counts for each in parts)), *written.notes)
+    oddities = reduce(add, (each.oddities for each in parts))
+    notes = (*predicting.predictor.lookout.notes(oddities), *written.notes)
     result = Predictions(destination.location, written.n_rows, tuple(schema.names), notes)
     if keep_state:
         state.lay_out("predict", ())

@@ -1,4 +1,4 @@
-"""One pass over new data, which fails if the data is replaced under it."""
+"""A model's pass over new data, which `predict` and `evaluate` share."""
 
 from collections.abc import Callable
 from operator import getitem
@@ -11,8 +11,21 @@ from lsss_dask.engine.graph import Graph, batches, block_rows
 from lsss_dask.engine.plan import after, block_stamp
 from lsss_dask.errors import InputError
 from lsss_dask.export.finding import require_unchanged
+from lsss_dask.fitting.result import Model, open_stored
+from lsss_dask.readers import inputs
+from lsss_dask.store import files
+from lsss_dask.store.output import finished_kind
 
 _CHECKING = "checking the input"
+
+
+def model_and_places(model: Any, data: Any) -> tuple[Model, list[str]]:
+    """Return the model, opened if it is a path, and the locations that an output must spare."""
+    if inputs.is_path(model) and finished_kind(files.locate(model)) == "fit":
+        model = open_stored(files.locate(model))
+    if not isinstance(model, Model):
+        raise InputError(f"the model must be a result of fit; {model!r:.80} is not one")
+    return model, [*inputs.locations([("", data)]), *filter(None, [model.out])]
 
 
 def add_pass(
@@ -20,6 +33,7 @@ def add_pass(
 ) -> tuple[list[TaskRef], TaskRef]:
     """Add a task of `work(block, stamp, *arguments)` for each block, and a check to wait for.
 
+    The check fails if the data was replaced meanwhile.
     `stamp` stands for the block's stored rows, and is None for those that are not stored.
     """
     blocks = graph.blocks(data, block_rows(data))

@@ -6,14 +6,14 @@ from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
 from lsss_dask.export.writing.destination import Destination
-from lsss_dask.fitting.result import Model, open_stored
+from lsss_dask.fitting.new_data import open_new
+from lsss_dask.fitting.result import Model
 from lsss_dask.prediction.blocks import Predicting
 from lsss_dask.prediction.graph import build
+from lsss_dask.prediction.one_pass import model_and_places
 from lsss_dask.prediction.result import Predictions
-from lsss_dask.readers import inputs
 from lsss_dask.store import files
 from lsss_dask.store.journal import recording_failure
-from lsss_dask.store.output import finished_kind
 
 
 def predict(
@@ -23,6 +23,8 @@ def predict(
     client: Any = None,
     *,
     interval: float | None = None,
+    threshold: float | None = None,
+    reasons: int | None = None,
     overwrite: bool = False,
     progress: bool | None = None,
     **reading: Any,
@@ -40,13 +42,18 @@ def predict(
         A job that was interrupted resumes when it is run again.
     interval
         For regression, add the bounds `lower` and `upper` at this level, such as 0.9.
+    threshold
+        For two classes, predict the second wherever its probability is at least this.
+    reasons
+        Add this many of each row's largest `Model.contributions`, with their columns' names.
     client, overwrite, progress, **reading
         As for `select`.
     """
-    fitted, destination = _checked(model, data, to, overwrite, None)
+    fitted, places = model_and_places(model, data)
+    predicting = Predicting(fitted.predictor, interval, threshold, reasons)
+    destination = Destination.at(to, places, overwrite)
     try:
-        plan = _plan(fitted, data, destination, False, client, interval, reading)
-        result = run(plan, client, progress)
+        result = run(_plan(predicting, data, destination, False, client, reading), client, progress)
     except InputError:  # after any other failure, the parts are kept for a rerun
         destination.clean_up()
         raise
@@ -62,41 +69,31 @@ def plan_predict(
     out: files.PathLike,
     client: Any = None,
     interval: float | None = None,
+    threshold: float | None = None,
+    reasons: int | None = None,
     overwrite: bool = False,
     **reading: Any,
 ) -> Plan[Predictions]:
-    """For a submitted job, whose state is kept in `out`."""
-    fitted, destination = _checked(model, data, to, overwrite, out)
-    return _plan(fitted, data, destination, True, client, interval, reading)
-
-
-def _checked(
-    model: Any, data: Any, to: files.PathLike, overwrite: bool, out: files.PathLike | None
-) -> tuple[Model, Destination]:
-    if inputs.is_path(model) and finished_kind(files.locate(model)) == "fit":
-        model = open_stored(files.locate(model))
-    if not isinstance(model, Model):
-        raise InputError(f"predicting needs a result of fit; {model!r:.80} is not one")
-    return model, Destination.at(to, _places(model, data), overwrite, out)
-
-
-def _places(model: Model, data: Any) -> list[str]:
-    return [*inputs.locations([("", data)]), *filter(None, [model.out])]
+    """Return the plan of a submitted job, whose state is kept in `out`."""
+    fitted, places = model_and_places(model, data)
+    predicting = Predicting(fitted.predictor, interval, threshold, reasons)
+    destination = Destination.at(to, places, overwrite, out)
+    return _plan(predicting, data, destination, True, client, reading)
 
 
 def _plan(
-    model: Model,
+    predicting: Predicting,
     data: Any,
     destination: Destination,
     keep_state: bool,
     client: Any,
-    interval: float | None,
     reading: dict[str, Any],
 ) -> Plan[Predictions]:
-    predictor = model.predictor
-    if interval is not None:
-        predictor.model.require_level(interval)
-    with recording_failure(destination.state.journal):
-        scratch = destination.state.scratch
-        new = predictor.open(data, reading, scratch, identifiers=True, client=client)
-    return build(Predicting(predictor, interval), new, destination, keep_state)
+    predictor, state = predicting.predictor, destination.state
+    group = predictor.group_column and (reading.get("group") or predictor.group_column)
+    reading = {**reading, "label": None, "time": None, "weight": None, "group": group}
+    with recording_failure(state.journal):
+        new = open_new(
+            predictor.encoder, data, reading, state.scratch, identifiers=True, client=client
+        )
+    return build(predicting, new, destination, keep_state)

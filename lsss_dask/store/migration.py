@@ -5,9 +5,14 @@ of ours. A field that was dropped, or added with a default that suits old data, 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from lsss_dask.data.schema import Schema
+from lsss_dask.encoding.encoder import Encoder
+from lsss_dask.store import records
 
 FORMAT = 3
 
@@ -94,8 +99,10 @@ def _fit_2(fit: Tree) -> Tree:
     origin, estimates, predictor = first["target_origin"], model["estimates"], model["predictor"]
     usual_metric = "auc" if predictor["classes"] else "r2"
     is_a_file = origin and not selection["target_in_source"]
+    encoder = Encoder.of(records.convert(predictor["schema"], Schema), predictor["missing"])
+    encoder = replace(encoder, roles={**encoder.roles, "label": selection["label"] or "y"})
     return model | {
-        "predictor": predictor | {"model": _target_model_2(predictor["model"])},
+        "predictor": predictor | {"model": _target_model_2(predictor["model"]), "encoder": encoder},
         "label": selection["label"],
         "metric": estimates["chosen"]["metric"] if estimates else usual_metric,
         "target_name": origin["location"].rpartition("/")[2] if is_a_file else "the target",

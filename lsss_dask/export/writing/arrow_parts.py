@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from lsss_dask.export.writing.encoding import WrittenPart, opened
 from lsss_dask.store import files
@@ -24,6 +26,15 @@ def write_stream(schema: Any, batches: Iterable[Any], location: str) -> WrittenP
             gappy.update(name for name in schema.names if batch[name].null_count)
             large.update(name for name in schema.names if is_large(batch[name]))
     return WrittenPart(location, n_rows, gappy=tuple(gappy), large=tuple(large))
+
+
+def from_numbers(values: NDArray[Any]) -> Any:
+    """Return an Arrow array with null for NaN. `pa.array` is slower, and imports pandas."""
+    values, valid = np.ascontiguousarray(values), None
+    if values.dtype.kind == "f" and (missing := np.isnan(values)).any():
+        valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(values)])
 
 
 def is_large(column: Any) -> bool:

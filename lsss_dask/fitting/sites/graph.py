@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from lsss_dask.arrays import Ints, Label
-from lsss_dask.data.schema import Schema
+from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.explain.leaks import leaks
@@ -67,7 +67,7 @@ def build(
     new_site = add(new_site_model, learnt, sample, sites)
     models = add(_site_models, given.options.group or SITE_COLUMN, inputs, sample, sites)
     fields = [
-        add(_of_models, new_site, models, sample, schema, classes, given.options.missing, seed),
+        add(_of_models, new_site, models, sample, given.encoder, classes, seed),
         add(_of_scores, sites, sample, inputs, given.terms),
         add(_of_folds, by_fold),
         add(steps.of_sample, learnt, sample, schema, given.warnings),
@@ -92,14 +92,16 @@ def _of_models(
     new_site: TargetModel,
     sites: SiteModels,
     sample: SourceSample,
-    schema: Schema,
+    encoder: Encoder,
     classes: tuple[WrittenLabel, ...],
-    missing: tuple[str, ...],
     seed: int,
 ) -> Fields:
-    ranges = Ranges.of([sample.rows.X], schema)
+    seen, schema = [sample.rows.X], encoder.schema
+    predictor = Predictor(
+        new_site, encoder.concealed(seen), classes, Ranges.of(seen, schema), sites=sites
+    )
     return {
-        "predictor": Predictor(new_site, schema, classes, ranges, missing, sites),
+        "predictor": predictor,
         "importances": steps.importances(new_site, sample.rows, schema, seed),
     }
 

@@ -32,7 +32,7 @@ def open_sites(source: Any, options: Mapping[str, Any]) -> tuple[TransferInputs,
         raise InputError(
             "give a --target; or, for a model of every site, name the column of sites with --group"
         )
-    datasets, reading, output = open_datasets(None, source, (), client, **others)
+    encoder, datasets, reading, output = open_datasets(None, source, (), client, **others)
     first = datasets[0]
     with recording_failure(output.journal if output else None):
         labels = _sampled_labels(datasets, settings.seed, client)
@@ -43,7 +43,9 @@ def open_sites(source: Any, options: Mapping[str, Any]) -> tuple[TransferInputs,
     sizes = labels.sizes[:, 0] if reading.group else np.array([data.n_rows for data in datasets])
     nothing = Rows(np.empty((0, first.schema.n_features)), np.empty(0))
     described = replace(first, schema=replace(first.schema, grouped=False, group_names=()))
-    given = TransferInputs(task, nothing, described, datasets, (), True, reading, (), output)
+    given = TransferInputs(
+        encoder, task, nothing, described, datasets, (), True, reading, (), output
+    )
     return given, sizes, settings
 
 
