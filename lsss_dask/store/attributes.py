@@ -17,4 +17,4 @@ def read_attributes(location: str) -> dict[str, Any] | None:
 
 def write_attributes(location: str, attributes: dict[str, Any]) -> None:
     document = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-    files.write(f"{location}/zarr.json", json.dumps(document, indent=1, allow_nan=False).encode())
+    files.write(f"{location}/zarr.json", json.dumps(document, allow_nan=False).encode())

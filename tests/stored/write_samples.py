@@ -1,22 +1,24 @@
-"""Write samples of the installed version's format, with their inputs and what it made of them.
+"""Write the current format's layout, and samples of it with their inputs and what they gave.
 
-    python tests/stored/write_samples.py /project
+    python tests/stored/write_samples.py
 
-The folder must be empty or absent, and its path is stored in the samples. They are packed beside
-this script, since an archive keeps the times of change by which format 1 knows its inputs.
+The samples are packed beside this script, since an archive keeps the inputs' times of change.
 """
 
+import contextlib
 import json
 import os
-import sys
 import tarfile
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import zarr
+from layout import layout
 
 import lsss_dask
+from lsss_dask.store.migration import FORMAT
 
 WRITTEN_AT = 1_700_000_000
 
@@ -71,13 +73,17 @@ def run_jobs():
 
 
 def fit_models():
-    """Format 1 had none."""
-    for name, label in (("classes", "y"), ("amounts", "a")):
-        given = ("inputs/target.csv", "inputs/parts")
-        model = lsss_dask.fit(*given, out=f"results/model-{name}", label=label)
-        new = pd.read_csv("inputs/target.csv")
-        found = model.predict_proba(new) if label == "y" else model.predict_interval(new)
-        Path(f"expected/model-{name}.json").write_text(json.dumps(np.asarray(found).tolist()))
+    """What each predicts for the target's rows is kept beside it."""
+    jobs = {
+        "classes": ("inputs/target.csv", "inputs/parts", {"label": "y"}),
+        "amounts": ("inputs/target.csv", "inputs/parts", {"label": "a"}),
+        "sites": (None, "inputs/sites.csv", {"label": "y", "group": "site"}),
+    }
+    for name, (target, source, options) in jobs.items():
+        model = lsss_dask.fit(target, source, out=f"results/model-{name}", **options)
+        new = pd.read_csv("inputs/sites.csv" if target is None else target)
+        found = model.predict_interval(new) if name == "amounts" else model.predict_proba(new)
+        Path(f"expected/model-{name}.json").write_text(json.dumps(found.tolist()))
 
 
 def record_outcomes(name):
@@ -100,24 +106,19 @@ def anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
-def main(folder):
+def main():
     here = Path(__file__).resolve().parent
-    os.makedirs(folder, exist_ok=True)
-    os.chdir(folder)
-    write_inputs()
-    run_jobs()
-    for name in os.listdir("results"):
-        try:
+    (here / "layout.txt").write_text(layout())
+    with tempfile.TemporaryDirectory(prefix="project-") as folder, contextlib.chdir(folder):
+        write_inputs()
+        run_jobs()
+        for name in os.listdir("results"):
             record_outcomes(name)
-        except ValueError as error:  # format 1's own reader failed on ignore_labels=1
-            print(f"{name} cannot be read back: {error}")
-    number = zarr.open_group("results/csv").attrs["lsss_dask_output"]["format"]
-    if number > 1:
         fit_models()
-    with tarfile.open(here / f"format-{number}.tar.xz", "w:xz") as archive:
-        for part in ("inputs", "results", "expected"):
-            archive.add(part, filter=anonymous)
+        with tarfile.open(here / f"format-{FORMAT}.tar.xz", "w:xz") as archive:
+            for part in ("inputs", "results", "expected"):
+                archive.add(part, filter=anonymous)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()
