@@ -15,14 +15,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from lsss_dask.arrays import Ints
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.schema import Schema
 from lsss_dask.data.sources import places_in
-from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.arguments import as_pandas, is_table, seed_of
 from lsss_dask.estimators.domains import Pair, by_domain, refuse_misuse
 from lsss_dask.labels import canonical
-from lsss_dask.learning.inputs import TransferInputs, open_transfer_inputs
+from lsss_dask.learning.inputs import TransferInputs, open_datasets, open_transfer_inputs
 from lsss_dask.learning.screening import wild_warning
 from lsss_dask.models.feeding import MatrixFeed
 from lsss_dask.models.learner import Learner, Trained
@@ -94,7 +92,7 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         else:
             given = self._open_alone(target, **options)
         warn_of(given.warnings)
-        self._schema = replace(given.target_data.schema, frame={})
+        self._encoder, self._schema = given.encoder, replace(given.target_data.schema, frame={})
         if is_classifier(self):
             spelt = [canonical(label) for label in self.classes_]
             self._codes: Ints = places_in(given.task.strata, spelt)  # of each of `classes_`
@@ -103,20 +101,16 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _open_alone(
         self, target: Pair, metric: str | None = None, **reading: Any
     ) -> TransferInputs:
-        """With the columns that a selection would use, and none of its limits on size."""
-        options, frames = ReadOptions(**reading), not isinstance(self._model, str | None)
-        [data] = inputs.open_inputs(
-            [("the target", target)], options, find_subject=True, centre=True, frames=frames
-        )
+        """Open it with the columns that a selection would use, and none of its limits on size."""
+        only = {"the target": target}
+        encoder, [data], options, _ = open_datasets(None, only, [self._model], None, **reading)
         rows = data.load()
         task = task_of(rows.y, data.name, self._task, metric)
         rows = task.encoded(rows, data.name)
         left_out: tuple[str, ...] = ()
         if (wild := wild_labels(rows, task.likelihood)).any():
             rows, left_out = rows[~wild], (wild_warning(counted(wild.sum(), "row"), rows.y[wild]),)
-        return TransferInputs(
-            Encoder.of(data.schema), task, rows, data, [], (), False, options, (), None, left_out
-        )
+        return TransferInputs(encoder, task, rows, data, [], (), False, options, (), None, left_out)
 
     def _learner(self, given: TransferInputs, seed: int) -> Learner:
         schema = given.target_data.schema
@@ -152,9 +146,10 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Any) -> Rows:
         """New rows, with the columns and category codes of those that were fitted."""
         named = [("X", (self._new(X), None))]
-        schema: Schema = self._schema
-        opened = inputs.open_inputs(named, ReadOptions(), like=schema, frames=bool(schema.frame))
-        return opened[0].load()
+        [data] = inputs.open_inputs(
+            named, ReadOptions(), like=self._encoder, frames=True, frames_like=self._schema
+        )
+        return data.load()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

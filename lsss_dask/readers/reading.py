@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from lsss_dask.data.schema import Schema
 from lsss_dask.readers.scratch import Scratch
 
 
@@ -13,6 +14,7 @@ class Reading:
     client: Any = None
     local: bool = False  # leave any cluster out of it
     frames: bool = False  # give `Rows.frame`, if the first input is a table
+    frames_like: Schema | None = None  # with the columns and types of an earlier frame
     identifiers: bool = False  # give `Rows.extra["identifiers"]`
     centre: bool = False
     complete: bool = False  # no input may lack a column

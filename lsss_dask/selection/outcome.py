@@ -16,3 +16,5 @@ class AutoOutcome:
     #: Among several sources, this one's share of the weight that was given. `estimates` is then
     #: `together` with that share of the chosen gain. If None, the source was validated by itself.
     share: float | None = None
+    n_validated: int = 0  # target rows that were tested, if that was recorded
+    n_sampled: int = 0  # source rows that stood for the rest in the trials, if not all were used

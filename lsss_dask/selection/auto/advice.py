@@ -28,6 +28,8 @@ class Advice:
     candidate: int = ALONE
     scale: float = 0.0
     estimates: Estimates | None = None
+    n_validated: int = 0
+    n_sampled: int = 0
 
     @classmethod
     def of(
@@ -67,6 +69,8 @@ class Advice:
             candidate=candidate,
             scale=trials.scales(sample, factors).in_full(candidate) if candidate else 0.0,
             estimates=validation.estimates(measured, candidate, picked=True),
+            n_validated=len(validation.tested),
+            n_sampled=len(sample) * (sample.share < 1),
         )
 
     def choose(self, tallies: Sequence[Tally]) -> Sequence[tuple[Cut, AutoOutcome]]:
@@ -101,6 +105,7 @@ class Advice:
         outcome = AutoOutcome(
             words, rows, self.estimator, tally.source in self.alike, self.estimates, None
         )
+        outcome = replace(outcome, n_validated=self.n_validated, n_sampled=self.n_sampled)
         if share is None or self.estimates is None:
             return outcome
         own = replace(self.estimates, chosen=self.estimates.part_of_chosen(share))

@@ -22,9 +22,13 @@ def sentences(job: Reported) -> Iterator[str]:
         adjusted = ", before the row limit and balancing" * bool(
             best.settings.max_rows or best.settings.balance
         )
+        sampled = f", with a sample of {best.auto.n_sampled:,} source rows" * bool(
+            best.auto.n_sampled
+        )
         yield (
-            f"Measured by cross-validating {best.auto.estimator} on the target's {best.n_target:,} "
-            f"rows{adjusted}; ± is one standard error."
+            f"Measured by cross-validating {best.auto.estimator} on "
+            f"{best.auto.n_validated or best.n_target:,} target rows{sampled}{adjusted}; ± is one "
+            "standard error."
         )
 
 
@@ -52,4 +56,4 @@ def _measured(job: Reported, estimates: Estimates) -> Iterator[str]:
             f"{certainty(chosen.gain, chosen.gain_error)}."
         )
         if chosen.gain < 0:
-            yield "A model of the target and the sources expects a gain, so the rows are kept."
+            yield "Rows that come this close usually help, so they are kept."
