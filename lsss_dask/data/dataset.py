@@ -35,6 +35,7 @@ class Dataset(ABC):
     notes: tuple[str, ...] = ()  # what was done to it that the user should be told
     checked: bool = False  # `read` has already checked the features that it gives
     transform: Callable[[Rows], Rows] | None = None  # applied to whatever is read
+    respell: Callable[[Rows], Rows] | None = None  # the part of that for labels and groups
     #: Classes as its table has them, such as "01" or True, by their canonical forms.
     written_labels: Mapping[Label, bool | int | float | str] = field(default_factory=dict)
 
@@ -50,9 +51,9 @@ class Dataset(ABC):
         """The least that a worker needs to read the range."""
         return self
 
-    def labels(self) -> Iterator[Any]:
-        """All of `y`, in pieces."""
-        return (rows.y for rows in self.read(0, self.n_rows))
+    def read_keys(self, start: int, stop: int) -> Iterator[Rows]:
+        """As `read`, for the labels and groups alone. Features need not be decoded."""
+        return (keys_only(rows.y, rows.groups, rows.start) for rows in self.read(start, stop))
 
     def row_numbers(self, start: int, stop: int) -> Ints:
         """Where the rows are in the file that they came from, counted from 0."""
@@ -75,6 +76,11 @@ class Block:
             if not self.data.checked:
                 rows = replace(rows, X=checked_features(rows.X, self.data.name, rows.start))
             yield self.data.transform(rows) if self.data.transform else rows
+
+    def labels_and_groups(self) -> Iterator[Rows]:
+        """The rows without their features, which are often far quicker to read."""
+        pieces = self.data.read_keys(self.start, self.stop)
+        return map(self.data.respell, pieces) if self.data.respell else pieces
 
     def load(self) -> Rows:
         return Rows.stack(list(self))
@@ -112,6 +118,10 @@ class MemoryDataset(Dataset):
 
     def _between(self, start: int, stop: int) -> Rows:
         return self.rows[start - self.rows.start : stop - self.rows.start]
+
+
+def keys_only(y: Any, groups: Any, start: int) -> Rows:
+    return Rows(np.empty((len(y), 0)), y, start=start).assign(group=groups)
 
 
 def checksum(arrays: Iterable[Any]) -> int:

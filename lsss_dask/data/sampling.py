@@ -6,8 +6,8 @@ cell's rows are a uniform draw from it. Cells are found as the rows are read.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +59,9 @@ class Sampler:
     most_cells: int = MOST_CELLS
     #: To spare reading all of a huge input, look at only about this many stripes of its rows.
     stripes: int | None = None
+    #: By each input's name, more stripes, for rows that those would miss. A stripe could miss a
+    #: whole group, so all of a grouped input is looked at unless it is listed here.
+    extra_stripes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     unwanted: int | None = None  # a stratum whose rows are neither sampled nor counted
 
     def spans(self, data: Dataset, start: int, stop: int) -> Iterator[tuple[int, int]]:
@@ -68,8 +71,10 @@ class Sampler:
             yield start, stop
             return
         first, last = start // (stride * STRIPE_ROWS), math.ceil(stop / (stride * STRIPE_ROWS))
-        for run, key in enumerate(row_keys(first, last, self.seed, "stripes").tolist(), first):
-            begin = (run * stride + key % stride) * STRIPE_ROWS
+        keys = enumerate(row_keys(first, last, self.seed, "stripes").tolist(), first)
+        stripes = {run * stride + key % stride for run, key in keys}
+        for stripe in sorted(stripes.union(self.extra_stripes.get(data.name, ()))):
+            begin = stripe * STRIPE_ROWS
             if max(begin, start) < min(begin + STRIPE_ROWS, stop):
                 yield max(begin, start), min(begin + STRIPE_ROWS, stop)
 
@@ -79,10 +84,11 @@ class Sampler:
             yield rows[start - rows.start : stop - rows.start]
 
     def rows_seen(self, data: Dataset) -> int:
-        return data.n_rows // self._stride(data)
+        extra = STRIPE_ROWS * len(self.extra_stripes.get(data.name, ()))
+        return min(data.n_rows // self._stride(data) + extra, data.n_rows)
 
     def _stride(self, data: Dataset) -> int:
-        if self.stripes is None or data.schema.grouped:  # a stripe could miss a whole group
+        if self.stripes is None or (data.schema.grouped and data.name not in self.extra_stripes):
             return 1
         return max(data.n_rows // (self.stripes * STRIPE_ROWS), 1)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from dask.task_spec import TaskRef
 
+from lsss_dask.arrays import Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.engine.graph import Graph
 from lsss_dask.explain.differences import differences_of_each
@@ -19,6 +20,8 @@ from lsss_dask.learning.scorer import add_scorer, set_test
 from lsss_dask.models.scorers import Scorer
 from lsss_dask.report.words import without_folder
 from lsss_dask.settings import Settings
+from lsss_dask.tasks.classification import Classification
+from lsss_dask.tasks.task import Task
 from lsss_dask.validation.loop import part_of
 
 STAGE = "comparing the sources"
@@ -39,8 +42,10 @@ def add_findings(
     found = graph.add(STAGE, _described, target, by_source, sample, names, given.terms)
     scored = part_of(given.target, _SCORER_ROWS[1], settings.seed)
     if len(scored) >= _SCORER_ROWS[0] and np.ptp(scored.y):
-        fitted, _ = add_scorer(graph, scorer, replace(given, target=scored), settings)
-        found = graph.add(STAGE, _tested, found, by_source, fitted, settings)
+        task, codes = _own_classes(given.task, scored)
+        own = replace(given, task=task, target=_recoded(scored, codes))
+        fitted, _ = add_scorer(graph, scorer, own, settings)
+        found = graph.add(STAGE, _tested, found, by_source, fitted, codes, settings)
     return graph.add(STAGE, _fields, found, names, target, by_source, given.terms)
 
 
@@ -72,11 +77,29 @@ def _described(
     return tuple(map(SourceFindings, own, sizes, found))
 
 
+def _own_classes(task: Task, target: Rows) -> tuple[Task, Ints | None]:
+    """The task without the classes that the scorer will not meet, and each class's new code."""
+    present = np.unique(target.y)
+    if not isinstance(task, Classification) or len(present) == task.n_classes:
+        return task, None
+    codes = np.full(task.n_classes, len(present), np.int32)
+    codes[present] = np.arange(len(present))
+    return replace(task, classes=tuple(task.classes[code] for code in present)), codes
+
+
+def _recoded(rows: Rows, codes: Ints | None) -> Rows:
+    return rows if codes is None else replace(rows, y=codes[rows.y]).assign(stratum=codes[rows.y])
+
+
 def _tested(
-    found: Sequence[SourceFindings], by_source: dict[int, Rows], scorer: Scorer, settings: Settings
+    found: Sequence[SourceFindings],
+    by_source: dict[int, Rows],
+    scorer: Scorer,
+    codes: Ints | None,
+    settings: Settings,
 ) -> tuple[SourceFindings, ...]:
     def tested(source: SourceFindings, rows: Rows) -> SourceFindings:
-        log_p, effect_size = set_test(scorer, rows, settings.method)
+        log_p, effect_size = set_test(scorer, _recoded(rows, codes), settings.method)
         relevant = bool(np.exp(log_p) >= settings.epsilon)
         return replace(source, log_p_value=log_p, relevant=relevant, effect_size=effect_size)
 

@@ -70,6 +70,7 @@ def plan_fit(
             raise InputError("a scorer and an estimator are for one target; give it, or neither")
         given, sizes, settings = open_sites(source, options)
         return sites.build(given, sizes, settings, sample_rows)
+    options["source_classes"] = True
     given, settings = open_with_settings(target, source, (scorer, estimator), options)
     classes = _as_written(source if given.skipped else target, given)
     return build(given, settings, scorer, estimator, sample_rows, classes)
@@ -85,6 +86,10 @@ def _as_written(data: Any, given: TransferInputs) -> tuple[WrittenLabel, ...]:
         return tuple(written.get(label, label) for label in given.task.strata)
     target = given.target_data
     codes = given.task.encoded(target.load(), target.name).y
-    firsts = target.row_numbers(0, target.n_rows)[np.unique(codes, return_index=True)[1]]
-    values = (v.item() if isinstance(v, np.generic) else v for v in np.ravel(own)[firsts])
+    present, firsts = np.unique(codes, return_index=True)
+    written = dict(
+        zip(present, np.ravel(own)[target.row_numbers(0, target.n_rows)[firsts]], strict=True)
+    )
+    found = (written.get(code, label) for code, label in enumerate(given.task.strata))
+    values = (v.item() if isinstance(v, np.generic) else v for v in found)
     return tuple(v if isinstance(v, WrittenLabel) else str(v) for v in values)

@@ -72,7 +72,8 @@ def build(
 
 
 def add_sample(graph: Graph, given: TransferInputs, seed: int, sample_rows: int) -> TaskRef:
-    return add_source_sample(graph, given, seed, sample_rows, sample_rows * _SAMPLE_BYTES_A_ROW)
+    room = sample_rows * _SAMPLE_BYTES_A_ROW
+    return add_source_sample(graph, given, seed, sample_rows, room, thorough=True)
 
 
 def add_target_model(

@@ -1,6 +1,6 @@
 """Open a target and its sources, and check what can be checked before a job starts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,9 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import MOST_SOURCES
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
-from lsss_dask.explain.terms import Terms
+from lsss_dask.explain.terms import FEWEST_QUOTED, Terms
 from lsss_dask.learning.screening import wild_warning
+from lsss_dask.learning.survey import label_counts
 from lsss_dask.learning.target import group_as_target, require_small
 from lsss_dask.names import listing
 from lsss_dask.readers import inputs
@@ -23,7 +24,7 @@ from lsss_dask.settings import Settings
 from lsss_dask.store import files
 from lsss_dask.store.journal import recording_failure
 from lsss_dask.store.output import Output
-from lsss_dask.tasks.inference import task_of
+from lsss_dask.tasks.inference import LabelCounts, task_of
 from lsss_dask.tasks.subjects import near_copies
 from lsss_dask.tasks.task import Task
 from lsss_dask.tasks.wild_labels import wild_labels
@@ -55,6 +56,7 @@ class TransferInputs:
     notes: tuple[str, ...]
     output: Output | None
     warnings: tuple[str, ...] = ()  # of target rows that were left out
+    client: Any = None  # for the light passes that planning needs
 
     @property
     def datasets(self) -> list[Dataset]:
@@ -101,9 +103,13 @@ def open_transfer_inputs(
     metric: str | None = None,
     target_group: Label | None = None,
     client: Any = None,
+    source_classes: bool = False,
     **others: Any,
 ) -> TransferInputs:
-    """`models` are the user's, which may say what the task is, and may want the user's columns."""
+    """`models` are the user's, which may say what the task is, and may want the user's columns.
+
+    With `source_classes` the sources' labels have a say in the task too.
+    """
     if (target is None) == (target_group is None) or (target is None and not others.get("group")):
         raise InputError("give either --target, or --group with --target-group")
     encoder, datasets, options, output = open_datasets(target, source, models, client, **others)
@@ -113,15 +119,17 @@ def open_transfer_inputs(
         else:
             target_group, target_data = group_as_target(datasets[0], target_group, client)
         rows = load_target(target_data)
-        chosen = task_of(rows.y, target_data.name, task, metric, models)
+        counts = label_counts(datasets, client) if source_classes else {}
+        chosen = task_of(rows.y, target_data.name, task, metric, models, counts)
         rows, notes, warnings = encoded_target(rows, target_data, chosen)
         if warnings:  # wild labels had a say in the task's spread and strata
-            chosen = task_of(rows.y, target_data.name, chosen.kind, chosen.metric_name)
+            chosen = task_of(rows.y, target_data.name, chosen.kind, chosen.metric_name, (), counts)
             rows = chosen.encoded(rows, target_data.name)
+    notes += tuple(_classes_lacked(chosen, rows, counts))
     several = bool(options.group) or not inputs.is_one_dataset(source)
     skipped = () if target_group is None else (target_group,)
     opened = encoder, chosen, rows, target_data, datasets
-    return TransferInputs(*opened, skipped, several, options, notes, output, warnings)
+    return TransferInputs(*opened, skipped, several, options, notes, output, warnings, client)
 
 
 def open_datasets(
@@ -186,6 +194,20 @@ def encoded_target(
         rows, warnings = rows[~wild], (wild_warning(which, rows.y[wild]),)
     rows, found = _with_subjects(rows, data)
     return rows, (*data.notes, *found), warnings
+
+
+def _classes_lacked(task: Task, target: Rows, counts: LabelCounts) -> Iterator[str]:
+    if not task.n_classes:
+        return
+    known = {task.strata[code] for code in np.unique(target.y)}
+    named = [label for label, n in counts.items() if label not in known and n >= FEWEST_QUOTED]
+    if taught := [label for label in named if label in task.strata]:
+        yield f"The target has no row of {listing(taught, 5)}, which only the sources teach."
+    if unused := [label for label in named if label not in task.strata]:
+        yield (
+            f"Source rows of {listing(unused, 5)} are not used: the target would have had some, "
+            "if that class occurred there."
+        )
 
 
 def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:

@@ -10,14 +10,14 @@ from dask.tokenize import tokenize
 
 from lsss_dask.arrays import Bools, Floats, Ints, Label, earlier_alike
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.sampling import Sample, Sampler
+from lsss_dask.data.sampling import Sample
 from lsss_dask.data.schema import Schema
 from lsss_dask.engine.code import code_stamp
 from lsss_dask.engine.cores import usable_threads
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import checkpointed
-from lsss_dask.engine.sampling import add_sample
 from lsss_dask.errors import InputError
+from lsss_dask.learning.drawing import Totals, add_drawing, scaled_up
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.learning.overlap import find_overlap
 from lsss_dask.learning.screening import Screen, wild_in_any, wild_warning
@@ -25,14 +25,11 @@ from lsss_dask.models.transfer import Adapted, Effort, SourceModel, adapt, fit_s
 from lsss_dask.report.words import counted
 from lsss_dask.store.output import Output
 from lsss_dask.tasks.likelihood import Likelihood
-from lsss_dask.tasks.task import Task
 
 STAGE = "learning the sources"
 
-_FLOOR = 200  # rows of each class of each source, so that rare ones are learnt too
 _FEWEST_ROWS = 500
 _ROWS_WORTH_THREADS = 100_000  # on fewer, threads mostly wait for cores that other tasks have
-_FEWEST_STRIPES, _ROWS_FROM_A_STRIPE = 16, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,21 +115,19 @@ def add_source_sample(
     seed: int,
     n_rows: int,
     n_bytes: int,
-    larger: TaskRef | None = None,
+    floor_bytes: int = 0,
+    thorough: bool = False,
 ) -> TaskRef:
-    """The task that gives a `SourceSample` of about `n_rows`, or of what fits in `n_bytes`.
+    """Add the tasks that give a `SourceSample` of about `n_rows`, or of what fits in `n_bytes`.
 
-    If the job draws a `larger` one anyway, thinning that spares a pass over the sources.
+    The rows that small sources and rare classes are owed may take `floor_bytes`, or half the rows.
+    A `thorough` job surveys a large source's labels first, so as to miss no class.
     """
-    room = n_bytes // max(*(data.row_bytes for data in given.sources), 1)
-    n_rows = min(n_rows, max(room, _FEWEST_ROWS))
-    if larger is not None:
-        return graph.add(STAGE, SourceSample.thinned, larger, n_rows, _FLOOR)
-    sampler = _sampler(given, seed, n_rows)
-    stratify = partial(_stratify, given.task, given.weighted)
-    drawn = add_sample(graph, sampler, stratify, given.sources, given.output)
-    sizes = None if given.grouped else tuple(data.n_rows for data in given.sources)
-    sample = graph.add(STAGE, _usable, drawn, given.skipped, sizes)
+    row_bytes = max(*(data.row_bytes for data in given.sources), 1)
+    n_rows = min(n_rows, max(n_bytes // row_bytes, _FEWEST_ROWS))
+    budget = max(n_rows // 2, floor_bytes // row_bytes)
+    drawn, totals = add_drawing(graph, given, seed, n_rows, budget, thorough)
+    sample = graph.add(STAGE, _usable, drawn, given.skipped, graph.constant(totals))
     target, schema = graph.constant(replace(given.target, frame=None)), given.target_data.schema
     return graph.add(STAGE, screened, sample, target, schema, given.task.likelihood)
 
@@ -171,41 +166,14 @@ def own_weights(rows: Rows) -> Floats:
     return np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights, float)
 
 
-def _sampler(given: TransferInputs, seed: int, n_rows: int) -> Sampler:
-    stripes = max(n_rows // _ROWS_FROM_A_STRIPE, _FEWEST_STRIPES) // len(given.sources)
-    floors = Sampler(
-        seed=seed, purpose="source model", floor=_FLOOR, budget=n_rows // 2, least_floor=1,
-        known_cells=len(given.sources), stripes=max(stripes, _FEWEST_STRIPES // 4),
-    )  # fmt: skip
-    seen = sum(map(floors.rows_seen, given.sources))
-    seen -= given.target_data.n_rows if given.skipped else 0
-    return replace(floors, share=n_rows / max(seen, 1))
-
-
-def _stratify(task: Task, weighted: bool, rows: Rows, name: str) -> tuple[Rows, range]:
-    """Rows without weight join those of unknown classes, in the last stratum."""
-    rows, strata = task.stratify(rows, name)
-    if weighted:
-        weights = own_weights(rows)
-        usable = weights.astype(np.float32) > 0
-        stratum = np.where(usable, rows.extra["stratum"], strata[-1])
-        rows = rows.assign(weight=weights, stratum=stratum)
-    return rows, strata
-
-
-def _usable(
-    drawn: Sample, skipped: tuple[Label, ...], sizes: tuple[int, ...] | None
-) -> SourceSample:
-    """`sizes` are the inputs', which may have been looked at only in stripes."""
+def _usable(drawn: Sample, skipped: tuple[Label, ...], totals: Totals) -> SourceSample:
     if drawn.rows.weights is not None and not drawn.rows.weights.any():
         raise InputError("every weight of the sources is 0, so they have no row to learn from")
-    source_of, seen = drawn.rows.extra["source"], drawn.sizes.sum(axis=1)
-    totals = seen.copy() if sizes is None else np.array(sizes)
-    stands_for = drawn.stand_for * (totals / seen)[source_of]
-    totals[[source in skipped for source in drawn.sources]] = 0
-    known = drawn.rows.extra["stratum"] < len(drawn.strata) - 1
+    stands_for, sizes = scaled_up(drawn, totals)
+    sizes[[source in skipped for source in drawn.sources]] = 0
     rows = drawn.rows.assign(stands_for=stands_for, key=None, row=None)
-    return SourceSample(rows, drawn.sources, totals).only(known & (totals[source_of] > 0))
+    known = rows.extra["stratum"] < len(drawn.strata) - 1
+    return SourceSample(rows, drawn.sources, sizes).only(known & (sizes[rows.extra["source"]] > 0))
 
 
 def _counted(sample: SourceSample, marked: Bools) -> str:

@@ -60,13 +60,15 @@ def group_as_target(data: Dataset, wanted: Label, client: Any) -> tuple[Label, D
 
 
 def _find(block: Block, wanted: tuple[str, ...]) -> _Found:
-    found: list[_Found] = []
-    for rows in block:
-        groups, places = SourceInput(0, block.data.name, 0).sources_of(rows)
-        found.append({group: [] for group in groups})
+    """Only a block that has rows of the wanted group is read in full."""
+    source = SourceInput(0, block.data.name, 0)
+    present = [group for rows in block.labels_and_groups() for group in source.sources_of(rows)[0]]
+    found: list[_Found] = [{group: [] for group in present}]
+    for rows in block if any(key(str(group)) in wanted for group in found[0]) else ():
+        groups, places = source.sources_of(rows)
         for place in (i for i, group in enumerate(groups) if key(str(group)) in wanted):
             numbered = rows.assign(group=None, row=block.data.row_numbers(rows.start, rows.stop))
-            found[-1][groups[place]] = [numbered[np.flatnonzero(places == place)]]
+            found.append({groups[place]: [numbered[np.flatnonzero(places == place)]]})
     return _merge(found)
 
 

@@ -121,8 +121,8 @@ def with_shared_schema(
         )
         known = ((own.label_names, labels), (own.group_names, groups))
         changes = [{a: to[a] for a in names if to[a] != a} for names, to in known]
-        transform = _Respelling(data.name, data.transform, *changes)
-        found.append(
-            replace(data, schema=schema, transform=transform if any(changes) else data.transform)
-        )
+        if any(changes):
+            transform = _Respelling(data.name, data.transform, *changes)
+            data = replace(data, transform=transform, respell=replace(transform, before=None))
+        found.append(replace(data, schema=schema))
     return found, [*merged_note("labels", labels), *merged_note("groups", groups)]

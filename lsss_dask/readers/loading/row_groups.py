@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from lsss_dask.arrays import Ints
-from lsss_dask.data.dataset import Dataset
+from lsss_dask.data.dataset import Dataset, keys_only
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.times import time_forms
 from lsss_dask.encoding.numbers import fits_float32
@@ -81,10 +81,10 @@ class ParquetDataset(Dataset):
         read_as = (part.spans, self.table.options, self.reader.roles, self.reader.stamp)
         return hashlib.sha256(ascii([*map(files.stamp, stored), read_as]).encode()).hexdigest()
 
-    def labels(self) -> Iterator[Any]:
-        columns = self.reader.roles
-        for cells, *_ in self._batches(0, self.n_rows, columns.keys):
-            yield columns.counted(cells)[1]
+    def read_keys(self, start: int, stop: int) -> Iterator[Rows]:
+        roles = self.reader.roles
+        for cells, _, at, wanted in self._batches(start, stop, roles.keys):
+            yield keys_only(*roles.counted(cells)[1:], at)[wanted]
 
     def row_numbers(self, start: int, stop: int) -> Ints:
         part, columns = self.part(start, stop), self.reader.roles

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lsss_dask.data.dataset import Dataset, MemoryDataset, check_shapes, read_step
+from lsss_dask.data.dataset import Dataset, MemoryDataset, check_shapes, keys_only, read_step
 from lsss_dask.data.roles import as_role
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
@@ -16,7 +16,6 @@ from lsss_dask.readers.zarr.arrays import CsrFeatures, Values
 from lsss_dask.readers.zarr.columns import Column, StoredColumn
 
 _MOST_CHUNKS_COUNTED = 50_000
-_LABELS_A_READ = 1 << 22
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -53,10 +52,9 @@ class ZarrDataset(Dataset):
     def part(self, start: int, stop: int) -> Self:
         return replace(self, y=self.y and self.y.part(start, stop))
 
-    def labels(self) -> Iterator[Any]:
-        assert self.y
-        for start in range(0, self.n_rows, _LABELS_A_READ):
-            yield self.y.read(start, min(start + _LABELS_A_READ, self.n_rows))
+    def read_keys(self, start: int, stop: int) -> Iterator[Rows]:
+        y, groups = (c.read(start, stop) if c else None for c in (self.y, self.groups))
+        yield keys_only(y, groups, start)
 
     def row_numbers(self, start: int, stop: int) -> Any:
         return self.numbers.read(start, stop) if self.numbers else np.arange(start, stop)
