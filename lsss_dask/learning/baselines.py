@@ -1,11 +1,11 @@
 """The usual alternatives: an estimator on the target alone, or pooled with a site column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from lsss_dask.arrays import Floats
+from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
@@ -14,6 +14,7 @@ from lsss_dask.learning.site_column import schema_with_site, with_site
 from lsss_dask.models.defaults import default_kind
 from lsss_dask.models.learner import Learner
 from lsss_dask.models.training import balances
+from lsss_dask.models.transfer.sites import with_site_column
 from lsss_dask.tasks.task import Task
 from lsss_dask.validation.loop import Split, Validation, rows_that_fit
 
@@ -74,8 +75,14 @@ class Baselines:
         schema = schema_with_site(self.schema, len(sample.sources) + 1)
         sites = np.r_[np.zeros(len(ours), np.intp), 1 + sample.source_of]
         learner = trial_learner(self.estimator, self.alone.task, schema, self.seed)
-        test = with_site(split.test, np.zeros(len(split.test), np.intp), schema)
-        return _predictions(learner, with_site(rows, sites, schema), test)
+
+        def marked(rows: Rows, sites: Ints) -> Rows:
+            rows = with_site(rows, sites, schema)
+            # LightGBM cannot split off a category of under 1% of the rows, as the target may be.
+            return rows if learner.schema else replace(rows, X=with_site_column(rows.X, sites == 0))
+
+        test = marked(split.test, np.zeros(len(split.test), np.intp))
+        return _predictions(learner, marked(rows, sites), test)
 
 
 def _predictions(learner: Learner, train: Rows, test: Rows) -> Floats:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
@@ -128,3 +129,18 @@ def test_sparse_rows_and_a_source_of_other_classes():
     model = lsss_dask.fit((sp.csr_matrix(X), y), (sp.csr_matrix(X), y + 5))
     assert model.n_sampled == 0
     assert np.mean(model.predict(sp.csr_matrix(new)) == truth) > 0.8
+
+
+def test_a_group_of_the_source_as_the_target_and_a_source_that_is_only_sampled():
+    sites = {"here": TARGET, **SOURCES, "tiny": sales(5, 4)}
+    table = pd.concat([rows.assign(shop=name) for name, rows in sites.items()])
+    model = lsss_dask.fit(
+        None, table, label="amount", group="shop", target_group="here", sample_rows=400
+    )
+    assert (model.n_target, model.target_group) == (80, "here")
+    found = [(source.name, source.n_rows) for source in model.sources]
+    assert found == [("north", 700), ("south", 700), ("small source 4", 5)]
+    assert 350 < model.n_sampled < 500
+    assert "of the 1,405 rows of 3 sources" in model.verdict
+    assert "raise --sample-rows" in model.verdict
+    assert r2_score(NEW.amount, model.predict(NEW)) > 0.6

@@ -8,6 +8,7 @@ from lsss_dask.engine.plan import Plan, bundle
 from lsss_dask.engine.running import run
 from lsss_dask.learning import sample as learning
 from lsss_dask.learning.inputs import open_transfer_inputs
+from lsss_dask.readers import scratch
 from lsss_dask.readers.loading.row_groups import ParquetDataset
 from toys import blobs, store
 
@@ -44,6 +45,8 @@ def test_stripes_stand_for_the_whole_input(monkeypatch):
 
 def test_a_sorted_table_is_sampled_fairly_from_a_few_of_its_row_groups(monkeypatch, tmp_path):
     monkeypatch.setattr(sampling, "STRIPE_ROWS", 500)
+    monkeypatch.setattr(scratch, "_HELD_BYTES", 0)
+    monkeypatch.setattr(scratch, "SENT_BYTES", 0)
     sizes = {("a", 0): 90_000, ("a", 1): 150, ("b", 0): 30, ("c", 0): 59_820, ("c", 1): 50_000}
     site, y = (np.repeat(column, list(sizes.values())) for column in zip(*sizes, strict=True))
     table = pd.DataFrame({"x": np.arange(len(y)) + 0.5, "y": y, "site": site})
