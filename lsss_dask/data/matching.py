@@ -166,6 +166,9 @@ def _names_of(
 ) -> tuple[str, ...]:
     if has_header(schema):
         return _names(schema)
+    labels = tuple(str(int(name.rpartition("_")[2]) - 1) for name in _names(schema))
+    if labels and {*wanted} <= {*labels}:  # as pandas numbered them, beside a column with a name
+        return labels
     if not has_header(reference[1]) and schema.feature_names:
         both = (schema, reference[1])
         if len({len({*_names(each), *each.left_out}) for each in both}) == 1:

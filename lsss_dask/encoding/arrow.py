@@ -19,7 +19,7 @@ def plain(column: Any) -> Any:
         return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
     if pa.types.is_dictionary(column.type):
         return plain(column.dictionary).take(column.indices)
-    if is_period(column.type):
+    if _is_period(column.type):
         return _periods(column)
     kind = plain_type(column.type)
     return column if kind == column.type else column.cast(kind)
@@ -35,14 +35,29 @@ def plain_type(kind: Any) -> Any:
         inner = kind.value_field.with_type(plain_type(kind.value_type))
         large = pa.types.is_large_list(kind)
         return pa.large_list(inner) if large else pa.list_(inner, getattr(kind, "list_size", -1))
+    if pa.types.is_map(kind):
+        return pa.map_(plain_type(kind.key_type), plain_type(kind.item_type))
     if kind == pa.binary_view():
         return pa.binary()
-    text = kind in (pa.large_string(), pa.string_view()) or is_period(kind)
+    text = kind in (pa.large_string(), pa.string_view()) or _is_period(kind)
     return pa.string() if text else kind
 
 
-def is_period(kind: Any) -> bool:
+def _is_period(kind: Any) -> bool:
     return getattr(kind, "extension_name", None) in ("pandas.period", "pandas.interval")
+
+
+def register_pandas_types(schema: Any) -> bool:
+    """Whether it has periods or intervals that Arrow did not know, and now will.
+
+    They read as bare numbers until the process has once converted some from pandas.
+    """
+    names = ((field.metadata or {}).get(b"ARROW:extension:name", b"") for field in schema)
+    if unknown := any(name.startswith(b"pandas.") for name in names):
+        import pandas as pd
+
+        pa.array(pd.period_range("2000", periods=1).array)
+    return unknown
 
 
 def _periods(column: Any) -> Any:

@@ -1,26 +1,28 @@
 """Files of any size become one Zarr store, which later jobs read without parsing anything."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from lsss_dask.data.dataset import Dataset
+from lsss_dask.data.dataset import Block, Dataset
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.roles import NO_SUBJECT
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+from lsss_dask.engine.graph import spans
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Coded, canonical, in_order
 from lsss_dask.readers import inputs
-from lsss_dask.readers.collecting import BegunStream, DiskBuffer, open_ingested
 from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.scratch import Scratch
-from lsss_dask.readers.subsets import numbered_rows
+from lsss_dask.readers.zarr.groups import open_zarr
 from lsss_dask.store import files
 from lsss_dask.store.replacing import replacing
 from lsss_dask.store.row_writer import RowWriter
 
+_CHUNKS_A_READ = 8
 _BLANK = {"subject": NO_SUBJECT, "time": np.nan, "weight": 1.0}
 
 
@@ -65,8 +67,6 @@ def _store(named: inputs.Named, options: ReadOptions, draft: str) -> Dataset:
     first, *others = begun = inputs.begin(named, [options] * len(named))
     if len({each.schema.labelled for each in begun}) > 1:
         raise InputError("some of the inputs have labels and some do not")
-    if not others and isinstance(first, BegunStream):
-        return first.into(DiskBuffer(lambda: draft))
     copies = f"{draft}/copies"
     how = Reading(Scratch(lambda: copies), local=True, every_word=True, missing=options.missing)
     datasets = inputs.finish(begun, how)
@@ -76,11 +76,19 @@ def _store(named: inputs.Named, options: ReadOptions, draft: str) -> Dataset:
     notes = tuple(dict.fromkeys(note for data in datasets for note in data.notes))
     with RowWriter(draft) as writer:
         for data in datasets:
-            for rows in numbered_rows(data):
+            for rows in _numbered_rows(data):
                 writer.append(_like_the_others(rows, data.name, schema) if others else rows)
         files.remove(copies)
         writer.finish(schema, notes, None if others else datasets[0].origin)
-    return open_ingested(draft, first.name, schema.grouped, None)
+    return open_zarr(draft, first.name, ReadOptions(group="groups" if schema.grouped else None))
+
+
+def _numbered_rows(data: Dataset) -> Iterator[Rows]:
+    """All rows in order, each with its number in its file as `extra["row"]`."""
+    for start, stop in spans(data.n_rows, _CHUNKS_A_READ * data.chunk_rows):
+        numbers = data.row_numbers(start, stop)
+        for rows in Block(data, start, stop):
+            yield rows.assign(row=numbers[rows.start - start : rows.stop - start])
 
 
 def _like_the_others(rows: Rows, name: str, schema: Schema) -> Rows:

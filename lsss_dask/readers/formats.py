@@ -104,6 +104,20 @@ def open_text(
             raise not_text(location, name, encoding) from None
 
 
+def spans_of_lines(location: str, encoding: str, skipped: int, n_bytes: int) -> list[range]:
+    """Spans for `open_text` below the first `skipped` lines; or none if it must be read whole."""
+    fs, path = files.filesystem(location)
+    size = fs.size(path)
+    if size <= n_bytes or is_compressed(path) or "\n".encode(encoding) != b"\n":
+        return []
+    with open_bytes(location) as stream:
+        lines = stream.read(1 << 21).splitlines(keepends=True)
+    if len(lines) <= skipped or not all(line.endswith(b"\n") for line in lines[: skipped + 1]):
+        return []  # its lines end in a bare CR, or are very long
+    starts = range(sum(map(len, lines[:skipped])), size, n_bytes)
+    return [range(start, min(start + n_bytes, size)) for start in starts]
+
+
 def not_text(location: str, name: str, encoding: str) -> InputError:
     """The file's first bytes choose the advice."""
     with open_bytes(location) as stream:

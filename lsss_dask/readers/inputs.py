@@ -19,17 +19,17 @@ from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.encoding.memory import library_of
 from lsss_dask.errors import InputError
 from lsss_dask.readers import formats
-from lsss_dask.readers.collecting import BegunStream
-from lsss_dask.readers.matrix_files import SvmlightStream, open_npz
+from lsss_dask.readers.npz import open_npz
 from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.scratch import Scratch
 from lsss_dask.readers.together import read_together
 from lsss_dask.store import files
 
 if TYPE_CHECKING:
+    from lsss_dask.readers.loading.svmlight import SvmlightFile
     from lsss_dask.readers.loading.table import OpenTable
 
-    Begun: TypeAlias = Dataset | OpenTable | BegunStream
+    Begun: TypeAlias = Dataset | OpenTable | SvmlightFile
 
 Named = Sequence[tuple[str, Any]]
 
@@ -174,6 +174,7 @@ def _open(name: str, item: Any, options: ReadOptions, every_row: bool = False) -
 
 def _open_files(named: Sequence[tuple[str, Origin]], every_row: bool = False) -> list["Begun"]:
     """A table with no header takes that of another as wide."""
+    from lsss_dask.readers.loading.svmlight import SvmlightFile
     from lsss_dask.readers.loading.table import OpenTable
     from lsss_dask.readers.tables.any_format import open_table
     from lsss_dask.readers.tables.roles import ColumnRoles
@@ -183,7 +184,7 @@ def _open_files(named: Sequence[tuple[str, Origin]], every_row: bool = False) ->
     found: list[Begun] = []
     for (name, origin), table in zip(named, opened, strict=True):
         if table is None:
-            found.append(BegunStream(name, origin, SvmlightStream(name, origin)))
+            found.append(SvmlightFile(name, origin))
             continue
         if not table.has_header and len(table.names) in headers:
             table = replace(table, names=headers[len(table.names)])

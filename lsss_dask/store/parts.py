@@ -1,7 +1,9 @@
 """Which files of a Parquet folder hold its rows, in what order, and what their paths say."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -23,6 +25,7 @@ _SAVE_PLAIN = "save its rows as plain Parquet"
 class DataFile(NamedTuple):
     location: str
     partition: Mapping[str, Any]  # the columns that have one value in the file, and are not in it
+    columns: tuple[str, ...] = ()  # of its table, if a log lists them; the file may have others
 
 
 def data_files(location: str, plain_listing: bool = False) -> list[DataFile]:
@@ -34,7 +37,8 @@ def data_files(location: str, plain_listing: bool = False) -> list[DataFile]:
     fs, root = files.filesystem(location)
     if fs.isfile(root):
         return [DataFile(location, {})]
-    inside = sorted(path[len(root) :] for path in fs.find(root))
+    linked = files.is_local(location) and not plain_listing
+    inside = sorted(path[len(root) :] for path in (_walk(root) if linked else fs.find(root)))
     shown = [path for path in inside if not re.search(r"/(\.|_[^/=]*(/|$))", path)]
     if plain_listing:
         paths = [p for p in shown if re.search(_PLAIN_NAME, p) and "/_" not in p]
@@ -46,6 +50,22 @@ def data_files(location: str, plain_listing: bool = False) -> list[DataFile]:
     whole = r"-?[0-9]{1,9}" if plain_listing else r"0|-?[1-9][0-9]{0,17}"  # site=01 stays text
     partitions = _with_numbers([_partition(path) for path in paths], whole)
     return [DataFile(location + path, each) for path, each in zip(paths, partitions, strict=True)]
+
+
+def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+    """The files in a folder and in those that it links to, except by a second name for one."""
+    above = (*above, os.path.realpath(folder))
+    for entry in list(os.scandir(folder)):
+        if not entry.is_dir():
+            if entry.is_symlink() and "=" in entry.name and not os.path.exists(entry):
+                raise InputError(f"{entry.path} is a link to a partition that does not exist")
+            yield entry.path
+            continue
+        target = Path(entry.path).resolve()
+        circular = any(Path(each).is_relative_to(target) for each in above)
+        alias = entry.is_symlink() and "=" not in entry.name and target.is_relative_to(above[0])
+        if not (circular or alias):
+            yield from _walk(entry.path, above)
 
 
 def _require_no_log(location: str, inside: list[str]) -> None:
@@ -114,6 +134,7 @@ def _live_delta_files(location: str) -> list[DataFile]:
         if marks and any(batch.num_rows for batch in table.deletion_vectors()):
             raise InputError(f"{location} is a Delta table with deletion vectors; {_SAVE_PLAIN}")
         added = pa.table(table.get_add_actions())
+        columns = tuple(field.name for field in table.schema().fields)
     except deltalake.exceptions.DeltaError as error:
         raise InputError(f"{location} cannot be read as a Delta table: {error}") from None
     wanted = [
@@ -123,4 +144,7 @@ def _live_delta_files(location: str) -> list[DataFile]:
     rows.sort(key=lambda row: (row["modification_time"], _natural(row["path"])))
     if elsewhere := [row["path"] for row in rows if ":/" in row["path"]]:
         raise InputError(f"{location} has rows in another place, {elsewhere[0]}; {_SAVE_PLAIN}")
-    return [DataFile(f"{location}/{unquote(r['path'])}", r.get("partition") or {}) for r in rows]
+    return [
+        DataFile(f"{location}/{unquote(r['path'])}", r.get("partition") or {}, columns)
+        for r in rows
+    ]

@@ -16,7 +16,7 @@ MORE_MEMORY = (
     "smaller chunks, as `lsss-dask ingest` writes them"
 )
 
-# Arrow, DuckDB and LightGBM pass on the system's words in errors of their own.
+# Arrow and LightGBM pass on the system's words in errors of their own.
 _NO_SPACE = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 _NO_MEMORY = (os.strerror(errno.ENOMEM), "std::bad_alloc", "Out of Memory Error")
 

@@ -51,7 +51,7 @@ class Copier:
     def _in_parts(self, table: Table, location: str, workers: Workers) -> bool:
         """A part cannot tell a bad file from a cut inside a quote, nor number its rows."""
         pieces = list(enumerate(parts.split(table)))
-        if len(pieces) > 1 and not table.typed:
+        if len(pieces) > 1 and not isinstance(table, ParquetTable):
             files.remove(self.folder)
             with suppress(InputError):
                 return bool(list(workers.map(self._copy_part, pieces, location)))

@@ -2,10 +2,10 @@
 
 import hashlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ import pyarrow as pa
 from lsss_dask.arrays import Ints
 from lsss_dask.data.dataset import Dataset, keys_only
 from lsss_dask.data.rows import Rows
+from lsss_dask.data.schema import Schema
 from lsss_dask.data.times import time_forms
 from lsss_dask.encoding.numbers import fits_float32
 from lsss_dask.errors import InputError
@@ -23,12 +24,27 @@ from lsss_dask.readers.loading.survey import Survey, Surveyor
 from lsss_dask.readers.loading.workers import Workers
 from lsss_dask.readers.tables import parts
 from lsss_dask.readers.tables.parquet import ParquetTable
+from lsss_dask.readers.tables.roles import ColumnRoles
 from lsss_dask.store import files
 
 _MOST_CHUNK_ROWS = 1 << 22
 _GROUPS_IF_UNEVEN = 4  # in a chunk: each end of a task's range may waste most of a row group
 _FEWEST_TASKS = 16
 _MOST_SEARCHED = 16  # parts, of a million rows or so, in which categories are looked for
+
+
+class BatchReader(Protocol):
+    """Makes rows of a table's batches, as `RowReader` does."""
+
+    @property
+    def roles(self) -> ColumnRoles: ...
+    @property
+    def needs(self) -> Sequence[str]: ...
+    @property
+    def coded(self) -> Collection[str]: ...
+    @property
+    def stamp(self) -> str: ...
+    def __call__(self, cells: Any, first_row: int) -> Rows: ...
 
 
 class Span(NamedTuple):
@@ -43,21 +59,26 @@ class Span(NamedTuple):
 class ParquetDataset(Dataset):
     table: ParquetTable
     spans: tuple[Span, ...]  # one for each of the table's row groups
-    reader: RowReader
+    reader: BatchReader
 
     @classmethod
     def of(
-        cls, table: ParquetTable, location: str, counts: Sequence[int], reader: RowReader
+        cls,
+        table: ParquetTable,
+        location: str,
+        counts: Sequence[int],
+        reader: BatchReader,
+        row_bytes: int,
     ) -> Self:
-        """`counts` has the rows that count in each row group."""
+        """`counts` has the rows that count in each row group. The caller gives it a schema."""
         stops = np.cumsum([0, *counts]).tolist()
         firsts = np.cumsum([0, *(group.n_rows for group in table.row_groups)]).tolist()
         return cls(
             name=table.name,
             n_rows=stops[-1],
-            schema=reader.encoder.schema,
+            schema=Schema(0),
             chunk_rows=_chunk_rows(counts),
-            row_bytes=reader.encoder.width * (4 if is_single(table, reader) else 8),
+            row_bytes=row_bytes,
             location=location,
             table=table,
             spans=tuple(map(Span, stops, stops[1:], firsts)),

@@ -11,12 +11,8 @@ from lsss_dask.encoding.kinds import is_identifier_name
 from lsss_dask.names import Names
 from lsss_dask.readers.loading.table import SAMPLE_ROWS, OpenTable
 from lsss_dask.readers.reading import Reading
-from lsss_dask.readers.tables.roles import ColumnRoles
+from lsss_dask.readers.tables.roles import PERSON, ColumnRoles
 
-_PERSON = re.compile(
-    r"(?i)(patient|subject|participant|person|customer|client|user|member|student|employee|"
-    r"respondent|speaker|household|account)[\W_]?(id|key|no|nr|nbr|num|number)\W*$"
-)
 #: Row numbers repeat in tables that were joined end to end, and a code's values by their nature.
 _NO_SUBJECT = re.compile(
     r"(?i)index|idx|(^|[\W_])row|^unnamed|(type|categor|class|status|kind|source|code|disposition)"
@@ -47,11 +43,11 @@ def _find_subject(opened: OpenTable, how: Reading) -> str | None:
         name
         for name in table.names
         if name not in taken
-        and (_PERSON.search(name) or (is_identifier_name(name) and not _NO_SUBJECT.search(name)))
+        and (PERSON.search(name) or (is_identifier_name(name) and not _NO_SUBJECT.search(name)))
     ]
     cells = opened.sample(named, SAMPLE_ROWS, how).columns if named else {}
     found = [
-        (not _PERSON.search(name), n_subjects, name)
+        (not PERSON.search(name), n_subjects, name)
         for name in named
         if (n_subjects := _subjects(name, cells[name], columns))
     ]
@@ -69,7 +65,7 @@ def _subjects(name: str, column: Any, columns: ColumnRoles) -> int:
     counts = found.field("counts").to_numpy()[[words[place] is not None for place in places]]
     if not len(counts) or counts.max() == 1:
         return 0
-    if _PERSON.search(name):
+    if PERSON.search(name):
         return len(counts) if len(counts) >= _FEWEST_PEOPLE else 0
     spread = len(counts) >= _FEWEST_OTHERS and counts.max() <= _LARGEST_SHARE * counts.sum()
     return len(counts) if spread else 0

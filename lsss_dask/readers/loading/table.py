@@ -26,7 +26,7 @@ from lsss_dask.readers import formats
 from lsss_dask.readers.loading import footers
 from lsss_dask.readers.loading.copying import Copier
 from lsss_dask.readers.loading.reader import RowReader
-from lsss_dask.readers.loading.row_groups import ParquetDataset, survey_row_groups
+from lsss_dask.readers.loading.row_groups import ParquetDataset, is_single, survey_row_groups
 from lsss_dask.readers.loading.sampling import sample_of
 from lsss_dask.readers.loading.survey import Survey, Surveyor
 from lsss_dask.readers.loading.workers import Workers
@@ -34,7 +34,7 @@ from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.tables import parts
 from lsss_dask.readers.tables.in_memory import ArrowTable, MemoryTable
 from lsss_dask.readers.tables.parquet import ParquetTable
-from lsss_dask.readers.tables.roles import ColumnRoles
+from lsss_dask.readers.tables.roles import ColumnRoles, may_identify
 from lsss_dask.readers.tables.table import Table
 
 SAMPLE_ROWS = 1 << 16
@@ -100,21 +100,23 @@ class OpenTable:
         table, held, n_bytes = self.table, [], 0
         if isinstance(table, MemoryTable) or footers.is_large(table) or len(parts.split(table)) > 1:
             return self
-        for cells in table.batches():
+        unused = {name for name in self.roles.unwanted if not may_identify(name)}
+        names = tuple(name for name in table.names if name not in unused) or table.names[:1]
+        for cells in table.read(names):
             held.append(cells)
             if (n_bytes := n_bytes + cells.nbytes) > how.scratch.most_held:
                 return self
         if not held:
             raise InputError(f"{self.name} has no rows")
         frame = pa.Table.from_batches(held)
-        stored = ArrowTable(name=self.name, names=table.names, options=table.options, frame=frame)
+        stored = ArrowTable(name=self.name, names=names, options=table.options, frame=frame)
         return replace(self, stored=stored)
 
     def sample(self, names: Sequence[str], n_rows: int, how: Reading, number: int = 0) -> Sample:
         """These columns, in about `n_rows` at most. `number` is the table's among the inputs."""
         roles, subject = self.roles, self.roles.roles.get("subject")
         needs = list(dict.fromkeys(filter(None, [*names, *roles.keys, subject])))
-        cells, numbers = sample_of(self.stored, needs, n_rows, _workers(how))
+        cells, numbers = sample_of(self.stored, needs, n_rows, Workers.of(how))
         if cells is None:
             raise InputError(f"{self.name} has no rows")
         row, y, groups = roles.counted(cells)
@@ -141,10 +143,11 @@ class OpenTable:
 
     def shared(self, wanted: Sequence[str], numbers: Collection[str], how: Reading) -> Self:
         """With its rows where workers can read them. A copy has `wanted`, with `numbers` parsed."""
+        self.table.require_values(wanted)
         if isinstance(self.stored, MemoryTable):
             return self
         assert self.origin
-        origin, workers = self.origin, _workers(how)
+        origin, workers = self.origin, Workers.of(how)
         if isinstance(self.stored, ParquetTable) and workers.see(origin.location):
             return replace(self, location=origin.location)
         folder = how.scratch.location(f"{self.name} {origin.location} {origin.options}")
@@ -172,27 +175,33 @@ class OpenTable:
         if isinstance(self.stored, MemoryTable):
             return reader.all_rows(self.stored.rows(slice(n_rows)))
         read = partial(_first_rows, reader, n_rows)
-        return next(_workers(how).map(read, parts.split(self.stored)[:1], str(self.location)))
+        return next(Workers.of(how).map(read, parts.split(self.stored)[:1], str(self.location)))
 
     def dataset(self, reader: RowReader) -> Dataset:
-        data, origin, survey = self._dataset(reader), self.origin, self.survey
-        if origin and formats.stamp(origin.location, origin.plain_listing) != origin.stamp:
-            raise InputError(f"{self.name} changed while it was read")
+        data, survey = self._dataset(reader), self.survey
+        self.require_unchanged()
         notes = self.table.notes_on([name for name in reader.needs if name in self.table.names])
         lack = " or ".join(map(repr, self.roles.keys))
         note = f"Rows of {self.name} with no {lack} were left out: {survey.n_unlabelled:,}."
         return replace(
             data,
             schema=self.schema,
-            origin=origin,
+            origin=self.origin,
             notes=(*notes, note) if survey.n_unlabelled else notes,
             checked=True,
             written_labels=survey.written,
         )
 
+    def require_unchanged(self) -> None:
+        origin = self.origin
+        if origin and formats.stamp(origin.location, origin.plain_listing) != origin.stamp:
+            raise InputError(f"{self.name} changed while it was read")
+
     def _dataset(self, reader: RowReader) -> Dataset:
         if isinstance(self.stored, ParquetTable):
-            return ParquetDataset.of(self.stored, str(self.location), self.survey.counts, reader)
+            row_bytes = reader.encoder.width * (4 if is_single(self.stored, reader) else 8)
+            counts = self.survey.counts
+            return ParquetDataset.of(self.stored, str(self.location), counts, reader, row_bytes)
         assert isinstance(self.stored, MemoryTable)
         rows, numbers = reader.all_rows(self.stored), None
         data = in_memory(self.name, rows.X, rows.y if self.y is None else self.y)
@@ -210,12 +219,8 @@ class OpenTable:
     def _survey(self, surveyor: Surveyor, how: Reading) -> Survey:
         if not isinstance(self.stored, ParquetTable):
             return surveyor(self.stored)
-        workers, location = _workers(how), str(self.location)
+        workers, location = Workers.of(how), str(self.location)
         return survey_row_groups(self.stored, location, surveyor, workers, how.every_word)
-
-
-def _workers(how: Reading) -> Workers:
-    return Workers(how.client, how.scratch.heartbeat, how.local)
 
 
 def _first_rows(reader: RowReader, n_rows: int, table: Table) -> Rows:

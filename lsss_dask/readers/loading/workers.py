@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from dask.system import CPU_COUNT
 
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import current_client, run
+from lsss_dask.readers.reading import Reading
 from lsss_dask.store import files
 
 Value = TypeVar("Value")
@@ -24,6 +25,10 @@ class Workers:
     client: Any = None  # as jobs take it
     heartbeat: Callable[[], object] | None = None
     local: bool = False  # use this machine's threads, whatever the client
+
+    @classmethod
+    def of(cls, how: Reading) -> Self:
+        return cls(how.client, how.scratch.heartbeat, how.local)
 
     def map(
         self, function: Callable[[Any], Value], items: Sequence[Any], *locations: str

@@ -18,7 +18,6 @@ from lsss_dask.errors import InputError
 from lsss_dask.readers import formats
 from lsss_dask.readers.tables.sniffing import MAX_ROW_CHARACTERS, Dialect, Layout, sniff_text
 from lsss_dask.readers.tables.table import Table
-from lsss_dask.store import files
 
 _BLOCK_CHARACTERS = 2 << 20  # and up to four times that for wide tables
 
@@ -38,17 +37,9 @@ class TextTable(Table):
 
     def split(self, n_bytes: int) -> Sequence[Table]:
         """A cut inside quotes leaves one open in the piece before it, which is then refused."""
-        fs, path = files.filesystem(self.location)
-        size, encoding = fs.size(path), self.options.encoding
-        if size <= n_bytes or formats.is_compressed(path) or "\n".encode(encoding) != b"\n":
-            return [self]
-        with formats.open_bytes(self.location) as stream:
-            lines = stream.read(_BLOCK_CHARACTERS).splitlines(keepends=True)
         skipped = self.layout.skip_lines
-        if len(lines) <= skipped or not all(line.endswith(b"\n") for line in lines[: skipped + 1]):
-            return [self]  # its lines end in a bare CR, or are very long
-        starts = range(sum(map(len, lines[:skipped])), size, n_bytes)
-        return [replace(self, span=range(start, min(start + n_bytes, size))) for start in starts]
+        spans = formats.spans_of_lines(self.location, self.options.encoding, skipped, n_bytes)
+        return [replace(self, span=span) for span in spans] or [self]
 
     def batches(self) -> Iterator[Any]:
         dialect, unfinished = self.dialect, ""

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.encoding.arrow import register_pandas_types
 from lsss_dask.errors import InputError
 from lsss_dask.readers import formats
 from lsss_dask.readers.tables.table import Table, categorical_in, named_columns, plain_batch
@@ -30,14 +31,16 @@ def _opened(location: str, name: str) -> Iterator[tuple[Any, Iterator[Any]]]:
     how = pa.ipc.IpcReadOptions(use_threads=False)
     with formats.open_bytes(location) as stream:
         is_file = stream.read(6) == b"ARROW1"
-        stream.seek(0)
+
+        def begin() -> Any:
+            stream.seek(0)
+            return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream, options=how)
+
         try:
-            if is_file:
-                file = pa.ipc.open_file(stream, options=how)
-                yield file.schema, map(file.get_batch, range(file.num_record_batches))
-            else:
-                reader = pa.ipc.open_stream(stream, options=how)
-                yield reader.schema, reader
+            reader = begin()
+            reader = begin() if register_pandas_types(reader.schema) else reader
+            stored = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
+            yield reader.schema, stored
         except pa.ArrowException as error:
             raise InputError(f"{name} cannot be read as Feather: {error}") from None
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.encoding.arrow import column_of
@@ -63,14 +64,20 @@ def _common_type(a: Any, b: Any) -> Any:
 
 def open_json_lines(location: str, name: str, options: ReadOptions) -> Table:
     """Takes a pass over the file, since any line may bring a new column or a wider type."""
-    types: dict[str, Any] = {}
+    types, long = dict[str, Any](), set()
     for records in _records(location, name, options.encoding):
         keys = dict.fromkeys(key for record in records for key in record)
         if len(types.keys() | keys) > MAX_COLUMNS:
             raise InputError(f"{name} has more keys than the limit of {MAX_COLUMNS:,} columns")
         for key in keys:
-            kind = column_of([record.get(key) for record in records]).type
-            types[key] = _common_type(types.get(key, kind), kind)
+            column = column_of([record.get(key) for record in records])
+            types[key] = _common_type(types.get(key, column.type), column.type)
+            if (
+                column.type == pa.int64()
+                and max(map(abs, pc.min_max(column).as_py().values())) > 1 << 53
+            ):
+                long.add(key)
+    types |= {key: pa.string() for key in long if types[key] == pa.float64()}  # would be rounded
     if not types:
         raise InputError(f"{name} is empty")
     names, schema = named_columns(list(types)), pa.schema(types)

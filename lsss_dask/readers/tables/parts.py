@@ -5,7 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from lsss_dask.readers.tables.parquet import ParquetTable, RowGroup
+from lsss_dask.readers.tables.parquet import ParquetTable
+from lsss_dask.readers.tables.parquet_files import RowGroup
 from lsss_dask.readers.tables.table import Table
 
 PART_BYTES = 1 << 24

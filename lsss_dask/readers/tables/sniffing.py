@@ -6,11 +6,9 @@ One set of options serves all of a job's files, so an option yields to a file th
 import csv
 import io
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain, compress
-from pathlib import Path
 from typing import NamedTuple
 
 from lsss_dask.data.options import ReadOptions
@@ -22,8 +20,7 @@ from lsss_dask.readers.tables.table import named_columns
 
 MAX_ROW_CHARACTERS = 1 << 24
 _SAMPLE_CHARACTERS = 1 << 17
-_SNIFFED_CHARACTERS = 1 << 18  # of a line; DuckDB takes 2 MB
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ",|;\t"  # each wins a tie with those before it
 _EVEN = 0.9
 _MAX_TITLE_ROWS = 30
 
@@ -68,7 +65,7 @@ def sniff_text(location: str, name: str, options: ReadOptions) -> tuple[Dialect,
         raise InputError(f"{name} is empty")
     if "\0" in sample[:2]:  # UTF-16 with no byte-order mark is also valid UTF-8
         raise not_text(location, name, options.encoding)
-    dialect = _find_dialect(sample, name, options.separator).after_seeing(sample)
+    dialect = _find_dialect(sample, options.separator).after_seeing(sample)
     csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
     reader = csv.reader(
         io.StringIO(dialect.prepared(sample), newline=""),
@@ -86,7 +83,7 @@ def find_layout(sample: Rows, name: str, options: ReadOptions, separator: str = 
         raise InputError(f"{name} is empty")
     [(width, _)] = Counter(len(row) for row in reversed(rows.values())).most_common(1)
     cells = _find_decimal(list(rows.values()), separator, options)
-    line = _find_header(rows, width, cells.decimal, options)
+    line = _find_header(rows, width, options)
     if line == 0:
         first = min(line for line, row in rows.items() if len(row) > width // 2)
         above = max((line for line in sample if line < first), default=0)
@@ -111,27 +108,8 @@ def _first_lines(location: str, name: str, options: ReadOptions) -> tuple[str, b
     return "".join(lines), False
 
 
-def _sniff(text: str, **known: object) -> tuple[str, bool]:
-    """DuckDB's view of the text: its separator, and whether it has a header."""
-    import duckdb
-
-    settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    arguments = "".join(f", {name} = ${name}" for name in known)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        duckdb.connect(config={**settings, "threads": 1}) as connection,
-    ):
-        sample = Path(folder, "sample.csv")
-        sample.write_text(text, "utf-8", newline="")
-        [(separator, has_header)] = connection.execute(
-            f"SELECT Delimiter, HasHeader FROM sniff_csv($sample{arguments})",
-            {"sample": str(sample), **known},
-        ).fetchall()
-    return separator, has_header
-
-
-def _find_dialect(sample: str, name: str, given: str | None) -> Dialect:
-    """The sniffer is misled by line breaks in cells and by a cut, so it sees no quoted text."""
+def _find_dialect(sample: str, given: str | None) -> Dialect:
+    """Quoted text may hold separators and line breaks, so it is taken out first."""
     edge = re.escape(f"{_SEPARATORS}{given or ''}\r\n ")
     plain, escaped = (
         re.sub(rf'(?s)(?<![^{edge}])"(?:{inside})*+("(?![^{edge}])|\Z)', _stand_in, sample)
@@ -139,30 +117,21 @@ def _find_dialect(sample: str, name: str, given: str | None) -> Dialect:
     )
     is_escaped = escaped.count('"') < plain.count('"')  # those left over belong to no cell
     bare = (escaped if is_escaped else plain).replace('"', "")
-    lines = [line[:_SNIFFED_CHARACTERS] for line in re.split("[\r\n]", bare) if line.strip()]
-    return Dialect(_find_separator(lines or ["x"], name, given), is_escaped)
+    lines = [line for line in re.split("[\r\n]", bare) if line.strip()]
+    return Dialect(_find_separator(lines or ["x"], given), is_escaped)
 
 
 def _stand_in(cell: re.Match[str]) -> str:
     return "x" if cell[1] else 'x"'
 
 
-def _find_separator(lines: Sequence[str], name: str, given: str | None) -> str:
+def _find_separator(lines: Sequence[str], given: str | None) -> str:
     evenness = {each: _evenness(lines, each) for each in _SEPARATORS}
     if given and (_evenness(lines, given) > _EVEN or max(evenness.values()) <= _EVEN):
         return given
-    seen = [each for each, share in evenness.items() if share]
-    if len(seen) == 1 and evenness[seen[0]] == 1:  # most files, which need not wait for DuckDB
-        return seen[0]
-    import duckdb
-
-    try:
-        found, _ = _sniff("\n".join(lines), all_varchar=True, null_padding=True, strict_mode=False)
-    except duckdb.Error:
-        raise InputError(f"{name} has no clear separator; name it with --separator") from None
     # Decimal commas too can give each line the same number of cells.
-    rival = max(";\t|", key=evenness.__getitem__)
-    return rival if found == "," and evenness[rival] >= max(evenness[","], _EVEN) else found
+    found = max(reversed(_SEPARATORS), key=evenness.__getitem__)
+    return found if evenness[found] else ","
 
 
 def _evenness(lines: Sequence[str], separator: str) -> float:
@@ -198,8 +167,8 @@ def _thousands_beside_units(rows: Sequence[Sequence[str]]) -> bool:
     return bool(columns_with(grouped_digits(".")) & columns_with(r"-?\d{1,3}"))
 
 
-def _find_header(rows: Rows, width: int, decimal: str, options: ReadOptions) -> int:
-    """The header's line, or 0. Titles may be padded to full width, which misleads the sniffer."""
+def _find_header(rows: Rows, width: int, options: ReadOptions) -> int:
+    """The header's line, or 0. Titles above it may be padded to full width."""
     held = {
         line: list(compress(range(len(row)), map(str.strip, row))) for line, row in rows.items()
     }
@@ -220,20 +189,29 @@ def _find_header(rows: Rows, width: int, decimal: str, options: ReadOptions) -> 
         return named or 0
     line = max(candidates[:3], key=lambda line: min(filled[line], used - 1))
     below = [row for after, row in rows.items() if after > line and len(row) == width]
-    return line if _is_header(rows[line], below[:200], decimal) else 0
+    return line if _is_header(rows[line], below[:200]) else 0
 
 
-def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], decimal: str) -> bool:
-    recurring = sum(cell in column for cell, *column in zip(row, *below, strict=False))
-    if below and 2 * recurring > len(row):
-        return False  # the sniffer takes any first row for a header when all columns are text
-    if len(row) != len(below[0] if below else ()):
+def _is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Words above numbers are a header. Above other words, they are unless they recur."""
+    if not below or len(row) != len(below[0]):
         return not any(map(_is_number, row))
-    text = io.StringIO()
-    short = ([" ".join(cell[:40].split()) for cell in each] for each in [row, *below])
-    csv.writer(text, delimiter=";").writerows(short)
-    known = {"delim": ";", "skip": 0, "decimal_separator": decimal, "nullstr": list(MISSING_NUMBER)}
-    return _sniff(text.getvalue(), **known, auto_type_candidates=["DOUBLE", "VARCHAR"])[1]
+    columns = [
+        [c for c in map(str.strip, cells) if c not in MISSING_NUMBER]
+        for cells in zip(*below, strict=True)
+    ]
+    if {*map(str.strip, row)} == {
+        *map(str, range(len(row)))
+    }:  # pandas' labels for nameless columns
+        return len(row) > 4 or sum(not any(map(str.isdecimal, cells)) for cells in columns) > 1
+    if 2 * sum(cell in column for cell, *column in zip(row, *below, strict=True)) > len(row):
+        return False
+    above = [
+        c.strip()
+        for c, cells in zip(row, columns, strict=True)
+        if cells and all(map(_is_number, cells))
+    ]
+    return not above or not all(_is_number(cell) or cell in MISSING_NUMBER for cell in above)
 
 
 def _is_number(cell: str) -> bool:

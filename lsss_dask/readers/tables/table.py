@@ -59,6 +59,9 @@ class Table(ABC):
         """What the user should know of where these columns came from."""
         return ()
 
+    def require_values(self, columns: Sequence[str]) -> None:  # noqa: B027
+        """Raise an `InputError` if any of these columns does not hold what its cells show."""
+
     def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Iterator[Any]:
         """Batches of these columns. Text in `coded` may arrive as a dictionary."""
         return (cells.select(columns) for cells in self.batches())

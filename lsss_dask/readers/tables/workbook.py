@@ -16,6 +16,7 @@ from lsss_dask.encoding.cells import Cells
 from lsss_dask.errors import InputError
 from lsss_dask.names import Names, key, listing
 from lsss_dask.readers import formats
+from lsss_dask.readers.tables.formulas import uncalculated_columns
 from lsss_dask.readers.tables.sniffing import Layout, find_layout
 from lsss_dask.readers.tables.table import Table
 
@@ -27,6 +28,7 @@ class SheetTable(Table):
     rows: Any
     layout: Layout
     notes: tuple[str, ...]
+    uncalculated: frozenset[int]  # the places of the columns that have such formulas
 
     @property
     def cells(self) -> Cells:
@@ -41,6 +43,15 @@ class SheetTable(Table):
     def notes_on(self, columns: Sequence[str]) -> tuple[str, ...]:
         return self.notes
 
+    def require_values(self, columns: Sequence[str]) -> None:
+        if names := [
+            n for j, n in enumerate(self.names) if j in self.uncalculated and n in columns
+        ]:
+            raise InputError(
+                f"{self.name} has formulas that were never calculated in {listing(names)}; open "
+                "it in a spreadsheet and save it, or give those columns to --drop"
+            )
+
     def batches(self) -> Iterator[Any]:
         for start in range(0, len(self.rows), self.batch_rows):
             yield self.rows.slice(start, self.batch_rows).rename_columns(self.names)
@@ -48,15 +59,22 @@ class SheetTable(Table):
 
 def open_workbook(location: str, name: str, options: ReadOptions) -> Table:
     with formats.open_bytes(location) as stream:
-        content = io.BytesIO(stream.read())
+        content = stream.read()
     try:
-        book = calamine.CalamineWorkbook.from_filelike(content)
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet, others = _chosen_sheet(book, name, options)
-        rows = _values(sheet)
+        rows, merged = _values(sheet), _merged_ranges(sheet)
     except calamine.CalamineError as error:
         raise InputError(f"{name} cannot be read as a workbook: {error}") from None
+    for (top, left), (bottom, _) in merged:
+        _fill(rows, range(top, bottom + 1), range(left, left + 1))
     layout = _layout(rows, name, options)
-    data = [row for row in rows[layout.skip_lines :] if any(cell is not None for cell in row)]
+    for (top, left), (bottom, right) in merged:  # above the header and across all, it is a title
+        if top >= layout.skip_lines and right + 1 - left < len(layout.names):
+            _fill(rows, range(top, bottom + 1), range(left, right + 1))
+    data = rows[layout.skip_lines :]
+    while data and all(cell is None for cell in data[-1]):
+        data.pop()
     columns = [
         column_of([row[j] for row in data], decimal=layout.cells.decimal)
         for j in range(len(layout.names))
@@ -69,6 +87,9 @@ def open_workbook(location: str, name: str, options: ReadOptions) -> Table:
         rows=pa.record_batch(columns, layout.names),
         layout=layout,
         notes=(note,) if others else (),
+        uncalculated=frozenset(
+            j - sheet.start[1] for j in uncalculated_columns(content, sheet.name)
+        ),
     )
 
 
@@ -109,13 +130,24 @@ def _mentions(sheet: Any, label: str) -> bool:
 def _values(sheet: Any) -> list[list[Any]]:
     """From the first row, so that --header-line counts as the sheet does."""
     stored = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    rows = [[_value(cell) for cell in row] for row in stored]
+    first = sheet.start[1] if sheet.start else 0
+    return [[_value(cell) for cell in row[first:]] for row in stored]
+
+
+def _merged_ranges(sheet: Any) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """Their corners, with columns counted from the first that is used."""
     with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
-        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
-            if left == right and left < len(rows[0]):  # a value that stands beside several rows
-                for row in rows[top + 1 : bottom + 1]:
-                    row[left] = rows[top][left]
-    return [row[sheet.start[1] :] for row in rows]
+        first = sheet.start[1] if sheet.start else 0
+        corners = (((a, b - first), (c, d - first)) for (a, b), (c, d) in sheet.merged_cell_ranges)
+        return [each for each in corners if 0 <= each[0][1] < sheet.width]
+    return []
+
+
+def _fill(rows: list[list[Any]], down: range, across: range) -> None:
+    """Give every cell of a merged range the value that it shows."""
+    for row in rows[down.start : down.stop]:
+        for column in across[: len(row) - across.start]:
+            row[column] = rows[down.start][across.start]
 
 
 def _value(cell: Any) -> Any:
