@@ -21,22 +21,29 @@ def plain(column: Any) -> Any:
         return plain(column.dictionary).take(column.indices)
     if _is_period(column.type):
         return _periods(column)
-    kind = plain_type(column.type)
-    return column if kind == column.type else column.cast(kind)
+    for coded in (True, False):  # Arrow cannot decode a dictionary of views in one step
+        if (kind := plain_type(column.type, coded)) != column.type:
+            column = column.cast(kind)
+    return column
 
 
-def plain_type(kind: Any) -> Any:
-    """Without dictionaries or views, which many of Arrow's functions lack, at any depth."""
+def plain_type(kind: Any, coded: bool = False) -> Any:
+    """Without views, which many of Arrow's functions lack, and unless `coded` dictionaries."""
+
+    def inner(field: Any) -> Any:
+        return field.with_type(plain_type(field.type, coded))
+
     if pa.types.is_dictionary(kind):
-        return plain_type(kind.value_type)
+        values = plain_type(kind.value_type)
+        return pa.dictionary(kind.index_type, values, kind.ordered) if coded else values
     if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(plain_type(field.type)) for field in kind])
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        inner = kind.value_field.with_type(plain_type(kind.value_type))
-        large = pa.types.is_large_list(kind)
-        return pa.large_list(inner) if large else pa.list_(inner, getattr(kind, "list_size", -1))
+        return pa.struct(map(inner, kind))
     if pa.types.is_map(kind):
-        return pa.map_(plain_type(kind.key_type), plain_type(kind.item_type))
+        return pa.map_(inner(kind.key_field), inner(kind.item_field))
+    if pa.types.is_large_list(kind):
+        return pa.large_list(inner(kind.value_field))
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(inner(kind.value_field), getattr(kind, "list_size", -1))
     if kind == pa.binary_view():
         return pa.binary()
     text = kind in (pa.large_string(), pa.string_view()) or _is_period(kind)

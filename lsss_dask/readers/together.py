@@ -32,31 +32,29 @@ def read_together(
         from lsss_dask.readers.loading.job import JobTables  # which loads Arrow
 
         tables = JobTables.judged(opened, earlier, how)
-    inputs = {**matrices, **(tables.tables if tables else {})}
-    named = [(inputs[i].name, inputs[i].schema) for i in range(len(opened))]
-    matching = match_columns(named, earlier and earlier.wanted, how.complete)
-    contents = _in_matrices(matrices, matching)
+        opened = [tables.tables.get(i, each) for i, each in enumerate(opened)]
+    named = [(each.name, each.schema) for each in opened]
+    matching = match_columns(named, earlier.wanted if earlier else None, how.complete)
+    contents, notes = _in_matrices(matrices, matching), list[str]()
     if tables:
         tables, contents = tables.surveyed(matching, contents, earlier)
     if earlier:
-        encoder, notes = earlier.named(matching.names or ()) if tables else earlier, []
+        encoder = earlier.named(matching.names or ()) if tables else earlier
     else:
         encoder, notes = fit_encoder(matching, contents, named, how.missing)
         encoder = tables.completed(encoder, contents) if tables else encoder
-    if how.centre and not earlier:
-        first = matrices.get(0)
-        offsets = (
-            _offsets(encoded_matrix(first, encoder, matching.by_name(0)), how)
-            if first
-            else tables and tables.offsets(encoder)
-        )
-        encoder = replace(encoder, offsets=offsets or {})
+        if how.centre and 0 in matrices:
+            first = encoded_matrix(matrices[0], encoder, matching.by_name(0))
+            encoder = replace(encoder, offsets=_offsets(first, how))
+        elif how.centre and tables:
+            encoder = replace(encoder, offsets=tables.offsets(encoder))
 
-    datasets = {i: encoded_matrix(d, encoder, matching.by_name(i)) for i, d in matrices.items()}
     open_width = not earlier and all(schema.open_width for _, schema in named)
     shared = replace(encoder.schema, open_width=open_width)
-    if how.frames and (framed := framed or (tables and tables.frame_schema(encoder))):
+    framed = tables.frame_schema(encoder) if tables and how.frames and not framed else framed
+    if how.frames and framed:
         shared = replace(shared, frame=framed.frame, numbered_frame=framed.numbered_frame)
+    datasets = {i: encoded_matrix(d, encoder, matching.by_name(i)) for i, d in matrices.items()}
     datasets |= tables.datasets(encoder, shared) if tables else {}
     found, respelt = with_shared_schema([datasets[i] for i in range(len(opened))], shared)
     if shared.frame:

@@ -1,13 +1,20 @@
 """Inputs and outputs on a real S3 server process."""
 
+import io
 import socket
 
 import cloudpickle
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 import s3fs
 
 import lsss_dask
+from lsss_dask.data.options import ReadOptions
 from lsss_dask.engine.cluster import compatibility
+from lsss_dask.engine.graph import Graph, block_rows
+from lsss_dask.readers.inputs import open_inputs
 
 pytestmark = pytest.mark.slow
 
@@ -64,3 +71,26 @@ def test_a_submitted_job_reads_and_writes_s3_and_leaks_no_secret(
         with pytest.raises(lsss_dask.InputError, match=message) as caught:
             job.submit(out, processes.address, inputs)
         assert SECRET not in str(caught.value)
+
+
+@pytest.mark.parametrize("columns", [(), ("x1", "x2", "x7")])
+def test_a_pass_over_parquet_fetches_little_more_than_its_columns(bucket, monkeypatch, columns):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(200_000, 8))).add_prefix("x").assign(y=1, site="a")
+    bucket.pipe_file("bucket/a.parquet", content := frame.to_parquet(row_group_size=10_000))
+    footer, used = pq.read_metadata(io.BytesIO(content)), {*(columns or frame), "y", "site"}
+    chunks = (footer.row_group(i).column(j) for i in range(20) for j in range(10))
+    needed = sum(chunk.total_compressed_size for chunk in chunks if chunk.path_in_schema in used)
+    fetched, call = [], s3fs.S3FileSystem._call_s3
+
+    async def counted(self, method, *arguments, **keywords):
+        answer = await call(self, method, *arguments, **keywords)
+        fetched.append(answer["ContentLength"] if method == "get_object" else 0)
+        return answer
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", counted)
+    options = ReadOptions(label="y", group="site", columns=columns)
+    [data] = open_inputs([("source", "s3://bucket/a.parquet")], options)
+    blocks = Graph().blocks(data, block_rows(data))
+    assert sum(len(rows) for block in blocks for rows in block) == len(frame)
+    assert needed <= sum(fetched) <= 1.2 * needed

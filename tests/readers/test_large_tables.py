@@ -1,17 +1,21 @@
 """Workers read large tables themselves, and get the rows that one reader of it all would."""
 
 import distributed
+import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+import scipy.sparse as sp
+from sklearn.datasets import dump_svmlight_file
 
-from lsss_dask import InputError
+from lsss_dask import InputError, ingest
 from lsss_dask.clipping.clip import plan_clip
 from lsss_dask.data.dataset import Block
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.readers import scratch
 from lsss_dask.readers.inputs import open_inputs
+from lsss_dask.readers.loading import row_groups
 from lsss_dask.readers.loading.copying import Copier
 from lsss_dask.readers.loading.workers import Workers
 from lsss_dask.readers.tables import parts
@@ -133,6 +137,28 @@ def test_a_text_file_is_parsed_in_parts_and_a_bad_cell_keeps_its_row_number(tmp_
     rows.to_csv(tmp_path / "bad.csv", index=False)
     with pytest.raises(InputError, match="'a' of source, in data row 501, has 'oops'"):
         source_of(tmp_path / "bad.csv", table())
+
+
+@pytest.mark.parametrize("name", ["s.svm", "s.svm.gz"])
+def test_a_large_svmlight_file_is_copied_like_a_table(tmp_path, name):
+    X, y = sp.random_array((N_ROWS, 40), density=0.1, rng=0, format="csr"), table().y
+    with fsspec.open(tmp_path / name, "wb", compression="infer") as stream:
+        dump_svmlight_file(X, y, stream)
+    [data] = open_inputs([("source", tmp_path / name)], ReadOptions())
+    found = Block(data.part(50, 400), 50, 400).load()
+    assert (data.location is None, found.y.tolist()) == (False, y[50:400].tolist())
+    np.testing.assert_allclose(found.X.toarray(), X[50:400].toarray())
+
+
+def test_categories_come_from_a_sample_of_a_huge_table_unless_it_is_ingested(tmp_path, monkeypatch):
+    monkeypatch.setattr(row_groups, "_MOST_SEARCHED", 2)
+    rows = table().assign(site=np.repeat(list("uvwxyz"), 100))
+    rows.to_parquet(path := tmp_path / "s.parquet", row_group_size=100)
+    data = source_of(path, rows[:50])
+    assert data.schema.categories == {2: ("u", "z", "(other)")}
+    assert data.load().X[::100, 2].tolist() == [0, 2, 2, 2, 2, 1]
+    stored = ingest(path, tmp_path / "s.zarr", label="y").out
+    assert source_of(stored, rows[:50]).schema.categories == {2: tuple("uvwxyz")}
 
 
 def test_a_file_that_is_rewritten_after_planning_is_noticed(tmp_path):

@@ -196,3 +196,23 @@ def test_pickles_in_npz_files_are_not_loaded(tmp_path):
     np.savez(tmp_path / "a.npz", X=np.array([[{}]]), y=[1])
     with pytest.raises(InputError, match="allow_pickle"):
         opened(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize(
+    ("target", "source"),
+    [
+        (["2", "4"], ["2", "4", "more"] * 5),
+        ([*range(400, 420), "V57"], [*range(400, 420), "V57", "V58", "E88"] * 5),
+        ([f"shop {i}" for i in range(30)], [f"shop {i}" for i in range(60)] * 5),
+    ],
+    ids=["levels", "diagnoses", "many levels"],
+)
+def test_a_small_target_does_not_decide_a_column_s_kind_alone(csv, target, source):
+    ours, theirs = opened(csv(c=target, x=0.5), csv(c=source, x=0.5))
+    assert decoded(ours, 0) + decoded(theirs, 0) == list(map(str, target + source))
+
+
+def test_codes_that_one_input_has_as_numbers_are_the_same_categories():
+    declared = pd.DataFrame({"area": pd.Categorical(["01400", "31000"])})
+    _, theirs = opened(declared, pd.DataFrame({"area": [31000, 1400]}))
+    assert decoded(theirs, 0) == ["31000", "01400"]

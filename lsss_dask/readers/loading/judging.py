@@ -102,7 +102,7 @@ def _with_lists(
     table: OpenTable, evidence: Mapping[str, Evidence], widths: Mapping[str, int]
 ) -> OpenTable:
     """Each place in a list of numbers is a column of numbers."""
-    lists, spread = {}, {}
+    lists, spread = dict[str, int](), dict[str, Evidence]()
     for name, seen in evidence.items():
         width = widths.get(key(name), 0)
         if width and (seen.kind == "empty" or (seen.column and list_width(seen.column) == width)):

@@ -67,7 +67,8 @@ class RowReader:
     def all_rows(self, table: MemoryTable, first_row: int = 0) -> Rows:
         """As one piece, row by row in memory. A pandas frame's own columns pass untouched."""
         own = table if isinstance(table, PandasTable) else None
-        X, parts, n_read, n_rows = np.empty((0, self.encoder.width), np.float32), [], 0, 0
+        X, parts = np.empty((0, self.encoder.width), np.float32), list[Rows]()
+        n_read = n_rows = 0
         for cells in batches_of(table, self._encoded if own else self.needs):
             at = first_row + n_read
             rows = self._rows(cells, at)[0] if own else self(cells, at)
