@@ -53,7 +53,7 @@ def add_sample(
                     parts.append(add(_draw_and_save, *given, output, f"{name}.{source.number}.{i}"))
                 else:
                     parts.append(add(draw, *given))
-    return graph.reduce("merging", sampler.merge, parts)
+    return graph.reduce("sampling", sampler.merge, parts)
 
 
 def draw(

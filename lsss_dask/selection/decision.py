@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
 
 from lsss_dask.arrays import Ints, Label
 from lsss_dask.conformal import rules
@@ -14,6 +13,7 @@ from lsss_dask.conformal.convolution import log_p_convolution
 from lsss_dask.conformal.cut import Cut, share_out
 from lsss_dask.conformal.rules import Evidence
 from lsss_dask.data.origin import Origin
+from lsss_dask.learning.scorer import allowing_for
 from lsss_dask.selection.cutting import Cutting
 from lsss_dask.selection.outcome import AutoOutcome
 from lsss_dask.selection.scoring import MERIT_BINS, Scored, Scoring, Tally
@@ -59,8 +59,7 @@ def _test(scoring: Scoring, settings: Settings, tally: Tally, known: dict[str, A
         log_p = summary.ranks.log_p(scoring.ranked_target)
     else:
         log_p = log_p_convolution(target, source)
-    if scorer.design_effect > 1:  # Rao and Scott's correction, on the p-value's normal quantile
-        log_p = float(log_ndtr(ndtri_exp(log_p) / math.sqrt(scorer.design_effect)))
+    log_p = allowing_for(scorer.design_effect, log_p)
     target_below = (np.cumsum(target) - target / 2) / target.sum()
     return SourceTest(
         **known,

@@ -13,7 +13,6 @@ from dask.task_spec import TaskRef
 
 from lsss_dask.arrays import Label
 from lsss_dask.data.dataset import Dataset
-from lsss_dask.data.sampling import Sampler
 from lsss_dask.data.sources import SourceInput
 from lsss_dask.engine.graph import Graph, batches
 from lsss_dask.engine.passes import Passes, ScoredInput
@@ -39,19 +38,17 @@ class SelectGraph:
         output: Output | None,
         weighted: bool,
         skipped: tuple[Label, ...],
-        sampler: Sampler | None = None,
     ) -> None:
         self.graph, self.scoring, self.settings = graph, model, settings
         self.passes = Passes(
             graph, block_work(datasets[0].schema.grouped, weighted, skipped), model, output
         )
-        readings = (
-            scoring.Reading(each, skipped, sampler) for each in SourceInput.of_each(datasets)
-        )
+        readings = (scoring.Reading(each, skipped) for each in SourceInput.of_each(datasets))
         inputs = map(self.passes.score, datasets, shared_block_rows(datasets), readings)
         blocks = [block for each in inputs for block in each.blocks]
-        merge = partial(scoring.merge, sampler)
-        self.scored = graph.add("merging", merge, [graph.reduce("merging", merge, blocks)])
+        self.scored = graph.add(
+            "merging", scoring.merge, [graph.reduce("merging", scoring.merge, blocks)]
+        )
 
     def decide(self, tests: Any, validation: TaskRef | None = None) -> TaskRef:
         """`tests` has each source's `SourceTest`, or is the task that gives them."""

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Self, TypeAlias
@@ -17,9 +17,10 @@ from lsss_dask.conformal.ranksum import RankSummary
 from lsss_dask.conformal.summary import Bins, ScoreSummary
 from lsss_dask.data.dataset import Block
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.sampling import MOST_CELLS, Sample, Sampler
+from lsss_dask.data.sampling import MOST_CELLS
 from lsss_dask.data.sources import SourceInput, places_in, require_few
 from lsss_dask.errors import InputError
+from lsss_dask.learning.screening import Screen
 from lsss_dask.models.scorers import Scorer
 from lsss_dask.settings import Settings
 from lsss_dask.tasks.task import Task
@@ -42,17 +43,24 @@ class Scoring:
     bins: Bins
     ranked_target: Floats | None  # sorted scores, if the rank-sum test is wanted
     merits: Merits | None
+    screen: Screen | None  # marks the target's own rows, and wild labels
     stamp: str
 
     @classmethod
     def of(
-        cls, scorer: Scorer, task: Task, settings: Settings, stamp: str, merits: Any = None
+        cls,
+        scorer: Scorer,
+        task: Task,
+        settings: Settings,
+        stamp: str,
+        merits: Any = None,
+        screen: Screen | None = None,
     ) -> Self:
         scores = scorer.target_scores
         bins = Bins.of(scores, settings.epsilon)
         ranked = np.sort(scores) if settings.method == "ranksum" else None
-        stamp = tokenize(stamp, scores, bins, settings.method, merits and merits.stamp)
-        return cls(scorer, task, bins, ranked, merits, stamp)
+        stamp = tokenize(stamp, scores, bins, settings.method, merits and merits.stamp, screen)
+        return cls(scorer, task, bins, ranked, merits, screen, stamp)
 
     @property
     def n_strata(self) -> int:
@@ -63,6 +71,21 @@ class Scoring:
         scores, codes = self.scorer.target_scores, self.scorer.target_codes
         return self.bins.histogram(scores, codes, self.n_strata)
 
+    def codes(self, rows: Rows) -> Ints:
+        """The strata of encoded rows, or `n_strata` for those that are never to be kept."""
+        codes: Ints = rows.extra["stratum"]
+        if rows.weights is not None:
+            codes = np.where(rows.weights.astype(np.float32) > 0, codes, self.n_strata)
+        if self.screen and (left_out := self.screen(rows)).any():
+            codes = np.where(left_out, self.n_strata, codes)
+        return codes
+
+    def merit_steps(self, rows: Rows, sources: Sequence[Label], places: Ints) -> Ints:
+        """Each row's merit on the grid of `MERIT_BINS`."""
+        assert self.merits
+        steps = self.merits(rows, sources, places) * MERIT_BINS.steps + 0.5
+        return np.broadcast_to(steps.astype(np.int16), len(rows))
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -70,7 +93,6 @@ class Reading:
 
     source: SourceInput
     skipped: tuple[Label, ...] = ()  # groups that are no sources
-    sampler: Sampler | None = None
 
 
 @dataclass(frozen=True)
@@ -110,7 +132,6 @@ class Scored:
     """One block or many. The rows are left out wherever they can be had again."""
 
     tallies: tuple[Tally, ...]
-    sample: Sample | None
     rows: ScoredRows | None = None
 
     @property
@@ -119,7 +140,6 @@ class Scored:
 
 
 def score(scoring: Scoring, block: Block, reading: Reading) -> Scored:
-    samples: list[Sample] = []
     chunks, unknown = [], Counter[tuple[Label, Label]]()
     for raw in block:
         sources, places = reading.source.sources_of(raw)
@@ -127,7 +147,6 @@ def score(scoring: Scoring, block: Block, reading: Reading) -> Scored:
         unknown += _unknown_labels(
             raw.y, rows.extra["stratum"] == scoring.n_strata, sources, places
         )
-        samples += _samples(rows, block, reading)
         chunks.append((sources, places, rows.extra))
     sources = labels.in_order([source for own, _, _ in chunks for source in own])
     _require_few(sources, scoring.n_strata)
@@ -147,18 +166,13 @@ def score(scoring: Scoring, block: Block, reading: Reading) -> Scored:
     )  # fmt: skip
     tallies = _tallies(scoring, scored, joined("matched", "f8"), unknown)
     tallies = [tally for tally in tallies if tally.source not in reading.skipped]
-    return Scored(tuple(tallies), _joined(reading.sampler, samples), scored)
+    return Scored(tuple(tallies), scored)
 
 
 def _score_rows(scoring: Scoring, rows: Rows, sources: Sequence[Label], places: Ints) -> Rows:
     scores, matched = scoring.scorer.score(rows)
-    codes, merits = rows.extra["stratum"], None
-    if rows.weights is not None:
-        codes = np.where(rows.weights.astype(np.float32) > 0, codes, scoring.n_strata)
-    if scoring.merits:
-        steps = scoring.merits(rows, sources, places) * MERIT_BINS.steps + 0.5
-        merits = np.broadcast_to(steps.astype(np.int16), len(rows))
-    return rows.assign(score=scores, matched=matched, code=codes, merit=merits)
+    merits = scoring.merit_steps(rows, sources, places) if scoring.merits else None
+    return rows.assign(score=scores, matched=matched, code=scoring.codes(rows), merit=merits)
 
 
 def _unknown_labels(
@@ -172,14 +186,6 @@ def _unknown_labels(
         for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
             found[sources[pair % len(sources)], names[pair // len(sources)]] += count
     return found
-
-
-def _samples(rows: Rows, block: Block, reading: Reading) -> Iterator[Sample]:
-    """For explanations, which want a plain sample of each source."""
-    if sampler := reading.sampler:
-        for some in sampler.seen_of(block.data, replace(rows, frame=None)):
-            some = some.assign(stratum=np.zeros(len(some), np.int8), matched=None, time=None)
-            yield sampler.take(reading.source, some, (0,))
 
 
 def _tallies(
@@ -220,18 +226,14 @@ def _with_merits(
     ]
 
 
-def merge(sampler: Sampler | None, parts: Sequence[Scored]) -> Scored:
+def merge(parts: Sequence[Scored]) -> Scored:
     by_source: dict[Label, list[Tally]] = {}
     for tally in (tally for part in parts for tally in part.tallies):
         by_source.setdefault(tally.source, []).append(tally)
     tallies = tuple(_merged(by_source[source]) for source in labels.in_order(list(by_source)))
     if tallies:
         _require_few(list(by_source), len(tallies[0].cut_counts))
-    return Scored(tallies, _joined(sampler, [part.sample for part in parts]))
-
-
-def _joined(sampler: Sampler | None, samples: Sequence[Sample | None]) -> Sample | None:
-    return sampler.merge(samples) if sampler and any(samples) else None
+    return Scored(tallies)
 
 
 def _merged(parts: Sequence[Tally]) -> Tally:

@@ -1,10 +1,11 @@
-"""A selection's stages, from opened inputs to its record. `fit` and `compare` use them too."""
+"""The stages of a selection, from opened inputs to its plan."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
-from dask.task_spec import TaskRef
 from dask.tokenize import tokenize
 
 from lsss_dask.engine.graph import Graph
@@ -12,15 +13,19 @@ from lsss_dask.engine.plan import Plan
 from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.export.naming import ExportedNames, exported_names
 from lsss_dask.learning.inputs import TransferInputs
+from lsss_dask.learning.sample import SourceSample, add_source_sample
 from lsss_dask.learning.scorer import STAGE, add_scorer
-from lsss_dask.selection import explaining
 from lsss_dask.selection.auto.stage import add_auto
 from lsss_dask.selection.decision import Described, record_of, run_tests
+from lsss_dask.selection.explaining import explained
 from lsss_dask.selection.graph import SelectGraph
 from lsss_dask.selection.result import Selection, Selections, assemble
 from lsss_dask.selection.scoring import Scoring
 from lsss_dask.selection.summary import SelectRecord
 from lsss_dask.settings import Settings
+
+_SAMPLE_SIZE = 20_000, 1 << 26  # rows, and bytes
+_FLOOR_BYTES = 1 << 24  # so that each of many sources has enough rows to be explained
 
 
 def plan_selection(
@@ -30,38 +35,18 @@ def plan_selection(
     estimator: Any = None,
     explain: bool = True,
 ) -> Plan[Selection | Selections]:
-    graph = Graph()
-    weighing = add_auto(graph, given, estimator, settings.seed) if settings.rule == "auto" else None
-    job, record = add_selection(graph, given, settings, scorer, weighing, explain)
-    return job.finish(record, partial(assemble, datasets=given.datasets))
-
-
-def add_selection(
-    graph: Graph,
-    given: TransferInputs,
-    settings: Settings,
-    scorer: Any,
-    weighing: tuple[TaskRef, TaskRef] | None,
-    explain: bool = True,
-) -> tuple[SelectGraph, TaskRef]:
-    """All but the last pass, and the task that gives the `SelectRecord`.
-
-    Under `auto`, `weighing` has the tasks that give its merits and its validation.
-    """
+    """Build the graph. One sample serves `auto`, the explanations and the search for copies."""
+    graph, seed = Graph(), settings.seed
+    sample = add_source_sample(graph, given, seed, *_SAMPLE_SIZE, floor_bytes=_FLOOR_BYTES)
+    merits = validation = None
+    if settings.rule == "auto":
+        merits, validation = add_auto(graph, given, sample, estimator, seed)
     fitted, how = add_scorer(graph, scorer, given, settings)
-    merits, validation = weighing or (None, None)
-    stamp = tokenize(given.target, scorer, how, settings.seed) if given.output else ""
-    scoring = graph.add(STAGE, Scoring.of, fitted, given.task, settings, stamp, merits)
-    sampler = explaining.sampler(given, settings.seed) if explain else None
+    stamp = tokenize(given.target, scorer, how, seed) if given.output else ""
+    screen = graph.add(STAGE, attrgetter("screen"), sample)
+    scoring = graph.add(STAGE, Scoring.of, fitted, given.task, settings, stamp, merits, screen)
     job = SelectGraph(
-        graph,
-        scoring,
-        settings,
-        given.sources,
-        given.output,
-        given.weighted,
-        given.skipped,
-        sampler,
+        graph, scoring, settings, given.sources, given.output, given.weighted, given.skipped
     )
     if not given.skipped:
         job.passes.watch(given.target_data)
@@ -72,13 +57,16 @@ def add_selection(
         (), given.several, given.grouped, given.weighted, terms.schema, terms.label,
         target_in_source=bool(given.skipped), exported=exported,
     )  # fmt: skip
-    record = graph.add("summing up", record_of, layout, decided)
+    layout_task = graph.add("summing up", _with_warnings, layout, given.warnings, sample)
+    record = graph.add("summing up", record_of, layout_task, decided)
     if explain:
         target = graph.constant(replace(given.target, frame=None))
-        record = graph.add(
-            "summing up", explaining.explained, record, decided, job.scored, target, terms
-        )
-    return job, record
+        record = graph.add("summing up", explained, record, decided, scoring, sample, target, terms)
+    return job.finish(record, partial(assemble, datasets=given.datasets))
+
+
+def _with_warnings(layout: SelectRecord, own: Sequence[str], sample: SourceSample) -> SelectRecord:
+    return replace(layout, warnings=(*own, *sample.warnings))
 
 
 def _exported(given: TransferInputs) -> ExportedNames:

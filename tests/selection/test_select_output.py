@@ -189,7 +189,7 @@ def test_a_second_job_is_refused_and_the_first_can_be_cancelled(scoring, out):
         errors.append(caught.value)
 
     scoring.before = dawdle
-    thread = threading.Thread(target=first)
+    thread = threading.Thread(target=first, daemon=True)
     thread.start()
     started.wait(60)
     with pytest.raises(InputError, match="another job is writing"):

@@ -14,7 +14,7 @@ from lsss_dask.engine.graph import Graph
 from lsss_dask.learning.baselines import trial_learner, trial_sample
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.learning.sample import STAGE as LEARNING
-from lsss_dask.learning.sample import add_source_sample, own_weights, source_learner
+from lsss_dask.learning.sample import SourceSample, own_weights, source_learner
 from lsss_dask.selection.auto.advice import Advice
 from lsss_dask.selection.auto.trials import Trials, baselines, weighted
 from lsss_dask.selection.auto.weighing import Weigher
@@ -23,20 +23,20 @@ from lsss_dask.validation.loop import Validation, add_folds
 
 STAGE = "validating"
 
-_SAMPLE_ROWS, _SAMPLE_BYTES = 20_000, 1 << 26
+_MOST_ROWS, _FLOOR = 30_000, 200  # to learn from, and of each class of each source
 
 
 def add_auto(
-    graph: Graph, given: TransferInputs, estimator: Any, seed: int
+    graph: Graph, given: TransferInputs, drawn: TaskRef, estimator: Any, seed: int
 ) -> tuple[TaskRef, TaskRef]:
-    """Add the tasks that give the `Merits` and the `Advice`."""
+    """Add the tasks that give the `Merits` and the `Advice`, from a `SourceSample`."""
     data = given.target_data
     learner = trial_learner(estimator, given.task, data.schema, seed).for_target(given.target)
     validation = Validation.of_target(given.task, given.target, seed, data.row_bytes)
     shared, target = graph.constant(validation), graph.constant(validation.rows)
     trials = graph.add(STAGE, Trials, learner, shared, float(own_weights(given.target).sum()), seed)
 
-    whole = add_source_sample(graph, given, seed, _SAMPLE_ROWS, _SAMPLE_BYTES)
+    whole = graph.add(LEARNING, SourceSample.thinned, drawn, _MOST_ROWS, _FLOOR)
     # The ratios say whose labels agree with the target, whatever metric will judge the estimator.
     usual = replace(given, task=replace(given.task, metric_name=METRICS_OF[given.task.kind][0]))
     learnt = graph.add(LEARNING, source_learner(usual, seed, "light"), whole)

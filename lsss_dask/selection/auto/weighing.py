@@ -11,7 +11,6 @@ from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import places_in
 from lsss_dask.learning.sample import LearntSources, SourceSample
-from lsss_dask.learning.screening import Screen
 from lsss_dask.models.transfer import TargetModel, likelihood_ratios
 from lsss_dask.selection.auto.likeness import ENOUGH_ROWS, Leads, change_little
 
@@ -28,15 +27,13 @@ class Weigher:
 
     learnt: LearntSources
     target: TargetModel | None  # None if every row counts the same
-    excluded: Screen  # marks the rows that no candidate keeps
-    warnings: tuple[str, ...] = ()  # of those
     stamp: str = ""
     alike: frozenset[Label] = frozenset()  # the sources that cannot be told from the target
     spared: tuple[int, ...] = ()  # the sites whose rows all get the ratio 1
 
     @classmethod
     def of(cls, learnt: LearntSources, target: Rows, sample: SourceSample, seed: int) -> Self:
-        weigher = cls(learnt, None, sample.screen, sample.warnings, learnt.stamp)
+        weigher = cls(learnt, None, learnt.stamp)
         if learnt.model is None:
             return weigher
         fitted = learnt.adapted(target, seed)
