@@ -64,3 +64,13 @@ def test_the_users_weights_multiply_ours_and_survive_cutting_again():
 def test_an_unknown_keyword_gets_the_nearest_name():
     with pytest.raises(lsss_dask.InputError, match="estimator"):
         lsss_dask.select(blobs(60), blobs(60), estimater=None)
+
+
+@pytest.mark.parametrize("rule", ["auto", "instance"])
+def test_the_targets_own_rows_in_the_source_are_dropped_and_counted(rule):
+    target, others = blobs(60, 1), blobs(400, 2)
+    source = np.vstack([others[0], target[0]]), np.r_[others[1], target[1]]
+    result = lsss_dask.select(target, source, rule=rule, scorer=small_forest())
+    assert not result.mask[400:].any()
+    assert result.n_selected == result.mask.sum() > 300
+    assert "60 source rows that the target has too" in result.verdict
