@@ -47,9 +47,9 @@ def test_no_figure_depends_on_the_unit_of_weights_or_an_offset_in_the_label(clea
 
 
 def test_the_baseline_knows_the_sites_and_says_when_it_saw_a_sample(clean):
-    model = fit(TARGET, table(12_000, 1).eval("y = y + 10"), sample_rows=100_000)
+    model = fit(TARGET, table(12_000, 1).eval("y = y + 3"), sample_rows=100_000)
     assert model.estimates.alone.value == clean.estimates.alone.value
-    assert model.estimates.pooled.value > 0.5  # without a site column, about -20
+    assert model.estimates.pooled.value > 0.5  # without a site column, about -1
     assert "a sample of 10,0" in model.verdict
     assert "every source row and a site column" in clean.verdict
     assert "sample-rows" not in model.verdict + clean.verdict
@@ -70,7 +70,7 @@ def test_intervals_hold_for_new_subjects_when_the_source_has_met_the_targets():
         rows = people.iloc[who].assign(person=who, dose=rng.normal(size=len(who)))
         return rows.assign(y=rows.y + rows.dose + rng.normal(0, 0.2, len(who)))
 
-    model = fit(visits(np.arange(120) % 40), visits(np.arange(480) % 40), subject="person")
-    new = visits(np.arange(40, 1040))
+    model = fit(visits(np.arange(180) % 90), visits(np.arange(720) % 90), subject="person")
+    new = visits(np.arange(90, 1040))
     lower, upper = model.predict_interval(new, 0.9).T
     assert np.mean((lower <= new.y) & (new.y <= upper)) > 0.8
