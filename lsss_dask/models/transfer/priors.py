@@ -19,6 +19,7 @@ class Priors:
     hidden: float  # the network's last weights
     subject: float
     noise: float  # for a likelihood that has a dispersion
+    pooled: float = 0.25  # of the slope on the pooled model's difference from the first guess
 
     @classmethod
     def broad(cls, tuning: Tuning, unit: float) -> Self:

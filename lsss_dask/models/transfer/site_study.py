@@ -9,7 +9,6 @@ from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.transfer.learners.boosting import Boosting, BoostingParams
 from lsss_dask.models.transfer.learners.gaussian_process import fit_process
-from lsss_dask.models.transfer.learners.margin import Margin, weighted_sum
 from lsss_dask.models.transfer.priors import Priors
 from lsss_dask.models.transfer.sites import UnfoldedTrees
 from lsss_dask.models.transfer.source import SourceModel
@@ -17,35 +16,33 @@ from lsss_dask.models.transfer.terms import blocks_of, terms_of
 from lsss_dask.models.transfer.training import Training
 
 _N_FOLDS = 3
-_POOLED = BoostingParams(70, 31, 0.18, columns=0.8, least_rows=10, random_cuts=True)
-_QUICK = BoostingParams(25, 16, 0.3, columns=0.8)
-_MOST_POOLED_ROWS, _QUICK_ROWS = 50_000, 5_000
+_PARAMS = {"full": BoostingParams(40, 20, 0.22), "light": BoostingParams(20, 12, 0.3)}
+_MOST_ROWS = {"full": 10_000, "light": 4_000}
 _MOST_BLOCKS, _BLOCK_ROWS, _FEWEST_ROWS = 12, 150, 10
+_FEWEST_OTHERS = 50  # rows, outside the fold of the largest site
 _LOG_SD = 0.7
 
 
 class SiteStudy(NamedTuple):
     priors: Priors
-    pooled: Margin | None  # the mean of the models, none of which was told the site
     rows: Rows  # some of each site
     margins: Floats  # theirs, with the site left out
 
 
-def study_sites(source: SourceModel, rows: Rows, training: Training) -> SiteStudy:
+def study_sites(source: SourceModel, rows: Rows, training: Training) -> SiteStudy | None:
     """Correct a model of the other sites to each site, and see how large each term has to be.
 
-    `source.priors` are what is expected before that. `rows` are of two sites or more.
+    `source.priors` are what is expected before that. None if hardly any rows are of a second site.
     """
-    is_thorough = training.effort == "full" and len(rows) <= _MOST_POOLED_ROWS
-    rows = rows if is_thorough else training.at_most(rows, _QUICK_ROWS)
+    rows = training.at_most(rows, _MOST_ROWS[training.effort])
     fold_of = _balanced_folds(rows.extra["site"])
-    models, shares, blocks, tested, margins = [], [], [], [], []
+    if np.count_nonzero(fold_of) < _FEWEST_OTHERS:
+        return None
+    blocks, tested, margins = [], [], []
     names: list[str] = []
     for fold in np.unique(fold_of):
         train, test = (rows[np.flatnonzero((fold_of == fold) == side)] for side in (False, True))
-        model = _of_all_alike(source, train, training, _POOLED if is_thorough else _QUICK)
-        models.append(model.first_guess)
-        shares.append(len(train))
+        model = _of_all_alike(source, train, training)
         for own in _some_sites(test, training):
             guess = model.first_guess(own.X)
             terms = terms_of(model, own, guess, training)
@@ -57,10 +54,7 @@ def study_sites(source: SourceModel, rows: Rows, training: Training) -> SiteStud
     found = fit_process(blocks, before.of(names), _LOG_SD, training.likelihood)
     priors = replace(before, **dict(zip(names, np.sqrt(found.variances).tolist(), strict=True)))
     priors = replace(priors, hidden=before.hidden * priors.leaves / before.leaves)
-    pooled = weighted_sum(zip(np.divide(shares, sum(shares)), models, strict=True))
-    return SiteStudy(
-        priors, pooled if is_thorough else None, Rows.stack(tested), np.concatenate(margins)
-    )
+    return SiteStudy(priors, Rows.stack(tested), np.concatenate(margins))
 
 
 def _balanced_folds(sites: Ints) -> Ints:
@@ -73,12 +67,10 @@ def _balanced_folds(sites: Ints) -> Ints:
     return fold_of[sites]
 
 
-def _of_all_alike(
-    source: SourceModel, rows: Rows, training: Training, params: BoostingParams
-) -> SourceModel:
+def _of_all_alike(source: SourceModel, rows: Rows, training: Training) -> SourceModel:
     """A model in which the rows are of one site."""
     level = training.level(rows)
-    trees = UnfoldedTrees.of_one_site(Boosting(rows, level, training).fit(params))
+    trees = UnfoldedTrees.of_one_site(Boosting(rows, level, training).fit(_PARAMS[training.effort]))
     return replace(source, shares=np.ones(1), bias=level, unfolded=trees, heads=None)
 
 

@@ -17,7 +17,7 @@ from lsss_dask.models.trees import CompiledTrees, Trees
 from lsss_dask.tasks.likelihood import Likelihood
 
 _WORTH_MORE_ROWS = 0.01  # of the loss
-_POOLED_SHARE = 0.4  # of the first guess
+_POOLED_SHARE = 0.3  # of the first guess
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from lsss_dask.models.transfer.intervals import Intervals
 from lsss_dask.models.transfer.label_scale import with_best_scale
 from lsss_dask.models.transfer.learners.boosting import Boosting, BoostingParams, suits_trees
 from lsss_dask.models.transfer.learners.margin import Margin
+from lsss_dask.models.transfer.learners.network import train_network
 from lsss_dask.models.transfer.learners.stacking import stack
 from lsss_dask.models.transfer.priors import Priors
 from lsss_dask.models.transfer.site_study import study_sites
@@ -29,7 +30,7 @@ _SEEN_ROWS = 10_000  # of the training rows, for their loss and the shape of the
 
 _USUAL = BoostingParams(200, 20, 0.07, bag=0.8)
 _DEEP = BoostingParams(150, 63, 0.12, columns=0.6)
-_LIGHT = BoostingParams(100, 20, 0.12)
+_LIGHT = BoostingParams(70, 20, 0.17)
 _NOISE = BoostingParams(30, 6, 0.2, least_rows=50)
 
 
@@ -63,19 +64,18 @@ def fit_source(
         Priors.broad(training.tuning, 1),
     )  # fmt: skip
     model = _with_errors(model, training.at_most(train, _SEEN_ROWS), held, training)
-    if (
-        not trees
-        or is_wide(rows)
-        or len(rows) < _FEWEST_ROWS
-        or len(np.unique(train.extra["site"])) < 2
-    ):
+    study = study_sites(model, rows, training) if trees and not is_wide(rows) else None
+    if not study:
         return model
-    study, intervals = study_sites(model, rows, training), model.intervals
+    intervals, pooled = model.intervals, None
     if intervals and isinstance(likelihood, Numbers):
-        intervals = intervals.rescored(
-            likelihood, study.rows, likelihood.predictions(study.margins)
-        )
-    return replace(model, priors=study.priors, pooled=study.pooled, intervals=intervals)
+        predictions = likelihood.predictions(study.margins)
+        intervals = intervals.rescored(likelihood, study.rows, predictions)
+    if effort == "full" and len(rows) < LARGE:
+        # Told the site, a learner puts down to it what the columns could explain at a new one.
+        as_one_site = rows.assign(site=np.zeros(len(rows), np.intp))
+        pooled = train_network(as_one_site, replace(training, seed=seed + 1))
+    return replace(model, priors=study.priors, pooled=pooled, intervals=intervals)
 
 
 def _held_share(rows: Rows, effort: Effort) -> float:

@@ -42,6 +42,9 @@ def terms_of(
         terms["slope"] = _slope_term(source.first_guess, margins)
         if len(source.shares) > 1:
             terms["sites"] = _sites_term(source, rows)
+        if source.pooled:
+            difference = weighted_sum([(1, source.pooled), (-1, source.first_guess)])
+            terms["pooled"] = _slope_term(difference, source.pooled(rows.X) - margins)
         if source.unfolded:
             terms["leaves"] = _leaf_term(source, rows)
         if source.heads:

@@ -67,10 +67,10 @@ class Boosting:
             # Choosing the best set of categories overfits, unless each of them has many rows.
             "max_cat_to_onehot": 4 if params.random_cuts or len(rows) >= LARGE else 1000,
             "min_data_per_group": 20 if params.random_cuts else 100,
-            "max_bin": 63 if is_wide(rows) else 255,
+            "max_bin": 63 if is_wide(rows) or self.training.effort == "light" else 255,
             "bin_construct_sample_cnt": 2_000
             if is_wide(rows) and not sp.issparse(rows.X)
-            else 50_000,
+            else 20_000,
             "feature_pre_filter": False,
             "seed": derive_seed(self.training.seed, "boosting") >> 1,
             "num_threads": self.threads,

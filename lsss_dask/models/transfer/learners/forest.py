@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.arrays import Floats, Matrix
 from lsss_dask.data.rows import Rows
-from lsss_dask.models.bagging import bagged_trees, draw_bags
+from lsss_dask.models.bagging import draw_bags
+from lsss_dask.models.transfer.learners.extra_trees import grow_extra_trees
 from lsss_dask.models.transfer.training import Training
-from lsss_dask.models.trees import CompiledTrees, Trees, read_decision_trees
+from lsss_dask.models.trees import CompiledTrees, Trees
 from lsss_dask.seeding import derive_seed
 from lsss_dask.tasks.likelihood import Likelihood
 
-_LARGEST = float(np.finfo(np.float32).max) / 2
 _SMOOTHING = 0.02  # of the way from the trees' votes to the mean
 
 
@@ -50,7 +50,10 @@ def grow_forest(
     subjects = rows.extra.get("subject", np.arange(len(rows)))
     bags = draw_bags(subjects, n_trees, rng)
     likelihood = training.likelihood
-    trees = _grow(rows, training, bags, min(most_leaves, 20_000 // likelihood.n_outputs), rng)
+    n_tried = max(int(training.tuning.forest_columns * rows.X.shape[1]), 1)
+    least_rows = max(2, len(rows) // min(most_leaves, 20_000 // likelihood.n_outputs))
+    outputs = training.outputs(rows)
+    trees = grow_extra_trees(rows.X, outputs, bags * rows.weights, n_tried, least_rows, rng)
     mean = likelihood.mean(training.level(rows))
     shifts = (trees.values - mean) * (1 - _SMOOTHING)
     forest = Forest(trees.with_values((mean + shifts) / n_trees), likelihood)
@@ -60,28 +63,3 @@ def grow_forest(
     entries = np.ones(counts.sum()), leaves[unseen], np.r_[0, counts.cumsum()]
     totals = sp.csr_matrix(entries, (len(rows), len(shifts))) @ shifts
     return forest, likelihood.link(mean + totals / np.maximum(counts, 1)[:, None])
-
-
-def _grow(
-    rows: Rows, training: Training, bags: Ints, most_leaves: int, rng: np.random.Generator
-) -> Trees:
-    """A tree for each bag, whose leaves hold the mean of each output."""
-    from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
-
-    outputs = training.outputs(rows)
-    several, level, spread = outputs.shape[1] > 1, outputs.mean(), outputs.std() or 1
-    X, y = _as_float32(rows.X), rows.y if several else (outputs[:, 0] - level) / spread
-    tree = (ExtraTreeClassifier if several else ExtraTreeRegressor)(
-        max_features=training.tuning.forest_columns,
-        min_samples_leaf=max(2, len(rows) // most_leaves),
-    )
-    trees = read_decision_trees(bagged_trees(tree, X, y, bags * rows.weights, rng))
-    if not several:
-        return trees.with_values(trees.values * spread + level)
-    shares = np.zeros((trees.n_leaves, outputs.shape[1]))
-    shares[:, np.unique(rows.y)] = trees.values
-    return trees.with_values(shares)
-
-
-def _as_float32(X: Floats) -> Floats:
-    return np.clip(X, -_LARGEST, _LARGEST).astype(np.float32)
