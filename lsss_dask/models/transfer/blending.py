@@ -16,8 +16,8 @@ from lsss_dask.models.transfer.training import LARGE, is_wide
 _PRIOR_SD = 0.3
 _WEIGHT_WITHOUT_SOURCE = 0.4
 _FEWEST_TO_HEDGE, _FEWEST_TO_BOOST = 12, 40
-_HALF_HEDGED = 20  # rows, with which the target's own trees get half their weight
-_ALIKE_RELIEF = 0.5  # the share of that weight which a target that is like the sites does without
+_HALF_HEDGED = 10  # rows, with which the target's own trees get half their weight
+_ALIKE_RELIEF = 0.3  # the share of that weight which a target that is like the sites does without
 _SEPARATE_SITES = 8
 
 

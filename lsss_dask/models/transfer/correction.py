@@ -18,9 +18,9 @@ from lsss_dask.models.transfer.source import SourceModel
 from lsss_dask.models.transfer.terms import blocks_of, terms_of
 from lsss_dask.models.transfer.training import Training
 
-_CHANCE_ALIKE = 0.85
+_CHANCE_ALIKE = 0.8
 _ALIKE_LOG_SD, _UNLIKE_LOG_SD = 0.5, 1.0  # of each term's own standard deviation
-_UNLIKE_SLOPE = 0.9
+_UNLIKE_SLOPE = 0.75
 _LINEAR_SD_ALONE = 0.7  # when that term is all there is
 _FEWEST_FOR_NOISE = 10  # rows; fewer could seem to have none
 _SELF_SUFFICIENT = 500  # rows, which choose the terms' sizes without the sites' help

@@ -31,7 +31,7 @@ class Priors:
     def narrow(cls, tuning: Tuning, unit: float) -> Self:
         """For one more site, before the sites have shown how much they differ."""
         leaves, linear = 0.6 * tuning.leaves_sd * unit, 0.6 * tuning.linear_sd * unit
-        return cls(0.4 * unit, 0.15, 0.3, leaves, linear, 0.12 * unit, 0.3 * unit, unit)
+        return cls(0.4 * unit, 0.15, 0.4, leaves, linear, 0.15 * unit, 0.3 * unit, unit)
 
     def of(self, terms: Iterable[str]) -> list[float]:
         """Those of the named terms, and then the noise."""

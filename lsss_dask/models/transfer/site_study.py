@@ -53,7 +53,7 @@ def study_sites(source: SourceModel, rows: Rows, training: Training) -> SiteStud
     before = source.priors
     found = fit_process(blocks, before.of(names), _LOG_SD, training.likelihood)
     priors = replace(before, **dict(zip(names, np.sqrt(found.variances).tolist(), strict=True)))
-    priors = replace(priors, hidden=before.hidden * priors.leaves / before.leaves)
+    priors = replace(priors, leaves=training.tuning.leaves_factor * priors.leaves)
     return SiteStudy(priors, Rows.stack(tested), np.concatenate(margins))
 
 

@@ -99,7 +99,8 @@ def _boosted(train: Rows, held: Rows | None, training: Training, threads: int) -
 
     level = training.level(train)
     training = replace(training, categorical=(*training.categorical, train.X.shape[1]))
-    watched = (with_sites(held), level) if held else None
+    # On the few rows that a middling source holds out, stopping early is mostly chance.
+    watched = (with_sites(held), level) if held and params is not _USUAL else None
     return Boosting(with_sites(train), level, training, threads).fit(params, watched)
 
 

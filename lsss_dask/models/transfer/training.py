@@ -25,6 +25,7 @@ class Tuning:
 
     leaves_sd: float  # of the correction's terms, at a target that is like no site
     linear_sd: float
+    leaves_factor: float  # on what the sites show, through a cruder model and Laplace's bias
     target_only_weight: float  # in the blend, for each member that hedges the correction
     blend_sd: float
     network_weight: float  # in the source's blend
@@ -34,8 +35,8 @@ class Tuning:
     forest_columns: float
 
 
-_FOR_CLASSES = Tuning(0.7, 0.25, 0.11, 0.25, 0.33, 3.0, 6, 20.0, 0.5)
-_FOR_NUMBERS = Tuning(0.25, 0.15, 0.06, 0.15, 0.45, 1.0, 0, 2.0, 0.7)
+_FOR_CLASSES = Tuning(0.7, 0.25, 1.7, 0.11, 0.22, 0.33, 3.0, 6, 20.0, 0.5)
+_FOR_NUMBERS = Tuning(0.25, 0.15, 0.8, 0.06, 0.12, 0.45, 1.0, 0, 2.0, 0.7)
 
 
 @dataclass(frozen=True)
