@@ -207,7 +207,7 @@ class Medians(Numbers, frozen=True, tag=True):
     @property
     def _corner(self) -> float:
         """How far from zero the absolute error is rounded off."""
-        return self.scale / 10
+        return self.scale / 3
 
     def _distances(self, margins: Floats, outputs: Floats) -> Floats:
         return np.hypot(margins - outputs, self._corner)

@@ -1,5 +1,6 @@
 """The model's arithmetic, against libraries and brute force."""
 
+import pickle
 from dataclasses import replace
 
 import lightgbm
@@ -8,17 +9,22 @@ import pytest
 import scipy.sparse as sp
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import r2_score
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.transfer.learners import gaussian_process as process
+from lsss_dask.models.transfer.learners.extra_trees import grow_extra_trees
 from lsss_dask.models.transfer.learners.features import Layer, features_of, product
 from lsss_dask.models.transfer.learners.linear import ridge
+from lsss_dask.models.transfer.learners.margin import weighted_sum
 from lsss_dask.models.transfer.learners.stacking import stack
 from lsss_dask.models.transfer.sites import unfold, with_site_column
 from lsss_dask.models.transfer.training import Training
 from lsss_dask.models.trees import CompiledTrees, read_booster
 from lsss_dask.tasks.likelihood import Classes, Numbers
+from transfer_toys import source, table
 
 
 @pytest.fixture
@@ -92,6 +98,33 @@ def test_stacking_without_a_prior_is_logistic_regression_and_drops_what_misleads
     expected = LogisticRegression(C=1e9).fit(margins[:2, :, 0].T, y)
     np.testing.assert_allclose(weights, [*expected.coef_[0], 0], atol=0.01)
     np.testing.assert_allclose(bias, expected.intercept_, atol=0.01)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_extra_trees_hold_their_rows_means_and_predict_as_well_as_scikit_learn_s(rng, n_outputs):
+    X = rng.normal(size=(700, 4))
+    y = np.sin(2 * X[:, :n_outputs]) + X[:, 3:] ** 2 + rng.normal(0, 0.1, (700, n_outputs))
+    X[rng.random(X.shape) < 0.05] = np.nan
+    bags = rng.integers(3, size=(60, 300)).astype(float)
+    trees = grow_extra_trees(X[:300], y[:300], bags, 3, 2, rng)
+    leaves = CompiledTrees(trees).leaves(X)
+    for leaf in np.unique(leaves[:, 0]):
+        weights = bags[0] * (leaves[:300, 0] == leaf)
+        assert np.count_nonzero(weights) >= 2
+        np.testing.assert_allclose(trees.values[leaf], np.average(y[:300], 0, weights))
+    theirs = ExtraTreesRegressor(
+        60, max_features=3, min_samples_leaf=2, bootstrap=True, random_state=0
+    )
+    expected = r2_score(y[300:], theirs.fit(X[:300], y[:300].squeeze()).predict(X[300:]))
+    assert r2_score(y[300:], trees.values[leaves[300:]].mean(axis=1)) > expected - 0.03
+
+
+def test_margins_with_the_same_splits_merge_even_after_a_round_trip():
+    X, _ = table(200, 0, 1)
+    margin = source(0).first_guess
+    both = weighted_sum([(2, margin), (-0.5, pickle.loads(pickle.dumps(margin)))])
+    assert (len(both.trees), len(both.maps)) == (len(margin.trees), len(margin.maps))
+    np.testing.assert_allclose(both(X), 1.5 * margin(X), atol=1e-9)
 
 
 def test_layers_are_matrix_products(rng):

@@ -57,8 +57,7 @@ def fit_process(
     if not likelihood.has_dispersion:
         prior[-1] = 0
     logs, precision = prior.copy(), (2 * log_sd) ** -2
-    # Halfway to the outputs, since Newton's method overshoots from a margin that is sure and wrong.
-    margins = [likelihood.link((likelihood.mean(b.offsets) + b.outputs) / 2) for b in blocks]
+    margins = [_start(block, likelihood) for block in blocks]
     for number in range(1, _N_STEPS + 1):
         variances = np.exp(logs)
         variances[-1] += _LEAST_NOISE * np.exp(prior[-1])
@@ -83,6 +82,13 @@ def fit_process(
         ],
         evidence - precision * float(np.square(logs - prior).sum()) / 2,
     )
+
+
+def _start(block: Block, likelihood: Likelihood) -> Floats:
+    """Margins at or near the outputs: Newton's method fails from those that are sure and wrong."""
+    if likelihood.is_additive:
+        return block.outputs
+    return likelihood.link((likelihood.mean(block.offsets) + block.outputs) / 2)
 
 
 def _step(block: Block, margins: Floats, variances: Floats, likelihood: Likelihood) -> _Step:

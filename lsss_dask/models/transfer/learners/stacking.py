@@ -33,8 +33,8 @@ def stack(
     dispersion = min(likelihood.dispersion(each + level, outputs, rows.weights) for each in centred)
     unit, row_weights = likelihood.unit(outputs), rows.weights / dispersion
     prior = np.r_[prior_means, np.zeros(n_outputs)]
-    level_sd = _LEVEL_SD * len(rows) / (len(rows) + _HALF_FREE_LEVEL)
-    precision = np.r_[prior_sds, np.full(n_outputs, level_sd)] ** -2.0
+    freedom = len(rows) / (len(rows) + _HALF_FREE_LEVEL)
+    precision = np.r_[prior_sds, np.full(n_outputs, _LEVEL_SD * freedom)] ** -2.0
     step = len(rows) ** -0.5  # the solver's unit, in which the curvature is near one
 
     def objective(scaled: Floats) -> tuple[float, Floats]:
@@ -59,4 +59,8 @@ def stack(
     weights, shift = both[:n_members], both[n_members:]
     if not weights.any():  # a constant would give up what ranking there is, to save no loss
         weights = _NEGLIGIBLE * prior[:n_members]
-    return weights, level + shift * unit - weights @ means
+    level = level + shift * unit
+    if likelihood.has_dispersion:  # the losses of amounts and medians only come near these levels
+        blend = np.tensordot(weights, centred, 1) + level
+        level = level + freedom * likelihood.shift(blend, outputs, rows.weights)
+    return weights, level - weights @ means

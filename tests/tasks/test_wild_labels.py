@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from lsss_dask.data.rows import Rows
+from lsss_dask.tasks.likelihood import Classes, Numbers
+from lsss_dask.tasks.wild_labels import wild_labels
+
+KINDS = {
+    "temperatures": lambda rng, n: rng.normal(10, 3, n),
+    "changes": lambda rng, n: rng.standard_t(3, n),
+    "prices": lambda rng, n: rng.lognormal(12, 1, n),
+    "counts": lambda rng, n: rng.poisson(3, n).astype(float),
+    "claims": lambda rng, n: (rng.random(n) < 0.3) * (rng.pareto(1.2, n) + 1),
+    "fees": lambda rng, n: (rng.random(n) < 0.95) * rng.normal(1000, 10, n),
+}
+
+
+def found(y):
+    return np.flatnonzero(wild_labels(Rows(np.empty((len(y), 0)), y), Numbers())).tolist()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("n", [15, 200, 3000])
+def test_real_tails_are_kept(kind, n):
+    assert not any(found(KINDS[kind](np.random.default_rng(seed), n)) for seed in range(30))
+
+
+@pytest.mark.parametrize("kind", ["temperatures", "prices", "counts", "claims", "fees"])
+@pytest.mark.parametrize("n", [40, 2000])
+def test_a_row_of_totals_is_found(kind, n):
+    y = KINDS[kind](np.random.default_rng(0), n)
+    assert found(np.r_[y, y.sum().round(2)]) == [n]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("every", [5, 500])
+def test_a_code_for_unknown_is_found_however_common(kind, every):
+    y = KINDS[kind](np.random.default_rng(0), 500)
+    y[::every] = -999
+    assert found(y) == list(range(0, 500, every))
+
+
+def test_a_slipped_key_is_found_and_a_price_of_999_is_not():
+    y = np.random.default_rng(0).normal(700, 60, 300).round()
+    y[[3, 7]] = 70_000, 999
+    assert found(y) == [3]
+
+
+def test_no_class_is_wild():
+    assert not wild_labels(
+        Rows(np.empty((99, 0)), np.r_[np.arange(98) % 9, 999]), Classes(10)
+    ).any()
