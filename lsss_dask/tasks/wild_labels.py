@@ -55,7 +55,7 @@ def _beyond_the_tail(y: Floats) -> Floats:
     gaps = -np.diff(np.log(abs(values - median)))
     spacings = gaps * np.arange(1, len(gaps) + 1)
     for n_wild in range(_MOST_WILD_VALUES, 0, -1):
-        tail = spacings[n_wild : n_wild + max(len(y) // 4, _FEWEST_TAIL_VALUES)]
+        tail = spacings[n_wild : n_wild + max(len(y) // 4, 2 * _FEWEST_TAIL_VALUES)]
         if len(tail) < _FEWEST_TAIL_VALUES or gaps[n_wild - 1] < np.log(_LEAST_GAP):
             continue
         if spacings[n_wild - 1] > tail.sum() * (_FALSE_ALARMS ** (-1 / len(tail)) - 1):

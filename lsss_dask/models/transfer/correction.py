@@ -18,7 +18,7 @@ from lsss_dask.models.transfer.source import SourceModel
 from lsss_dask.models.transfer.terms import blocks_of, terms_of
 from lsss_dask.models.transfer.training import Training
 
-_CHANCE_ALIKE = 0.8
+_LEAST_CHANCE_UNLIKE = 0.05
 _ALIKE_LOG_SD, _UNLIKE_LOG_SD = 0.5, 1.0  # of each term's own standard deviation
 _UNLIKE_SLOPE = 0.75
 _LINEAR_SD_ALONE = 0.7  # when that term is all there is
@@ -45,10 +45,12 @@ def corrected(source: SourceModel | None, rows: Rows, training: Training) -> Cor
     guess = source.first_guess if source else Margin(training.level(rows))
     margins, outputs = guess(rows.X), training.outputs(rows)
     terms = terms_of(source, rows, margins, training)
-    hypotheses = [_unlike(source, margins, rows, training)]
+    # Laplace's rule of succession: the more sites there are, the fewer surprises are left.
+    chance = max(1 / (len(source.sites) + 2), _LEAST_CHANCE_UNLIKE) if source else 1
+    hypotheses = [_unlike(chance, source, margins, rows, training)]
     if source and len(rows) < _SELF_SUFFICIENT:
         no_shift = np.zeros(margins.shape[1])
-        hypotheses.append(_Hypothesis(_CHANCE_ALIKE, 1, no_shift, source.priors, _ALIKE_LOG_SD))
+        hypotheses.append(_Hypothesis(1 - chance, 1, no_shift, source.priors, _ALIKE_LOG_SD))
     posteriors = [
         fit_process(
             blocks_of(terms, each.slope * margins + each.shift, outputs, rows),
@@ -77,9 +79,9 @@ def corrected(source: SourceModel | None, rows: Rows, training: Training) -> Cor
 
 
 def _unlike(
-    source: SourceModel | None, margins: Floats, rows: Rows, training: Training
+    chance: float, source: SourceModel | None, margins: Floats, rows: Rows, training: Training
 ) -> _Hypothesis:
-    """The hypothesis that starts at the target's own level, with priors from its own noise."""
+    """The hypothesis that starts near the target's own level, with priors from its own noise."""
     likelihood, outputs = training.likelihood, training.outputs(rows)
     mean = margins.mean(axis=0)
     start = _UNLIKE_SLOPE * margins + (1 - _UNLIKE_SLOPE) * mean
@@ -94,5 +96,6 @@ def _unlike(
     priors = Priors.broad(training.tuning, unit)
     if not source:
         priors = replace(priors, linear=_LINEAR_SD_ALONE * unit)
-    shift = shift + (1 - _UNLIKE_SLOPE) * mean
-    return _Hypothesis(1 - _CHANCE_ALIKE, _UNLIKE_SLOPE, shift, priors, _UNLIKE_LOG_SD)
+    # The level's own term goes the last of the way, so that a far level is unlikely but possible.
+    shift = shift - np.clip(shift, -priors.level, priors.level) + (1 - _UNLIKE_SLOPE) * mean
+    return _Hypothesis(chance, _UNLIKE_SLOPE, shift, priors, _UNLIKE_LOG_SD)

@@ -16,7 +16,10 @@ from lsss_dask.models.transfer.terms import blocks_of, terms_of
 from lsss_dask.models.transfer.training import Training
 
 _N_FOLDS = 3
-_PARAMS = {"full": BoostingParams(40, 20, 0.22), "light": BoostingParams(20, 12, 0.3)}
+_PARAMS = {
+    "full": BoostingParams(35, 20, 0.22, columns=1),
+    "light": BoostingParams(20, 12, 0.3, columns=1),
+}
 _MOST_ROWS = {"full": 10_000, "light": 4_000}
 _MOST_BLOCKS, _BLOCK_ROWS, _FEWEST_ROWS = 12, 150, 10
 _FEWEST_OTHERS = 50  # rows, outside the fold of the largest site

@@ -13,6 +13,7 @@ from lsss_dask.models.transfer.training import LARGE, Training, is_wide
 from lsss_dask.models.trees import Trees, read_booster
 from lsss_dask.seeding import derive_seed
 
+_FEWEST_COLUMNS = 4  # that a tree may use
 _MOST_TREES = 1200  # over all classes; with fewer rounds, each takes a longer step
 
 
@@ -54,11 +55,12 @@ class Boosting:
         return replace(trees, values=trees.values * self.unit)
 
     def _settings(self, params: BoostingParams, rounds: int) -> dict[str, Any]:
-        rows = self.rows
+        rows, n_columns = self.rows, self.rows.X.shape[1]
+        columns = min(params.columns, max(100 / n_columns, 0.1))
         return self.training.likelihood.objective | {
             "num_leaves": params.leaves,
             "learning_rate": min(params.rate * params.rounds / rounds, 0.3),
-            "feature_fraction": min(params.columns, max(100 / rows.X.shape[1], 0.1)),
+            "feature_fraction": min(max(columns, _FEWEST_COLUMNS / n_columns), 1),
             "bagging_fraction": params.bag,
             "bagging_freq": int(len(rows) > 10),
             "min_data_in_leaf": min(params.least_rows, max(len(rows) // 20, 2)),
