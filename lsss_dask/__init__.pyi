@@ -14,6 +14,8 @@ from .estimators.domains import TargetKFold as TargetKFold
 from .estimators.gated import GatedClassifier as GatedClassifier
 from .estimators.lsss import LSSSClassifier as LSSSClassifier
 from .estimators.lsss import LSSSRegressor as LSSSRegressor
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.result import Evaluation as Evaluation
 from .fitting.fit import fit as fit
 from .fitting.result import Model as Model
 from .ingestion.ingest import ingest as ingest

@@ -8,7 +8,13 @@ from lsss_dask.store.marker import require_marker
 from lsss_dask.store.output import finished_kind
 
 #: The package of each kind of job that has an output. Only the one that is needed is imported.
-JOBS = {"select": "selection", "fit": "fitting", "predict": "prediction", "clip": "clipping"}
+JOBS = {
+    "select": "selection",
+    "fit": "fitting",
+    "predict": "prediction",
+    "evaluate": "evaluation",
+    "clip": "clipping",
+}
 
 
 def open_result(path: files.PathLike) -> Any:

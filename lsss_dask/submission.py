@@ -56,8 +56,9 @@ class Job:
 def submit(
     job: str, *inputs: Any, out: files.PathLike | None = None, client: Any, **settings: Any
 ) -> Job:
-    """Start "fit", "predict", "select" or "clip" on a cluster; return once its scheduler has it.
+    """Start a job on a cluster, and return once its scheduler has it.
 
+    `job` is "fit", "predict", "evaluate", "select" or "clip".
     `inputs` and `settings` are those of the function with that name. `client` is a Dask client,
     or a scheduler's address or file. The scheduler and the workers must all see `out`, which for
     "predict" holds only the job's state, and is by default beside `to`.

@@ -20,6 +20,7 @@ COMMANDS = {
     "demo": "demo",
     "fit": "fit",
     "predict": "predict",
+    "evaluate": "evaluate",
     "select": "select",
     "recut": "recut",
     "compare": "compare",

@@ -4,13 +4,14 @@ import click
 
 from lsss_dask_cli import options
 from lsss_dask_cli.clip import clip
+from lsss_dask_cli.evaluate import evaluate
 from lsss_dask_cli.fit import fit
 from lsss_dask_cli.launch import Submission
 from lsss_dask_cli.predict import predict
 from lsss_dask_cli.select import select
 
 
-@click.group(commands=[fit, predict, select, clip])
+@click.group(commands=[fit, predict, evaluate, select, clip])
 @click.option(
     "--scheduler",
     "--scheduler-file",

@@ -1,6 +1,8 @@
 """New data of any size and kind, read through a model's frozen encoder."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import add
 from typing import Any, TypeAlias
@@ -15,8 +17,11 @@ from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.engine.graph import Graph, block_rows
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
+from lsss_dask.errors import InputError
 from lsss_dask.fitting.oddities import Lookout, Oddities
-from lsss_dask.readers import inputs
+from lsss_dask.names import is_numbered
+from lsss_dask.readers import formats, inputs
+from lsss_dask.store import files
 
 Answer: TypeAlias = Callable[[Rows], NDArray[Any]]
 Answered: TypeAlias = tuple[NDArray[Any], Oddities]
@@ -33,8 +38,31 @@ def open_new(
 ) -> Dataset:
     """Open data with the model's columns. No row is left out, and the group may be absent."""
     options = ReadOptions.of(reading, _OWN_OPTIONS)
-    named = [(inputs.name_of(data, "the new data"), data)]
-    return inputs.open_inputs(named, options, scratch, like=encoder, every_row=True, **how)[0]
+    name = inputs.name_of(data, "the new data")
+    if inputs.is_path(data):
+        options = _suited(options, encoder, name, files.locate(data))
+    return inputs.open_inputs(
+        [(name, data)], options, scratch, like=encoder, every_row=True, **how
+    )[0]
+
+
+def _suited(options: ReadOptions, encoder: Encoder, name: str, location: str) -> ReadOptions:
+    """Return the options, given what the model knows and this file has."""
+    kind, nameless = formats.format_of(location, name), all(map(is_numbered, encoder.names))
+    if options.group and kind in ("zarr", "npz", "svmlight"):  # whose readers insist on it
+        try:
+            inputs.begin([(name, location)], [options])
+        except InputError:
+            return replace(options, group=None)
+    if nameless and encoder.width > 1 and kind == "csv" and options.header_line is None:
+        with formats.open_text(location, name, options.for_file(location).encoding) as text:
+            cells = re.split(r"[,;|\s]", text.readline(8 * encoder.width + 99).strip())
+        if sorted(filter(str.isdecimal, cells)) == sorted(map(str, range(encoder.width))):
+            raise InputError(
+                f"the first line of {name} could be a row, or a header that numbers the columns; "
+                "say which with --header-line 0 or 1 (header_line)"
+            )
+    return options
 
 
 def answers_by_block(data: Dataset, answer: Answer, lookout: Lookout) -> Answered:

@@ -1,0 +1,110 @@
+"""Scores by site and period, and calibration, from the sample of the predictions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import chdtrc, ndtr, ndtri
+
+from lsss_dask.arrays import Ints
+from lsss_dask.data.rows import Rows
+from lsss_dask.evaluation.periods import periods_of
+from lsss_dask.evaluation.sample import mean_of, measured, median_of
+from lsss_dask.evaluation.summary import CalibrationBin, Score
+from lsss_dask.explain.terms import FEWEST_QUOTED
+from lsss_dask.labels import Coded
+from lsss_dask.tasks.metrics import Metric
+
+_TOLERANCE = 2.0  # standard errors
+_MOST_SITES = 1_000
+_MOST_BINS, _ROWS_A_BIN = 10, 50
+_LARGE_GAP = 0.1  # of the labels' standard deviation
+_FALSE_ALARMS = 0.01
+
+
+Stated: TypeAlias = tuple[float, float]  # a score and its standard error
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Compares scores with the one that the model stated."""
+
+    metric: Metric
+    stated: Stated | None
+
+    def holds(self, value: float, error: float, n_looks: int = 1) -> bool | None:
+        """Return whether a score is no worse within the errors, as one of `n_looks` such scores."""
+        if self.stated is None or np.isnan(value):
+            return None
+        tolerance = -ndtri(ndtr(-_TOLERANCE) / n_looks) * np.hypot(error, self.stated[1])
+        return bool(self.metric.sign * (value - self.stated[0]) >= -tolerance)
+
+    def by_site(
+        self, sample: Rows, counts: Mapping[str, int], stated: Mapping[str, Stated | None]
+    ) -> tuple[Score, ...]:
+        """Score the largest sites, worst first, each against what was `stated` for it."""
+        if len(counts) < 2:
+            return ()
+        sites = Coded.of(sample.groups, "the data").compact()
+        names = list(map(str, sites.values))
+        named = [(name, counts.get(name, 0), rows) for name, rows in _split(sites.places, names)]
+        largest = sorted(named, key=lambda site: -site[1])[:_MOST_SITES]
+        scores = self._scores(
+            sample, [site for site in largest if site[1] >= FEWEST_QUOTED], stated
+        )
+        return tuple(sorted(scores, key=lambda s: (np.isnan(s.value), self.metric.sign * s.value)))
+
+    def by_period(self, sample: Rows) -> tuple[Score, ...]:
+        if "time" not in sample.extra:
+            return ()
+        dated = sample[np.flatnonzero(np.isfinite(sample.extra["time"]))]
+        if not len(dated):
+            return ()
+        names, places = periods_of(dated.extra["time"])
+        sizes = 1 / dated.extra["chance"]
+        periods = [(name, round(sizes[rows].sum()), rows) for name, rows in _split(places, names)]
+        periods = [period for period in periods if period[1] >= FEWEST_QUOTED]
+        return tuple(self._scores(dated, periods, {})) if len(periods) > 1 else ()
+
+    def _scores(
+        self,
+        sample: Rows,
+        parts: Sequence[tuple[str, int, Ints]],
+        stated: Mapping[str, Stated | None],
+    ) -> Iterator[Score]:
+        for name, n_rows, rows in parts:
+            value, error = measured(self.metric, sample[rows])
+            own = replace(self, stated=stated.get(name, self.stated))
+            yield Score(name, n_rows, value, error, own.stated, own.holds(value, error, len(parts)))
+
+
+def calibration(
+    sample: Rows, of_classes: bool, of_medians: bool
+) -> tuple[tuple[CalibrationBin, ...], float, bool]:
+    """Return bins of about equal weight, the mean gap in them, and whether that gap is harmless."""
+    predicted, observed = sample.extra["predicted"], sample.extra["observed"]
+    n_bins = min(max(len(sample) // _ROWS_A_BIN, 1), _MOST_BINS)
+    shares = np.arange(1, n_bins) / n_bins
+    edges = np.quantile(predicted, shares, weights=sample.weights, method="inverted_cdf")
+    places, bins = np.searchsorted(edges, predicted), []
+    for _, rows in _split(places, [""] * n_bins):
+        part = sample[rows]
+        mean = float(np.average(predicted[rows], weights=part.weights))
+        gap, error = (median_of if of_medians else mean_of)(observed[rows] - predicted[rows], part)
+        if of_classes:  # a bin with no positive row has no spread, and yet is uncertain
+            error = max(error, (mean * (1 - mean) / len(rows)) ** 0.5)
+        share = float(part.weights.sum() / sample.weights.sum())
+        bins.append(CalibrationBin(share, mean, mean + gap, error))
+    gap = sum(each.share * abs(each.observed - each.predicted) for each in bins)
+    statistic = sum(((b.observed - b.predicted) / max(b.error, 1e-100)) ** 2 for b in bins)
+    spread = float(np.cov(observed, aweights=sample.weights, ddof=0)) ** 0.5
+    harmless = gap < _LARGE_GAP * spread or chdtrc(len(bins), statistic) > _FALSE_ALARMS
+    return tuple(bins), gap, bool(harmless)
+
+
+def _split(places: Ints, names: Sequence[str]) -> Iterator[tuple[str, Ints]]:
+    """Yield each name that has rows, with their numbers."""
+    ends = np.bincount(places, minlength=len(names)).cumsum()
+    parts = np.split(np.argsort(places, kind="stable"), ends[:-1])
+    return ((name, rows) for name, rows in zip(names, parts, strict=True) if len(rows))

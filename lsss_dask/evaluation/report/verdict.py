@@ -1,0 +1,142 @@
+"""An evaluation in plain words."""
+
+import math
+import shlex
+from collections.abc import Iterator, Sequence
+
+from lsss_dask.evaluation.summary import EvaluationSummary, Score
+from lsss_dask.names import listing
+from lsss_dask.report import phrases
+from lsss_dask.report.verdict import Command, Verdict, shell_path
+from lsss_dask.report.words import counted
+from lsss_dask.tasks.metrics import METRICS
+
+_MOST_NAMED = 5
+
+
+def of(found: EvaluationSummary) -> Verdict:
+    faults = [
+        *_miscalibration(found),
+        *_undercoverage(found),
+        *_worse(found, found.sites, "site", "at"),
+        *_worse(found, found.periods, "period", "in"),
+    ]
+    return Verdict(
+        warnings=found.warnings,
+        advice=_answer(found),
+        provisos=faults,
+        gain=list(_scores(found)),
+        why=list(_moves(found)),
+        steps=list(_steps(found, bool(faults))),
+        notes=[*found.notes, *_sampled(found)],
+    )
+
+
+def number(found: EvaluationSummary, value: float) -> str:
+    """Spell a value of the metric, or its error."""
+    return (
+        "undefined" if math.isnan(value) else phrases.value_text(value, found.metric, found.value)
+    )
+
+
+def with_error(found: EvaluationSummary, value: float, error: float) -> str:
+    return number(found, value) + ("" if math.isnan(value) else f" ± {number(found, error)}")
+
+
+def _answer(found: EvaluationSummary) -> str:
+    rows = f"on these {found.n_rows:,} rows"
+    if math.isnan(found.value):
+        return f"The {METRICS[found.metric].title} is undefined {rows}: their labels are all alike."
+    if found.holds is None:
+        return f"The model stated no such score, so here is what it does {rows}."
+    if found.holds:
+        return f"The model's stated score still holds {rows}."
+    return f"The model does worse {rows} than it stated."
+
+
+def _scores(found: EvaluationSummary) -> Iterator[str]:
+    metric = METRICS[found.metric]
+    lower = " (lower is better)" if metric.sign < 0 else ""
+    stated = f", where it stated {with_error(found, *found.stated)}" if found.stated else ""
+    if not math.isnan(found.value):
+        measured = with_error(found, found.value, found.error)
+        yield f"Its {metric.title}{lower} is {measured}{stated}; ± is one standard error."
+    if found.calibrated:
+        yield f"Its {'probabilities' if found.classes else 'predictions'} show no clear bias."
+    if (coverage := found.coverage) and coverage.holds:
+        yield f"Its {coverage.level:.0%} intervals hold {coverage.share:.1%} of the labels."
+
+
+def _miscalibration(found: EvaluationSummary) -> Iterator[str]:
+    if found.calibrated:
+        return
+    worst = max(found.calibration, key=lambda each: abs(each.observed - each.predicted))
+    if not found.classes:
+        yield (
+            f"Its predictions are biased, by {found.calibration_error:.3g} on average: where it "
+            f"predicts {worst.predicted:.4g}, the labels are about {worst.observed:.4g}."
+        )
+        return
+    outcome = f"are {found.classes[1]!r}" if len(found.classes) == 2 else "are predicted rightly"
+    yield (
+        f"Its probabilities are off, by {100 * found.calibration_error:.2g} points on average: "
+        f"where it says {worst.predicted:.1%}, {worst.observed:.1%} of the rows {outcome}."
+    )
+
+
+def _undercoverage(found: EvaluationSummary) -> Iterator[str]:
+    if (coverage := found.coverage) and not coverage.holds:
+        yield f"Its {coverage.level:.0%} intervals hold only {coverage.share:.1%} of the labels."
+
+
+def _worse(found: EvaluationSummary, scores: Sequence[Score], what: str, at: str) -> Iterator[str]:
+    if worse := [score for score in scores if score.holds is False]:
+        named = ", ".join(f"{s.name!r} ({number(found, s.value)})" for s in worse[:_MOST_NAMED])
+        more = f" and {len(worse) - _MOST_NAMED:,} more" if worse[_MOST_NAMED:] else ""
+        starting = " those that start at" if what == "period" else ""
+        yield (
+            f"It does worse than stated {at} {len(worse):,} of {counted(len(scores), what)}:"
+            f"{starting} {named}{more}."
+        )
+
+
+def _moves(found: EvaluationSummary) -> Iterator[str]:
+    for each in found.moved[:_MOST_NAMED]:
+        yield (
+            f"Column {each.column!r} {each.how} than in the rows that the model was fitted for "
+            f"({each.share:.0%} of the rows have moved)."
+        )
+    if rest := [each.column for each in found.moved[_MOST_NAMED:]]:
+        yield f"Lesser moves are in {listing(rest, _MOST_NAMED)}."
+    if found.compared_columns and not found.moved:
+        changed = ", so it is their relation to the label that may have" * (found.holds is False)
+        yield f"No column has clearly moved since the model was fitted{changed}."
+
+
+def _steps(found: EvaluationSummary, faulty: bool) -> Iterator[str]:
+    if math.isnan(found.value):
+        yield "Evaluate again when there are more labels."
+        return
+    if found.holds is not False and not faulty:
+        yield "Keep using the model, and evaluate it again as more labels arrive."
+        return
+    if found.moved:
+        columns = listing([each.column for each in found.moved[:3]])
+        yield f"First check that the units, spelling and meaning of {columns} have not changed."
+    yield "Fit again with these rows as the target. The model stands for its sources:"
+    options = {role: name for role, name in found.roles.items() if role != "group"}
+    if found.model and found.data:
+        more = "".join(f" --{role} {shlex.quote(name)}" for role, name in options.items())
+        paths = f"--target {shell_path(found.data)} --source {shell_path(found.model)}"
+        yield Command(f"lsss-dask fit {paths}{more} --out refitted.zarr")
+    else:
+        more = "".join(f", {role}={name!r}" for role, name in options.items())
+        yield Command(f"lsss_dask.fit(rows, model{more})")
+
+
+def _sampled(found: EvaluationSummary) -> Iterator[str]:
+    if found.n_sampled < found.n_rows:
+        yield (
+            f"The score is of every row. The other figures are from a sample of {found.n_sampled:,}"
+            ", which favours small sites and classes and is weighted to stand for them all."
+        )

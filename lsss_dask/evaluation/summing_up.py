@@ -1,0 +1,119 @@
+"""The findings of all blocks as an evaluation's summary."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.spelling import folded
+from lsss_dask.errors import InputError
+from lsss_dask.evaluation.blocks import Evaluating, Findings
+from lsss_dask.evaluation.measuring import Judge, Stated, calibration
+from lsss_dask.evaluation.sample import error_of_whole, mean_of, measured
+from lsss_dask.evaluation.summary import Coverage, EvaluationSummary, MovedColumn
+from lsss_dask.fitting.predictor import Predictor
+from lsss_dask.fitting.result import Model
+from lsss_dask.names import listing
+from lsss_dask.tasks.metrics import METRICS
+from lsss_dask.tasks.thresholds import operating_points
+from lsss_dask.validation.loop import own_subjects
+
+
+@dataclass(frozen=True)
+class Claims:
+    """What a model said of itself, in the metric that is being measured."""
+
+    score: Stated | None  # for its target, or else for a new site
+    by_site: dict[str, Stated | None]  # by the folded name, if every site has a model
+    n_labels: int  # that its intervals were set from, or 0 if they were many
+
+    @classmethod
+    def of(cls, model: Model, metric: str) -> Self:
+        score, same = None, metric == model.metric
+        if same and model.estimates:
+            score = model.estimates.chosen.value, model.estimates.chosen.error
+        if same and (new := model.new_site):  # two such errors reach the bad end of its range
+            score = (
+                new.value,
+                abs((new.low if METRICS[metric].sign > 0 else new.high) - new.value) / 2,
+            )
+        by_site = {
+            folded(site.name): (own.value, own.error) if same and (own := site.estimate) else None
+            for site in model.sites
+        }
+        return cls(score, by_site, model.n_target)
+
+
+def summary_of(
+    evaluating: Evaluating, found: Findings, claims: Claims, described: dict[str, Any]
+) -> EvaluationSummary:
+    """`described` has the fields that were known before any row was read."""
+    predictor, metric, sample = evaluating.predictor, METRICS[evaluating.metric], found.sample
+    if not len(sample):
+        known = f" that is one of {listing(predictor.classes)}" * bool(found.n_unknown)
+        raise InputError(f"no row of the data has a label{known}, and a weight above 0")
+    if "subject" in sample.extra:
+        sample = sample.assign(subject=own_subjects(sample.extra["subject"]))
+    is_whole = len(sample) == found.n_rows
+    value = measured(metric, sample)[0] if is_whole else found.totals.value(evaluating.metric)
+    error = error_of_whole(metric, sample)
+
+    by_site = {name: claims.by_site.get(folded(name), claims.score) for name in found.site_sizes}
+    stated = set(by_site.values()) if claims.by_site and by_site else {claims.score}
+    mixed = bool(claims.by_site) and len(by_site) > 1  # no score was stated for sites together
+    judge = Judge(metric, None if mixed else stated.pop())
+    sites = judge.by_site(sample, found.site_sizes, by_site)
+    judged = [site.holds for site in sites if site.holds is not None]
+    bins, gap, calibrated = calibration(sample, bool(predictor.classes), evaluating.metric == "mae")
+    two_classes = len(predictor.classes) == 2
+    probabilities = sample.extra["predicted"]
+    return EvaluationSummary(
+        metric=evaluating.metric,
+        value=value,
+        error=error,
+        stated=judge.stated,
+        holds=all(judged) if mixed and judged else judge.holds(value, error),
+        n_rows=found.n_rows,
+        n_sampled=len(sample),
+        calibration=bins,
+        calibration_error=gap,
+        calibrated=calibrated,
+        coverage=_coverage(evaluating.level, sample, claims.n_labels),
+        thresholds=operating_points(probabilities, sample.y, sample.weights) if two_classes else (),
+        sites=sites,
+        periods=judge.by_period(sample),
+        moved=_moved(predictor, found),
+        compared_columns=bool(found.histograms.size),
+        classes=predictor.classes,
+        warnings=tuple(_warnings(predictor, found)),
+        notes=(f"Rows with no label were left out: {found.n_unlabelled:,}.",)
+        * bool(found.n_unlabelled),
+        **described,
+    )
+
+
+def _coverage(level: float | None, sample: Rows, n_labels: int) -> Coverage | None:
+    if level is None:
+        return None
+    share, error = mean_of(sample.extra["covered"], sample)
+    by_chance = (level * (1 - level) / n_labels) ** 0.5 if n_labels else 0.01
+    return Coverage(level, share, error, bool(level - share <= 2 * np.hypot(error, by_chance)))
+
+
+def _moved(predictor: Predictor, found: Findings) -> tuple[MovedColumn, ...]:
+    if not (predictor.ranges and predictor.ranges.marginals):
+        return ()
+    names, moves = predictor.lookout.names, predictor.ranges.marginals.moves(found.histograms)
+    moved = (MovedColumn(name, m.share, m.how) for m in moves if (name := names[m.feature]))
+    return tuple(sorted(moved, key=lambda column: -column.share))
+
+
+def _warnings(predictor: Predictor, found: Findings) -> Iterator[str]:
+    if found.n_unknown:
+        yield (
+            f"{found.n_unknown:,} rows are of classes that the model does not have, and can never "
+            "predict. They are left out of these figures."
+        )
+    yield from predictor.lookout.notes(found.oddities)
