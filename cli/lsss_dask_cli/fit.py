@@ -36,12 +36,17 @@ from lsss_dask_cli.table_options import table_options
 def fit(target: str | None, sources: tuple[str, ...], **rest: Any) -> None:
     """Fit the best model for the target, with the help of the sources.
 
+    With --group and no target, it fits a model of every site and one of a new site. A --source may
+    be an earlier model, which then stands for its own sources.
+
     --estimator is what the model is compared with. --method and the three options after it shape
     each source's set test. To choose rows for a model of your own, run select.
 
     \b
-    Example:
+    Examples:
       lsss-dask fit --target red.csv --source white.csv --label quality --out wine.zarr
+      lsss-dask fit --source all.csv --group site --label outcome --out all.zarr
+      lsss-dask fit --target ours.csv --source all.zarr --out ours.zarr
     """
     source = target_options.one_or_several(sources)
     launch("fit", target, source, describe=lambda model: say(model.verdict), **rest)

@@ -8,6 +8,8 @@ from dask.base import is_dask_collection
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
+from lsss_dask.fitting.from_model import graph as from_model
+from lsss_dask.fitting.from_model.inputs import model_among, open_target
 from lsss_dask.fitting.graph import build
 from lsss_dask.fitting.predictor import WrittenLabel
 from lsss_dask.fitting.result import Model
@@ -37,7 +39,9 @@ def fit(
     ----------
     target
         None for a model of every site of the source, and of a new one.
-    source, out, client, seed, progress
+    source
+        As for `select`; or an earlier model, open or stored, which stands for its own sources.
+    out, client, seed, progress
         As for `select`. A stored model holds no pickles and no rows; `open_result` opens it.
     sample_rows
         Learn from a random sample of about this many source rows, or of fewer where a row has
@@ -65,6 +69,9 @@ def plan_fit(
     if choosing := [name for name in _CHOOSING_ROWS if options.pop(name, None) is not None]:
         name, flag = choosing[0], choosing[0].replace("_", "-")
         raise InputError(f"fit chooses no rows, so it takes no {name} (--{flag}); run select")
+    if earlier := model_among(source):
+        given, settings = open_target(target, earlier, estimator, options)
+        return from_model.build(given, settings, estimator, earlier)
     if target is None and options.get("target_group") is None:
         if scorer is not None or estimator is not None:
             raise InputError("a scorer and an estimator are for one target; give it, or neither")

@@ -29,6 +29,7 @@ def of(model: ModelSummary, out: str | None) -> Verdict:
 def _fitted(model: ModelSummary) -> str:
     label, sources = f" of {model.label!r}" if model.label else "", model.sources
     whose = sources[0].name if len(sources) == 1 else f"{len(sources):,} sources"
+    whose = whose if sources else "the sources, as an earlier model had learnt them"
     n_rows = sum(source.n_rows for source in sources)
     rows = f"{model.n_sampled:,}" + f" of the {n_rows:,}" * (model.n_sampled < n_rows)
     return (

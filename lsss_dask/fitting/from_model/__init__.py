@@ -1,0 +1,1 @@
+"""`fit` with an earlier model in place of its sources, whose rows are not read."""

@@ -1,0 +1,134 @@
+"""Open the model that stands for the sources, and the target through that model's encoder."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lsss_dask.arrays import Label
+from lsss_dask.data.dataset import Dataset
+from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.roles import take_arrays, with_arrays
+from lsss_dask.data.rows import Rows
+from lsss_dask.data.spelling import folded
+from lsss_dask.errors import InputError
+from lsss_dask.fitting.predictor import WrittenLabel
+from lsss_dask.fitting.result import Model, open_stored
+from lsss_dask.labels import Coded, canonical
+from lsss_dask.learning.inputs import (
+    KEYWORDS,
+    TransferInputs,
+    encoded_target,
+    load_target,
+    split_settings,
+)
+from lsss_dask.names import listing
+from lsss_dask.readers import formats, inputs
+from lsss_dask.settings import METRICS_OF, Settings
+from lsss_dask.store import files
+from lsss_dask.store.journal import recording_failure
+from lsss_dask.store.marker import read_marker
+from lsss_dask.store.output import Output, finished_kind
+from lsss_dask.tasks.classification import Classification
+from lsss_dask.tasks.regression import Regression, as_numbers
+from lsss_dask.tasks.task import Task
+
+_FROM_THE_ROWS = "fit from the sources' rows"
+_OF_THE_ENCODER = ("columns", "drop")
+
+
+def model_among(source: Any) -> Model | None:
+    """Return the open or stored model that `source` is, or None if it is data."""
+    named = inputs.named_sources(source)
+    models = [model for name, item in named if (model := _as_model(name, item))]
+    if models and len(named) > 1:
+        raise InputError(f"a model must be the only source; to add others, {_FROM_THE_ROWS}")
+    if models and models[0].source_model is None:
+        raise InputError(
+            f"{models[0].out or 'the model'} holds no model of its sources, as none from before "
+            f"version 0.3.0 does, so it cannot stand for them; {_FROM_THE_ROWS} again"
+        )
+    return models[0] if models else None
+
+
+def _as_model(name: str, item: Any) -> Model | None:
+    if not inputs.is_path(item):
+        return item if isinstance(item, Model) else None
+    location = files.locate(item)
+    is_output = formats.format_of(location, name) == "zarr" and read_marker(location)
+    return open_stored(location) if is_output and finished_kind(location) == "fit" else None
+
+
+def open_target(
+    target: Any, earlier: Model, estimator: Any, keywords: Mapping[str, Any]
+) -> tuple[TransferInputs, Settings]:
+    """Return the inputs of a job that has no sources. The model says what the task is."""
+    settings, reading = split_settings(keywords)
+    out, overwrite, client, target_group = (
+        reading.pop(name, None) for name in ("out", "overwrite", "client", "target_group")
+    )
+    if target is None or target_group is not None:
+        raise InputError("a model as the source needs a --target, with labelled rows of one site")
+    if given := [name for name in _OF_THE_ENCODER if reading.get(name)]:
+        raise InputError(f"the model has settled the columns; for --{given[0]}, {_FROM_THE_ROWS}")
+    settings, encoder = _with_metric(settings, earlier), earlier.predictor.encoder
+    arrays, label = take_arrays(reading), reading.get("label")
+    is_pair = isinstance(target, tuple | list)
+    label = earlier.label if label is None and not is_pair else label
+    options = ReadOptions.of(reading | {"label": label, "group": None}, KEYWORDS)
+    named = [(inputs.name_of(target, "the target"), target)]
+    read = [*inputs.locations(named), *filter(None, [earlier.out])]
+    output = None if out is None else Output.at(out, read, bool(overwrite))
+    with recording_failure(output.journal if output else None):
+        opened = inputs.open_inputs(
+            named,
+            options,
+            output.scratch if output else None,
+            like=encoder,
+            labelled=True,
+            find_subject="subject" not in arrays,
+            client=client,
+            frames=not isinstance(estimator, str | None),
+        )
+        (data,) = with_arrays(opened, arrays)
+        task, rows = _labelled(load_target(data), data, earlier, str(settings.metric))
+        rows, notes, warnings = encoded_target(rows, data, task)
+    found = (encoder, task, rows, data, [], (), False, options, notes, output, warnings)
+    return TransferInputs(*found), settings
+
+
+def _with_metric(settings: Settings, earlier: Model) -> Settings:
+    """Two of the metrics change how a model learns or decides, and so cannot be changed."""
+    metric = settings.metric or earlier.metric
+    if settings.task not in (None, earlier.task) or metric not in METRICS_OF[earlier.task]:
+        raise InputError(f"the model is for {earlier.task}; for another task, {_FROM_THE_ROWS}")
+    if metric != earlier.metric and {metric, earlier.metric} & {"mae", "balanced_accuracy"}:
+        raise InputError(
+            f"the model was fitted for {earlier.metric}; for {metric}, {_FROM_THE_ROWS}"
+        )
+    return replace(settings, metric=metric)
+
+
+def _labelled(rows: Rows, data: Dataset, earlier: Model, metric: str) -> tuple[Task, Rows]:
+    """Return the model's task, and the rows with their classes spelt as it has them."""
+    if not (classes := earlier.predictor.classes):
+        return replace(Regression.of(as_numbers(rows.y, data.name)), metric_name=metric), rows
+    y, names = Coded.of(rows.y, data.name).compact(), tuple(map(str, classes))
+    places = [_place(label, classes) for label in y.values]
+    if unknown := [label for label, place in zip(y.values, places, strict=True) if place is None]:
+        raise InputError(
+            f"{data.name} has classes that the model lacks ({listing(unknown, 5)}; it has "
+            f"{listing(classes, 5)}); mend them, or {_FROM_THE_ROWS}"
+        )
+    coded = Coded(names, np.array(places)[y.places])
+    return Classification(classes=names, metric_name=metric), replace(rows, y=coded)
+
+
+def _place(label: Label | None, classes: tuple[WrittenLabel, ...]) -> int | None:
+    """The class that is spelt the same; or else the same number, or the same but for case."""
+    for spell in (str, canonical, folded):
+        known = list(map(spell, classes))
+        if (spelt := spell(label)) in known:
+            return known.index(spelt)
+    return None
