@@ -124,7 +124,8 @@ def begin(items: Named, options: Sequence[ReadOptions], every_row: bool = False)
         origins = [(items[i][0], _origin(files.locate(items[i][1]), options[i])) for i in waiting]
         for i, file in zip(waiting, _open_files(origins, every_row), strict=True):
             begun[i] = file
-    require_named([each.schema for each in begun], options[-1])
+    if not every_row:  # new data need not have the roles that a model remembers
+        require_named([each.schema for each in begun], options[-1])
     if stores := sys.modules.get("lsss_dask.readers.zarr.groups"):  # imported if an input is Zarr
         stores.require_label(begun, options[-1])
     return begun

@@ -57,7 +57,7 @@ class RowReader:
     def __call__(self, cells: Any, first_row: int) -> Rows:
         """The rows of a batch that count. It begins at `first_row` of its table."""
         rows, cells = self._rows(cells, first_row)
-        if self.identifiers is not None:
+        if self.identifiers:
             import pandas as pd
 
             ids = cells.select(self.identifiers).to_pandas(types_mapper=pd.ArrowDtype)
