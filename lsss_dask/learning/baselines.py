@@ -75,6 +75,8 @@ class Baselines:
         schema = schema_with_site(self.schema, len(sample.sources) + 1)
         sites = np.r_[np.zeros(len(ours), np.intp), 1 + sample.source_of]
         learner = trial_learner(self.estimator, self.alone.task, schema, self.seed)
+        if self.estimator == "boosting":  # with the sources' rows, leaves need not shrink
+            learner.model.set_params(min_child_samples=20)
 
         def marked(rows: Rows, sites: Ints) -> Rows:
             rows = with_site(rows, sites, schema)

@@ -49,7 +49,7 @@ def test_no_figure_depends_on_the_unit_of_weights_or_an_offset_in_the_label(clea
 def test_the_baseline_knows_the_sites_and_says_when_it_saw_a_sample(clean):
     model = fit(TARGET, table(12_000, 1).eval("y = y + 3"), sample_rows=100_000)
     assert model.estimates.alone.value == clean.estimates.alone.value
-    assert model.estimates.pooled.value > 0.5  # without a site column, about -1
+    assert model.estimates.pooled.value > 0.3  # without a site column, about -1
     assert "a sample of 10,0" in model.verdict
     assert "every source row and a site column" in clean.verdict
     assert "sample-rows" not in model.verdict + clean.verdict
