@@ -84,7 +84,7 @@ class _LSSS(Transfer):
         classes = tuple(self._labels.tolist()) if is_classifier(self) else ()
         if given.sources and self.rule == "auto" and not (self.max_rows or self.balance):
             plan = build(given, settings, self.scorer, None, DEFAULT_SAMPLE_ROWS, classes)
-            self._keep(run(plan_selection(given, settings, self.scorer), None, False))
+            self._select(given, settings)
             return run(plan, None, False)
         model = fit_one_set(given, self._selected(given, settings, weighted=True), settings.seed)
         return Predictor(model, given.encoder, classes, None)
@@ -93,21 +93,19 @@ class _LSSS(Transfer):
         """Return the selected rows. A sampled one takes the weight of those that it stands for."""
         if not given.sources:
             return given.target[:0]
-        selections = self._keep(
-            run(plan_selection(given, settings, self.scorer, self.estimator), None, False)
-        )
+        selections = self._select(given, settings)
         n_selected = sum(each.n_selected for each in selections)
         floor = _ROWS_OF_EACH_CLASS if weighted else 0
         sampler = sampler_for(given.sources, n_selected, settings.seed, floor=floor)
         sample = draw(given, sampler, [each.weights for each in selections])
-        warn_of(sample.warnings)
         return sample.rows.assign(weight=sample.weights) if weighted else sample.rows
 
-    def _keep(self, result: Selection | Selections) -> tuple[Selection, ...]:
-        """Without its inputs, which the model would otherwise hold in memory."""
+    def _select(self, given: TransferInputs, settings: Settings) -> tuple[Selection, ...]:
+        """Run `select`, and keep the result without its inputs, which would stay in memory."""
+        result = run(plan_selection(given, settings, self.scorer, self.estimator), None, False)
         selections = result.sources if isinstance(result, Selections) else (result,)
         self._selections = tuple(replace(each, datasets=None) for each in selections)
-        warn_of(selections[0].layout.warnings)
+        warn_of(each for each in selections[0].layout.warnings if each not in given.warnings)
         return self._selections
 
     @property

@@ -85,6 +85,8 @@ class Cursor:
 def marks_by_block(given: ExportedInput, sizes: Sequence[int], graph: Graph | None) -> list[Any]:
     """The `Marks` of each block; with a graph, arguments that arrive as those."""
     arrays = {name: array for name in _ARRAYS if (array := getattr(given, name)) is not None}
+    if given.unwanted:
+        arrays["mask"] = ~np.isin(np.arange(sum(sizes)), given.unwanted)
     if any(len(array) != sum(sizes) for array in arrays.values()):
         raise changed(given.origin.location if given.origin else given.name)
     cut = {name: _cut(array, sizes, graph) for name, array in arrays.items()}

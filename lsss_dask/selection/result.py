@@ -116,7 +116,9 @@ class Selection(SourceSummary, Viewable, Exportable):
             target, shared = source, theirs | {"only": TARGET_ROWS}
         values = arrays("mask"), arrays("scores"), arrays("weights")
         return [
-            ExportedInput("the target", self.target_origin, target, **shared),
+            ExportedInput(
+                "the target", self.target_origin, target, unwanted=layout.wild_rows, **shared
+            ),
             ExportedInput(
                 self.name, self.source_origin, source, *values, grouped=layout.grouped, **theirs
             ),

@@ -6,6 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 from dask.tokenize import tokenize
 
 from lsss_dask.engine.graph import Graph
@@ -55,7 +56,7 @@ def plan_selection(
     terms = replace(given.terms, label=given.terms.label and exported.label)  # not as it was typed
     layout = SelectRecord(
         (), given.several, given.grouped, given.weighted, terms.schema, terms.label,
-        target_in_source=bool(given.skipped), exported=exported,
+        target_in_source=bool(given.skipped), exported=exported, wild_rows=_wild_rows(given),
     )  # fmt: skip
     layout_task = graph.add("summing up", _with_warnings, layout, given.warnings, sample)
     record = graph.add("summing up", record_of, layout_task, decided)
@@ -67,6 +68,14 @@ def plan_selection(
 
 def _with_warnings(layout: SelectRecord, own: Sequence[str], sample: SourceSample) -> SelectRecord:
     return replace(layout, warnings=(*own, *sample.warnings))
+
+
+def _wild_rows(given: TransferInputs) -> tuple[int, ...]:
+    if given.skipped or not given.warnings:
+        return ()
+    data = given.target_data
+    labels = given.task.encoded(data.load(), data.name).y
+    return tuple(np.flatnonzero(~np.isin(labels, given.target.y)).tolist())
 
 
 def _exported(given: TransferInputs) -> ExportedNames:
