@@ -73,10 +73,16 @@ def test_a_submitted_job_reads_and_writes_s3_and_leaks_no_secret(
         assert SECRET not in str(caught.value)
 
 
-@pytest.mark.parametrize("columns", [(), ("x1", "x2", "x7")])
-def test_a_pass_over_parquet_fetches_little_more_than_its_columns(bucket, monkeypatch, columns):
+@pytest.mark.parametrize(
+    ("columns", "label"),
+    [((), 1), (("x1", "x2", "x7"), [1, None] + [2] * 199_998)],
+    ids=["all", "some"],
+)
+def test_a_pass_over_parquet_fetches_little_more_than_its_columns(
+    bucket, monkeypatch, columns, label
+):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(200_000, 8))).add_prefix("x").assign(y=1, site="a")
+    frame = pd.DataFrame(rng.normal(size=(200_000, 8))).add_prefix("x").assign(y=label, site="a")
     bucket.pipe_file("bucket/a.parquet", content := frame.to_parquet(row_group_size=10_000))
     footer, used = pq.read_metadata(io.BytesIO(content)), {*(columns or frame), "y", "site"}
     chunks = (footer.row_group(i).column(j) for i in range(20) for j in range(10))
@@ -91,6 +97,8 @@ def test_a_pass_over_parquet_fetches_little_more_than_its_columns(bucket, monkey
     monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", counted)
     options = ReadOptions(label="y", group="site", columns=columns)
     [data] = open_inputs([("source", "s3://bucket/a.parquet")], options)
+    planning, fetched[:] = sum(fetched), []
     blocks = Graph().blocks(data, block_rows(data))
-    assert sum(len(rows) for block in blocks for rows in block) == len(frame)
+    assert sum(len(rows) for block in blocks for rows in block) == frame.y.count()
+    assert planning < 0.1 * needed
     assert needed <= sum(fetched) <= 1.2 * needed

@@ -19,6 +19,7 @@ from lsss_dask.readers.loading import row_groups
 from lsss_dask.readers.loading.copying import Copier
 from lsss_dask.readers.loading.workers import Workers
 from lsss_dask.readers.tables import parts
+from lsss_dask.readers.tables.delimited import TextTable
 from lsss_dask.selection.select import plan_select
 
 N_ROWS = 600
@@ -159,6 +160,20 @@ def test_categories_come_from_a_sample_of_a_huge_table_unless_it_is_ingested(tmp
     assert data.load().X[::100, 2].tolist() == [0, 2, 2, 2, 2, 1]
     stored = ingest(path, tmp_path / "s.zarr", label="y").out
     assert source_of(stored, rows[:50]).schema.categories == {2: tuple("uvwxyz")}
+
+
+def test_workers_parse_a_large_text_file(tmp_path, monkeypatch, client):
+    on_worker, batches = [], TextTable.batches
+
+    def recorded(self):
+        on_worker.append((self.span is not None, hasattr(distributed.utils.thread_state, "key")))
+        return batches(self)
+
+    monkeypatch.setattr(TextTable, "batches", recorded)
+    table().to_csv(path := tmp_path / "s.csv", index=False)
+    source_of(path, table(), client, lambda: str(tmp_path / "shared"))
+    assert on_worker[0] == (False, False)  # its first rows
+    assert set(on_worker[1:]) == {(True, True)}
 
 
 def test_a_file_that_is_rewritten_after_planning_is_noticed(tmp_path):

@@ -27,8 +27,7 @@ from lsss_dask.readers.tables.parquet import ParquetTable
 from lsss_dask.readers.tables.roles import ColumnRoles
 from lsss_dask.store import files
 
-_MOST_CHUNK_ROWS = 1 << 22
-_GROUPS_IF_UNEVEN = 4  # in a chunk: each end of a task's range may waste most of a row group
+_MOST_CHUNK_ROWS = 1 << 23
 _FEWEST_TASKS = 16
 _MOST_SEARCHED = 16  # parts, of a million rows or so, in which categories are looked for
 
@@ -77,7 +76,7 @@ class ParquetDataset(Dataset):
             name=table.name,
             n_rows=stops[-1],
             schema=Schema(0),
-            chunk_rows=_chunk_rows(counts),
+            chunk_rows=_chunk_rows(counts, files.is_local(location)),
             row_bytes=row_bytes,
             location=location,
             table=table,
@@ -174,9 +173,13 @@ def _survey_piece(task: tuple[Surveyor, Any]) -> Survey:
     return Survey.total(surveyor(table.only([group])) for group in table.row_groups)
 
 
-def _chunk_rows(counts: Sequence[int]) -> int:
-    """A row group is decoded from its beginning, so a task should take whole ones if it can."""
+def _chunk_rows(counts: Sequence[int], local: bool) -> int:
+    """A row group is read from its beginning, so a task should take whole ones if it can.
+
+    Among uneven ones, two tasks read the group where they meet. From a server that costs most.
+    """
     usual = max(counts)
-    even = all(count == usual for count in counts[:-1])
-    several = 1 if even else min(max(len(counts) // _FEWEST_TASKS, 1), _GROUPS_IF_UNEVEN)
+    if all(count == usual for count in counts[:-1]):
+        return min(usual, _MOST_CHUNK_ROWS)
+    several = min(max(len(counts) // _FEWEST_TASKS, 1), 4) if local else 8
     return min(several * usual, _MOST_CHUNK_ROWS)
