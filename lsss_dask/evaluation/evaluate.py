@@ -79,7 +79,10 @@ def plan_evaluate(
     parts, checked = add_pass(graph, "evaluating", labelled, _findings, shared, stamp, output)
     found = graph.reduce("merging", merged, parts)
     stored = files.locate(data) if is_path(data) else None
-    given = graph.constant({"roles": roles, "data": stored, "model": fitted.out})
+    given = graph.constant(
+        {"roles": roles, "data": stored, "model": fitted.out}
+        | {"model_has_sources": fitted.source_model is not None}
+    )
     summary = graph.add("summing up", summary_of, shared, found, Claims.of(fitted, metric), given)
     last = graph.add("finishing", after, checked, _finish, summary, output)
 

@@ -64,5 +64,6 @@ class EvaluationSummary:
     roles: dict[str, str]  # the columns that were read as the label, group, time and so on
     data: str | None  # where the rows are, if they are stored
     model: str | None  # and the model
+    model_has_sources: bool  # and so can stand for them in a new fit
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

@@ -17,7 +17,7 @@ from lsss_dask.data.spelling import merged_note, spellings
 from lsss_dask.encoding.columns import Category, Number
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
-from lsss_dask.labels import Coded, factorise
+from lsss_dask.labels import Coded
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +97,8 @@ class _Respelling:
     def _respelled(self, column: Any, spelling: Mapping[Label, Label]) -> Any:
         if column is None or not spelling:
             return column
-        labels, places = factorise(column, self.name)
-        return Coded([spelling.get(label, label) for label in labels], places)
+        coded = Coded.of(column, self.name).compact()  # new data may have missing ones
+        return Coded([v if v is None else spelling.get(v, v) for v in coded.values], coded.places)
 
 
 def with_shared_schema(

@@ -62,6 +62,7 @@ def test_a_site_a_period_and_a_column_that_went_wrong_are_named(numbers, tmp_pat
     assert (audit.sites[0].name, audit.sites[0].holds) == ("west", False)
     assert [site.holds for site in audit.sites[1:]] == [True, True]
     assert "No column has clearly moved" in audit.verdict
+    assert "fit(None, rows, label='amount', group='shop')" in audit.verdict
 
     path, late = tmp_path / "it's later.csv", LATER.day >= "2024-04-01"
     LATER.assign(size=LATER["size"] + 1.5 * late).to_csv(path, index=False)

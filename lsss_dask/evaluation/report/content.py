@@ -38,7 +38,11 @@ def _headlines(found: EvaluationSummary) -> Iterator[Headline]:
             value, _, error = verdict.with_error(found, *score).partition(" ")
             yield Headline(title, value, error)
     gap = found.calibration_error
-    yield Headline("Calibration gap", f"{gap:.1%}" if found.classes else f"{gap:.3g}", "on average")
+    yield Headline(
+        "Calibration gap",
+        f"{100 * gap:.1f} points" if found.classes else f"{gap:.3g}",
+        "on average",
+    )
     if coverage := found.coverage:
         title = f"In the {coverage.level:.0%} intervals"
         yield Headline(title, f"{coverage.share:.1%}", f"± {coverage.error:.1%}")

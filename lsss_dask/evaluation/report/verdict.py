@@ -12,6 +12,7 @@ from lsss_dask.report.words import counted
 from lsss_dask.tasks.metrics import METRICS
 
 _MOST_NAMED = 5
+_LARGE_TARGET = 1_000_000  # rows, since a target is held in memory
 
 
 def of(found: EvaluationSummary) -> Verdict:
@@ -103,7 +104,7 @@ def _worse(found: EvaluationSummary, scores: Sequence[Score], what: str, at: str
 def _moves(found: EvaluationSummary) -> Iterator[str]:
     for each in found.moved[:_MOST_NAMED]:
         yield (
-            f"Column {each.column!r} {each.how} than in the rows that the model was fitted for "
+            f"Column {each.column!r} {each.how} than when the model was fitted "
             f"({each.share:.0%} of the rows have moved)."
         )
     if rest := [each.column for each in found.moved[_MOST_NAMED:]]:
@@ -123,15 +124,31 @@ def _steps(found: EvaluationSummary, faulty: bool) -> Iterator[str]:
     if found.moved:
         columns = listing([each.column for each in found.moved[:3]])
         yield f"First check that the units, spelling and meaning of {columns} have not changed."
-    yield "Fit again with these rows as the target. The model stands for its sources:"
+    yield from _refitting(found)
+
+
+def _refitting(found: EvaluationSummary) -> Iterator[str]:
     options = {role: name for role, name in found.roles.items() if role != "group"}
-    if found.model and found.data:
+    data = shell_path(found.data) if found.data else None
+    if len(found.sites) > 1:
+        yield "Fit a model of every site again, from these rows and any earlier ones:"
+        options["group"] = found.roles["group"]
+        command, call = data and f"--source {data}", "None, rows"
+    else:
+        rows = "the latest of these rows" if found.n_rows > _LARGE_TARGET else "these rows"
+        source, name = found.model and shell_path(found.model), "model"
+        if found.model_has_sources:
+            yield f"Fit again with {rows} as the target. The model stands for its sources:"
+        else:
+            yield f"Fit again with {rows} as the target:"
+            source, name = "SOURCE", "source"
+        command, call = data and source and f"--target {data} --source {source}", f"rows, {name}"
+    if command:
         more = "".join(f" --{role} {shlex.quote(name)}" for role, name in options.items())
-        paths = f"--target {shell_path(found.data)} --source {shell_path(found.model)}"
-        yield Command(f"lsss-dask fit {paths}{more} --out refitted.zarr")
+        yield Command(f"lsss-dask fit {command}{more} --out refitted.zarr")
     else:
         more = "".join(f", {role}={name!r}" for role, name in options.items())
-        yield Command(f"lsss_dask.fit(rows, model{more})")
+        yield Command(f"lsss_dask.fit({call}{more})")
 
 
 def _sampled(found: EvaluationSummary) -> Iterator[str]:
