@@ -13,12 +13,7 @@ class Origin:
     options: ReadOptions
     names: tuple[str, ...] = ()  # for a table with no header, those of another input
     group: Label | None = None  # the input is only the rows of this group
-    format: int = 2  # of the result that first stored it, which decides how it is read again
+    format: int = 2  # the first stored format whose version read inputs in this way
     #: For a Zarr store, the rows in each piece of its checksum. Files go by their bytes.
     piece_rows: int | None = None
     checksum: int | None = None  # of the contents, once a job has read them
-
-    @property
-    def plain_listing(self) -> bool:
-        """Whether a folder's parts are those with a Parquet suffix, sorted as text."""
-        return self.format == 1

@@ -21,7 +21,7 @@ Stamper: TypeAlias = Callable[[Origin], str]
 def stamp_of(origin: Origin) -> str:
     """The stamp that the input has now."""
     if formats.format_of(origin.location, origin.location) != "zarr":
-        return formats.stamp(origin.location, origin.plain_listing)
+        return formats.stamp(origin)
     from lsss_dask.readers.zarr.groups import open_zarr
 
     now = open_zarr(origin.location, origin.location, origin.options).origin

@@ -27,6 +27,8 @@ from lsss_dask.readers import formats
 from lsss_dask.readers.tables.any_format import open_table
 from lsss_dask.readers.tables.roles import ColumnRoles
 from lsss_dask.readers.tables.table import Table
+from lsss_dask.store import files
+from lsss_dask.store.parts import parts_of
 
 _CHUNKS_STAMPED = 16
 
@@ -61,17 +63,26 @@ def opened(
 
 
 def _found(inputs: Sequence[ExportedInput], out: str | None) -> list[ExportedInput]:
-    """The inputs where they are now, with the stamps that they have today."""
+    """The inputs where they are now, described so that today's readers read them alike."""
     return [
-        replace(each, origin=each.origin and replace(each.origin, stamp=stamp_of(each.origin)))
+        replace(each, origin=each.origin and for_today(each.origin))
         for each in found_again(inputs, out, None, None, _stamp)
     ]
+
+
+def for_today(origin: Origin) -> Origin:
+    """With today's stamp. A mark that may be decimal or not was read as a decimal point."""
+    origin, location = replace(origin, stamp=stamp_of(origin)), origin.location
+    table = open_table(origin, location) if formats.format_of(location, location) == "csv" else None
+    if table and table.cells.mark == "in doubt":
+        return replace(origin, options=replace(origin.options, decimal="."))
+    return origin
 
 
 def _stamp(origin: Origin) -> str:
     """From sizes and times of change: of a table's files, or of evenly spaced chunks."""
     if formats.format_of(origin.location, origin.location) != "zarr":
-        return stamp_of(origin)
+        return files.joint_stamp((file.location for file in parts_of(origin)), plain=True)
     from lsss_dask.readers.zarr.groups import open_zarr
 
     data = open_zarr(origin.location, origin.location, origin.options)

@@ -15,10 +15,11 @@ from typing import IO, Any, Literal
 from fsspec.compression import compr as codecs
 from fsspec.utils import infer_compression
 
+from lsss_dask.data.origin import Origin
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
 from lsss_dask.store import files
-from lsss_dask.store.parts import PARQUET_SUFFIXES, data_files
+from lsss_dask.store.parts import PARQUET_SUFFIXES, parts_of
 from lsss_dask.store.retrying import UnavailableError
 
 Format = Literal["csv", "parquet", "feather", "jsonl", "excel", "svmlight", "npz", "zarr"]
@@ -69,10 +70,9 @@ def format_of(location: str, name: str) -> Format:
     return _FORMATS.get(suffix(location), "csv") if fs.isfile(path) else "parquet"
 
 
-def stamp(location: str, plain_listing: bool = False) -> str:
+def stamp(origin: Origin) -> str:
     """A value that changes when the file, or any Parquet file in the folder, is written."""
-    found = data_files(location, plain_listing)
-    return files.joint_stamp((file.location for file in found), plain_listing)
+    return files.joint_stamp(file.location for file in parts_of(origin))
 
 
 @contextmanager

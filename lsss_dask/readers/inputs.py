@@ -152,7 +152,8 @@ def _held(begun: "Begun", how: Reading) -> "Dataset | OpenTable":
 
 
 def _origin(location: str, options: ReadOptions) -> Origin:
-    return Origin(location, formats.stamp(location), options)
+    origin = Origin(location, "", options)
+    return replace(origin, stamp=formats.stamp(origin))
 
 
 def _open(name: str, item: Any, options: ReadOptions, every_row: bool = False) -> "Begun | None":

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from lsss_dask.data.origin import Origin
 from lsss_dask.errors import InputError
 from lsss_dask.store import files
 
@@ -28,26 +29,37 @@ class DataFile(NamedTuple):
     columns: tuple[str, ...] = ()  # of its table, if a log lists them; the file may have others
 
 
-def data_files(location: str, plain_listing: bool = False) -> list[DataFile]:
-    """The file itself, or those of a folder.
+def parts_of(origin: Origin) -> list[DataFile]:
+    """The files of an input, as the version that first read it listed them."""
+    return (_listed_by_suffix if origin.format == 1 else data_files)(origin.location)
 
-    A plain listing is that of version 0.1.0: every file with a Parquet suffix, sorted as text,
-    with `site=01` read as 1.
-    """
+
+def data_files(location: str) -> list[DataFile]:
+    """The file itself, or those of a folder."""
     fs, root = files.filesystem(location)
     if fs.isfile(root):
         return [DataFile(location, {})]
-    linked = files.is_local(location) and not plain_listing
-    inside = sorted(path[len(root) :] for path in (_walk(root) if linked else fs.find(root)))
-    shown = [path for path in inside if not re.search(r"/(\.|_[^/=]*(/|$))", path)]
-    if plain_listing:
-        paths = [p for p in shown if re.search(_PLAIN_NAME, p) and "/_" not in p]
-    elif any(path.startswith("/_delta_log/") for path in inside):
+    found = _walk(root) if files.is_local(location) else fs.find(root)
+    inside = sorted(path[len(root) :] for path in found)
+    if any(path.startswith("/_delta_log/") for path in inside):
         return _live_delta_files(location)
-    else:
-        _require_no_log(location, inside)
-        paths = sorted((p for p in shown if _is_parquet(fs, root + p)), key=_natural)
-    whole = r"-?[0-9]{1,9}" if plain_listing else r"0|-?[1-9][0-9]{0,17}"  # site=01 stays text
+    _require_no_log(location, inside)
+    shown = [path for path in inside if not re.search(r"/(\.|_[^/=]*(/|$))", path)]
+    paths = sorted((p for p in shown if _is_parquet(fs, root + p)), key=_natural)
+    return _partitioned(location, paths, r"0|-?[1-9][0-9]{0,17}")  # site=01 stays text
+
+
+def _listed_by_suffix(location: str) -> list[DataFile]:
+    """Format 1 took every file with a Parquet suffix, sorted as text, and read `site=01` as 1."""
+    fs, root = files.filesystem(location)
+    if fs.isfile(root):
+        return [DataFile(location, {})]
+    inside = sorted(path[len(root) :] for path in fs.find(root))
+    paths = [p for p in inside if re.search(_PLAIN_NAME, p) and not re.search("/[._]", p)]
+    return _partitioned(location, paths, r"-?[0-9]{1,9}")
+
+
+def _partitioned(location: str, paths: list[str], whole: str) -> list[DataFile]:
     partitions = _with_numbers([_partition(path) for path in paths], whole)
     return [DataFile(location + path, each) for path, each in zip(paths, partitions, strict=True)]
 

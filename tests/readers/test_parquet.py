@@ -14,6 +14,7 @@ import pyarrow as pa
 import pytest
 
 from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.origin import Origin
 from lsss_dask.errors import InputError
 from lsss_dask.readers import formats
 from lsss_dask.readers.tables.parquet import open_parquet
@@ -29,7 +30,7 @@ FRAME = pd.DataFrame(
 
 
 def opened(path, **how):
-    return open_parquet(str(path), "folder", ReadOptions(), **how)
+    return open_parquet(Origin(str(path), "", ReadOptions(), **how), "folder")
 
 
 def rows(table):
@@ -59,7 +60,7 @@ def test_parts_are_in_natural_order_unless_the_listing_is_plain(tmp_path):
         FRAME.to_parquet(tmp_path / other)
     (tmp_path / "README").write_text("about these files")
     assert rows(opened(tmp_path)).n.tolist() == list(range(13))
-    assert rows(opened(tmp_path, plain_listing=True)).n.tolist() == [0, 1, 10, 11, *range(2, 10)]
+    assert rows(opened(tmp_path, format=1)).n.tolist() == [0, 1, 10, 11, *range(2, 10)]
 
 
 @pytest.mark.parametrize("writer", ["pandas", "polars"])
@@ -97,10 +98,10 @@ def test_declared_categories_are_known(tmp_path):
 def test_a_delta_table_gives_its_live_rows(tmp_path, partitions):
     deltalake = pytest.importorskip("deltalake")
     deltalake.write_deltalake(tmp_path, FRAME, partition_by=partitions)
-    before = formats.stamp(str(tmp_path))
+    before = formats.stamp(Origin(str(tmp_path), "", ReadOptions()))
     deltalake.DeltaTable(tmp_path).delete("n < 7")
     assert_same_rows(tmp_path, FRAME[7:])
-    assert formats.stamp(str(tmp_path)) != before
+    assert formats.stamp(Origin(str(tmp_path), "", ReadOptions())) != before
     if partitions:
         with pytest.raises(InputError, match=f"name the table's own folder, {tmp_path}$"):
             opened(tmp_path / "site=1")

@@ -18,6 +18,7 @@ from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.origin import Origin
 from lsss_dask.encoding.cells import Cells
 from lsss_dask.errors import InputError
+from lsss_dask.export import format_1
 from lsss_dask.readers.inputs import open_inputs
 from lsss_dask.readers.tables import delimited, sniffing
 from lsss_dask.readers.tables.any_format import open_table
@@ -377,5 +378,6 @@ def test_a_file_of_another_format_is_told_its_name(read, tmp_path, ending):
 
 def test_a_result_of_the_first_format_keeps_its_decimal_point(tmp_path):
     (tmp_path / "a.csv").write_text("a;y\n1.675;0\n623;1\n")
-    table = open_table(Origin(str(tmp_path / "a.csv"), "", ReadOptions(), format=1), "a.csv")
+    origin = Origin(str(tmp_path / "a.csv"), "", ReadOptions(), format=1)
+    table = open_table(format_1.for_today(origin), "a.csv")
     assert table.cells.numbers(next(table.batches())["a"]).to_pylist() == [1.675, 623]

@@ -45,7 +45,7 @@ class Copier:
             if not self._in_parts(table, origin.location, workers):
                 self._in_order(table, heartbeat)
             files.write(marker, content)
-        copy = open_parquet(self.folder, table.name, table.options)
+        copy = open_parquet(Origin(self.folder, "", table.options), table.name)
         return replace(copy, categorical=table.categorical)
 
     def _in_parts(self, table: Table, location: str, workers: Workers) -> bool:

@@ -194,7 +194,7 @@ class OpenTable:
 
     def require_unchanged(self) -> None:
         origin = self.origin
-        if origin and formats.stamp(origin.location, origin.plain_listing) != origin.stamp:
+        if origin and formats.stamp(origin) != origin.stamp:
             raise InputError(f"{self.name} changed while it was read")
 
     def _dataset(self, reader: RowReader) -> Dataset:

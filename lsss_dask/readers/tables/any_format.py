@@ -16,12 +16,10 @@ def open_table(origin: Origin, name: str) -> Table | None:
             from lsss_dask.readers.tables.delimited import open_text
 
             table = open_text(location, name, options)
-            if origin.format == 1 and table.cells.mark == "in doubt":  # 0.1.0 read it as a point
-                table = open_text(location, name, replace(options, decimal="."))
         case "parquet":
             from lsss_dask.readers.tables.parquet import open_parquet
 
-            table = open_parquet(location, name, options, origin.plain_listing)
+            table = open_parquet(origin, name)
         case "feather":
             from lsss_dask.readers.tables.feather import open_feather
 

@@ -10,14 +10,14 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.origin import Origin
 from lsss_dask.encoding.arrow import plain, plain_type
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
 from lsss_dask.readers.tables.parquet_files import Footer, RowGroup, opened, read_footer
 from lsss_dask.readers.tables.table import Table, categorical_in, named_columns
 from lsss_dask.store import files
-from lsss_dask.store.parts import DataFile, data_files
+from lsss_dask.store.parts import DataFile, parts_of
 
 _BATCH_CELLS, _MOST_BATCH_ROWS = 1 << 21, 1 << 16  # as in a chunk of a store
 _FOOTER_THREADS = 8  # most of a remote footer's time is waiting
@@ -126,10 +126,8 @@ def _common_schema(footers: Mapping[str, Footer], name: str) -> Any:
     return pa.schema([f.with_type(fallback[f.name]) if f.type == pa.null() else f for f in common])
 
 
-def open_parquet(
-    location: str, name: str, options: ReadOptions, plain_listing: bool = False
-) -> ParquetTable:
-    found = data_files(location, plain_listing)
+def open_parquet(origin: Origin, name: str) -> ParquetTable:
+    location, options, found = origin.location, origin.options, parts_of(origin)
     if not found:
         raise InputError(f"{name} is not a Zarr group, and has no Parquet files in it")
     with ThreadPoolExecutor(1 if files.is_local(location) else _FOOTER_THREADS) as pool:
