@@ -34,7 +34,7 @@ def label_counts(sources: Sequence[Dataset], client: Any) -> LabelCounts:
         is_lazy, ranges = isinstance(data, DaskDataset), spans(data.n_rows, block_rows(data))
         most = _LAZY_BLOCKS_FOR_LABELS if is_lazy else _BLOCKS_FOR_LABELS
         chosen = np.unique(np.linspace(0, len(ranges) - 1, most).round().astype(int)).tolist()
-        for found in _map_blocks(_count_labels, data, chosen, client):
+        for found in map_blocks(_count_labels, data, chosen, client):
             counts.update(found)
     return counts
 
@@ -52,7 +52,7 @@ class Survey:
         """Rows are seen if they are in the `sampler`'s stripes."""
         every_block = range(len(spans(data.n_rows, block_rows(data))))
         count, cells = partial(_count_cells, source, task, sampler), dict[Label, Ints]()
-        for found in _map_blocks(count, data, every_block, client):
+        for found in map_blocks(count, data, every_block, client):
             _add_cells(cells, found)
         return cls(cells)
 
@@ -67,7 +67,7 @@ class Survey:
         return tuple(np.unique(fullest[needed] % (1 << _STRIPE_BITS)).tolist())
 
 
-def _map_blocks(
+def map_blocks(
     function: Callable[[Block], Any], data: Dataset, numbers: Sequence[int], client: Any
 ) -> Iterator[Any]:
     graph = Graph()

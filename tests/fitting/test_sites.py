@@ -168,6 +168,7 @@ def test_with_times_a_site_is_scored_on_its_future():
     model = lsss_dask.fit(None, {"p": drifting(0), "q": drifting(1)}, label="y", time="day")
     assert [site.estimate.value < 0.3 for site in model.sites] == [True, True]
     later = lsss_dask.fit(drifting(2)[:9].replace({"Yes": "YES"}), model)
+    assert "forward" in later.validation
     assert later.classes_.tolist() == ["No", "Yes"]
     with pytest.raises(InputError, match="classes that the model lacks"):
         lsss_dask.fit(drifting(2).replace({"Yes": "maybe"}), model)

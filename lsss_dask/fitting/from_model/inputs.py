@@ -1,6 +1,6 @@
 """Open the model that stands for the sources, and the target through that model's encoder."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from lsss_dask.arrays import Label
 from lsss_dask.data.dataset import Dataset
-from lsss_dask.data.options import ReadOptions
+from lsss_dask.data.options import ROLES, ReadOptions
 from lsss_dask.data.roles import take_arrays, with_arrays
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.spelling import folded
@@ -23,7 +23,7 @@ from lsss_dask.learning.inputs import (
     load_target,
     split_settings,
 )
-from lsss_dask.names import listing
+from lsss_dask.names import Names, listing
 from lsss_dask.readers import formats, inputs
 from lsss_dask.settings import METRICS_OF, Settings
 from lsss_dask.store import files
@@ -81,6 +81,7 @@ def open_target(
     read = [*inputs.locations(named), *filter(None, [earlier.out])]
     output = None if out is None else Output.at(out, read, bool(overwrite))
     with recording_failure(output.journal if output else None):
+        options = _with_earlier_roles(options, named, encoder.roles, arrays)
         opened = inputs.open_inputs(
             named,
             options,
@@ -94,8 +95,22 @@ def open_target(
         (data,) = with_arrays(opened, arrays)
         task, rows = _labelled(load_target(data), data, earlier, str(settings.metric))
         rows, notes, warnings = encoded_target(rows, data, task)
-    found = (encoder, task, rows, data, [], (), False, options, notes, output, warnings)
-    return TransferInputs(*found), settings
+    given = TransferInputs(
+        encoder, task, rows, data, [], (), False, options, notes, output, warnings
+    )
+    return given, settings
+
+
+def _with_earlier_roles(
+    options: ReadOptions, named: inputs.Named, earlier: Mapping[str, str], given: Collection[str]
+) -> ReadOptions:
+    """The model's subject, time and weight columns keep their roles, if the table has them."""
+    wanted = [r for r in ROLES if r in earlier and r not in options.roles and r not in given]
+    if not wanted or isinstance(table := inputs.begin(named, [options])[0], Dataset):
+        return options
+    names = Names([*(table.schema.feature_names or ()), *table.schema.left_out], table.name)
+    found: dict[str, Any] = {role: names.match(earlier[role]) for role in wanted}
+    return replace(options, **found)
 
 
 def _with_metric(settings: Settings, earlier: Model) -> Settings:

@@ -66,9 +66,9 @@ class SiteFitter:
                 model = calibrated(model, validation, held_out)
         scored = [to_score(self.task, guess, as_new), to_score(self.task, tried, held_out)]
         found = validation.estimates(validation.measure([np.array(scored)]), 1)
-        scores = (found.chosen if has_own else None, found.alone) if found else (None, None)
+        estimate, unlabelled = found.chosen if found and has_own else None, found and found.alone
         some = np.argsort(split.test)[: _ROWS_TO_CALIBRATE // self.n_sites]  # as good as random
-        return [FittedSite(place, model, *scores, own[split.test[some]], as_new[some])]
+        return [FittedSite(place, model, estimate, unlabelled, own[split.test[some]], as_new[some])]
 
     def _as_target(self, sample: SourceSample, own: Ints) -> Rows:
         rows = sample.rows[own].assign(weight=sample.weights[own])

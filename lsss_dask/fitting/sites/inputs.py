@@ -1,27 +1,28 @@
 """Open the sites, and count them. With no target, all of their labels decide the task."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lsss_dask.arrays import Ints, Label
-from lsss_dask.data.dataset import Dataset
+from lsss_dask.arrays import Ints
+from lsss_dask.data.dataset import Block, Dataset
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sample, Sampler
-from lsss_dask.engine.graph import Graph
-from lsss_dask.engine.plan import Plan
-from lsss_dask.engine.running import run
-from lsss_dask.engine.sampling import add_sample
+from lsss_dask.data.sources import SourceInput
+from lsss_dask.engine.graph import block_rows
 from lsss_dask.errors import InputError
 from lsss_dask.learning.inputs import TransferInputs, open_datasets, split_settings
+from lsss_dask.learning.survey import map_blocks
 from lsss_dask.readers import inputs
 from lsss_dask.settings import Settings
 from lsss_dask.store.journal import recording_failure
 from lsss_dask.tasks.inference import task_of
 
-_LABELS_SAMPLED, _STRIPES = 200_000, 16
+_LABELS_SAMPLED, _BLOCKS_OF_A_SITE = 200_000, 16
 
 
 def open_sites(source: Any, options: Mapping[str, Any]) -> tuple[TransferInputs, Ints, Settings]:
@@ -44,22 +45,30 @@ def open_sites(source: Any, options: Mapping[str, Any]) -> tuple[TransferInputs,
     nothing = Rows(np.empty((0, first.schema.n_features)), np.empty(0))
     described = replace(first, schema=replace(first.schema, grouped=False, group_names=()))
     given = TransferInputs(
-        encoder, task, nothing, described, datasets, (), True, reading, (), output
+        encoder, task, nothing, described, datasets, (), True, reading, (), output, client=client
     )
     return given, sizes, settings
 
 
 def _sampled_labels(datasets: Sequence[Dataset], seed: int, client: Any) -> Sample:
     """The graph needs the sites and the classes, so the workers find them before it is built."""
-    sampler = Sampler(seed=seed, purpose="labels", floor=1, stripes=_STRIPES)
-    sampler = replace(sampler, share=_LABELS_SAMPLED / sum(map(sampler.rows_seen, datasets)))
-    graph, locations = Graph(), tuple(filter(None, (data.location for data in datasets)))
-    last = add_sample(graph, sampler, _labels_alone, datasets, None)
-    sample: Sample = run(Plan(graph, last, lambda sample: sample, inputs=locations), client)
-    return sample
+    share = _LABELS_SAMPLED / sum(data.n_rows / _step(data) for data in datasets)
+    sampler = Sampler(seed=seed, purpose="labels", share=share, floor=1)
+    parts: list[Sample] = []
+    for data, source in zip(datasets, SourceInput.of_each(datasets), strict=True):
+        numbers = range(0, math.ceil(data.n_rows / block_rows(data)), _step(data))
+        parts += map_blocks(partial(_of_block, sampler, source), data, numbers, client)
+    return sampler.merge(parts)
 
 
-def _labels_alone(rows: Rows, name: str) -> tuple[Rows, Sequence[Label]]:
-    extra = {"stratum": np.zeros(len(rows), np.intp)}
-    labels = Rows(np.empty((len(rows), 0)), rows.y, extra, start=rows.start)
-    return labels.assign(group=rows.groups), (0,)
+def _step(data: Dataset) -> int:
+    """Between the blocks that are looked at. Any block of a grouped input may have another site."""
+    return 1 if data.schema.grouped else data.n_rows // block_rows(data) // _BLOCKS_OF_A_SITE + 1
+
+
+def _of_block(sampler: Sampler, source: SourceInput, block: Block) -> Sample:
+    parts = [
+        sampler.take(source, rows.assign(stratum=np.zeros(len(rows), np.intp)), (0,))
+        for rows in block.labels_and_groups()
+    ]
+    return sampler.merge(parts)
