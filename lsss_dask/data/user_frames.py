@@ -1,5 +1,6 @@
 """The user's own columns in pandas, as their models must see them whichever input a row is from."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -87,7 +88,7 @@ def _like(column: Any, wanted: str) -> Any:
     if wanted.startswith(_CATEGORY):
         values = _like(column.astype(object), wanted.removeprefix(_CATEGORY))
         categories = pd.Index(values.dropna().unique()).infer_objects()
-        if wanted.removeprefix(_CATEGORY).startswith("int") and (categories % 1 == 0).all():
+        if re.match(r"int\d", wanted.removeprefix(_CATEGORY)) and (categories % 1 == 0).all():
             categories = categories.astype(np.int64)
         return pd.Categorical(values, categories.sort_values())
     if wanted.startswith("datetime") and column.dtype.kind != "M":
@@ -98,7 +99,7 @@ def _like(column: Any, wanted: str) -> Any:
         return column.astype(object).map(_text, na_action="ignore").astype(wanted)
     if column.dtype == object and wanted.startswith("bool") and {*column.dropna()} <= {True, False}:
         return column.astype("boolean")
-    if column.dtype.kind == "O" and wanted.lower().startswith(("int", "uint", "float")):
+    if column.dtype.kind == "O" and re.match(r"(?i)(u?int|float)\d", wanted):
         numbers = pd.to_numeric(column.astype(object), errors="coerce")
         return numbers if numbers.count() == column.count() else column
     return column

@@ -20,6 +20,7 @@ _PROBE_CELLS = 256
 _CELLS_AT_ONCE = 1 << 16
 
 _GROUPING = {".": ",' \u00a0\u202f\u2019", ",": ".' \u00a0\u202f\u2019"}  # beside each decimal mark
+_DURATION = r"^(?P<d>-?\d+) days?,? \+?(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d(?:\.\d+)?)$"
 EITHER_MARK = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 
 
@@ -124,7 +125,7 @@ class Cells:
         return pc.replace_substring(pc.replace_substring(column, ".", "_"), ",", ".")
 
     def _tidied(self, column: Any) -> Any:
-        column = pc.utf8_trim_whitespace(column)
+        column = _with_seconds(pc.utf8_trim_whitespace(column), self.decimal)
         if self.mark == "given":
             grouped = pc.match_substring_regex(column, f"^{_with_groups(self.decimal)}$")
             bare = pc.replace_substring_regex(column, f"[{_GROUPING[self.decimal]}]", "")
@@ -138,6 +139,14 @@ class Cells:
         """The column's distinct values, with None for missing ones, and each cell's place there."""
         distinct, places = _distinct(column)
         return [word_of(value, literal, self.missing) for value in distinct], places
+
+    def distinct_words(self, column: Any, literal: bool, most: int) -> set[str]:
+        """Those that occur; or over `most` of them, if there are more."""
+        if not isinstance(column, pa.ExtensionArray):
+            column = column.unique()[: 2 * most]
+        if pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        return set(filter(None, self.words(column, literal)[0]))
 
     def missing_words(self, literal: bool) -> set[str]:
         return {"", *self.missing, *(() if literal else MISSING_TEXT)}
@@ -154,6 +163,17 @@ def _distinct(column: Any) -> tuple[list[Any], Ints]:
     encoded = pc.dictionary_encode(column.storage if wrapped else column, "encode")
     distinct = column.type.wrap_array(encoded.dictionary) if wrapped else encoded.dictionary
     return distinct.to_pylist(), encoded.indices.to_numpy()
+
+
+def _with_seconds(column: Any, decimal: str) -> Any:
+    """With the seconds of each duration that is written as pandas writes them."""
+    found = pc.extract_regex(column, _DURATION)
+    if found.null_count == len(found):
+        return column
+    parts = (pc.struct_field(found, unit).cast("f8").to_numpy(False) for unit in "dhms")
+    seconds = np.dot([86_400, 3600, 60, 1], list(parts))
+    text = [None if np.isnan(each) else f"{each:.9f}".replace(".", decimal) for each in seconds]
+    return pc.coalesce(pa.array(text, column.type), column)
 
 
 def _without_blanks(column: Any) -> Any:

@@ -46,15 +46,15 @@ def missing_numbers(missing: Iterable[str], decimal: str = ".") -> list[float]:
 
 
 def keys_of(word: str) -> tuple[str, str, str]:
-    """The word as written, then without letter case, and then as a number if it is one."""
-    return word, folded(word), _as_number(word)
+    """The word as written, then without letter case, and then as the number or day that it is."""
+    return word, folded(word), _as_value(word)
 
 
 def shared_spellings(inputs: Sequence[Iterable[str]], verbatim: bool) -> dict[str, str]:
     """The one spelling of each word. "01400" is also 1400, unless one input has both."""
     inputs = [set(words) for words in inputs]
     first = spellings(inputs, verbatim)
-    second = spellings([{first[word] for word in words} for words in inputs], True, _as_number)
+    second = spellings([{first[word] for word in words} for words in inputs], True, _as_value)
     return {word: second[spelt] for word, spelt in first.items()}
 
 
@@ -68,7 +68,7 @@ def _whole(word: str) -> str:
     return found[1] if found else word
 
 
-def _as_number(word: object) -> str:
+def _as_value(word: object) -> str:
     plain = _whole(folded(word))
     found = _PADDED.fullmatch(plain)
-    return found[1] + found[2] if found else TRUTH.get(plain, str(word))
+    return found[1] + found[2] if found else TRUTH.get(plain, str(word).removesuffix(" 00:00:00"))

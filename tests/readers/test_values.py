@@ -108,10 +108,11 @@ assert batch["month"].to_pylist() == ["2024-01", "2024-02"], batch
 
 @pytest.mark.parametrize("unit", ["s", "ms", "ns"])
 def test_a_duration_is_its_seconds(tmp_path, unit):
-    frame = pd.DataFrame({"stay": pd.to_timedelta([90, 3], "s").as_unit(unit)})
+    frame = pd.DataFrame({"stay": pd.to_timedelta([90_000, -3], "s").as_unit(unit)})
     frame.to_parquet(tmp_path / "a.parquet")
-    for data in opened(frame, tmp_path / "a.parquet", pl.from_pandas(frame)):
-        assert data.load().X.tolist() == [[90], [3]]
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    for data in opened(frame, tmp_path / "a.parquet", tmp_path / "a.csv", pl.from_pandas(frame)):
+        assert data.load().X.tolist() == [[90_000], [-3]]
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.arrow", None])

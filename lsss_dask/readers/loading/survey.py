@@ -74,11 +74,9 @@ class Surveyor:
         for name in self.words:
             known = survey.words.setdefault(name, set())
             if len(known) <= MOST_CATEGORIES and not pa.types.is_nested(cells[name].type):
-                distinct = cells[name].unique()
-                if pa.types.is_dictionary(distinct.type):
-                    distinct = distinct.dictionary_decode()
-                words, _ = roles.cells.words(distinct[: 2 * MOST_CATEGORIES], name in self.literal)
-                known.update(filter(None, words))
+                known |= roles.cells.distinct_words(
+                    cells[name], name in self.literal, MOST_CATEGORIES
+                )
         if self.time:
             survey.time_forms |= time_forms(roles.series("time", cells))
 

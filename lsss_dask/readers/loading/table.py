@@ -5,7 +5,7 @@ open ─► hold it, if it is small ─► sample ─► copy it, if workers can
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import pyarrow as pa
@@ -81,7 +81,7 @@ class OpenTable:
             verbatim=tuple(name for name, is_exact in exact.items() if is_exact),
         )
 
-    @property
+    @cached_property
     def literal(self) -> frozenset[str]:
         """The columns that its writer or the user said are categories."""
         return self.table.categorical | {*self.roles.literal}
@@ -180,7 +180,7 @@ class OpenTable:
     def dataset(self, reader: RowReader) -> Dataset:
         data, survey = self._dataset(reader), self.survey
         self.require_unchanged()
-        notes = self.table.notes_on([name for name in reader.needs if name in self.table.names])
+        notes = self.table.notes_on(reader.needs)
         lack = " or ".join(map(repr, self.roles.keys))
         note = f"Rows of {self.name} with no {lack} were left out: {survey.n_unlabelled:,}."
         return replace(

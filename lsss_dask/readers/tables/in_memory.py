@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 
 from lsss_dask.data.options import ReadOptions
@@ -39,8 +40,8 @@ class ArrowTable(MemoryTable):
     def rows(self, index: Any) -> Self:
         if isinstance(index, slice):
             return replace(self, frame=self.frame[index])
-        columns = [self.column(place).take(index) for place in range(len(self.names))]
-        return replace(self, frame=pa.table(columns, self.names))
+        runs = np.split(index, np.flatnonzero(np.diff(index) != 1) + 1)  # views cannot be taken
+        return replace(self, frame=pa.concat_tables(self.frame[r[0] : r[-1] + 1] for r in runs))
 
     def column(self, place: int) -> Any:
         return plain(self.frame.column(place))
