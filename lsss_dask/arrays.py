@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Matrix: TypeAlias = Any  # rows x features: a NumPy array or a SciPy CSR matrix
 Floats: TypeAlias = NDArray[np.floating[Any]]
+Complexes: TypeAlias = NDArray[np.complexfloating[Any, Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Label: TypeAlias = int | str

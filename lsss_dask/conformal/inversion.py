@@ -7,19 +7,17 @@ are never evaluated.
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.fft import next_fast_len
 
-from lsss_dask.arrays import Floats, Ints
+from lsss_dask.arrays import Complexes, Floats, Ints
+from lsss_dask.conformal import small_draws
 from lsss_dask.conformal.tilting import Coins
-
-Complexes: TypeAlias = NDArray[np.complexfloating]
 
 POINTS_PER_BATCH = 1 << 19
 LARGEST_SERIES_ODDS = 0.3
+PRODUCTS_PER_POINT = 200  # measured: so many of `small_draws` cost as much as one point here
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,11 @@ def tail_by_inversion(coins: Coins, room: tuple[int, int], negligible: float) ->
 
     frequencies, first, lengths = _arcs_that_matter(coins, count_period, period, cutoff)
     weights = _tail_weights(coins, low, min(high, coins.total), frequencies, period)
+    work = small_draws.products_per_frequency(coins) * len(frequencies)
+    is_small = small_draws.n_drawn(coins) <= small_draws.MOST_DRAWN
+    if is_small and work < PRODUCTS_PER_POINT * lengths.sum():
+        terms = small_draws.at_count(coins, frequencies, _turn(np.arange(period), period))
+        return float((terms * weights).real.sum()) / period
     batch = np.cumsum(lengths) // POINTS_PER_BATCH
     circle = _turn(np.arange(count_period), count_period)
     tail = 0.0

@@ -39,8 +39,10 @@ def p(target, source):
     return math.exp(log_p_convolution(histogram(target), histogram(source)))
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_agrees_with_counting_on_random_shapes(seed):
+@pytest.mark.parametrize("products_per_point", [0, 10**9], ids=["transformed", "by counts"])
+@pytest.mark.parametrize("seed", range(40))
+def test_agrees_with_counting_on_random_shapes(seed, products_per_point, monkeypatch):
+    monkeypatch.setattr(inversion, "PRODUCTS_PER_POINT", products_per_point)
     rng = np.random.default_rng(seed)
     shapes = rng.dirichlet(np.full(rng.integers(2, 25), 10 ** rng.uniform(-1.5, 1)), 2)
     target = rng.multinomial(rng.integers(1, 20), shapes[0])
@@ -90,7 +92,7 @@ def test_a_huge_binomial_source_gives_a_binomial_sum(size):
     assert log_p_convolution(target, source) == pytest.approx(expected, abs=1e-8)
 
 
-@pytest.mark.parametrize(("size", "n_source"), [(40, 60), (200, 10**4), (10**5, 10**5)])
+@pytest.mark.parametrize(("size", "n_source"), [(40, 60), (64, 760), (200, 10**4), (10**5, 10**5)])
 def test_the_two_tails_add_up_on_a_full_grid(size, n_source):
     """Sums up to the target's, and sums from one more, are all the sums."""
     rng = np.random.default_rng(size)
@@ -114,6 +116,7 @@ def test_a_large_target_whose_sum_falls_in_a_gap():
 def test_batches_of_frequencies_change_nothing(monkeypatch):
     target, source = [3, 80, 200, 450], {0: 9, 17: 400, 333: 70, 1000: 5}
     whole = p(target, source)
+    monkeypatch.setattr(inversion, "PRODUCTS_PER_POINT", 0)
     monkeypatch.setattr(inversion, "POINTS_PER_BATCH", 1000)
     assert p(target, source) == pytest.approx(whole, abs=1e-13)
 
