@@ -37,13 +37,13 @@ class Classes(msgspec.Struct, frozen=True, tag=True):
         name = "multiclassova" if self.n_outputs > 1 else "binary"
         return {"objective": name, "num_class": self.n_outputs}
 
-    def outputs(self, y: Ints) -> Floats:
+    def outputs(self, y: Any) -> Floats:
         """Whether each row is in each class."""
         if self.n_outputs == 1:
             return y[:, None].astype(float)
         return np.asarray(y[:, None] == np.arange(self.n_classes), np.float32)
 
-    def strata(self, y: Ints) -> Ints | None:
+    def strata(self, y: Any) -> Ints | None:
         """The kinds of row that folds should spread evenly."""
         return y.astype(np.intp, copy=False)
 
@@ -96,11 +96,11 @@ class Classes(msgspec.Struct, frozen=True, tag=True):
         """What the losses are divided by to give a log likelihood."""
         return 1.0
 
-    def fitted_to(self, y: Ints) -> Self:
+    def fitted_to(self, y: Any) -> Self:
         """With the scale and the limits that these labels show."""
         return self
 
-    def admitting(self, y: Ints) -> Self | None:
+    def admitting(self, y: Any) -> Self | None:
         """Without the limits that these labels pass, or None if it cannot describe them."""
         return self
 
@@ -122,10 +122,10 @@ class Numbers(msgspec.Struct, frozen=True, tag=True):
     def objective(self) -> dict[str, Any]:
         return {"objective": "l2"}
 
-    def outputs(self, y: Floats) -> Floats:
+    def outputs(self, y: Any) -> Floats:
         return np.asarray(y, float)[:, None]
 
-    def strata(self, y: Floats) -> Ints | None:
+    def strata(self, y: Any) -> Ints | None:
         return None
 
     def mean(self, margins: Floats) -> Floats:
@@ -163,7 +163,7 @@ class Numbers(msgspec.Struct, frozen=True, tag=True):
         mean_loss = np.average(self.output_losses(margins, outputs)[:, 0], weights=weights)
         return max(2 * float(mean_loss), (1e-6 * self.unit(outputs)) ** 2)
 
-    def fitted_to(self, y: Floats) -> Self:
+    def fitted_to(self, y: Any) -> Self:
         low, high = float(y.min()), float(y.max())
         lowest, highest = 0.0 if low >= 0 else -np.inf, np.inf
         if low >= 0:
@@ -173,13 +173,13 @@ class Numbers(msgspec.Struct, frozen=True, tag=True):
             highest = high if np.count_nonzero(y == high) >= _PILE else highest
         return replace(self, scale=self._scale_of(y) or 1.0, lowest=lowest, highest=highest)
 
-    def admitting(self, y: Floats) -> Self | None:
+    def admitting(self, y: Any) -> Self | None:
         low = float(y.min())
         lowest = max(each for each in (-np.inf, min(self.lowest, 0), self.lowest) if each <= low)
         highest = self.highest if y.max() <= self.highest else np.inf
         return replace(self, lowest=float(lowest), highest=highest)
 
-    def _scale_of(self, y: Floats) -> float:
+    def _scale_of(self, y: Any) -> float:
         return float(np.std(y))
 
 
@@ -212,7 +212,7 @@ class Medians(Numbers, frozen=True, tag=True):
     def _distances(self, margins: Floats, outputs: Floats) -> Floats:
         return np.hypot(margins - outputs, self._corner)
 
-    def _scale_of(self, y: Floats) -> float:
+    def _scale_of(self, y: Any) -> float:
         return float(1.5 * np.median(abs(y - np.median(y))) or np.std(y))
 
 
@@ -231,9 +231,9 @@ class Amounts(Numbers, frozen=True, tag=True):
     def objective(self) -> dict[str, Any]:
         return {"objective": "tweedie", "tweedie_variance_power": self.power}
 
-    def outputs(self, y: Floats) -> Floats:
+    def outputs(self, y: Any) -> Floats:
         # LightGBM refuses labels that are all zero.
-        return np.maximum(y / self.scale, 1e-12, dtype=float)[:, None]
+        return np.maximum(super().outputs(y) / self.scale, 1e-12)
 
     def mean(self, margins: Floats) -> Floats:
         return np.exp(np.clip(margins, -_LARGEST_LOG, _LARGEST_LOG))
@@ -268,10 +268,10 @@ class Amounts(Numbers, frozen=True, tag=True):
         curvatures = means ** (2 - self.power)
         return curvatures * (1 - outputs / means), curvatures
 
-    def admitting(self, y: Floats) -> Self | None:
+    def admitting(self, y: Any) -> Self | None:
         return super().admitting(y) if -y[y < 0].sum() <= 0.01 * y[y > 0].sum() else None
 
-    def _scale_of(self, y: Floats) -> float:
+    def _scale_of(self, y: Any) -> float:
         return float(np.mean(y))
 
 

@@ -49,7 +49,8 @@ def _beyond_the_tail(y: Floats) -> Floats:
     In a power-law tail the gaps between the logarithms of the largest values, each times its rank,
     are independent and exponential (Rényi's representation). A lighter tail has narrower gaps.
     """
-    values, median = np.unique(y[y != 0]), np.median(y)  # zero is an amount, however far it lies
+    values: Floats = np.unique(y[y != 0])  # zero is an amount, however far it lies
+    median = np.median(y)
     values = values[values != median]
     values = values[np.argsort(-abs(values - median))[: _MOST_WILD_VALUES + _TAIL_VALUES + 1]]
     gaps = -np.diff(np.log(abs(values - median)))

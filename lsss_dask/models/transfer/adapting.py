@@ -77,5 +77,7 @@ def _fit(source: SourceModel | None, rows: Rows, places: Ints, training: Trainin
         average = np.average(held_out, 0, held.weights)
     model = TargetModel(likelihood, blend.margin, blend.forests, average, dispersion)
     if isinstance(likelihood, Numbers):
-        model = replace(model, intervals=source and source.intervals).calibrated(held, held_out)
+        model = replace(model, intervals=source.intervals if source else None).calibrated(
+            held, held_out
+        )
     return Adapted(model, places[members.held_rows], held_out)

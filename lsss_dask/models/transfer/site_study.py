@@ -17,8 +17,8 @@ from lsss_dask.models.transfer.training import Training
 
 _N_FOLDS = 3
 _PARAMS = {
-    "full": BoostingParams(35, 20, 0.22, columns=1),
-    "light": BoostingParams(20, 12, 0.3, columns=1),
+    "full": BoostingParams(35, 20, 0.22, columns=1, bins=63),
+    "light": BoostingParams(20, 12, 0.3, columns=1, bins=63),
 }
 _MOST_ROWS = {"full": 10_000, "light": 4_000}
 _MOST_BLOCKS, _BLOCK_ROWS, _FEWEST_ROWS = 12, 150, 10

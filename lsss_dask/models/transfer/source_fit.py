@@ -1,37 +1,33 @@
 """Learning the source: boosted trees beside a smooth model, and then how its sites differ."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
 from lsss_dask.arrays import Floats
 from lsss_dask.data.rows import Rows
+from lsss_dask.models.transfer.error_shape import error_shape
 from lsss_dask.models.transfer.heads import fit_heads
-from lsss_dask.models.transfer.intervals import Intervals
 from lsss_dask.models.transfer.label_scale import with_best_scale
-from lsss_dask.models.transfer.learners.boosting import Boosting, BoostingParams, suits_trees
-from lsss_dask.models.transfer.learners.margin import Margin
+from lsss_dask.models.transfer.learners.boosting import suits_trees
 from lsss_dask.models.transfer.learners.network import train_network
 from lsss_dask.models.transfer.learners.stacking import stack
 from lsss_dask.models.transfer.priors import Priors
 from lsss_dask.models.transfer.site_study import study_sites
+from lsss_dask.models.transfer.site_trees import fit_site_trees
 from lsss_dask.models.transfer.sites import unfold, with_site_column
 from lsss_dask.models.transfer.source import Heads, SourceModel, ranks_of
 from lsss_dask.models.transfer.training import LARGE, Effort, Training, is_wide
 from lsss_dask.models.trees import CompiledTrees, Trees
-from lsss_dask.tasks.likelihood import Amounts, Likelihood, Numbers
+from lsss_dask.tasks.likelihood import Likelihood, Numbers
 
 _RANKED_SITES, _MIXED_SITES = 250, 32
 _HELD_SHARES, _ENOUGH_HELD = (0.03, 0.1), 300
 _FEWEST_ROWS = 100  # from which any are held out
 _HALF_SHARE = 100  # rows, with which a site counts half as much as a large one
 _SEEN_ROWS = 10_000  # of the training rows, for their loss and the shape of their errors
-
-_USUAL = BoostingParams(200, 20, 0.07, bag=0.8)
-_DEEP = BoostingParams(150, 63, 0.12, columns=0.6)
-_LIGHT = BoostingParams(70, 20, 0.17)
-_NOISE = BoostingParams(30, 6, 0.2, least_rows=50)
 
 
 def fit_source(
@@ -53,8 +49,7 @@ def fit_source(
     fold = training.holdout(rows, _held_share(rows, effort)) if len(rows) >= _FEWEST_ROWS else None
     train, held = (rows[fold.train], rows[fold.test]) if fold else (rows, rows)
 
-    trees = _boosted(train, held if fold else None, training, threads)
-    heads = fit_heads(train, training) if effort == "full" or is_wide(rows) or not trees else None
+    trees, heads = _learners(train, held if fold else None, training, threads)
     trees, heads, bias = _blend(trees, heads, train, held, training)
     largest = sizes[ranked[: min(_MIXED_SITES, max(256 // likelihood.n_outputs, 1))]]
     shares = largest / (largest + _HALF_SHARE)
@@ -86,22 +81,18 @@ def _held_share(rows: Rows, effort: Effort) -> float:
     return min(max(_ENOUGH_HELD / len(rows), least), most)
 
 
-def _boosted(train: Rows, held: Rows | None, training: Training, threads: int) -> Trees | None:
-    """Trees whose last column is the site, if trees suit the rows."""
+def _learners(
+    train: Rows, held: Rows | None, training: Training, threads: int
+) -> tuple[Trees | None, Heads | None]:
+    """Those that suit the rows. With threads to spare, the heads take one."""
     if training.has_many_classes or not suits_trees(train):
-        return None
-    params = _DEEP if len(train) * training.likelihood.n_outputs >= LARGE else _USUAL
-    if training.effort == "light" or is_wide(train):
-        params = _LIGHT
-
-    def with_sites(rows: Rows) -> Rows:
-        return replace(rows, X=with_site_column(rows.X, rows.extra["site"]))
-
-    level = training.level(train)
-    training = replace(training, categorical=(*training.categorical, train.X.shape[1]))
-    # On the few rows that a middling source holds out, stopping early is mostly chance.
-    watched = (with_sites(held), level) if held and params is not _USUAL else None
-    return Boosting(with_sites(train), level, training, threads).fit(params, watched)
+        return None, fit_heads(train, training)
+    if training.effort == "light" and not is_wide(train):
+        return fit_site_trees(train, held, training, threads), None
+    with ThreadPoolExecutor(min(threads, 2)) as pool:
+        trees = pool.submit(fit_site_trees, train, held, training, max(threads - 1, 1))
+        heads = pool.submit(fit_heads, train, training)
+        return trees.result(), heads.result()
 
 
 def _blend(
@@ -135,24 +126,9 @@ def _with_errors(model: SourceModel, seen: Rows, held: Rows, training: Training)
     )
     intervals = None
     if isinstance(likelihood, Numbers):
-        intervals = _error_shape(likelihood, seen, likelihood.predictions(on_seen), training)
+        intervals = error_shape(likelihood, seen, likelihood.predictions(on_seen), training)
     priors = Priors.narrow(training.tuning, dispersion**0.5)
     return replace(
         model, priors=priors, intervals=intervals, dispersion=dispersion, loss=loss,
         training_loss=training_loss,
     )  # fmt: skip
-
-
-def _error_shape(
-    likelihood: Numbers, rows: Rows, predictions: Floats, training: Training
-) -> Intervals:
-    """Intervals with no scores. Half the rows teach where errors are large, and half weigh that."""
-    noise, fold = None, training.holdout(rows, 0.5)
-    if fold and training.effort == "full" and len(rows) >= 4 * _FEWEST_ROWS and not is_wide(rows):
-        sizes = abs(likelihood.stabilised(rows.y) - likelihood.stabilised(predictions[:, 0]))
-        errors = replace(rows, y=sizes)[fold.train]
-        of_sizes = replace(training, likelihood=Amounts()).fitted_to(errors)
-        noise = Margin(np.zeros(1), (Boosting(errors, np.zeros(1), of_sizes).fit(_NOISE),))
-        rows, predictions = rows[fold.test], predictions[fold.test]
-    shape = Intervals.even(likelihood, predictions, noise).fitted(likelihood, rows, predictions)
-    return replace(shape, scores=np.empty(0))

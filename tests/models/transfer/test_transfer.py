@@ -20,6 +20,7 @@ from lsss_dask.models.transfer import (
     TargetModel,
     column_importances,
     likelihood_ratios,
+    site_trees,
 )
 from lsss_dask.store.records import decode, encode
 from lsss_dask.tasks.likelihood import Numbers
@@ -119,6 +120,16 @@ def test_a_large_target_learns_what_the_source_lacks():
     model, held_rows, _ = transfer.adapt(source(0, "light"), Rows(X[:4000], y[:4000]))
     assert len(held_rows) == 1000
     assert score(model, X[4000:], y[4000:]) > 0.75  # 0.55 without the new effect
+
+
+def test_a_large_source_is_learnt_in_stages_that_add_up(monkeypatch):
+    monkeypatch.setattr(site_trees, "LARGE", 1000)
+    monkeypatch.setattr(site_trees, "_STAGE_ROWS", 1500)
+    (X, y), (X_test, _) = table(5000, 0, 0), table(1000, 0, 2)
+    fitted = fit_source(X, y, np.arange(5000) % 2, 0, CATEGORICAL, threads=2)
+    trees_alone = replace(fitted, heads=None).margins(X_test, np.zeros(1000, int))
+    assert np.corrcoef(trees_alone[:, 0], truth(X_test))[0, 1] > 0.96
+    assert r2_score(truth(X_test), fitted.first_guess(X_test)) > 0.9
 
 
 def test_text_gains_from_a_like_source_and_ignores_its_opposite():

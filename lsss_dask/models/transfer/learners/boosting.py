@@ -9,10 +9,11 @@ import scipy.sparse as sp
 from lsss_dask.arrays import Floats
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.lightgbm_threads import lightgbm_threads
-from lsss_dask.models.transfer.training import LARGE, Training, is_wide
+from lsss_dask.models.transfer.training import Training, is_wide
 from lsss_dask.models.trees import Trees, read_booster
 from lsss_dask.seeding import derive_seed
 
+_ROWS_FOR_SETS = 70_000
 _FEWEST_COLUMNS = 4  # that a tree may use
 _MOST_TREES = 1200  # over all classes; with fewer rounds, each takes a longer step
 
@@ -26,7 +27,8 @@ class BoostingParams:
     bag: float = 1.0  # and of the rows
     least_rows: int = 20
     penalty: float = 5  # on the squares of the leaves' values
-    random_cuts: bool = False
+    bins: int = 255
+    last_column_gain: float = 1.0  # a factor on what its splits seem to gain
 
 
 class Boosting:
@@ -57,6 +59,7 @@ class Boosting:
     def _settings(self, params: BoostingParams, rounds: int) -> dict[str, Any]:
         rows, n_columns = self.rows, self.rows.X.shape[1]
         columns = min(params.columns, max(100 / n_columns, 0.1))
+        gains = np.r_[np.ones(n_columns - 1), params.last_column_gain]
         return self.training.likelihood.objective | {
             "num_leaves": params.leaves,
             "learning_rate": min(params.rate * params.rounds / rounds, 0.3),
@@ -64,12 +67,11 @@ class Boosting:
             "bagging_fraction": params.bag,
             "bagging_freq": int(len(rows) > 10),
             "min_data_in_leaf": min(params.least_rows, max(len(rows) // 20, 2)),
+            "feature_contri": gains if params.last_column_gain != 1 else [],
             "lambda_l2": params.penalty,
-            "extra_trees": params.random_cuts,
             # Choosing the best set of categories overfits, unless each of them has many rows.
-            "max_cat_to_onehot": 4 if params.random_cuts or len(rows) >= LARGE else 1000,
-            "min_data_per_group": 20 if params.random_cuts else 100,
-            "max_bin": 63 if is_wide(rows) or self.training.effort == "light" else 255,
+            "max_cat_to_onehot": 4 if len(rows) >= _ROWS_FOR_SETS else 1000,
+            "max_bin": 63 if is_wide(rows) else params.bins,
             "bin_construct_sample_cnt": 2_000
             if is_wide(rows) and not sp.issparse(rows.X)
             else 20_000,

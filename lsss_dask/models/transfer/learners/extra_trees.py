@@ -34,7 +34,7 @@ def grow_extra_trees(
         roots[tree] = n_nodes
         nodes = (left, feature, threshold, missing_right, weight, gain, means)
         n_nodes = _grow(
-            columns, centred, bag, n_tried, least_rows, rng.integers(2**62), n_nodes, *nodes
+            columns, centred, bag, n_tried, least_rows, int(rng.integers(2**62)), n_nodes, *nodes
         )
     left = left[:n_nodes]
     return Trees(

@@ -111,7 +111,7 @@ def _derivatives(block: Block, step: _Step, variances: Floats) -> tuple[Floats, 
     parts = np.array([kernel @ step.duals for kernel in block.kernels] + [step.noise * step.duals])
     parts *= scales[:, None]
     traces = [np.vdot(kernel, step.precision) for kernel in block.kernels]
-    traces.append(step.noise @ step.precision.diagonal())
+    traces.append(np.vdot(step.noise, step.precision.diagonal()))
     return (parts @ step.duals - traces * scales) / 2, parts @ step.precision @ parts.T / 2
 
 
