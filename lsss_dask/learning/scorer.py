@@ -22,6 +22,8 @@ from lsss_dask.tasks.folds import make_folds
 STAGE = "fitting the scorer"
 DEFAULT_FOLDS = 10
 
+_MOST_IN_A_BAG = 50_000  # a hundred such trees still see nearly every row of the largest target
+
 # Two rows in different folds each help to score the other, which makes their scores move together.
 # That can up to double the variance of their mean; benchmarks/calibration.py measures the rest.
 _CROSS_FITTING_INFLATION = 1.4
@@ -33,7 +35,7 @@ def add_scorer(
     """The task that gives the `Scorer`, and in words, the model and how it scores the target."""
     schema, seed = given.target_data.schema, settings.seed
     learner = Learner.of("scorer", "forest" if model is None else model, given.task, schema, seed)
-    scorer, how = _add(graph, learner, given, settings)
+    scorer, how = _add(graph, learner, given, settings, is_default=model is None)
     named = learner.model.estimator if learner.prefit else learner.model
     return scorer, f"{type(named).__name__}, {how}"
 
@@ -57,7 +59,7 @@ def allowing_for(design_effect: float, log_p: float) -> float:
 
 
 def _add(
-    graph: Graph, learner: Learner, given: TransferInputs, settings: Settings
+    graph: Graph, learner: Learner, given: TransferInputs, settings: Settings, is_default: bool
 ) -> tuple[TaskRef, str]:
     # The test asks where rows came from, so the user's weights play no part in it.
     rows, seed = given.target.assign(weight=None), settings.seed
@@ -84,6 +86,8 @@ def _add(
         return graph.add(STAGE, HeldOut, fit(held[0].train), target, held[0].test), "holdout"
     if settings.folds is None and OutOfBag.suits(learner):
         require_room(len(rows), given.task.n_classes)
+        if is_default and len(rows) > _MOST_IN_A_BAG:
+            learner.model.set_params(max_samples=_MOST_IN_A_BAG)
         return graph.add(STAGE, OutOfBag, learner, target, seed), "out-of-bag"
     if min(settings.folds or 0, len(rows)) > MOST_TASKS:
         raise InputError(f"folds is limited to {MOST_TASKS:,}; got {settings.folds:,}")

@@ -3,6 +3,7 @@
 A tree holds a number for every class at every node, so each is let go once it has been read.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import Any
@@ -31,7 +32,8 @@ def require_room(n_rows: int, n_classes: int) -> None:
 def by_row(model: Any, target: Rows, n_classes: int, out_of_bag: Bools) -> Iterator[Any]:
     """Yield the trees of a plain `fit`, and then fill in `out_of_bag`, by (row, tree)."""
     n_trees = model.n_estimators
-    step = max(_BYTES_AT_A_TIME // (_BYTES_A_CELL * len(target) * max(n_classes, 1)), 1)
+    n_cells = (model.max_samples or len(target)) * max(n_classes, 1)
+    step = max(_BYTES_AT_A_TIME // (_BYTES_A_CELL * n_cells), 1)
     # Every other task waits for this one, so it may have the machine.
     large = len(target) * np.sqrt(target.X.shape[1]) > _CELLS_WORTH_THREADS
     model.set_params(n_jobs=-1 if large else 1)
@@ -47,17 +49,20 @@ def by_row(model: Any, target: Rows, n_classes: int, out_of_bag: Bools) -> Itera
 def by_subject(model: Any, target: Rows, n_classes: int, out_of_bag: Bools) -> Iterator[Any]:
     """Yield the forest's kind of tree, grown on bags of whole subjects."""
     rng = np.random.default_rng(derive_seed(model.random_state, "bags"))
-    bags = draw_bags(target.extra["subject"], model.n_estimators, rng)
+    share = (model.max_samples or len(target)) / len(target)
+    bags = draw_bags(target.extra["subject"], model.n_estimators, rng, share)
     out_of_bag[:] = bags.T == 0
     tree = type(model.estimator)(**{name: getattr(model, name) for name in model.estimator_params})
     return bagged_trees(tree, target.X, target.y, bags, rng)
 
 
-def draw_bags(subjects: Ints, n_trees: int, rng: np.random.Generator) -> Ints:
+def draw_bags(subjects: Ints, n_trees: int, rng: np.random.Generator, share: float = 1) -> Ints:
     """Return, by (tree, row), how often each row's subject is drawn into the tree's bag."""
     distinct, places = np.unique(subjects, return_inverse=True)
     n = len(distinct)
-    draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(n_trees))
+    draws = (
+        np.bincount(rng.integers(n, size=math.ceil(share * n)), minlength=n) for _ in range(n_trees)
+    )
     return np.array([each.astype(np.uint8)[places] for each in draws])
 
 

@@ -193,3 +193,13 @@ def test_a_shuffling_splitter_is_seeded_and_class_weights_keep_their_spelling():
     weighted = LogisticRegression(class_weight={" 1": 3})
     model = CalibratedClassifierCV(weighted, cv=KFold(2, shuffle=True))
     assert_same_selection(*(select(*spelled, scorer=model, folds=2) for _ in range(2)))
+
+
+@pytest.mark.parametrize("subject", [None, np.arange(600) // 2], ids=["rows", "subjects"])
+def test_a_large_targets_trees_draw_a_bounded_bag(subject, monkeypatch):
+    """A row is scored by the trees that lack it, so smaller bags give finer scores."""
+    monkeypatch.setattr("lsss_dask.learning.scorer._MOST_IN_A_BAG", 30)
+    result = lsss_dask.select(blobs(600, 1), blobs(600, 2), rule="peak", subject=subject)
+    scores = result.target_scores[(result.target_scores > 0) & (result.target_scores < 1)]
+    assert 1 / 100 <= scores.min() < 1 / 85
+    assert result.effect_size == pytest.approx(0.5, abs=0.05)
