@@ -44,21 +44,27 @@ def blend_for_table(source: SourceModel | None, members: Members, most_rows: int
         caution = n_rows / (n_rows + _HALF_HEDGED) * (1 - _ALIKE_RELIEF * correction.chance_alike)
         weight = caution * training.tuning.target_only_weight
         prior_sd = caution * training.tuning.blend_sd
-    others, guide = [], _guide(source) if source and training.effort == "full" else None
-    if n_rows >= max(_FEWEST_TO_HEDGE, 2 * training.likelihood.n_classes):
-        others.append(Member(*members.forest(), weight, prior_sd))
-        if guide:
-            others.append(Member(*members.forest(guide), 1.5 * weight, prior_sd))
+    guide = _guide(source) if source and training.effort == "full" else None
+    others = list(hedges(members, guide, weight, prior_sd).values())
     if members.holdout:
         others.append(Member(*members.boosted((correction.margin, correction.held_out)), 0.3))
-    if training.effort == "full" and _FEWEST_TO_BOOST <= n_rows < LARGE:
-        others.append(Member(*members.boosted(), weight / 2, prior_sd))
     margins = correction.held_out[members.held_rows]
-    rest = 1 - sum(member.prior_mean for member in others)
-    level = np.average(margins, 0, members.held.weights)
-    return _blend(
-        [Member(correction.margin, margins, rest, prior_sd), *others], members, level, guide
-    )
+    first = Member(correction.margin, margins, 1 - sum(m.prior_mean for m in others), prior_sd)
+    return _blend([first, *others], members, np.average(margins, 0, members.held.weights), guide)
+
+
+def hedges(
+    members: Members, guide: Margin | None, weight: float, prior_sd: float
+) -> dict[str, Member]:
+    """The target's own trees, by name, as far as it has the rows for them."""
+    n_rows, training, found = len(members.rows), members.training, {}
+    if n_rows >= max(_FEWEST_TO_HEDGE, 2 * training.likelihood.n_classes):
+        found["forest"] = Member(*members.forest(), weight, prior_sd)
+        if guide:
+            found["guided forest"] = Member(*members.forest(guide), 1.5 * weight, prior_sd)
+    if training.effort == "full" and _FEWEST_TO_BOOST <= n_rows < LARGE:
+        found["boosted trees"] = Member(*members.boosted(), weight / 2, prior_sd)
+    return found
 
 
 def blend_of_linear(source: SourceModel | None, members: Members) -> Blend:

@@ -80,7 +80,10 @@ class Intervals:
         coefficients = self.coefficients + np.column_stack(steps)
         coefficients[0] += size
         scores = _thinned(np.exp(np.max(held_out, axis=0)), rows.weights)
-        gap = _gap(rows.y, likelihood.lowest)
+        scores, gap = (
+            _with_tail_of(scores, self.scores / np.exp(size)),
+            _gap(rows.y, likelihood.lowest),
+        )
         return replace(self, scores=scores, coefficients=coefficients, gap=gap)
 
     def rescored(self, likelihood: Numbers, rows: Rows, predictions: Floats) -> Self:
@@ -137,6 +140,20 @@ def _thinned(scores: Floats, weights: Floats | None) -> Floats:
     n = min(len(scores), _MOST_SCORES)
     shares = (np.arange(n) + 0.5) / n
     return np.asarray(np.quantile(scores, shares, method="inverted_cdf", weights=weights))
+
+
+def _with_tail_of(scores: Floats, others: Floats) -> Floats:
+    """As many scores as `others`, if those are more.
+
+    Past the largest, they rise as those do, and are at least as large.
+    """
+    n, m = len(scores), len(others)
+    if m <= n:
+        return scores
+    ranks = np.ceil(np.arange(1, m + 1) * (n + 1) / (m + 1)).astype(int)
+    own = ranks[ranks <= n]
+    factor = max(scores[-1] / others[len(own) - 1], 1)
+    return np.asarray(np.r_[scores[own - 1], factor * others[len(own) :]])
 
 
 def _gap(y: Floats, lowest: float) -> float:

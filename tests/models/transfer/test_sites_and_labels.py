@@ -66,6 +66,12 @@ def test_intervals_for_a_new_site_are_as_wide_as_sites_differ(level_sd):
     assert inside(for_new_site(network(level_sd)), new).mean() == pytest.approx(0.92, abs=0.05)
 
 
+@pytest.mark.parametrize("n_rows", [3, 12, 40])
+def test_a_few_rows_borrow_the_sites_errors_for_a_level_that_they_cannot_support(n_rows):
+    models = [adapt(network(0), site(n_rows, seed)).model for seed in range(20, 32)]
+    assert 0.955 < np.mean([inside(each, site(500, 1), 0.98) for each in models]) < 0.999
+
+
 def test_one_source_says_nothing_of_intervals_at_another_site():
     source = fit_source(site(300, 0), Numbers(), effort="light")
     with pytest.raises(InputError, match="3 held-out rows support"):
