@@ -17,6 +17,8 @@ def plain(column: Any) -> Any:
     if isinstance(column, pa.ChunkedArray):
         parts = [plain(chunk) for chunk in column.chunks] or [pa.nulls(0, plain_type(column.type))]
         return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
+    if pa.types.is_primitive(column.type):
+        return column
     if pa.types.is_dictionary(column.type):
         return plain(column.dictionary).take(column.indices)
     if _is_period(column.type):
@@ -73,6 +75,8 @@ def _periods(column: Any) -> Any:
 
 def from_pandas(column: Any) -> Any:
     """A pandas Series as a plain array. Periods and intervals become their text."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":  # a wide frame has many
+        return pa.array(column.to_numpy(), from_pandas=True)
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
     if str(getattr(column.dtype, "categories", column).dtype).startswith(("interval", "period")):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 
 import dask.dataframe as dd
 import msgspec
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 
-from lsss_dask import InputError
+from lsss_dask import InputError, fit
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.encoding.memory import encode
@@ -106,6 +107,23 @@ def test_also_when_workers_read_it_in_parts(encoder, tmp_path, monkeypatch, cont
     monkeypatch.setattr(parts, "PART_BYTES", 300)
     frame, features = drawn(60, 0, True)
     np.testing.assert_array_equal(CONTAINERS[container](encoder, frame, tmp_path), features)
+
+
+def test_so_does_its_prediction(tmp_path):
+    def labelled(n_rows):
+        frame, features = drawn(n_rows, n_rows, False)
+        return frame.assign(y=np.nansum(features, axis=1))
+
+    model = fit(labelled(40), labelled(300), label="y", text="area", missing=-999)
+    frame = drawn(40, 1, True)[0]
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame[::-1].to_parquet(tmp_path / "a.parquet")
+    with warnings.catch_warnings(action="ignore"):  # of the new categories
+        alone = np.concatenate([model.predict(row) for row in frame.to_dict("records")])
+        np.testing.assert_array_equal(model.predict(frame), alone)
+        np.testing.assert_array_equal(model.predict(tmp_path / "a.csv"), alone)
+        np.testing.assert_array_equal(model.predict(tmp_path / "a.parquet")[::-1], alone)
+    assert len(set(alone)) > 20
 
 
 def test_codes_as_whole_numbers(encoder):

@@ -14,6 +14,7 @@ from lsss_dask.store import files
 from lsss_dask.store.parts import DataFile
 from lsss_dask.store.retrying import UnavailableError
 
+_TAIL_BYTES = 1 << 16  # which Arrow reads to find a footer
 _BUFFER_BYTES = 1 << 26  # for all columns; without a limit, Arrow holds a whole row group
 
 
@@ -71,10 +72,12 @@ def opened(location: str, n_columns: int = 1, dictionaries: Any = None) -> Itera
                 page_checksum_verification=True,
                 coerce_int96_timestamp_unit="us",  # in nanoseconds, Spark's year 9999 would wrap
             )
-    except (pa.ArrowException, OSError) as error:
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError) as error:  # the last if a server has no ranges
         if (not local and getattr(error, "errno", None)) or isinstance(error, UnavailableError):
             raise  # the server's trouble, and not the file's
-        cause = str(error).partition("\n")[0]
+        cause = str(error).partition("\n")[0].partition(". ")[0]
         raise InputError(f"{location} cannot be read as Parquet: {cause}") from None
 
 
@@ -88,4 +91,10 @@ def _metadata(location: str, stamp: str | None) -> Any:
 
 def _stream(location: str) -> Any:
     fs, path = files.filesystem(location)
-    return pa.OSFile(path) if files.is_local(location) else fs.open(path, "rb", cache_type="none")
+    if files.is_local(location):
+        return pa.OSFile(path)
+    stream = fs.open(path, "rb", cache_type="none")
+    if (stream.size or 0) > _TAIL_BYTES:
+        return stream
+    with stream:
+        return pa.BufferReader(stream.read())
