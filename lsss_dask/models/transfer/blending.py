@@ -1,5 +1,6 @@
 """Which members a target gets, how much each is trusted at first, and their blend."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ _WEIGHT_WITHOUT_SOURCE = 0.4
 _FEWEST_TO_HEDGE, _FEWEST_TO_BOOST = 12, 40
 _HALF_HEDGED = 10  # rows, with which the target's own trees get half their weight
 _ALIKE_RELIEF = 0.3  # the share of that weight which a target that is like the sites does without
+_FULLY_TRUSTED = 40  # rows, from which the linear members get all of their weight
 _SEPARATE_SITES = 8
 
 
@@ -72,21 +74,32 @@ def blend_of_linear(source: SourceModel | None, members: Members) -> Blend:
 
     On text a few rows can already tell the classes apart, so their own model may count for much.
     """
-    rows, training = members.rows, members.training
-    own = (1.2, 1.2) if training.likelihood.n_classes and is_wide(rows) else (0.4, 0.4)
-    found = [Member(*members.linear(), *own)]
+    n_rows = len(members.rows)
+    caution = min(n_rows / _FULLY_TRUSTED, 1) if source else 1
+    found = [] if source and n_rows < _FEWEST_TO_HEDGE else list(_own_for_linear(source, members))
     if source:
-        if heads := source.heads:
-            topics = heads.topics if heads.topics.size else None
-            found.append(Member(*members.linear(heads.features, topics), 0.4, 0.4))
-        found.append(Member(*members.fixed(source.first_guess), 0.7, 0.8))
         sites = np.eye(len(source.shares))[: _SEPARATE_SITES if len(source.shares) > 1 else 0]
         found += [Member(*members.fixed(source.mixture(site[:, None])), 0) for site in sites]
-    if suits_trees(rows) and not training.has_many_classes:
-        found.append(Member(*members.boosted(), 0.2, 0.4))
-    elif not is_wide(rows) and len(rows) >= 2 * training.likelihood.n_classes:
-        found.append(Member(*members.forest(), 0.2, 0.4))
+    found = [
+        Member(m.model, m.held_out, caution * m.prior_mean, caution * m.prior_sd) for m in found
+    ]
+    if source:
+        found.append(Member(*members.fixed(source.first_guess), 1 - 0.3 * caution, 0.8 * caution))
     return _blend(found, members, _level(source, members))
+
+
+def _own_for_linear(source: SourceModel | None, members: Members) -> Iterator[Member]:
+    """Ridge regressions on the columns and on what the source made of them, and some trees."""
+    rows, training = members.rows, members.training
+    weight = 1.2 if training.likelihood.n_classes and is_wide(rows) else 0.4
+    yield Member(*members.linear(), weight, weight)
+    if source and (heads := source.heads):
+        topics = heads.topics if heads.topics.size else None
+        yield Member(*members.linear(heads.features, topics), 0.4, 0.4)
+    if suits_trees(rows) and not training.has_many_classes:
+        yield Member(*members.boosted(), 0.2, 0.4)
+    elif not is_wide(rows) and len(rows) >= 2 * training.likelihood.n_classes:
+        yield Member(*members.forest(), 0.2, 0.4)
 
 
 def _level(source: SourceModel | None, members: Members) -> Floats:

@@ -140,6 +140,14 @@ def test_text_gains_from_a_like_source_and_ignores_its_opposite():
     assert score(adapt(opposite, *target), *test) > alone - 0.02
 
 
+def test_a_few_labels_do_not_spoil_what_a_source_taught_about_text():
+    like, test = fit_source(*documents(800, 0), None, 2), documents(1000, 2)
+    without = score(transfer.for_new_site(like), *test)
+    for n_rows in (1, 4, 14):
+        scores = [score(adapt(like, *documents(n_rows, seed)), *test) for seed in range(3, 7)]
+        assert np.mean(scores) > without - 0.015
+
+
 def test_many_classes():
     rng = np.random.default_rng(0)
     y = rng.integers(60, size=3000)
