@@ -23,6 +23,17 @@ _ARRAYS = ("mask", "scores", "weights", "sources")
 _ROWS_AT_ONCE = 1 << 20
 
 
+class Batch(NamedTuple):
+    """Some rows of an input. All but `cells` are of those that the job counted."""
+
+    cells: Any  # an Arrow batch, or `Rows`
+    places: Ints  # in `cells`
+    row: Ints  # in the input's file, from 0
+    y: Any
+    groups: Coded | None
+    weights: Any
+
+
 class Chosen(NamedTuple):
     rows: Ints  # in the batch
     score: Floats

@@ -9,16 +9,15 @@ import pyarrow as pa
 
 from lsss_dask.arrays import Label
 from lsss_dask.data.spelling import spellings
-from lsss_dask.export.choosing import Chooser, Chosen, Cursor, Marks
-from lsss_dask.export.matrices import MatrixBlock, column_types
-from lsss_dask.export.naming import added_names, label_of_matrix
+from lsss_dask.encoding.lossless import common_type
+from lsss_dask.export.choosing import Batch, Chooser, Chosen, Cursor, Marks
+from lsss_dask.export.matrices import MatrixBlock
+from lsss_dask.export.naming import added_names
 from lsss_dask.export.originals import Original
-from lsss_dask.export.spelling import common_type
-from lsss_dask.export.survey import Batch
-from lsss_dask.export.tables import TableBlock
+from lsss_dask.export.tables import OriginalTable, TableBlock
 from lsss_dask.export.writing.arrow_parts import from_numbers
 from lsss_dask.export.writing.text import SPELT_NUMBERS
-from lsss_dask.labels import Coded
+from lsss_dask.labels import Coded, as_array
 from lsss_dask.names import Names
 
 _ADDED = {"source": pa.string(), "row": pa.int64(), "score": pa.float64(), "weight": pa.float64()}
@@ -35,24 +34,28 @@ class Columns:
 
     @classmethod
     def of(cls, originals: Sequence[Original], for_text: bool) -> "Columns":
-        first, surveys = originals[0].given, [each.survey for each in originals]
-        label = next(filter(None, map(_label, originals)), None)
+        first = originals[0].given
+        label = next(filter(None, (each.label for each in originals)), None)
         kinds, own_names, large, from_text = dict[str, list[Any]](), [], set(), set()
         for each in originals:
-            known, own, own_label = Names(list(kinds), "the export"), {}, _label(each)
-            for name, kind in _types(each).items():
-                shared = label if label and name == own_label else known.match(name) or name
+            known, own = Names(list(kinds), "the export"), {}
+            table = each.source.opened if isinstance(each.source, OriginalTable) else None
+            for name, kind in each.types.items():
+                shared = label if label and name == each.label else known.match(name) or name
                 shared = name if shared in own else shared
                 own[shared] = name
                 kinds.setdefault(shared, []).append(kind)
-                large |= {shared} if name in each.survey.large else set()
-            from_text |= set(own if each.table and not each.table.table.typed else ())
+                large |= {shared} if table and name in table.survey.large else set()
+            from_text |= set(own if table and not table.roles.typed else ())
             own_names.append(own)
         types = {name: common_type(found, name in large) for name, found in kinds.items()}
         as_it_was = first.continuous and all(label in own for own in own_names)
+        classes = [] if first.continuous else [each.classes for each in originals]
         if label and not as_it_was:
-            types[label] = common_type([survey.label_type for survey in surveys])
-            types[label] = pa.float64() if first.continuous else types[label]
+            spelt = as_array([each for own in classes for each in own]).dtype == object
+            types[label] = (
+                pa.float64() if first.continuous else pa.string() if spelt else pa.int64()
+            )
             from_text.discard(label)
         fields = [
             _field(name, kind, for_text and name in from_text) for name, kind in types.items()
@@ -60,24 +63,18 @@ class Columns:
         added = added_names(types, first.schema)
         if len(originals) == 1 and not (first.grouped and first.only is None):
             del added["source"]
-        spelling = spellings([survey.labels for survey in surveys])
-        return cls(tuple(fields), tuple(own_names), label, as_it_was, spelling, added)
+        return cls(tuple(fields), tuple(own_names), label, as_it_was, spellings(classes), added)
 
     @property
     def schema(self) -> Any:
         return pa.schema([*self.fields, *((n, _ADDED[role]) for role, n in self.added.items())])
 
     def kept(
-        self,
-        number: int,
-        block: TableBlock | MatrixBlock,
-        chooser: Chooser,
-        marks: Marks,
-        first_row: int,
+        self, number: int, block: TableBlock | MatrixBlock, chooser: Chooser, marks: Marks
     ) -> Iterator[Any]:
         """Arrow batches of the kept rows in one block of the input with that number."""
         schema, own = self.schema, self.own_names[number]
-        for batch, chosen in chosen_rows(block, chooser, marks, first_row):
+        for batch, chosen in chosen_rows(block, chooser, marks):
             ours = [self._spelled(chosen.source, {})] if "source" in self.added else []
             row = batch.row[chosen.rows].astype(np.int64, copy=False)
             ours += map(from_numbers, (row, chosen.score, chosen.weight))
@@ -104,10 +101,10 @@ class Columns:
 
 
 def chosen_rows(
-    block: TableBlock | MatrixBlock, chooser: Chooser, marks: Marks, first_row: int
+    block: TableBlock | MatrixBlock, chooser: Chooser, marks: Marks
 ) -> Iterator[tuple[Batch, Chosen]]:
     cursor = Cursor(marks)
-    for batch in block.batches(first_row):
+    for batch in block.batches():
         chosen = chooser.choose(cursor, len(batch.row), batch.groups, batch.weights)
         if len(chosen.rows):
             yield batch, chosen
@@ -118,22 +115,6 @@ def _cells(block: Any, batch: Batch, chosen: Chosen) -> Iterator[tuple[slice, An
     if isinstance(block, MatrixBlock):
         return block.as_tables(batch.cells if everything else batch.cells[places])
     return iter([(np.s_[:], batch.cells if everything else batch.cells.take(places))])
-
-
-def _label(original: Original) -> str | None:
-    if original.table:
-        return original.table.label
-    assert original.data
-    return label_of_matrix(original.given) if original.data.schema.labelled else None
-
-
-def _types(original: Original) -> dict[str, Any]:
-    if original.data:
-        return column_types(original.data, original.survey)
-    table, types = original.table, original.survey.types
-    return {
-        name: kind for name, kind in types.items() if table and not table.is_padding(name, kind)
-    }
 
 
 def _field(name: str, kind: Any, as_spelt: bool) -> Any:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.origin import Origin
 from lsss_dask.engine import checksums
 from lsss_dask.engine.graph import Graph
@@ -13,6 +14,7 @@ from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
 from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.readers import formats
+from lsss_dask.readers.inputs import begin_again
 from lsss_dask.store import files
 
 Stamper: TypeAlias = Callable[[Origin], str]
@@ -36,7 +38,7 @@ def found_again(
     progress: bool | None,
     stamp: Stamper = stamp_of,
 ) -> list[ExportedInput]:
-    """With each origin as it is now. A store's rows are checked later, as they are surveyed."""
+    """With each origin as it is now."""
     found: dict[Origin, Origin] = {}
     for each in inputs:
         if each.origin is None and each.data is None:
@@ -103,8 +105,13 @@ def _intact(
 
 
 def _is_intact(then: Origin, now: Origin, client: Any, progress: bool | None) -> bool:
-    if then.checksum is None or then.piece_rows:
+    if then.checksum is None or (then.piece_rows and now.stamp != then.stamp):
         return now.stamp == then.stamp
     graph = Graph()
-    last = checksums.add_for_bytes(graph, checksums.byte_ranges(now.location))
+    if then.piece_rows:  # the checksum is of pieces of the size that the job read
+        data = begin_again(now)
+        assert isinstance(data, Dataset)
+        last = checksums.add_for_rows(graph, replace(data, chunk_rows=then.piece_rows, origin=now))
+    else:
+        last = checksums.add_for_bytes(graph, checksums.byte_ranges(now.location))
     return run(Plan(graph, last, int, inputs=(now.location,)), client, progress) == then.checksum

@@ -20,10 +20,11 @@ from lsss_dask.encoding.kinds import evidence_of, numbers_or_text, reason_to_lea
 from lsss_dask.errors import InputError
 from lsss_dask.export.finding import changed, found_again, stamp_of
 from lsss_dask.export.inputs import ExportedInput
-from lsss_dask.export.originals import Original, as_datasets
-from lsss_dask.export.tables import TableBlock
+from lsss_dask.export.originals import Original, as_datasets, begun_table
+from lsss_dask.export.tables import OriginalTable
 from lsss_dask.labels import Coded
 from lsss_dask.readers import formats
+from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.tables.any_format import open_table
 from lsss_dask.readers.tables.roles import ColumnRoles
 from lsss_dask.readers.tables.table import Table
@@ -38,7 +39,7 @@ def opened(
     target: Sequence[ExportedInput],
     out: str | None,
     tables: bool,
-    client: Any,
+    how: Reading,
 ) -> list[Original]:
     """As `originals.opened`, after finding the inputs. The `target` settles the columns again."""
     by_input: dict[object, list[ExportedInput]] = {}
@@ -46,7 +47,7 @@ def opened(
         is_group = _group_of(each) is not None and each.mask is not None
         by_input.setdefault("groups" if is_group else number, []).append(each)
     firsts = [each[0] for each in by_input.values()]
-    found = [_as_table(each) if tables else None for each in firsts]
+    found = [_as_table(each, how) if tables else None for each in firsts]
     others = [each for each, table in zip(firsts, found, strict=True) if not table]
     context: list[ExportedInput] = []
     if others and target and target[0].origin and firsts[0].mask is not None:
@@ -55,9 +56,9 @@ def opened(
         except InputError:
             if not tables:
                 raise
-    datasets = iter(as_datasets([*context, *others], client)[len(context) :])
+    datasets = iter(as_datasets([*context, *others], how)[len(context) :])
     return [
-        _with_one_set_of_arrays(Original(own[0], table, None if table else next(datasets)), own)
+        _with_one_set_of_arrays(Original(own[0], table or next(datasets)), own)
         for own, table in zip(by_input.values(), found, strict=True)
     ]
 
@@ -91,11 +92,10 @@ def _stamp(origin: Origin) -> str:
     return hashlib.sha256(str(stamps).encode()).hexdigest()
 
 
-def _as_table(given: ExportedInput) -> TableBlock | None:
-    table = given.origin and open_table(given.origin, given.origin.location)
-    if not table:
+def _as_table(given: ExportedInput, how: Reading) -> OriginalTable | None:
+    if not (table := begun_table(given)):
         return None
-    return TableBlock.of(table, given.schema or _by_first_rows(table))
+    return OriginalTable.of(table, given.schema or _by_first_rows(table.table), how, alone=False)
 
 
 def _by_first_rows(table: Table) -> Schema:
@@ -122,10 +122,8 @@ def _with_one_set_of_arrays(original: Original, groups: Sequence[ExportedInput])
     if _group_of(first) is None:
         return original
     places = {spell(_group_of(g)): i for spell in (folded, str) for i, g in enumerate(groups)}
-    blocks = replace(original, in_parts=False).blocks(None)
-    sources = np.concatenate(
-        [_places(b.groups, places) for each in blocks for b in each.batches(0)]
-    )
+    batches = (batch for block, _ in original.blocks(None) for batch in block.batches())
+    sources = np.concatenate([_places(batch.groups, places) for batch in batches])
     arrays = {"sources": sources}
     for name, dtype in (("mask", bool), ("scores", np.float64), ("weights", np.float32)):
         if getattr(first, name) is None:
@@ -134,7 +132,7 @@ def _with_one_set_of_arrays(original: Original, groups: Sequence[ExportedInput])
         for place, group in enumerate(groups):
             own, values = np.flatnonzero(sources == place), np.asarray(getattr(group, name))
             if len(own) != len(values):
-                raise changed(original.locations[0])
+                raise changed(first.origin.location if first.origin else first.name)
             arrays[name][own] = values
     names = tuple(group.name for group in groups)
     merged: dict[str, Any] = {"names": names, "grouped": len(groups) > 1, **arrays}

@@ -1,4 +1,4 @@
-"""Export as a job: find the inputs, survey their blocks, and then write each block's kept rows."""
+"""Export as a job: find the inputs, open them again, and write each block's kept rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,15 +13,17 @@ from lsss_dask.export import format_1
 from lsss_dask.export.columns import Columns
 from lsss_dask.export.finding import found_again, places_of, require_unchanged
 from lsss_dask.export.inputs import ExportedInput
-from lsss_dask.export.originals import Original, opened, surveyed
+from lsss_dask.export.originals import Original, opened
 from lsss_dask.export.writing.destination import FOLDER, Destination
 from lsss_dask.export.writing.encoding import Written
+from lsss_dask.readers.reading import Reading
+from lsss_dask.readers.scratch import Scratch
 from lsss_dask.store.files import PathLike
 from lsss_dask.store.replacing import require_apart
 
 
 def kept_rows(inputs: Sequence[ExportedInput], out: str | None, with_target: bool) -> Any:
-    originals = _originals(inputs, out, with_target, True, None, None)
+    originals = _originals(inputs, out, with_target, True, Reading(), None)
     columns = Columns.of(originals, for_text=False)
     tasks = _tasks(originals, None)
     batches = (batch for task in tasks for batch in columns.kept(*task))
@@ -38,23 +40,34 @@ def write_rows(
     progress: bool | None,
 ) -> Written:
     destination = Destination.at(to, _untouchable(inputs, out), overwrite)
-    as_table = destination.suffix != ".zarr"
-    originals = _originals(inputs, out, with_target, as_table, client, progress)
-    seen = [place for each in originals for place in each.locations]
-    require_apart(destination.location, seen)
-    how: Any
-    if as_table:
-        how = Columns.of(originals, for_text=destination.suffix not in (".parquet", FOLDER))
-        encoding = destination.encoding_for(how.schema)
-    else:
+    how = Reading(Scratch(destination.state.scratch), client)
+    try:
+        tables = destination.suffix != ".zarr"
+        originals = _originals(inputs, out, with_target, tables, how, progress)
+        return _write(originals, destination, client, progress)
+    finally:
+        destination.clean_up()
+
+
+def _write(
+    originals: Sequence[Original], destination: Destination, client: Any, progress: bool | None
+) -> Written:
+    origins = {each.given.origin for each in originals}
+    require_apart(destination.location, [origin.location for origin in origins if origin])
+    layout: Any
+    if destination.suffix == ".zarr":
         from lsss_dask.export.rows_store import RowsStore
 
-        how = encoding = RowsStore.of(originals)
-    graph = Graph()
-    shared = graph.constant(how)
+        layout = encoding = RowsStore.of(originals)
+    else:
+        layout = Columns.of(originals, for_text=destination.suffix not in (".parquet", FOLDER))
+        encoding = destination.encoding_for(layout.schema)
+    graph, seen = Graph(), [place for each in originals for place in each.locations]
+    shared, check = graph.constant(layout), partial(require_unchanged, origins)
     blocks = [(shared, *task) for task in _tasks(originals, graph)]
-    check = partial(require_unchanged, {each.given.origin for each in originals})
-    return destination.write(graph, encoding, type(how).kept, blocks, client, progress, seen, check)
+    return destination.write(
+        graph, encoding, type(layout).kept, blocks, client, progress, seen, check
+    )
 
 
 def _tasks(originals: Sequence[Original], graph: Graph | None) -> list[tuple[Any, ...]]:
@@ -74,7 +87,7 @@ def _originals(
     out: str | None,
     with_target: bool,
     tables: bool,
-    client: Any,
+    how: Reading,
     progress: bool | None,
 ) -> list[Original]:
     target = [each for each in inputs if each.mask is None]
@@ -82,7 +95,5 @@ def _originals(
         raise InputError("this result has no target to export")
     wanted = [each for each in inputs if with_target or each.mask is not None]
     if any(each.origin and each.origin.format == 1 for each in inputs):
-        originals = format_1.opened(wanted, target, out, tables, client)
-    else:
-        originals = opened(found_again(wanted, out, client, progress), tables, client)
-    return surveyed(originals, client, progress)
+        return format_1.opened(wanted, target, out, tables, how)
+    return opened(found_again(wanted, out, how.client, progress), tables, how)

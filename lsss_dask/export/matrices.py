@@ -14,14 +14,12 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.engine import checksums
 from lsss_dask.engine.graph import spans
 from lsss_dask.errors import InputError
-from lsss_dask.export.spelling import converted
-from lsss_dask.export.survey import Batch, Survey
+from lsss_dask.export.choosing import Batch
 from lsss_dask.export.writing.arrow_parts import from_numbers
+from lsss_dask.export.writing.text import converted
 from lsss_dask.labels import Coded
 from lsss_dask.names import numbered
 from lsss_dask.readers.tables.table import MAX_COLUMNS
-
-FEATURES = "X"  # in a survey, all features have one type
 
 _DENSE_CELLS = 1 << 22
 _TURNED_CELLS = 1 << 15  # at a time, so that rows become columns within the cache
@@ -33,23 +31,16 @@ class MatrixBlock:
     numbers: Ints | None  # of its rows in their file, unless the block can tell
     expected: int | None  # its checksum, if its input has no origin to keep one
 
-    def survey(self) -> Survey:
-        block, found, checksum = self.block, Survey(), None
-        if checksums.is_of_rows(block.data):
-            block, checksum = checksums.checksummed(block)
-        for rows in self._verified(block):
-            types = {FEATURES: pa.from_numpy_dtype(rows.X.dtype)}
-            found = found.extended(Survey.of(self._batch(rows, np.arange(len(rows))), types))
-        return replace(found, checksum=checksum.value if checksum else 0)
-
-    def batches(self, first_row: int) -> Iterator[Batch]:
+    def batches(self) -> Iterator[Batch]:
         block, schema = self.block, self.block.data.schema
         numbers = self.numbers
         if numbers is None:
             numbers = block.data.row_numbers(block.start, block.stop)
         for rows in self._verified(block):
             rows = replace(rows, X=schema.uncentred(rows.X), frame=None)
-            yield self._batch(rows, numbers[rows.start - block.start : rows.stop - block.start])
+            own = numbers[rows.start - block.start : rows.stop - block.start]
+            groups = None if rows.groups is None else Coded.of(rows.groups, block.data.name)
+            yield Batch(rows, np.arange(len(rows)), own, rows.y, groups, rows.weights)
 
     def as_tables(self, rows: Rows) -> Iterator[tuple[slice, Any]]:
         """Arrow batches of some rows, each small enough to be dense."""
@@ -80,10 +71,6 @@ class MatrixBlock:
             )
         return pieces
 
-    def _batch(self, rows: Rows, numbers: Ints) -> Batch:
-        groups = None if rows.groups is None else Coded.of(rows.groups, self.block.data.name)
-        return Batch(rows, np.arange(len(rows)), numbers, rows.y, groups, rows.weights)
-
 
 def column_names(data: Dataset) -> tuple[str, ...]:
     schema = data.schema
@@ -96,9 +83,9 @@ def column_names(data: Dataset) -> tuple[str, ...]:
     return (*names, "group") if schema.grouped and "group" not in names else names
 
 
-def column_types(data: Dataset, survey: Survey) -> dict[str, Any]:
+def column_types(data: Dataset, dtype: np.dtype[Any]) -> dict[str, Any]:
     schema = data.schema
-    numbers = pa.float64() if schema.offsets else survey.types[FEATURES]
+    numbers = pa.from_numpy_dtype(dtype)
     return {
         name: pa.string() if j in schema.categories or j == schema.n_features else numbers
         for j, name in enumerate(column_names(data))

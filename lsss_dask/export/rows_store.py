@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError, JobError
 from lsss_dask.export.choosing import Chooser, Marks
 from lsss_dask.export.columns import chosen_rows
-from lsss_dask.export.matrices import FEATURES, MatrixBlock
+from lsss_dask.export.matrices import MatrixBlock
 from lsss_dask.export.originals import Original
 from lsss_dask.export.writing.encoding import WrittenPart
 from lsss_dask.labels import Coded
@@ -26,7 +27,7 @@ class RowsStore:
 
     @classmethod
     def of(cls, originals: Sequence[Original]) -> Self:
-        schemas = [each.data.schema for each in originals if each.data]
+        schemas = [each.source.schema for each in originals if isinstance(each.source, Dataset)]
         roles = {r: n for r, n in schemas[0].roles.items() if all(r in s.roles for s in schemas)}
         schema = replace(
             schemas[0],
@@ -36,13 +37,12 @@ class RowsStore:
             offsets={},
             frame={},
         )
-        dtypes = [each.survey.types[FEATURES].to_pandas_dtype() for each in originals]
-        return cls(schema, np.result_type(*dtypes))
+        return cls(schema, np.result_type(*(each.dtype for each in originals)))
 
     def kept(
-        self, number: int, block: MatrixBlock, chooser: Chooser, marks: Marks, first_row: int
+        self, number: int, block: MatrixBlock, chooser: Chooser, marks: Marks
     ) -> Iterator[Rows]:
-        for batch, chosen in chosen_rows(block, chooser, marks, first_row):
+        for batch, chosen in chosen_rows(block, chooser, marks):
             rows = batch.cells[chosen.rows]
             extra = {role: rows.extra.get(role) for role in self.schema.roles}
             extra |= {"row": batch.row[chosen.rows], "score": chosen.score}

@@ -1,22 +1,23 @@
 """A table's rows as its user knows them: every column, with its name and its values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.encoding.cells import is_number, is_text
+from lsss_dask.encoding.lossless import ReadAs
 from lsss_dask.engine.graph import spans
-from lsss_dask.export.spelling import converted, has_codes, narrowest
-from lsss_dask.export.survey import Batch, Survey
-from lsss_dask.export.writing.arrow_parts import is_large
+from lsss_dask.export.choosing import Batch
+from lsss_dask.export.writing.text import converted
 from lsss_dask.labels import Coded
 from lsss_dask.names import Names, is_numbered
+from lsss_dask.readers.loading.table import OpenTable
+from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.tables import parts
 from lsss_dask.readers.tables.in_memory import MemoryTable
 from lsss_dask.readers.tables.parquet import ParquetTable
@@ -27,59 +28,102 @@ _BATCHES_A_FRAME_BLOCK = 4
 
 
 @dataclass(frozen=True, eq=False)
+class OriginalTable:
+    """A table that was loaded as a job loads it, but with all of its columns."""
+
+    opened: OpenTable
+    whole: "TableBlock"
+
+    @classmethod
+    def of(
+        cls, opened: OpenTable, schema: Schema, how: Reading, alone: bool, apart: Rows | None = None
+    ) -> Self:
+        """Load the table. Unless it is exported `alone`, long integers may meet others' floats."""
+        table, roles = opened.table, opened.roles
+        names = Names(table.names, table.name)
+        own = {j: names.match(name) for j, name in enumerate(schema.feature_names or ())}
+        text = frozenset(filter(None, [*(own.pop(j) for j in schema.categories), *roles.literal]))
+        numeric = frozenset(filter(None, own.values())) - text
+
+        def is_open(name: str) -> bool:
+            """Return whether only the column's values can tell its type."""
+            if not isinstance(table, ParquetTable):
+                return True
+            kind = table.field(name).type
+            is_long = kind in (pa.int64(), pa.uint64()) or pa.types.is_decimal(kind)
+            return name in numeric if is_text(kind) else is_long and not alone
+
+        def read_as(name: str) -> ReadAs:
+            if name in numeric:
+                return "numbers"
+            return "text" if name in text or table.typed else "unknown"
+
+        opened = replace(replace(opened, roles=replace(roles, unwanted=())).held(how), roles=roles)
+        exact = {name: read_as(name) for name in table.names if is_open(name)}
+        opened = opened.shared(table.names, (), how).surveyed((), how, exact)
+        return cls(opened, TableBlock(opened.stored, roles, numeric, text, apart))
+
+    @property
+    def label(self) -> str | None:
+        apart, options = self.whole.apart, self.opened.table.options
+        came_apart = apart is not None and apart.y is not None
+        return self.opened.roles.label or (options.label or "y" if came_apart else None)
+
+    @property
+    def types(self) -> dict[str, Any]:
+        """By column, without the nameless, empty ones that trailing separators make."""
+        table, found = self.opened.table, dict(self.opened.survey.types)
+        if isinstance(table, ParquetTable):
+            found = {name: table.field(name).type for name in table.names} | found
+        return {
+            name: found[name]
+            for name in table.names
+            if not (is_numbered(name) and found[name] == pa.null() and table.has_header)
+        }
+
+    def blocks(self) -> Iterator[tuple["TableBlock", int]]:
+        """Yield each block, and how many of its rows the job counted."""
+        whole, table, counts = self.whole, self.whole.table, iter(self.opened.survey.counts)
+        if isinstance(table, ParquetTable):
+            first_row = 0
+            for part in parts.split(table):
+                assert isinstance(part, ParquetTable)
+                n_counted = sum(next(counts) for _ in part.row_groups)
+                yield replace(whole, table=part, first_row=first_row), n_counted
+                first_row += sum(group.n_rows for group in part.row_groups)
+        elif isinstance(table, MemoryTable) and whole.apart is not None:
+            for a, b in spans(len(table.frame), _BATCHES_A_FRAME_BLOCK * table.batch_rows):
+                part = table.rows(slice(a, b))
+                yield replace(whole, table=part, apart=whole.apart[a:b], first_row=a), b - a
+        else:
+            yield whole, sum(counts)
+
+
+@dataclass(frozen=True, eq=False)
 class TableBlock:
-    """A table, or the part of one that a task reads."""
+    """The part of a table that a task reads."""
 
     table: Table
     columns: ColumnRoles
     numeric: frozenset[str]  # the features that the job read as numbers
     categorical: frozenset[str]  # and as categories
-    apart: Rows | None = None  # beside a frame, whatever came with it as arrays
+    apart: Rows | None  # beside a frame, whatever came with it as arrays
+    first_row: int = 0  # in the whole table
 
-    @classmethod
-    def of(cls, table: Table, schema: Schema, apart: Rows | None = None) -> Self:
-        columns, names = ColumnRoles.of(table), Names(table.names, table.name)
-        own = {j: names.match(name) for j, name in enumerate(schema.feature_names or ())}
-        text = {own.pop(j) for j in schema.categories} | set(columns.literal)
-        numeric = frozenset(filter(None, own.values())) - text
-        return cls(table, columns, numeric, frozenset(filter(None, text)), apart)
-
-    @property
-    def label(self) -> str | None:
-        came_apart = self.apart is not None and self.apart.y is not None
-        return self.columns.label or (self.table.options.label or "y" if came_apart else None)
-
-    def split(self) -> list[Self]:
-        table, apart = self.table, self.apart
-        if not isinstance(table, MemoryTable) or apart is None:
-            return [replace(self, table=part) for part in parts.split(table)]
-        return [
-            replace(self, table=table.rows(slice(a, b)), apart=apart[a:b])
-            for a, b in spans(len(table.frame), _BATCHES_A_FRAME_BLOCK * table.batch_rows)
-        ]
-
-    def survey(self) -> Survey:
-        """A column's type must be known before any row is written."""
-        types = dict.fromkeys(self.table.names, pa.null())
-        if isinstance(self.table, ParquetTable):  # whose footers say most of it
-            types = dict(zip(types, self.table.schema.types, strict=True))
-        unknown = [n for n, kind in types.items() if self._needs_look(n, kind)]
-        found = Survey(types | dict.fromkeys(filter(self.numeric.__contains__, unknown), pa.null()))
-        for n_read, batch in self._batches(list(dict.fromkeys([*self.columns.keys, *unknown])), 0):
-            cells = {name: batch.column(name) for name in unknown}
-            kinds = {name: self._type(name, cells[name], found.types[name]) for name in unknown}
-            large = frozenset(name for name in unknown if is_large(cells[name]))
-            seen = Survey.of(batch, kinds)
-            found = found.extended(replace(seen, n_read=(n_read,), large=large))
-        return found
-
-    def batches(self, first_row: int) -> Iterator[Batch]:
-        """`first_row` is the number in the whole table of this part's first."""
-        return (batch for _, batch in self._batches(self.table.names, first_row))
-
-    def is_padding(self, name: str, kind: Any) -> bool:
-        """Trailing separators make nameless, empty columns."""
-        return is_numbered(name) and kind == pa.null() and self.table.has_header
+    def batches(self) -> Iterator[Batch]:
+        n_read, weight = 0, self.columns.roles.get("weight")
+        for cells in self.table.read(self.table.names):
+            places, y, groups = self.columns.counted(cells)
+            weights = None
+            if self.apart is not None:
+                apart = self.apart[n_read : n_read + len(cells)]
+                y, weights = apart.y if y is None else y, apart.weights
+                groups = None if apart.groups is None else Coded.of(apart.groups, self.table.name)
+            elif weight:
+                numbers = self.columns.cells.numbers(cells[weight].take(places))
+                weights = numbers.to_numpy(zero_copy_only=False)
+            yield Batch(cells, places, places + self.first_row + n_read, y, groups, weights)
+            n_read += len(cells)
 
     def tidy(self, column: Any, name: str, field: Any) -> Any:
         """Some cells as `field` wants them. Features are tidied as the job read them."""
@@ -92,7 +136,7 @@ class TableBlock:
             return reading.numbers(column).cast(field.type)
         if field.metadata:
             return self._spelt_numbers(column)
-        if self.table.typed:
+        if self.columns.typed:
             missing = set(reading.missing if used else ())
         else:
             missing = reading.missing_words(name in self.columns.literal) if used else {""}
@@ -108,40 +152,3 @@ class TableBlock:
         if not pc.all(pc.string_is_ascii(text)).as_py():
             return numbers.cast(pa.string())
         return pc.if_else(numbers.is_null(), None, text) if numbers.null_count else text
-
-    def _needs_look(self, name: str, kind: Any) -> bool:
-        if is_text(kind):
-            return name in self.numeric
-        return kind in (pa.null(), pa.int64(), pa.uint64()) or bool(pa.types.is_decimal(kind))
-
-    def _type(self, name: str, column: Any, known: Any) -> Any:
-        if column.null_count == len(column) and not self.table.typed:
-            return pa.null()
-        if not is_text(column.type):
-            return column.type
-        if is_text(known) or name in self.categorical:
-            return pa.string()
-        if name in self.numeric:  # the job has parsed them all
-            return pa.string() if has_codes(column) else pa.float64()
-        return pa.string() if self.table.typed else narrowest(column, self.columns.cells)
-
-    def _batches(self, names: Sequence[str], first_row: int) -> Iterator[tuple[int, Batch]]:
-        n_read, weight = 0, self.columns.roles.get("weight")
-        for cells in parts.batches_of(self.table, names):
-            places, y, groups = self.columns.counted(cells)
-            weights = None
-            if self.apart is not None:
-                apart = self.apart[n_read : n_read + len(cells)]
-                y, weights = apart.y if y is None else y, apart.weights
-                groups = None if apart.groups is None else Coded.of(apart.groups, self.table.name)
-            elif weight and len(names) == len(self.table.names):
-                numbers = self.columns.cells.numbers(cells[weight])
-                weights = numbers.to_numpy(zero_copy_only=False)[places]
-            row = places + first_row + n_read
-            yield len(cells), Batch(cells, places, row, y, groups, weights)
-            n_read += len(cells)
-
-
-def without_features(rows: Rows) -> Rows:
-    """What may have come beside a frame, which holds the features itself."""
-    return Rows(np.empty((len(rows), 0)), rows.y, rows.extra)

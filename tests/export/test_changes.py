@@ -115,4 +115,4 @@ def test_open_arrays_and_dask_frames_that_change_are_noticed(tmp_path):
     order.write_text("-1")
     for each in result:
         with pytest.raises(InputError, match="has changed since the job"):
-            each.kept()
+            each.kept().read_all()

@@ -120,8 +120,9 @@ def test_an_input_that_changed_or_went_is_noticed(job, tmp_path):
 
 
 def test_a_feature_keeps_its_leading_zeros(tmp_path):
-    visits(60, 1).assign(zip=["01234", "98765"] * 30).to_csv(tmp_path / "a.csv")
-    found = select(tmp_path / "a.csv", tmp_path / "a.csv", label="y").kept().read_pandas()
+    for seed in (0, 1):
+        visits(60, seed).assign(zip=["01234", "98765"] * 30).to_csv(tmp_path / f"{seed}.csv")
+    found = select(tmp_path / "0.csv", tmp_path / "1.csv", label="y").kept().read_pandas()
     assert set(found["zip"]) == {"01234", "98765"}
 
 
@@ -170,7 +171,7 @@ def test_rows_of_an_ingested_store_lead_back_to_their_files(job, tmp_path):
     folder, target, source, _ = job
     frames = {str(folder / "t.csv"): target, str(folder / "s.csv"): source}
     stored = lsss_dask.ingest(list(frames), tmp_path / "s", label="y")
-    found = select(target, stored.out, label="y").kept().read_pandas()
+    found = select(visits(60, 2), stored.out, label="y").kept().read_pandas()
     assert set(found["group"]) == set(frames)
     for name, rows in found.groupby("group"):
         columns = ["a", "b", "site", "y"]

@@ -13,7 +13,7 @@ import zarr
 from click.testing import CliRunner
 
 import lsss_dask
-from lsss_dask.export import spelling
+from lsss_dask.encoding import lossless
 from lsss_dask.readers.tables import parts
 from lsss_dask_cli.main import cli
 from toys import blobs
@@ -36,7 +36,7 @@ def cells(path):
 
 
 @pytest.mark.parametrize("note", ["plain", "two\nlines\n" * 20], ids=["in parts", "whole"])
-def test_codes_that_first_appear_in_a_late_part(tmp_path, monkeypatch, note):
+def test_codes_that_first_appear_in_a_late_part(tmp_path, monkeypatch, note, client):
     monkeypatch.setattr(parts, "PART_BYTES", 5000)
     early = {"zip": "10001", "account": "12", "version": "1.10", "country": "FR", "note": note}
     source = table(900, 2).assign(**early)
@@ -45,7 +45,8 @@ def test_codes_that_first_appear_in_a_late_part(tmp_path, monkeypatch, note):
     source.to_csv(tmp_path / "s.csv", index=False)
     result = select(table(60, 1).assign(zip=10001), tmp_path / "s.csv")
     expected = source.dropna()[np.asarray(result.mask)]
-    result.export(tmp_path / "kept.csv")
+    result.export(tmp_path / "kept.csv", client=client)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["kept.csv", "s.csv"]
     found = pd.DataFrame(cells(tmp_path / "kept.csv"))
     assert found[list(early)].values.tolist() == expected[list(early)].values.tolist()
     assert found["row"].astype(int).tolist() == expected.index.tolist()
@@ -59,7 +60,7 @@ def test_the_glance_at_bytes_finds_what_the_pattern_finds():
         digits = "".join(random.choice(list("0159"), random.choice([0, 1, 2, 8, 15, 16, 17])))
         cell = random.choice(["", " ", "-", "+"]) + digits + random.choice(["", ".0", ".5", " "])
         column = pa.array(["007", "1.5", cell, None])[1:]
-        assert spelling.has_codes(column) == bool(re.match(spelling._CODE, cell)), cell
+        assert lossless.has_codes(column) == bool(re.match(lossless._CODE, cell)), cell
 
 
 def test_stored_types_survive_beside_a_target_with_others(tmp_path):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from lsss_dask.encoding.lossless import is_large
 from lsss_dask.export.writing.encoding import WrittenPart, opened
 from lsss_dask.store import files
 
@@ -35,15 +35,6 @@ def from_numbers(values: NDArray[Any]) -> Any:
         valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
     kind = pa.from_numpy_dtype(values.dtype)
     return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(values)])
-
-
-def is_large(column: Any) -> bool:
-    """Return whether float64 could not hold the column's numbers."""
-    if pa.types.is_decimal(column.type):
-        return bool(column.type.precision > 15)
-    if not pa.types.is_integer(column.type):
-        return False
-    return any(abs(end or 0) > 1 << 53 for end in pc.min_max(column).as_py().values())
 
 
 def read_streams(parts: Sequence[WrittenPart]) -> Iterator[Any]:

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lsss_dask.encoding.cells import is_number
+from lsss_dask.encoding.cells import is_number, is_text
 from lsss_dask.export.writing.encoding import WrittenPart, copy, draft_mode, opened
 
 #: A field's metadata, if its text is numbers as the input spelt them. They are not quoted.
@@ -88,6 +88,14 @@ def as_text(column: Any) -> Any:
     if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):
         return _each(_plain, column)
     return column.cast(pa.string())
+
+
+def converted(column: Any, kind: Any) -> Any:
+    if column.type == kind:
+        return column
+    if column.null_count == len(column):
+        return pa.nulls(len(column), kind)
+    return as_text(column) if is_text(kind) else column.cast(kind, safe=False)
 
 
 def _each(spell: Callable[[Any], object], column: Any) -> Any:

@@ -158,7 +158,7 @@ def survey_row_groups(
         surveyor = replace(surveyor, time=None)
     counting, counted = replace(surveyor, words=()), footers.count_every_row(table, roles)
     each = [(surveyor if i in searched else counting, piece) for i, piece in enumerate(pieces)]
-    needed = [bool(own.words or own.time or not counted) for own, _ in each]
+    needed = [bool(own.words or own.time or own.exact or not counted) for own, _ in each]
     found = workers.map(_survey_piece, list(compress(each, needed)), location)
     surveys = (
         next(found) if read else Survey([group.n_rows for group in piece.row_groups])

@@ -1,6 +1,6 @@
 """What must be known of a table before any row is encoded. The parts' surveys add up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 from lsss_dask.arrays import Label
 from lsss_dask.data.times import time_forms
 from lsss_dask.encoding.cells import is_number, is_text
+from lsss_dask.encoding.lossless import ReadAs, common_type, is_large, lossless_type
 from lsss_dask.encoding.words import MOST_CATEGORIES
 from lsss_dask.labels import MOST_NAMES, Coded, Column, canonical
 from lsss_dask.readers.tables.parts import batches_of
@@ -27,6 +28,8 @@ class Survey:
     written: dict[Label, Any] = field(default_factory=dict)  # as `Dataset.written_labels`
     time_forms: set[str] = field(default_factory=set)
     partial: bool = False  # some parts were not searched for words
+    types: dict[str, Any] = field(default_factory=dict)  # that would lose none of a column's values
+    large: set[str] = field(default_factory=set)  # columns with numbers that float64 cannot hold
 
     @classmethod
     def total(cls, parts: Iterable[Self]) -> Self:
@@ -42,7 +45,13 @@ class Survey:
                 total.written = part.written | total.written
             total.time_forms |= part.time_forms
             total.partial |= part.partial
+            total.add_types(part.types, part.large)
         return total
+
+    def add_types(self, types: Mapping[str, Any], large: Iterable[str]) -> None:
+        self.large.update(large)
+        for name, kind in types.items():
+            self.types[name] = common_type([self.types.get(name, kind), kind], name in self.large)
 
 
 @dataclass(frozen=True)
@@ -51,12 +60,16 @@ class Surveyor:
     words: tuple[str, ...]  # the columns whose distinct values are wanted
     literal: frozenset[str]  # and those of them in which "NA" is one
     time: str | None  # the time column, unless its type says all
+    #: The columns whose `types` are wanted, and what the job took each for.
+    exact: Mapping[str, ReadAs] = field(default_factory=dict)
 
     def __call__(self, table: Table) -> Survey:
         keys = self.roles.keys
-        needs = dict.fromkeys(filter(None, [*keys, *self.words, self.time]))
+        needs = dict.fromkeys(filter(None, [*keys, *self.words, self.time, *self.exact]))
         survey = Survey([0])
-        for cells in batches_of(table, list(needs), {*keys, *self.words} - {self.time}):
+        for cells in batches_of(
+            table, list(needs), {*keys, *self.words} - {self.time, *self.exact}
+        ):
             self._add(survey, cells)
         return survey
 
@@ -79,6 +92,9 @@ class Surveyor:
                 )
         if self.time:
             survey.time_forms |= time_forms(roles.series("time", cells))
+        unsettled = (name for name in self.exact if survey.types.get(name) != pa.string())
+        types = {n: lossless_type(cells[n], roles.cells, self.exact[n]) for n in unsettled}
+        survey.add_types(types, (name for name in types if is_large(cells[name])))
 
 
 def _as_written(column: Any, y: Any, typed: bool) -> dict[Label, Any]:

@@ -19,6 +19,7 @@ from lsss_dask.data.schema import GROUP, LABEL, UNWANTED, Schema
 from lsss_dask.encoding.batch import Identity
 from lsss_dask.encoding.cells import is_text
 from lsss_dask.encoding.kinds import Evidence, Sample, evidence_of
+from lsss_dask.encoding.lossless import ReadAs
 from lsss_dask.errors import InputError
 from lsss_dask.labels import MOST_NAMES, in_order
 from lsss_dask.names import is_numbered
@@ -143,7 +144,7 @@ class OpenTable:
 
     def shared(self, wanted: Sequence[str], numbers: Collection[str], how: Reading) -> Self:
         """With its rows where workers can read them. A copy has `wanted`, with `numbers` parsed."""
-        self.table.require_values(wanted)
+        self.table.require_values([name for name in wanted if name not in self.roles.unwanted])
         if isinstance(self.stored, MemoryTable):
             return self
         assert self.origin
@@ -157,11 +158,13 @@ class OpenTable:
         copy = copier.copy(self.table, origin, workers, how.scratch.heartbeat)
         return replace(self, stored=copy, location=folder)
 
-    def surveyed(self, words: Sequence[str], how: Reading) -> Self:
-        """With its rows counted, and the distinct values of the columns `words`."""
+    def surveyed(
+        self, words: Sequence[str], how: Reading, exact: Mapping[str, ReadAs] | None = None
+    ) -> Self:
+        """With its rows counted, the distinct values of `words`, and the types of `exact`."""
         roles = self.roles
         survey = self._survey(
-            Surveyor(roles, tuple(words), self.literal, roles.roles.get("time")), how
+            Surveyor(roles, tuple(words), self.literal, roles.roles.get("time"), exact or {}), how
         )
         if not sum(survey.counts):
             lack = f" with a value for {roles.keys[0]!r}" if survey.n_unlabelled else ""

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lsss_dask.encoding.cells import Cells, NotANumberError, is_number, is_text
-from lsss_dask.export.writing.text import as_text
+
+ReadAs: TypeAlias = Literal["numbers", "text", "unknown"]
 
 #: Numbers that would not survive being read as numbers: 007, a telephone's, or very long ones.
 _CODE = r"^\s*(0\d+|\+\d{7,}|[-+]?\d{16,}([.,]0*)?)\s*$"
@@ -39,8 +40,12 @@ def has_codes(column: Any) -> bool:
     )
 
 
-def narrowest(column: Any, reading: Cells) -> Any:
-    """The type for cells of delimited text that no job has read."""
+def lossless_type(column: Any, reading: Cells, read_as: ReadAs) -> Any:
+    """Return the narrowest type for some cells, which a job may already have read."""
+    if not is_text(column.type) or read_as == "text":
+        return column.type
+    if read_as == "numbers":
+        return pa.string() if has_codes(column) else pa.float64()
     try:
         numbers = reading.numbers(column)
     except NotANumberError:
@@ -59,7 +64,17 @@ def narrowest(column: Any, reading: Cells) -> Any:
     return pa.int64() if whole else pa.float64()
 
 
+def is_large(column: Any) -> bool:
+    """Return whether float64 could not hold the column's numbers."""
+    if pa.types.is_decimal(column.type):
+        return bool(column.type.precision >= _LONG_DIGITS)
+    if not pa.types.is_integer(column.type):
+        return False
+    return any(abs(end or 0) > _EXACT for end in pc.min_max(column).as_py().values())
+
+
 def common_type(kinds: Iterable[Any], large: bool = False) -> Any:
+    """Return a type that holds all of these. Say if any number is too `large` for float64."""
     distinct = set(kinds) - {pa.null()}
     if len(distinct) < 2:
         return distinct.pop() if distinct else pa.null()
@@ -71,11 +86,3 @@ def common_type(kinds: Iterable[Any], large: bool = False) -> Any:
         schemas = [pa.schema([("column", kind)]) for kind in distinct]
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     return pa.string()
-
-
-def converted(column: Any, kind: Any) -> Any:
-    if column.type == kind:
-        return column
-    if column.null_count == len(column):
-        return pa.nulls(len(column), kind)
-    return as_text(column) if is_text(kind) else column.cast(kind, safe=False)
