@@ -102,6 +102,9 @@ def _matching(inputs: Sequence[tuple[str, Schema]], complete: bool) -> Matching:
     for name, schema in inputs:
         own = _names_of(name, schema, reference, wanted)
         spare = 0 if complete or schema.sparse else len(wanted) // 2
+        # Rows that are yet to happen may have no time, though its cycles are features.
+        time = reference[1].roles.get("time")
+        spare += bool(time and time in wanted and not Names(own, name).match(time))
         take = _places(wanted, own, name, reference[0], spare, left_out)
         places.append(None if take == tuple(range(len(own))) else take)
         others = [own[j] for j in sorted({*range(len(own))} - {*take})]

@@ -10,6 +10,7 @@ from lsss_dask.arrays import Label, Matrix
 UNWANTED = "asked"  # why a column is left out, when the user said so
 IDENTIFYING = ("identifiers", "the subject")  # two more of the reasons
 LABEL, GROUP = "(label)", "(group)"
+TOPIC, SCORE = "topic", "score"  # the parts of text, each followed by its number
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,19 @@ class Schema:
     verbatim: tuple[str, ...] = ()
     #: What has been subtracted from a feature, by position, so that float32 can hold the rest.
     offsets: Mapping[int, float] = field(default_factory=dict)
+    #: For each feature that is made from a date, text or a code: the user's column, and which part.
+    derived: Mapping[int, tuple[str, str]] = field(default_factory=dict)
+
+    @property
+    def learnt(self) -> list[int]:
+        """The features that were learnt from labels, which differ a little between copies."""
+        return [place for place, (_, part) in self.derived.items() if part.startswith(SCORE)]
+
+    def column_of(self, feature: int) -> str:
+        """The name of the user's column that a feature is, or is made from."""
+        if feature in self.derived:
+            return self.derived[feature][0]
+        return self.feature_names[feature] if self.feature_names else f"column_{feature + 1}"
 
     def uncentred(self, X: Matrix) -> Matrix:
         """`X` with the values that the user gave."""

@@ -25,8 +25,13 @@ class Column(Struct, frozen=True, eq=False, dict=True, tag=True, tag_field="kind
     name: str
 
     @property
+    def parts(self) -> tuple[str, ...]:
+        """What each feature is of the column; or nothing, if the one feature is the column."""
+        return ()
+
+    @property
     def features(self) -> tuple[str, ...]:
-        return (self.name,)
+        return tuple(f"{self.name} ({part})" for part in self.parts) or (self.name,)
 
     @property
     def categories(self) -> Mapping[int, tuple[str, ...]]:

@@ -15,11 +15,15 @@ from lsss_dask.data.features import LARGEST_VALUE, is_too_large
 from lsss_dask.data.schema import Schema
 from lsss_dask.encoding.batch import Batch
 from lsss_dask.encoding.columns import OTHER, Blank, Category, Column, Number
+from lsss_dask.encoding.dates.columns import Date, Interval
+from lsss_dask.encoding.text.columns import Code, Text
 from lsss_dask.encoding.words import missing_numbers
 from lsss_dask.errors import InputError
 from lsss_dask.names import list_of
 
-AnyColumn: TypeAlias = Number | Blank | Category  # those that can be stored
+AnyColumn: TypeAlias = (
+    Number | Blank | Category | Date | Interval | Text | Code
+)  # those that can be stored
 
 _PLAIN_NUMBERS = frozenset(
     {float, int, bool, type(None), np.bool_, np.int32, np.int64, np.float32, np.float64}
@@ -52,13 +56,13 @@ class Encoder:
         kept = (schema.sparse, schema.left_out, tuple(missing), schema.offsets, schema.roles)
         return cls(columns, schema.n_features, *kept)
 
-    def with_columns(self, more: Sequence[AnyColumn]) -> Self:
-        """With their features after its own."""
-        names = {column.name for column in more}
+    def with_columns(self, columns: Sequence[AnyColumn], order: Sequence[str]) -> Self:
+        """With these in place of its own, in the `order` of their names."""
+        place, names = {name: j for j, name in enumerate(order)}, {each.name for each in columns}
         return replace(
             self,
-            columns=(*self.columns, *more),
-            width=self.width + sum(len(column.features) for column in more),
+            columns=tuple(sorted(columns, key=lambda column: place[column.name])),
+            width=sum(len(column.features) for column in columns),
             left_out={name: why for name, why in self.left_out.items() if name not in names},
         )
 
@@ -88,6 +92,11 @@ class Encoder:
             left_out=self.left_out,
             verbatim=tuple(c.name for c in self.columns if isinstance(c, Category) and c.verbatim),
             offsets=self.offsets,
+            derived={
+                span.start + place: (column.name, part)
+                for _, column, span in self._others
+                for place, part in enumerate(column.parts)
+            },
         )
 
     @cached_property
@@ -100,7 +109,9 @@ class Encoder:
         """What the columns of new data are matched to."""
         names = self.names or None
         width = len(names) if names else self.width
-        return Schema(width, self.sparse, feature_names=names, left_out=self.left_out)
+        return Schema(
+            width, self.sparse, feature_names=names, left_out=self.left_out, roles=self.roles
+        )
 
     @cached_property
     def owners(self) -> tuple[str, ...]:
@@ -140,6 +151,8 @@ class Encoder:
 
     def transform_values(self, rows: Sequence[Mapping[str, Any]]) -> Floats | None:
         """As `transform`, but quickly for a few rows; or None if a value needs more care."""
+        if any(isinstance(column, Interval) for _, column, _ in self._others):
+            return None
         numbers = [row[name] for row in rows for name in self._numbers]
         if not _PLAIN_NUMBERS.issuperset(map(type, numbers)):
             return None

@@ -35,6 +35,10 @@ _CODE, _FEWEST_CODES = r"^[A-Z]\d{2,}(\.\d+)?$", 3
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|rownames?)\W*$|^unnamed|^__.*index)|[a-z]I[dD]$"
 )
+PERSON = re.compile(
+    r"(?i)(patient|subject|participant|person|customer|client|user|member|student|employee|"
+    r"respondent|speaker|household|account)[\W_]?(id|key|no|nr|nbr|num|number)\W*$"
+)
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)([\W_]|$)|_at$")
 
 

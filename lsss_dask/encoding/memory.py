@@ -110,9 +110,9 @@ def _from_columns(
     encoder = encoder.named(found.names or ())
     batch = Batch({n: column(place[n]) for n in lists}, Cells(), _OWNER, np.arange(n_rows))
     held = {k: v for name, width in lists.items() for k, v in spread(batch, name, width).items()}
-    taken = (own[j] for j in found.places_of(0))
-    arrays = (held[name] if name in held else column(place[name]) for name in taken)
-    X = encoder.transform(replace(batch, columns=dict(zip(encoder.names, arrays, strict=True))))
+    taken = {name: own[j] for name, j in found.by_name(0).items()}
+    arrays = {name: held[n] if n in held else column(place[n]) for name, n in taken.items()}
+    X = encoder.transform(replace(batch, columns=arrays))
     return sp.csr_matrix(X) if encoder.sparse else np.ascontiguousarray(X)
 
 

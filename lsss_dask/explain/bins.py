@@ -51,8 +51,11 @@ class Binning:
         low, high = bins[[0, -1]] - FIRST_ORDINARY
         if self.categorical:
             return terms.category(self.column, int(self.edges[low]), n_rows)
-        limits = [f"above {number(edge)}" for edge in self.edges[:low][-1:]]
-        limits += [f"at most {number(edge)}" for edge in self.edges[high:][:1]]
+        above, up_to = (
+            ("after", "up to") if terms.part(self.column) == "date" else ("above", "at most")
+        )
+        limits = [f"{above} {terms.value(self.column, edge)}" for edge in self.edges[:low][-1:]]
+        limits += [f"{up_to} {terms.value(self.column, edge)}" for edge in self.edges[high:][:1]]
         return " and ".join(limits) or "present"
 
 

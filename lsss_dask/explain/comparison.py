@@ -39,10 +39,15 @@ class Comparison:
         if not all(map(len, self.sides)):
             return ()
         most = _MOST_LISTED if self.n_sources <= _MANY_SOURCES else _MOST_OF_MANY
-        places = np.argsort(-self.sizes, kind="stable")[: np.count_nonzero(self.sizes)][: 2 * most]
+        by_column: dict[str, int] = {}  # of a column's features, the one that differs most
+        for place in np.argsort(-self.sizes, kind="stable")[
+            : np.count_nonzero(self.sizes)
+        ].tolist():
+            by_column.setdefault(self.terms.name(self.sides[0].binnings[place].column), place)
+        places = list(by_column.values())[: 2 * most]
         third = np.sort(np.r_[self.sizes[self._is_feature], 0, 0, 0])[-3]
         isolated = (self.sizes > 1.8 * third) & ~site_specific
-        found = {p: diagnose(self._pair(p, isolated[p])) for p in places.tolist()}
+        found = {p: diagnose(self._pair(p, isolated[p])) for p in places}
         listed = [*self._with_echoes_demoted(found), *self._relations(found, 1 + most // 4)]
         listed.sort(key=lambda each: -each.importance)
         return tuple(
@@ -77,7 +82,8 @@ class Comparison:
 
     @property
     def _is_feature(self) -> Bools:
-        return np.array([each.column != LABEL for each in self.sides[0].binnings])
+        columns = (each.column for each in self.sides[0].binnings)
+        return np.array([each != LABEL and self.terms.is_readable(each) for each in columns])
 
     @property
     def _n_tests(self) -> int:

@@ -1,5 +1,8 @@
 """What kind of difference a column shows, once it is known to show one, and what to do."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from lsss_dask.arrays import Floats
@@ -18,6 +21,11 @@ def diagnose(pair: Pair) -> Difference:
     """The first story that fits, from the most specific to the least."""
     if pair.binning.categorical:
         return _missing(pair) or absent_categories(pair) or _shift(pair, other_mix(pair))
+    if not pair.terms.is_readable(pair.column):
+        wording = f"is worded differently in {pair.names[1]} than in {pair.names[0]}"
+        return replace(_missing(pair) or _shift(pair, wording), bars=None)
+    if pair.terms.part(pair.column):  # which has no units or placeholders of its own
+        return _missing(pair) or _shift(pair, _other_distribution(pair))
     return (
         _placeholder(pair, usual_code=True)
         or other_units(pair)
@@ -95,17 +103,21 @@ def _missing(pair: Pair) -> Difference | None:
 def _other_distribution(pair: Pair) -> str:
     """Words for the medians, the quartiles or the means, whichever show the difference."""
     reference, source = pair.names
+    value = partial(pair.terms.value, pair.column)
     if min(map(len, pair.present)) < _FEWEST_VALUES:
         return f"has other values in {source}"
     a, b = (values[np.arange(1, 4) * len(values) // 4] for values in pair.present)
     room = np.abs(a - b).max() / 25
     if not room or not np.diff([a, b]).all():
         means = [values.mean() for values in pair.present]
-        mean = [number(rounded_within(each, abs(means[0] - means[1]) / 20)) for each in means]
+        mean = [value(rounded_within(each, abs(means[0] - means[1]) / 20)) for each in means]
         return f"averages {mean[1]} in {source} and {mean[0]} in {reference}"
-    low, median, high = ([number(rounded_within(q, room)) for q in both] for both in np.c_[a, b])
+    low, median, high = ([value(rounded_within(q, room)) for q in both] for both in np.c_[a, b])
     if abs(a[1] - b[1]) > 12 * room:
-        way = "higher" if b[1] > a[1] else "lower"
+        ways = (
+            ("earlier", "later") if pair.terms.part(pair.column) == "date" else ("lower", "higher")
+        )
+        way = ways[int(b[1] > a[1])]
         return f"is {way} in {source}, typically {median[1]} against {median[0]} in {reference}"
     return (
         f"is spread differently, with the middle half from {low[1]} to {high[1]} in "

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lsss_dask.data.rows import Rows
+from lsss_dask.data.schema import TOPIC
 from lsss_dask.explain.bins import Binned
 from lsss_dask.explain.comparison import Comparison
 from lsss_dask.explain.findings import Difference
@@ -74,4 +75,11 @@ def _binned(samples: Sequence[tuple[Rows, int]], terms: Terms) -> tuple[Binned, 
     if rows.y is not None:
         Y = outcomes(rows.y, terms.classes is None)
         contrasts += [Y, (member - member.mean(0)) * Y[:, :1]]
-    return Binned.of(rows, screened_columns(rows.X, contrasts), terms, _N_BINS), spans[1:]
+    columns = [each for each in screened_columns(rows.X, contrasts) if _is_compared(each, terms)]
+    return Binned.of(rows, np.array(columns, np.intp), terms, _N_BINS), spans[1:]
+
+
+def _is_compared(feature: int, terms: Terms) -> bool:
+    """Whether it is readable, or else a topic of a column that is no category as well."""
+    is_category = terms.name(feature) in (terms.schema.feature_names or ())
+    return terms.is_readable(feature) or (terms.part(feature).startswith(TOPIC) and not is_category)

@@ -28,13 +28,14 @@ def leaks(samples: Sequence[Rows], terms: Terms) -> tuple[Leak, ...]:
     """The columns that predict the label almost perfectly by themselves, in any of the samples."""
     found: dict[int, float] = {}
     for sample in samples:
-        for column, left in _suspects(sample, terms.classes is None).items():
+        for column, left in _suspects(sample, terms).items():
             found[column] = min(left, found.get(column, 1))
-    columns = sorted(found, key=found.__getitem__)[:_MOST_LISTED]
+    by_name = {terms.name(c): c for c in sorted(found, key=found.__getitem__, reverse=True)}
+    columns = sorted(by_name.values(), key=found.__getitem__)[:_MOST_LISTED]
     return tuple(_leak(column, found[column], terms) for column in columns)
 
 
-def _suspects(sample: Rows, numeric: bool) -> dict[int, float]:
+def _suspects(sample: Rows, terms: Terms) -> dict[int, float]:
     if sample.y is None or len(sample) < _FEWEST_ROWS:
         return {}
     # Shuffled, so that rows which tie are not neighbours just because the file is sorted.
@@ -42,15 +43,21 @@ def _suspects(sample: Rows, numeric: bool) -> dict[int, float]:
     if "subject" in sample.extra:  # or whatever tells subjects apart would seem to leak
         order = order[np.sort(np.unique(sample.extra["subject"][order], return_index=True)[1])]
     rows = Rows(sample.X, sample.y)[order[:_MOST_ROWS]]
+    numeric = terms.classes is None
     Y = outcomes(rows.y, numeric)
     columns = screened_columns(rows.X, [Y])
     X = rows.X[:, columns]
     left = _unexplained(
         X.toarray() if sp.issparse(X) else X, Y[:, 0] if numeric else rows.y, numeric
     )
-    best, second = np.sort(np.append(left, 1))[:2]
+    best = int(columns[left.argmin()])
+    rivals = np.array([terms.name(column) != terms.name(best) for column in columns])
     suspect = _SUSPECT_FOR_NUMBERS if numeric else _SUSPECT_FOR_CLASSES
-    limit = max(_CERTAIN, best) if best < suspect and second > _LEAD * best else _CERTAIN
+    limit = _CERTAIN
+    if not terms.is_readable(best):  # text is often far better than the rest, or all there is
+        limit = _CERTAIN if rivals.any() else 0
+    elif left.min() < suspect and left[rivals].min(initial=1) > _LEAD * left.min():
+        limit = max(_CERTAIN, left.min())
     return {int(c): float(share) for c, share in zip(columns, left, strict=True) if share <= limit}
 
 

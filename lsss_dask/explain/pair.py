@@ -15,7 +15,6 @@ from lsss_dask.explain.terms import (
     LABEL,
     Terms,
     capitalised,
-    number,
     percent,
     rounded,
 )
@@ -133,6 +132,6 @@ class Pair:
             [side.values[np.isin(side.bins(self.place), bins), self.place] for side in self.sides]
         )
         if not self.binning.categorical and len(held) >= FEWEST_QUOTED and np.ptp(held) == 0:
-            return number(rounded(held[0], 7))
+            return self.terms.value(self.column, rounded(held[0], 7))
         condition = self.binning.condition(bins, self.terms, len(held))
-        return condition and re.sub(r"^above (\S+) and at most", r"\1 to", condition)
+        return condition and re.sub(r"^\w+ (\S+) and \w+ \w+", r"\1 to", condition)

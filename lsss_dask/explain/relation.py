@@ -37,7 +37,7 @@ def strengths(sides: Sides) -> Floats:
         degrees = np.count_nonzero(side.counts, axis=1) - 1
         chance = (degrees + np.sqrt(2 * degrees)) / len(side)
         explained = np.maximum(explained, between / ((Y**2).sum() + TINY) - chance)
-    best = explained[:-1].max()
+    best = explained[:-1].max(initial=0)
     return np.sqrt(np.minimum(explained / best, 1)) if best else np.ones(len(explained))
 
 

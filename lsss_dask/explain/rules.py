@@ -44,7 +44,10 @@ def rules(
     some = affordable_rows(sample.X)
     scales = np.broadcast_to(scale, len(sample))[some] * len(sample) / len(some)
     sample, dropped = replace(sample, frame=None)[some], dropped[some]
-    rows = Binned.of(sample, screened_columns(sample.X, [dropped[:, None]]), terms, _N_BINS)
+    columns = list(filter(terms.is_readable, screened_columns(sample.X, [dropped[:, None]])))
+    if not columns:
+        return ()
+    rows = Binned.of(sample, np.array(columns), terms, _N_BINS)
     n_tests = 10 * (sample.X.shape[1] + 1) * n_sources  # a column's regions overlap
     needed, fewest = threshold(n_tests) * design_effects(rows).max(), _LEAST_COVERED * dropped.sum()
     found: list[Rule] = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lsss_dask.arrays import Label
-from lsss_dask.data.schema import Schema
+from lsss_dask.data.schema import SCORE, TOPIC, Schema
 
 #: Explanations are passed on, so a cell's value is quoted only if this many rows share it.
 FEWEST_QUOTED = 20
@@ -23,13 +23,28 @@ class Terms:
     label: str | None = None  # the label's column
 
     def name(self, column: int) -> str:
-        if column == LABEL:
-            return self.label or "label"
-        names = self.schema.feature_names
-        return names[column] if names else f"column_{column + 1}"
+        """The user's column that a feature is, or is made from."""
+        return self.label or "label" if column == LABEL else self.schema.column_of(column)
+
+    def part(self, column: int) -> str:
+        """What a feature is of its column, such as "hour"; or "" if it is the column itself."""
+        return self.schema.derived.get(column, ("", ""))[1]
+
+    def is_readable(self, column: int) -> bool:
+        """Whether a feature's values mean something to a person, as those of a topic do not."""
+        return not self.part(column).startswith((TOPIC, SCORE, "sine", "cosine"))
 
     def quoted(self, column: int) -> str:
-        return "the label" if column == LABEL and not self.label else repr(self.name(column))
+        if column == LABEL and not self.label:
+            return "the label"
+        part, name = self.part(column), repr(self.name(column))
+        is_whole = part in ("", "date") or not self.is_readable(column)
+        return name if is_whole else f"the {part} {'to' if 'from' in part else 'of'} {name}"
+
+    def value(self, column: int, value: float) -> str:
+        """A value that has been rounded already, as a number or a date."""
+        is_date = self.part(column) == "date"
+        return str(np.datetime64(int(value // 1), "D")) if is_date else number(value)
 
     def categories(self, column: int) -> Sequence[Label] | None:
         return self.classes if column == LABEL else self.schema.categories.get(column) or None

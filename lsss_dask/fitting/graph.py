@@ -198,6 +198,11 @@ def _predictor(
 def importances(
     model: TargetModel, rows: Rows, schema: Schema, seed: int
 ) -> tuple[tuple[str, float], ...]:
-    shares, names = column_importances(model, rows.X, seed), schema.feature_names
+    owners = None
+    if schema.derived:
+        names = [schema.column_of(feature) for feature in range(schema.n_features)]
+        _, first, places = np.unique(names, return_index=True, return_inverse=True)
+        owners = first[places]
+    shares = column_importances(model, rows.X, seed, owners)
     named = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), _MOST_COLUMNS_NAMED)]
-    return tuple((names[j] if names else f"column_{j + 1}", float(shares[j])) for j in named)
+    return tuple((schema.column_of(int(j)), float(shares[j])) for j in named)

@@ -13,6 +13,7 @@ from lsss_dask.data.roles import take_arrays, with_arrays
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import MOST_SOURCES
 from lsss_dask.encoding.encoder import Encoder
+from lsss_dask.encoding.supervision import Supervision
 from lsss_dask.errors import InputError
 from lsss_dask.explain.terms import FEWEST_QUOTED, Terms
 from lsss_dask.learning.screening import wild_warning
@@ -112,7 +113,10 @@ def open_transfer_inputs(
     """
     if (target is None) == (target_group is None) or (target is None and not others.get("group")):
         raise InputError("give either --target, or --group with --target-group")
-    encoder, datasets, options, output = open_datasets(target, source, models, client, **others)
+    supervision = Supervision.of(target is not None, target_group, task)
+    encoder, datasets, options, output = open_datasets(
+        target, source, models, client, supervision, **others
+    )
     with recording_failure(output.journal if output else None):
         if target_group is None:
             target_data, *datasets = datasets
@@ -137,6 +141,7 @@ def open_datasets(
     source: Any,
     models: Sequence[Any],
     client: Any,
+    supervision: Supervision | None = None,
     *,
     out: files.PathLike | None = None,
     overwrite: bool = False,
@@ -164,6 +169,7 @@ def open_datasets(
             labelled=True,
             find_subject="subject" not in arrays,
             centre=True,
+            supervision=supervision or Supervision(),
             client=client,
             frames=any(not isinstance(model, str | None) for model in models),
         )

@@ -44,7 +44,8 @@ class _Columns:
     @classmethod
     def of(cls, target: Rows, source: Rows, schema: Schema, with_label: bool) -> Self:
         ours, theirs = (_values(rows, schema, with_label) for rows in (target, source))
-        used = np.flatnonzero(~(np.isnan(ours).all(axis=0) | np.isnan(theirs).all(axis=0)))
+        empty = np.isnan(ours).all(axis=0) | np.isnan(theirs).all(axis=0)
+        used = np.setdiff1d(np.flatnonzero(~empty), schema.learnt).astype(np.intp)
         ours = ours[:, used]
         scale = Standardiser.of(ours)
         coded = np.isin(used, list(schema.categories))

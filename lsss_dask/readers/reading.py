@@ -1,10 +1,10 @@
 """What a job wants of its inputs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from lsss_dask.data.schema import Schema
+from lsss_dask.encoding.supervision import Supervision
 from lsss_dask.readers.scratch import Scratch
 
 
@@ -21,5 +21,4 @@ class Reading:
     every_row: bool = False  # keep those with no label or group; a table need not have groups
     every_word: bool = False  # look for categories in all rows, however many there are
     missing: tuple[str, ...] = ()
-    #: Gives more columns for the encoder, from each column's kind and each table's `Sample`.
-    learn: Callable[..., Any] | None = None
+    supervision: Supervision | None = None  # make features of dates, text and codes

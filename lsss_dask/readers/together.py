@@ -8,9 +8,11 @@ from lsss_dask.data.dataset import Block, Dataset
 from lsss_dask.data.matching import Matching, left_out_notes, match_columns
 from lsss_dask.data.schema import Schema
 from lsss_dask.encoding.columns import Category
+from lsss_dask.encoding.dates.columns import Date
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.encoding.fitting import Contents, fit_encoder
 from lsss_dask.encoding.offsets import OFFSET_ROWS, offsets_of
+from lsss_dask.encoding.text.columns import Code, Text
 from lsss_dask.names import listing
 from lsss_dask.readers.alignment import encoded_matrix, with_shared_schema
 from lsss_dask.readers.reading import Reading
@@ -94,6 +96,14 @@ def _offsets_in(block: Block) -> dict[int, float]:
 
 
 def _notes(encoder: Encoder, matching: Matching) -> list[str]:
-    text = [column.name for column in encoder.columns if isinstance(column, Category)]
-    read = [f"Read as categories: {listing(text)}."] if text else []
+    def names_of(*kinds: type) -> list[str]:
+        return list(dict.fromkeys(c.name for c in encoder.columns if isinstance(c, kinds)))
+
+    kinds = {"categories": names_of(Category), "dates": names_of(Date), "text": names_of(Text)}
+    read = [f"Read as {kind}: {listing(names)}." for kind, names in kinds.items() if names]
+    if codes := names_of(Code):
+        read.append(
+            f"Read as codes, whose values new rows are taken to share: {listing(codes)}. If new "
+            "rows will have other values, as new patients do, give that column to --subject."
+        )
     return [*left_out_notes(encoder.left_out), *matching.notes, *read]

@@ -10,20 +10,24 @@ from lsss_dask.models.transfer.training import some_of
 _MOST_SHUFFLED = 200  # columns
 
 
-def column_importances(model: TargetModel, X: Matrix, seed: int = 0) -> Floats:
+def column_importances(
+    model: TargetModel, X: Matrix, seed: int = 0, owners: Ints | None = None
+) -> Floats:
     """Each column's share of how far predictions move when one column of `X` is shuffled.
 
+    Columns that have one `owners` entry are shuffled together, and their share is that column's.
     Of wide data, only the columns that the model leans on most are tried.
     """
     X = X[some_of(X.shape[0], 500, seed)]
     order, moves = np.random.default_rng(seed).permutation(X.shape[0]), np.zeros(X.shape[1])
     before, shuffled = model.predict(X), X[order]
-    for column in _candidates(model, X):
+    owners = np.arange(X.shape[1]) if owners is None else owners
+    for column in np.unique(owners[_candidates(model, X)]):
         if sp.issparse(X):
             only = sp.csr_matrix(([1], ([column], [column])), (X.shape[1],) * 2, X.dtype)
             changed = X + (shuffled - X) @ only
         else:
-            changed = np.where(np.arange(X.shape[1]) == column, shuffled, X)
+            changed = np.where(owners == column, shuffled, X)
         moves[column] = abs(model.predict(changed) - before).mean()
     return moves / (moves.sum() or 1)
 

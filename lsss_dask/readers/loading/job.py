@@ -12,18 +12,17 @@ from lsss_dask.data.times import agreed_forms
 from lsss_dask.encoding.columns import Number
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.encoding.fitting import Contents
+from lsss_dask.encoding.kinds import Sample
 from lsss_dask.encoding.offsets import OFFSET_ROWS, offsets_of
 from lsss_dask.encoding.words import MOST_CATEGORIES
 from lsss_dask.errors import InputError
-from lsss_dask.names import Names
+from lsss_dask.names import Names, list_of
 from lsss_dask.readers.loading import judging, preparing
 from lsss_dask.readers.loading.reader import RowReader
 from lsss_dask.readers.loading.row_groups import is_single
 from lsss_dask.readers.loading.table import OpenTable
 from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.tables.parquet import ParquetTable
-
-_ROWS_TO_LEARN_FROM = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,15 +68,11 @@ class JobTables:
 
     def completed(self, encoder: Encoder, contents: Mapping[str, Contents]) -> Encoder:
         """With the columns that the job learns from samples, and the names of those with roles."""
-        if self.how.learn:
-            kinds = {**encoder.left_out, **{name: held.kind for name, held in contents.items()}}
-            n_rows = _ROWS_TO_LEARN_FROM // max(len(self.tables) - 1, 1)
-            samples = {
-                i: preparing.sample_to_learn_from(table, self._own(i, kinds), n_rows, self.how, i)
-                for i, table in self.tables.items()
-            }
-            more = self.how.learn(kinds, [samples.get(i) for i in range(self.n_inputs)])
-            encoder = encoder.with_columns(more)
+        if self.how.supervision and len(self.tables) == self.n_inputs:  # a matrix holds no text
+            from lsss_dask.encoding.learning.choice import with_learnt_columns
+
+            kinds = self._kinds(encoder, contents)
+            encoder = with_learnt_columns(encoder, kinds, self._samples, self.how.supervision)
         if not encoder.width:
             first = next(iter(self.tables.values()))
             found = "".join(f"; {name!r} is {why}" for name, why in encoder.left_out.items())
@@ -118,6 +113,23 @@ class JobTables:
     def datasets(self, encoder: Encoder, shared: Schema) -> dict[int, Dataset]:
         return {i: t.dataset(self._reader(i, encoder, shared)) for i, t in self.tables.items()}
 
+    def _kinds(self, encoder: Encoder, contents: Mapping[str, Contents]) -> dict[str, str]:
+        """What each column holds or why it is left out, in the order of the first table."""
+        kinds = {**encoder.left_out, **{name: held.kind for name, held in contents.items()}}
+        place = {name: j for j, name in enumerate(self.tables[0].table.names)}
+        own = self._own(0, kinds)
+        ordered = sorted(kinds, key=lambda n: place.get(list_of(own.get(n, "")), len(place)))
+        return {name: kinds[name] for name in ordered}
+
+    def _samples(self, names: Sequence[str], n_rows: int) -> list[Sample]:
+        """About so many rows of the first table, and as many of all the others."""
+        return [
+            preparing.sample_to_learn_from(
+                table, self._own(i, names), n_rows // (self.n_inputs - 1 if i else 1), self.how, i
+            )
+            for i, table in self.tables.items()
+        ]
+
     def _reader(self, number: int, encoder: Encoder, shared: Schema | None) -> RowReader:
         table, own = self.tables[number], self._own(number, encoder.names)
         forms, identity = self._time_forms[table.name], number if self.training else None
@@ -149,7 +161,8 @@ class JobTables:
             return Contents(kind)
         words = tuple(table.survey.words.get(own, set()) for table, own in owned)
         for (table, own), found in zip(owned, words, strict=True):
-            if len(found) > MOST_CATEGORIES and (table.roles.chosen or own in table.roles.literal):
+            asked = table.roles.chosen or own in table.roles.literal
+            if len(found) > MOST_CATEGORIES and asked and not self.how.supervision:
                 raise InputError(
                     f"column {own!r} of {table.name} has more than the limit of "
                     f"{MOST_CATEGORIES:,} categories"

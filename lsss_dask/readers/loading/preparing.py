@@ -26,7 +26,7 @@ def surveyed(
     as_written = [*roles.keys, *roles.roles.values(), *frame_columns(table, how)]
     as_written += _identifiers(table, own.values()) if how.identifiers else ()
     features = [list_of(name) if list_of(name) in table.lists else name for name in own.values()]
-    wanted = dict.fromkeys([*features, *as_written, *(table.left_out if how.learn else ())])
+    wanted = dict.fromkeys([*features, *as_written, *(table.left_out if how.supervision else ())])
     numbers = {mine for name, mine in own.items() if kinds[name] == "numbers"} - {*as_written}
     words = [
         mine

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lsss_dask.encoding.kinds import is_identifier_name
+from lsss_dask.encoding.kinds import PERSON, is_identifier_name
 from lsss_dask.names import Names
 from lsss_dask.readers.loading.table import SAMPLE_ROWS, OpenTable
 from lsss_dask.readers.reading import Reading
-from lsss_dask.readers.tables.roles import PERSON, ColumnRoles
+from lsss_dask.readers.tables.roles import ColumnRoles
 
 #: Row numbers repeat in tables that were joined end to end, and a code's values by their nature.
 _NO_SUBJECT = re.compile(
@@ -24,20 +25,23 @@ _LARGEST_SHARE = 0.2  # of the rows that one value may have, unless it is a pers
 
 def with_default_subject(opened: Sequence[Any], how: Reading) -> tuple[list[Any], tuple[str, ...]]:
     """With the first input's repeated identifier, if it has one, as the subject; and a note."""
-    name = None if opened[0].table.options.subject else _find_subject(opened[0], how)
+    name = None if opened[0].table.options.subject else _find_subject(opened, how)
     if name is None:
         return list(opened), ()
     note = (
         f"Rows with the same {name!r} are taken to be of one subject, as its values repeat; "
-        "name another column with --subject."
+        "name another column with --subject"
     )
+    note += ", or give it to --text if new rows will share them." if how.supervision else "."
     return [e.with_subject(name) if isinstance(e, OpenTable) else e for e in opened], (note,)
 
 
-def _find_subject(opened: OpenTable, how: Reading) -> str | None:
+def _find_subject(inputs: Sequence[Any], how: Reading) -> str | None:
     """An identifier whose values repeat: a person if there is one, or else the coarsest."""
+    opened: OpenTable = inputs[0]
     table, columns = opened.table, opened.roles
-    features = map(Names(table.names, table.name).find, table.options.columns)
+    asked = (*table.options.columns, *(table.options.text if how.supervision else ()))
+    features = map(Names(table.names, table.name).find, asked)
     taken = {*columns.keys, *columns.roles.values(), *features}
     named = [
         name
@@ -50,8 +54,24 @@ def _find_subject(opened: OpenTable, how: Reading) -> str | None:
         (not PERSON.search(name), n_subjects, name)
         for name in named
         if (n_subjects := _subjects(name, cells[name], columns))
+        and (PERSON.search(name) or not _is_shared_code(name, inputs, how))
     ]
     return min(found)[2] if found else None
+
+
+def _is_shared_code(name: str, inputs: Sequence[Any], how: Reading) -> bool:
+    """Whether other sites know the column's values, so that it is a feature and no subject."""
+    if not how.supervision or not all(isinstance(each, OpenTable) for each in inputs):
+        return False
+    from lsss_dask.encoding.learning.pool import Pool
+
+    samples = []
+    for number, each in enumerate(inputs):
+        own = Names(each.table.names, each.name).match(name)
+        n_rows = SAMPLE_ROWS // (len(inputs) - 1 if number else 1)
+        sample = each.sample([own] if own else [], n_rows, how, number)
+        samples.append(replace(sample, columns={name: sample.columns[own]} if own else {}))
+    return Pool(samples, {}, (), how.supervision).is_shared(name)
 
 
 def _subjects(name: str, column: Any, columns: ColumnRoles) -> int:

@@ -1,6 +1,5 @@
 """Which columns of a table have a role and which may be features, and which of its rows count."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,18 +10,13 @@ import pyarrow.compute as pc
 
 from lsss_dask.arrays import Ints
 from lsss_dask.encoding.cells import Cells, is_text
-from lsss_dask.encoding.kinds import is_identifier_name
+from lsss_dask.encoding.kinds import PERSON, is_identifier_name
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Coded, Column, whole_if_so
 from lsss_dask.names import Names
 from lsss_dask.readers.tables.in_memory import MemoryTable
 from lsss_dask.readers.tables.label_cells import LabelCells, present
 from lsss_dask.readers.tables.table import Table
-
-PERSON = re.compile(
-    r"(?i)(patient|subject|participant|person|customer|client|user|member|student|employee|"
-    r"respondent|speaker|household|account)[\W_]?(id|key|no|nr|nbr|num|number)\W*$"
-)
 
 
 def may_identify(name: str) -> bool:

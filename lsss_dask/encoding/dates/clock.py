@@ -1,0 +1,115 @@
+"""How a column's dates are read: the order of day and month, and whose wall clock counts."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from msgspec import Struct
+
+from lsss_dask.arrays import Floats
+from lsss_dask.encoding.dates.parsing import from_numbers, parse
+
+if TYPE_CHECKING:
+    from lsss_dask.encoding.cells import Cells
+
+_DAY_AND_MONTH = r"^(?:\D{2,12} )?(?P<first>\d\d?)(?P<mark>[-/. ]+)(?P<second>\d\d?)[-/. ]+\d\d"
+_MINUTES = r"(?P<hour>[ T]\d\d?):(?P<minute>[0-5]\d)(?::\d\d(?:[.,]\d+)?)?"
+_TICKS_A_MINUTE = {"s": 60, "ms": 60 * 10**3, "us": 60 * 10**6, "ns": 60 * 10**9}
+
+
+class Clock(Struct, frozen=True):
+    """A time with a zone is moved to `zone`, unless its offset is a local one. Others stay."""
+
+    day_first: bool = False
+    other_order: tuple[int, ...] = ()  # the training inputs that show the opposite
+    zone: str | None = None
+    local_offsets: tuple[int, ...] = ()  # in minutes
+
+    @classmethod
+    def of(cls, inputs: Mapping[int, tuple[Any, "Cells"]]) -> Self:
+        """The clock for a column, from its sample in each input. The first has most say."""
+        shown = {number: _day_first_shown(*each) for number, each in inputs.items()}
+        day_first = max(shown.values(), key=lambda each: each[1])[0]
+        other_order = tuple(n for n, (own, sure) in shown.items() if sure and own != day_first)
+        zones, offsets = [], Counter[int]()
+        for column, cells in inputs.values():
+            own = _written(column, cells, day_first)[1]
+            if len(own := own[~np.isnan(own)].astype(int)):
+                zones.append(getattr(column.type, "tz", None) if own.any() else "UTC")
+                # UTC beside other zones says how times were stored, not where they happened.
+                offsets.update(own.tolist() if own.any() else ())
+        local = [zone for zone in dict.fromkeys(zones) if zone != "UTC"] or zones[:1]
+        if not local or (len(local) == 1 and local[0]):
+            return cls(day_first, other_order, next(iter(local), None))
+        usual = offsets.most_common(1)[0][0]
+        fixed = f"{'-' if usual < 0 else '+'}{abs(usual) // 60:02}:{abs(usual) % 60:02}"
+        return cls(day_first, other_order, local[0] or fixed, tuple(sorted(offsets)))
+
+    def minutes(self, column: Any, cells: "Cells", number: int | None = None) -> Floats:
+        """Minutes since 1970 on the wall clock, or NaN. `number` is that of a training input."""
+        import pyarrow as pa
+
+        minutes, offsets = _written(column, cells, self.day_first != (number in self.other_order))
+        foreign = ~(np.isnan(minutes + offsets) | np.isin(offsets, self.local_offsets))
+        if self.zone and foreign.any():
+            seconds = (60 * (minutes - offsets)[foreign]).astype(np.int64)
+            minutes[foreign] = _typed(pa.array(seconds, pa.timestamp("s", self.zone)))[0]
+        return minutes
+
+
+def _day_first_shown(column: Any, cells: "Cells") -> tuple[bool, bool]:
+    """Whether days come first, and whether a day over 12 proves it. Otherwise slashes decide."""
+    import pyarrow.compute as pc
+
+    from lsss_dask.encoding.cells import is_text
+    from lsss_dask.encoding.strings import strings
+
+    if not is_text(column.type):
+        return False, False
+    found = pc.extract_regex(strings(column, cells).unique(), _DAY_AND_MONTH).drop_null()
+    first, second = ((found.field(f).cast("i4").to_numpy() > 12).sum() for f in ("first", "second"))
+    if first or second:
+        return bool(first > second), True
+    return pc.not_equal(found.field("mark"), "/").true_count > 0, False
+
+
+def _written(column: Any, cells: "Cells", day_first: bool) -> tuple[Floats, Floats]:
+    """Each cell's own wall clock and offset from UTC, in minutes."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from lsss_dask.encoding.cells import is_number
+    from lsss_dask.encoding.strings import strings
+
+    if is_number(column.type):
+        return from_numbers(cells.numbers(column).to_numpy(zero_copy_only=False))
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        return _typed(column)
+    text = strings(column.cast(pa.string()) if pa.types.is_time(column.type) else column, cells)
+    with suppress(pa.ArrowInvalid):
+        text[:16].cast(pa.timestamp("us"))  # each bad cell slows a cast
+        return _typed(text.cast(pa.timestamp("us")))
+    # Without its minutes a column has few distinct values, and each is parsed once.
+    past = pc.struct_field(pc.extract_regex(text, _MINUTES), "minute").cast("i4").fill_null(0)
+    hours = pc.replace_substring_regex(text, _MINUTES, r"\1:00").fill_null("").dictionary_encode()
+    parsed = np.array([parse(each, day_first) for each in hours.dictionary.to_pylist()])
+    minutes, offsets = parsed.reshape(-1, 2)[hours.indices.to_numpy()].T
+    return minutes + past.to_numpy(), offsets
+
+
+def _typed(column: Any) -> tuple[Floats, Floats]:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def minutes(times: Any) -> Floats:
+        ticks = times.cast(pa.int64()).fill_null(0).to_numpy()
+        known = times.is_valid().to_numpy(zero_copy_only=False)
+        return np.where(known, ticks // _TICKS_A_MINUTE[times.type.unit], np.nan)
+
+    column = column.cast(pa.timestamp("ms")) if pa.types.is_date(column.type) else column
+    if column.type.tz is None:
+        return minutes(column), np.full(len(column), np.nan)
+    wall = minutes(pc.local_timestamp(column))
+    return wall, wall - minutes(column)

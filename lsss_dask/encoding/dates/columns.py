@@ -1,0 +1,83 @@
+"""The features of a date: where it falls in time, in the year, in the week and in the day."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from lsss_dask.arrays import Floats
+from lsss_dask.encoding.batch import Batch
+from lsss_dask.encoding.columns import Column
+from lsss_dask.encoding.dates.clock import Clock
+from lsss_dask.encoding.dates.parsing import MINUTES_A_DAY
+
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_DAYS_A_YEAR = 365.2425
+
+
+def _day_within(days: Floats, unit: str) -> Floats:
+    whole = np.floor(np.nan_to_num(days)).astype(np.int64).astype("M8[D]")
+    return np.where(np.isnan(days), np.nan, (whole - whole.astype(f"M8[{unit}]")).astype(int) + 1)
+
+
+#: From days since 1970. A cycle's sine and cosine join its two ends, for the smooth learners.
+PARTS: Mapping[str, Callable[[Floats], Floats]] = {
+    "date": lambda days: days,
+    "day of the year": lambda days: _day_within(days, "Y"),
+    "sine of the year": lambda days: np.sin(2 * np.pi * (days / _DAYS_A_YEAR % 1)),
+    "cosine of the year": lambda days: np.cos(2 * np.pi * (days / _DAYS_A_YEAR % 1)),
+    "day of the month": lambda days: _day_within(days, "M"),
+    "weekday": lambda days: (np.floor(days) + 3) % 7,
+    "hour": lambda days: np.rint(days % 1 * MINUTES_A_DAY) / 60,
+    "sine of the day": lambda days: np.sin(2 * np.pi * (days % 1)),
+    "cosine of the day": lambda days: np.cos(2 * np.pi * (days % 1)),
+}
+
+
+class Date(Column, frozen=True):
+    """A date beyond those of training keeps its place in every cycle, but not in time."""
+
+    clock: Clock
+    kept: tuple[str, ...]  # of `PARTS`
+    first: float  # days since 1970
+    last: float
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return self.kept
+
+    @property
+    def categories(self) -> Mapping[int, tuple[str, ...]]:
+        return {self.kept.index("weekday"): _WEEKDAYS} if "weekday" in self.kept else {}
+
+    def transform(self, batch: Batch) -> Floats:
+        days = _days(batch, self.name, self.clock)
+        values = [
+            np.clip(days, self.first, self.last) if part == "date" else PARTS[part](days)
+            for part in self.kept
+        ]
+        return np.column_stack(values).astype(np.float32)
+
+
+class Interval(Column, frozen=True):
+    """The days since the date in another column, within the range that training had."""
+
+    clock: Clock
+    since: str
+    since_clock: Clock
+    least: float
+    most: float
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return (f"gap in days from {self.since!r}",)
+
+    def transform(self, batch: Batch) -> Floats:
+        gaps = _days(batch, self.name, self.clock) - _days(batch, self.since, self.since_clock)
+        return np.clip(gaps, self.least, self.most).astype(np.float32)[:, None]
+
+
+def _days(batch: Batch, name: str, clock: Clock) -> Floats:
+    if name not in batch.columns:
+        return np.full(len(batch), np.nan)
+    number = batch.identity.input if batch.identity else None
+    return clock.minutes(batch.columns[name], batch.cells, number) / MINUTES_A_DAY

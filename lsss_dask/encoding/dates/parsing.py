@@ -1,0 +1,157 @@
+"""One date or time, as people write it or pack it into a number. Seconds are not read."""
+
+import math
+import re
+import unicodedata
+from datetime import date
+from functools import lru_cache
+
+import numpy as np
+
+from lsss_dask.arrays import Floats
+
+MINUTES_A_DAY = 1440
+_EPOCH = date(1970, 1, 1).toordinal()
+_SPREADSHEET_EPOCH = 25_569  # the serial number of 1970-01-01
+_LONGEST, _MOST_WORDS = 80, 5
+
+#: How each month begins in English, French, German, Spanish, Italian, Portuguese, Dutch, the
+#: Scandinavian languages and Russian, without accents.
+_MONTHS = re.compile(
+    r"\b(?:(jan|ene|gen|янв)|(feb|fev|фев)|(mar|mrz|maa|mrt|мар)|(apr|avr|abr|апр)"
+    r"|(may|mai|mag|mei|maj|ма[ия])|(jun|juin|giu|июн)|(jul|juil|lug|июл)|(aug|aou|ago|авг)"
+    r"|(sep|set|сен)|(oct|okt|ott|out|окт)|(nov|ноя)|(dec|dez|dic|дек))[^\W\d]{0,7}\b"
+)
+_ZONES = {
+    **dict.fromkeys(["z", "utc", "gmt", "wet"], 0),
+    "bst": 1,
+    "cet": 1,
+    "cest": 2,
+    "eet": 2,
+    "eest": 3,
+    "msk": 3,
+    "jst": 9,
+    "aest": 10,
+    "edt": -4,
+    "est": -5,
+    "cdt": -5,
+    "cst": -6,
+    "mdt": -6,
+    "mst": -7,
+    "pdt": -7,
+    "pst": -8,
+}
+_CLOCK = re.compile(
+    r"(?<![\d+])(?P<hour>\d\d?)"
+    r"(?:[:h時时](?P<minute>\d\d)(?:[:分]\d\d(?:[.,]\d+)?)?|(?= ?[ap]\.? ?m\b))"
+    r"(?: ?(?P<half>[ap])\.? ?m\b\.?)?"
+    rf" ?(?P<zone>{'|'.join(_ZONES)})?(?![a-z])"
+    r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?\b)?(?: ?[\[(].*)?"
+)
+_COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(?:\d\d(?:\.\d+)?)?")
+_NUMBER = re.compile(r"\d+(\.\d+)?(e\+?\d+)?")
+_WEEK = re.compile(r"(\d{4})-?w(\d\d)(?:-?(\d))?")
+_QUARTER = re.compile(r"(?=.*(\d{4}))(?:\d{4}\W?)?q([1-4])(?:\W?\d{4})?")
+_NO_TIME = (math.nan, math.nan)
+
+
+@lru_cache(1 << 17)
+def parse(text: str, day_first: bool) -> tuple[float, float]:
+    """Minutes since 1970 on the wall clock, and that clock's minutes ahead of UTC.
+
+    The first is NaN if this is no date, and the second if it has no zone. A time alone falls on the
+    first day of 1970. `day_first` only settles dates that can be read both ways.
+    """
+    letters = unicodedata.normalize("NFKD", text[: _LONGEST + 1].strip().casefold())
+    text = "".join(each for each in letters if unicodedata.category(each) != "Mn")
+    if len(text) > _LONGEST or len(re.findall(r"[^\W\d]{2,}", text)) > _MOST_WORDS:
+        return _NO_TIME
+    if _NUMBER.fullmatch(text):
+        minutes, offsets = from_numbers(np.array([float(text)]))
+        return float(minutes[0]), float(offsets[0])
+    text = _COMPACT.sub(r"\1-\2-\3 \4:\5", text)
+    try:
+        if not (clock := _CLOCK.search(text)):
+            return _calendar_minutes(text, day_first), math.nan
+        rest = f"{text[: clock.start()]} {text[clock.end() :]}".strip()
+        day = _calendar_minutes(rest, day_first) if rest else 0
+        return day + _clock_minutes(clock), _offset(clock)
+    except (ValueError, OverflowError):
+        return _NO_TIME
+
+
+def from_numbers(numbers: Floats) -> tuple[Floats, Floats]:
+    """As `parse`, for day numbers, digits such as 20240131, and Unix times in any unit."""
+    minutes, offsets = np.full((2, len(numbers)), np.nan)
+    days = (numbers > 10_000) & (numbers < 100_000)
+    serials = numbers[days] - _SPREADSHEET_EPOCH * (numbers[days] >= _SPREADSHEET_EPOCH)
+    minutes[days] = np.floor(serials * MINUTES_A_DAY + 1e-3)
+    for ticks in (1, 1e3, 1e6, 1e9):
+        unix = (numbers >= 1e8 * ticks) & (numbers < 1e10 * ticks)
+        minutes[unix], offsets[unix] = numbers[unix] // (60 * ticks), 0
+    for scale in (1e6, 1e4, 1, 0.01):  # as YYYYMMDDhhmm
+        digits = np.floor(numbers * scale + 1e-3)
+        packed = (digits >= 1900e8) & (digits < 2101e8)
+        whole = digits[packed].astype(np.int64)
+        year, month, day, hour, minute = (
+            whole // 10**8,
+            *(whole // 100**k % 100 for k in (3, 2, 1, 0)),
+        )
+        months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
+        first = months.astype("M8[m]").astype(np.int64)
+        found = first + np.maximum(day - 1, 0) * MINUTES_A_DAY + hour * 60 + minute
+        valid = (month >= 1) & (month <= 12) & (day <= 31) & (hour < 24)
+        minutes[packed], offsets[packed] = np.where(valid, found, np.nan), np.nan
+    return minutes, offsets
+
+
+def _clock_minutes(clock: re.Match[str]) -> int:
+    hour, minute = int(clock["hour"]), int(clock["minute"] or 0)
+    if hour > 24 or minute > 59:
+        raise ValueError(clock[0])
+    return 60 * (hour % 12 + 12 * (clock["half"] == "p") if clock["half"] else hour) + minute
+
+
+def _offset(clock: re.Match[str]) -> float:
+    if clock["sign"]:
+        return int(f"{clock['sign']}1") * (60 * int(clock["hours"]) + int(clock["minutes"] or 0))
+    return 60 * _ZONES.get(clock["zone"], math.nan)
+
+
+def _calendar_minutes(text: str, day_first: bool) -> int:
+    """Minutes since 1970 of a day, week, month or quarter. Raises ValueError if it is none."""
+    fields, hour, minute = re.findall(r"\d+", text), 0, 0
+    if week := _WEEK.fullmatch(text):
+        day = date.fromisocalendar(int(week[1]), int(week[2]), int(week[3] or 1))
+    elif quarter := _QUARTER.fullmatch(text):
+        day = date(int(quarter[1]), 3 * int(quarter[2]) - 2, 1)
+    elif months := [found.lastindex or 0 for found in _MONTHS.finditer(re.sub(r"\d", " ", text))]:
+        *days, year = sorted(fields, key=lambda field: len(field) == 4)
+        # The last is the month, since a weekday may begin as one does.
+        (day_of_month,) = days or ["1"]
+        day = date(_year(year), months[-1], int(day_of_month))
+    elif len(fields) == 2 and max(map(len, fields)) == 4:
+        month, year = sorted(fields, key=len)
+        day = date(int(year), int(month), 1)
+    else:
+        first, second, third = fields[:3]
+        day = _numeric_day(first, second, third, day_first)
+        if len(fields) > 3 and len(fields[3]) <= 2:  # a clock with dots; or else a period's end
+            hour, minute = map(int, [*fields[3:], "0"][:2])
+    return (day.toordinal() - _EPOCH) * MINUTES_A_DAY + 60 * hour + minute
+
+
+def _numeric_day(first: str, second: str, third: str, day_first: bool) -> date:
+    if len(first) == 4:
+        return date(int(first), int(second), int(third))
+    a, b = int(first), int(second)
+    return (
+        date(_year(third), b, a) if a > 12 or (day_first and b <= 12) else date(_year(third), a, b)
+    )
+
+
+def _year(digits: str) -> int:
+    if len(digits) not in (2, 4):
+        raise ValueError(digits)
+    year = int(digits)
+    return year if len(digits) == 4 else year + (2000 if year < 69 else 1900)

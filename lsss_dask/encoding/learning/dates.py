@@ -1,0 +1,123 @@
+"""Which parts of each date become features."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, islice
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from lsss_dask.arrays import Floats
+from lsss_dask.encoding.dates.clock import Clock
+from lsss_dask.encoding.dates.columns import PARTS, Date, Interval
+from lsss_dask.encoding.dates.parsing import MINUTES_A_DAY
+from lsss_dask.encoding.kinds import Sample
+from lsss_dask.encoding.learning.pool import Pool, share_matching
+
+#: The parts that go with each, and the days that the dates must span before it means anything.
+_CYCLES = {
+    "day of the year": (("sine of the year", "cosine of the year"), 400),
+    "day of the month": ((), 80),
+    "weekday": ((), 10),
+    "hour": (("sine of the day", "cosine of the day"), 0),
+}
+_LEAST_DISTANCE = 0.2  # Kolmogorov-Smirnov, from which a part tells the target from its sources
+_TAIL = 0.001  # of the dates, at each end, which may be codes such as 9999-12-31
+_MOST_INTERVALS = 15
+_LEAST_READ = 0.7  # of a column's cells; the others are taken to be missing
+_DATED = (
+    r"^(\D{0,25}\d\d?\D{1,16}|\D{3,12})(\d\d?\D{1,3})?(1[89]|2[01])\d\d(\D|$)"
+    r"|^(1[89]|2[01])\d\d(\D{1,2}\d\d?(\D|$)|\d{4}t)|^(\S+ +){0,3}\d\d?:\d\d"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Dates:
+    """One column's dates in the pool."""
+
+    name: str
+    clock: Clock
+    days: Floats  # since 1970
+
+    @classmethod
+    def of(cls, name: str, pool: Pool) -> Self:
+        having = [each for each in pool.samples if name in each.columns]
+        clock = Clock.of({s.identity.input: (s.columns[name], s.cells) for s in having})
+
+        def read(sample: Sample) -> Floats:
+            return clock.minutes(sample.columns[name], sample.cells, sample.identity.input)
+
+        return cls(name, clock, np.concatenate(pool.stacked(name, read, np.nan)) / MINUTES_A_DAY)
+
+
+def dates_in(name: str, pool: Pool) -> Dates | None:
+    """The column's dates, if that is what it holds."""
+    kind = pool.kinds[name]
+    columns = [each.columns[name] for each in pool.samples if name in each.columns]
+    column = next((each for each in columns if each.null_count < len(each)), None)
+    if column is None or kind == "numbers" or pa.types.is_duration(column.type):
+        return None
+    if pa.types.is_temporal(column.type):
+        return Dates.of(name, pool)
+    text = pool.text(name)
+    if kind != "dates":  # small numbers only count, and codes such as 1.2.10 are no dates
+        pattern = _DATED + r"|\d{8}|/" if kind == "the time" else _DATED
+        if share_matching(text, pattern) < _LEAST_READ:
+            return None
+    found = Dates.of(name, pool)
+    n_read = np.count_nonzero(~np.isnan(found.days))
+    return found if n_read > _LEAST_READ * (len(text) - text.null_count) else None
+
+
+def fit_date(dates: Dates, pool: Pool) -> Date | None:
+    """The column's features, or None if it has none that is safe.
+
+    The time column gives only its cycles, since new rows always come later.
+    """
+    days, kept = dates.days, []
+    span = np.ptp(_range(days))
+    if pool.kinds[dates.name] != "the time" and span > 1 and _is_safe(days, pool):
+        kept.append("date")
+    for part, (smooth, least_span) in _CYCLES.items():
+        values = PARTS[part](days)
+        if span >= least_span and _is_safe(values, pool):
+            predicts = pool.predicts(values)
+            kept += [part] * (predicts or part != "day of the month") + [*smooth] * predicts
+    return Date(dates.name, dates.clock, tuple(kept), *_limits(days, pool)) if kept else None
+
+
+def fit_intervals(found: Sequence[Dates], pool: Pool) -> Iterator[Interval]:
+    """The time between two columns' dates, wherever it says something about the label."""
+    for first, second in islice(combinations(found, 2), _MOST_INTERVALS):
+        if pool.predicts(gaps := second.days - first.days):
+            yield Interval(second.name, second.clock, first.name, first.clock, *_limits(gaps, pool))
+
+
+def _is_safe(values: Floats, pool: Pool) -> bool:
+    """Whether they vary, and do more than tell the target from its sources."""
+    varies = len(np.unique(values[~np.isnan(values)])) > 1
+    return varies and (not _separates(values, pool) or pool.predicts(values))
+
+
+def _separates(values: Floats, pool: Pool) -> bool:
+    ours, theirs = (
+        np.sort(values[side & ~np.isnan(values)]) for side in (pool.is_target, ~pool.is_target)
+    )
+    if not (len(ours) and len(theirs)):
+        return False
+    points = np.r_[ours, theirs]
+    below = [np.searchsorted(side, points, "right") / len(side) for side in (ours, theirs)]
+    by_chance = 1.63 * np.sqrt(1 / len(ours) + 1 / len(theirs))  # at the 1% level
+    return bool(np.abs(below[0] - below[1]).max() > min(max(_LEAST_DISTANCE, by_chance), 0.9))
+
+
+def _limits(values: Floats, pool: Pool) -> tuple[float, float]:
+    """The range that is learnt. A target that lies beyond its sources counts as their last day."""
+    return _range(values[~pool.is_target] if _separates(values, pool) else values)
+
+
+def _range(values: Floats) -> tuple[float, float]:
+    known = values[~np.isnan(values)]
+    low, high = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest") if len(known) else (0, 0)
+    return float(low), float(high)
