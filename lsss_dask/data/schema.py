@@ -1,7 +1,7 @@
 """What is known about a data set's columns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -50,6 +50,23 @@ class Schema:
         if feature in self.derived:
             return self.derived[feature][0]
         return self.feature_names[feature] if self.feature_names else f"column_{feature + 1}"
+
+    def without_derived(self) -> "Schema":
+        """The features that are the user's columns themselves, which a schema alone describes."""
+        if not self.derived:
+            return self
+        kept = [j for j in range(self.n_features) if j not in self.derived]
+        names, places = tuple(map(self.column_of, kept)), {j: new for new, j in enumerate(kept)}
+        others = {name: "dates or text" for name, _ in self.derived.values() if name not in names}
+        return replace(
+            self,
+            n_features=len(kept),
+            feature_names=names,
+            categories={places[j]: words for j, words in self.categories.items() if j in places},
+            offsets={places[j]: offset for j, offset in self.offsets.items() if j in places},
+            left_out={**self.left_out, **others},
+            derived={},
+        )
 
     def uncentred(self, X: Matrix) -> Matrix:
         """`X` with the values that the user gave."""

@@ -14,7 +14,7 @@ from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.data.features import LARGEST_VALUE, is_too_large
 from lsss_dask.data.schema import Schema
 from lsss_dask.encoding.batch import Batch
-from lsss_dask.encoding.columns import OTHER, Blank, Category, Column, Number
+from lsss_dask.encoding.columns import OTHER, Blank, Category, Number
 from lsss_dask.encoding.dates.columns import Date, Interval
 from lsss_dask.encoding.text.columns import Code, Text
 from lsss_dask.encoding.words import missing_numbers
@@ -197,7 +197,7 @@ class Encoder:
         return np.fromiter(self._numbers.values(), np.intp)
 
     @cached_property
-    def _others(self) -> list[tuple[int, Column, slice]]:
+    def _others(self) -> list[tuple[int, AnyColumn, slice]]:
         """The other columns, each with its place among all columns and those of its features."""
         return [
             (place, column, slice(*self._starts[place : place + 2]))

@@ -25,7 +25,7 @@ def read_together(
     opened: Sequence["Dataset | OpenTable"], how: Reading, like: Encoder | Schema | None
 ) -> tuple[Encoder, list[Dataset]]:
     """The encoder, and a data set with its features for each input."""
-    earlier = Encoder.of(like, how.missing) if isinstance(like, Schema) else like
+    earlier = Encoder.of(like.without_derived(), how.missing) if isinstance(like, Schema) else like
     matrices = {i: each for i, each in enumerate(opened) if isinstance(each, Dataset)}
     framed = how.frames_like
     how = replace(how, frames=how.frames and bool(framed.frame if framed else 0 not in matrices))

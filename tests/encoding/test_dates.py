@@ -122,6 +122,11 @@ def test_a_date_that_only_tells_the_target_from_the_source_gives_its_cycles_alon
     assert not {"when (date)", "when (day of the year)"} & set(names)
 
 
+def test_a_date_that_says_nothing_is_left_out():
+    rows = table(2000, 0).assign(when=times(2000, 1))
+    assert fitted(rows[:200], rows[200:]).names == ("a",)
+
+
 def test_a_trend_stops_where_training_did():
     source = table(2000, 1, trend=1)
     encoder = fitted(table(200, 0, 1, start="2024-01-01", days=40), source)

@@ -155,6 +155,13 @@ def test_a_person_is_the_subject_unless_the_user_says_otherwise():
     assert opened(target, source, text=("patient_id",))[0].schema.learnt
 
 
+def test_subjects_that_each_site_numbers_from_one_are_no_code():
+    target = purchases(400, 0, levels=100, spell=lambda code: (code * 37) % 100)
+    encoder, (data, _) = opened(target, purchases(5000, 1, spell=int))
+    assert encoder.names == ("a",)
+    assert data.schema.roles == {"subject": "shop_id"}
+
+
 def test_a_code_that_only_the_source_has_is_not_learnt():
     target = purchases(400, 0, name="shop", spell="T{}".format)
     assert not opened(target, purchases(5000, 1, name="shop"))[0].schema.learnt

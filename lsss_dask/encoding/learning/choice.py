@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from lsss_dask.encoding.columns import Category
 from lsss_dask.encoding.encoder import AnyColumn, Encoder
 from lsss_dask.encoding.kinds import PERSON, Sample, is_identifier_name
-from lsss_dask.encoding.learning.dates import dates_in, fit_date, fit_intervals
+from lsss_dask.encoding.learning.dates import dates_in, fit_dates
 from lsss_dask.encoding.learning.pool import Pool, share_matching
 from lsss_dask.encoding.learning.text import N_TOPICS, Fitted, fit_code, fit_text
 from lsss_dask.encoding.strings import spelt_numbers
@@ -25,6 +25,7 @@ _ROWS_A_LEVEL = 30  # with fewer in the sample, a code is learnt from more rows
 _MOST_PLAIN_LEVELS = 40  # a column with no more is only a category
 _MOST_COMPARED = 4  # other columns by which copies of the target's rows are known
 _CODE_NAME = re.compile(r"(?i)(^|[\W_])(code|zip|zipcode|postcode|sku)\W*$")
+_IDLE_DATES = "dates that say nothing of the label"
 _SERIAL = r"^[^\s]*\d.*\d[^\s]*$|^[^\pL]*$"  # one token with digits, or no letter at all
 _PHRASE = r"\pL{2}.*\s|\s.*\pL{2}|[^[:ascii:]]{2}"
 _PROSE = r"(\S+\s+){3}\S|[\p{Han}\p{Hiragana}\p{Thai}].{8}"
@@ -44,15 +45,14 @@ def with_learnt_columns(
     names = [name for name in names if name in samples[0].columns]
     pool = Pool(samples, kinds, compared, supervision)
 
-    dates = [found for name in names if (found := dates_in(name, pool))]
+    dates = [read for name in names if (read := dates_in(name, pool))]
     dated = {each.name for each in dates}
     written = [n for n in names if n not in dated and kinds[n] not in ("dates", "the time")]
     # A copy of a row may have been given another serial number.
     serial = [n for n in written if kinds[n] == "identifiers" and not _has_words(n, pool.text(n))]
     pool = replace(pool, compared=[*compared, *(n for n in written if n not in serial)])
 
-    more: list[AnyColumn] = [column for each in dates if (column := fit_date(each, pool))]
-    more += fit_intervals([each for each in dates if each.name in {c.name for c in more}], pool)
+    more: list[AnyColumn] = [*fit_dates(dates, pool, are_needed=not (encoder.width or written))]
     replaced = {name for name in dated if name in categories and not categories[name].verbatim}
     for name in written:
         is_needed = not (encoder.width or more) and name == written[-1]
@@ -60,7 +60,7 @@ def with_learnt_columns(
             more.append(found.column)
             if name in categories and _hardly_repeats(pool.text(name)):
                 replaced.add(name)
-    left_out = {**encoder.left_out, **{n: "dates" for n in dated if kinds[n] != "the time"}}
+    left_out = {**encoder.left_out, **{n: _IDLE_DATES for n in dated if kinds[n] != "the time"}}
     columns = [*(each for each in encoder.columns if each.name not in replaced), *more]
     return replace(encoder, left_out=left_out).with_columns(columns, list(kinds))
 

@@ -1,6 +1,6 @@
 """Which parts of each date become features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import Self
@@ -24,7 +24,7 @@ _CYCLES = {
 }
 _LEAST_DISTANCE = 0.2  # Kolmogorov-Smirnov, from which a part tells the target from its sources
 _TAIL = 0.001  # of the dates, at each end, which may be codes such as 9999-12-31
-_MOST_INTERVALS = 15
+_MOST_PAIRS = 15
 _LEAST_READ = 0.7  # of a column's cells; the others are taken to be missing
 _DATED = (
     r"^(\D{0,25}\d\d?\D{1,16}|\D{3,12})(\d\d?\D{1,3})?(1[89]|2[01])\d\d(\D|$)"
@@ -70,11 +70,27 @@ def dates_in(name: str, pool: Pool) -> Dates | None:
     return found if n_read > _LEAST_READ * (len(text) - text.null_count) else None
 
 
-def fit_date(dates: Dates, pool: Pool) -> Date | None:
-    """The column's features, or None if it has none that is safe.
+def fit_dates(found: Sequence[Dates], pool: Pool, are_needed: bool) -> list[Date | Interval]:
+    """The features of the dates that say something about the label, alone or as a pair."""
+    dates = {each.name: date for each in found if (date := _date(each, pool))}
+    pairs = islice(combinations([each for each in found if each.name in dates], 2), _MOST_PAIRS)
+    intervals = [
+        Interval(second.name, second.clock, first.name, first.clock, *_limits(gaps, pool))
+        for first, second in pairs
+        if pool.predicts(gaps := second.days - first.days)
+    ]
+    paired = {name for each in intervals for name in (each.name, each.since)}
+    useful = [
+        dates[each.name]
+        for each in found
+        if each.name in dates
+        and (are_needed or each.name in paired or _predicts(dates[each.name], each.days, pool))
+    ]
+    return [*useful, *intervals]
 
-    The time column gives only its cycles, since new rows always come later.
-    """
+
+def _date(dates: Dates, pool: Pool) -> Date | None:
+    """The parts that are safe. The time column has only its cycles, since new rows come later."""
     days, kept = dates.days, []
     span = np.ptp(_range(days))
     if pool.kinds[dates.name] != "the time" and span > 1 and _is_safe(days, pool):
@@ -87,11 +103,9 @@ def fit_date(dates: Dates, pool: Pool) -> Date | None:
     return Date(dates.name, dates.clock, tuple(kept), *_limits(days, pool)) if kept else None
 
 
-def fit_intervals(found: Sequence[Dates], pool: Pool) -> Iterator[Interval]:
-    """The time between two columns' dates, wherever it says something about the label."""
-    for first, second in islice(combinations(found, 2), _MOST_INTERVALS):
-        if pool.predicts(gaps := second.days - first.days):
-            yield Interval(second.name, second.clock, first.name, first.clock, *_limits(gaps, pool))
+def _predicts(date: Date, days: Floats, pool: Pool) -> bool:
+    parts = (PARTS[part](days) for part in date.kept)
+    return any(pool.predicts(values) or pool.predicts(values, in_target=True) for values in parts)
 
 
 def _is_safe(values: Floats, pool: Pool) -> bool:

@@ -23,7 +23,9 @@ _LEAST_SHARED = 0.25  # of the target's values that would be in the sources if t
 _PROBED_CELLS = 500
 _MOST_TWINS = 3  # source rows with a target row's cells; among more, a copy has little say
 _MOST_WHOLE_CLASSES = 20  # more whole numbers are an amount, unless the task says otherwise
-_N_BINS, _SIGNIFICANCE, _LEAST_EXPLAINED = 16, 1e-3, 0.002
+_MOST_BINS, _ROWS_A_BIN = 16, 20
+_SIGNIFICANCE, _LEAST_EXPLAINED, _LEAST_Z = 1e-3, 0.001, 2.3
+_ROWS_OF_A_SUBJECT = 1.3  # with fewer on average, validation is much the same either way
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,49 +61,47 @@ class Pool:
     @cached_property
     def teaching(self) -> Ints:
         """The rows whose labels may be learnt from: none of the target's, nor copies of those."""
-        usable = ~self.is_target & ~np.isnan(self._labels[0])
+        usable = ~self.is_target & self._is_labelled
         return np.flatnonzero(usable & ~self._copies() if self.is_target.any() else usable)
 
     @cached_property
     def outcomes(self) -> Floats:
-        """Teaching rows x outcomes: the label's normal score or classes, centred by site."""
-        labels, numeric = self._labels
-        _, places, counts = np.unique(
-            labels[self.teaching], return_inverse=True, return_counts=True
-        )
-        if numeric:
-            Y = ndtri((np.cumsum(counts) - counts / 2) / len(places))[places, None]
-        else:
-            commonest = np.argsort(-counts, kind="stable")[: MANY_CLASSES if len(counts) > 2 else 1]
-            Y = (places[:, None] == commonest).astype(np.float32)
-        sites = self._sites[1][self.teaching]
-        sizes = np.maximum(np.bincount(sites), 1)
-        for y in Y.T:
-            y -= (np.bincount(sites, y) / sizes)[sites]
-        return np.asarray(Y / (np.sqrt((Y**2).sum() / max(Y.size, 1)) or 1), np.float32)
+        """Teaching rows x outcomes."""
+        return self._outcomes(self.teaching)
 
-    def predicts(self, values: Floats) -> bool:
-        """Whether the sources' labels clearly vary with these values, one for each row."""
-        known = ~np.isnan(values := values[self.teaching])
-        values, Y = values[known], self.outcomes[known]
-        if len(values) < _N_BINS or not Y.any():
+    def predicts(self, values: Floats, in_target: bool = False) -> bool:
+        """Whether the sources' labels, or the target's, clearly vary with each row's value."""
+        rows = np.flatnonzero(self.is_target & self._is_labelled) if in_target else self.teaching
+        known = ~np.isnan(values := values[rows])
+        values, Y = values[known], (self._outcomes(rows) if in_target else self.outcomes)[known]
+        if not Y.any():
             return False
-        bins = np.searchsorted(np.quantile(values, np.linspace(0, 1, _N_BINS + 1)[1:-1]), values)
-        sizes = np.bincount(bins)
-        between = sum(
-            (np.bincount(bins, y - y.mean()) ** 2 / np.maximum(sizes, 1)).sum() for y in Y.T
-        )
-        degrees, explained = np.count_nonzero(sizes) - 1, between / (Y**2).sum()
-        rank = max(Y.shape[1] - 1, 1)
-        p_value = chdtrc(degrees * rank, explained * len(Y) * rank)
+        n_bins = min(_MOST_BINS, len(Y) // _ROWS_A_BIN)
+        edges = np.quantile(values, np.linspace(0, 1, n_bins + 1)[1:-1])
+        bins = np.searchsorted(edges, values) + np.searchsorted(edges, values, "right")
+        sizes = np.maximum(np.bincount(bins), 1)
+        between = sum((np.bincount(bins, y - y.mean()) ** 2 / sizes).sum() for y in Y.T)
+        explained, rank = between / (Y**2).sum(), max(Y.shape[1] - 1, 1)
+        p_value = chdtrc((len(np.unique(bins)) - 1) * rank, explained * len(Y) * rank)
         return bool(p_value < _SIGNIFICANCE and explained > _LEAST_EXPLAINED)
 
     def is_shared(self, name: str) -> bool:
-        """Whether the target's values, or else the largest site's, are those of the other sites."""
+        """Whether the target's values, or else the largest site's, mean the same at other sites."""
         text, sites = self.text(name), self._sites[1]
         ours = self.is_target if self.is_target.any() else sites == np.bincount(sites).argmax()
         n_found, n_expected = _found_elsewhere(text, ours)
-        return n_found > 0 and n_found >= _LEAST_SHARED * n_expected
+        if not n_found or n_found < _LEAST_SHARED * n_expected:
+            return False
+        if pc.count_distinct(text.filter(ours)).as_py() * _ROWS_OF_A_SUBJECT > ours.sum():
+            return True
+        # Each site may number its own subjects from 1, so a value's labels must agree too.
+        rows = np.flatnonzero(self._is_labelled & text.is_valid().to_numpy(zero_copy_only=False))
+        levels = np.unique(value_hashes(text)[rows], return_inverse=True)[1]
+        agreement = sum(
+            np.bincount(levels, y * ours[rows]) * np.bincount(levels, y * ~ours[rows])
+            for y in self._outcomes(rows).T
+        )
+        return bool(np.sum(agreement) > _LEAST_Z * np.linalg.norm(agreement))
 
     def folds_for(self, text: Any) -> tuple[Folds, Ints]:
         """Folds in which a source's rows are as new as the target's, and each teaching row's."""
@@ -118,6 +118,25 @@ class Pool:
         parts = zip(self.samples, [0, *ends], ends, strict=False)
         found = [folds.of(each.identity, text[start:stop]) for each, start, stop in parts]
         return folds, np.concatenate(found)[self.teaching]
+
+    def _outcomes(self, rows: Ints) -> Floats:
+        """Rows x outcomes: the label's normal score or its classes, centred by site."""
+        labels, numeric = self._labels
+        _, places, counts = np.unique(labels[rows], return_inverse=True, return_counts=True)
+        if numeric:
+            Y = ndtri((np.cumsum(counts) - counts / 2) / len(rows))[places, None]
+        else:
+            commonest = np.argsort(-counts, kind="stable")[: MANY_CLASSES if len(counts) > 2 else 1]
+            Y = (places[:, None] == commonest).astype(np.float32)
+        sites = self._sites[1][rows]
+        sizes = np.maximum(np.bincount(sites), 1)
+        for y in Y.T:
+            y -= (np.bincount(sites, y) / sizes)[sites]
+        return np.asarray(Y / (np.sqrt((Y**2).sum() / max(Y.size, 1)) or 1), np.float32)
+
+    @property
+    def _is_labelled(self) -> Bools:
+        return np.asarray(np.isfinite(self._labels[0]))
 
     @cached_property
     def _sites(self) -> tuple[list[str], Ints]:

@@ -34,7 +34,7 @@ class Folds(Struct, frozen=True):
             keys = np.where(identity.subjects, identity.subjects, keys)
         mixed = keys * np.uint64(0x9E3779B97F4A7C15)
         mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
-        return (mixed >> np.uint64(33)).astype(np.intp) % N_FOLDS
+        return np.asarray(mixed >> np.uint64(33), np.intp) % N_FOLDS
 
 
 def site_name(number: int, group: object = None) -> str:

@@ -141,7 +141,7 @@ def _buckets(points: Ints, classes: Ints, out: Ints) -> int:
                 previous, whole, n = ended, _mixed(whole, ended), n + 2
         word, n_letters = none, 0
     out[n] = _bucket(whole, WHOLE)
-    return n + (whole != none)
+    return n + int(whole != none)
 
 
 @kernel
