@@ -23,6 +23,7 @@ _WIDEST_COMPARED = 1_000  # sparse rows that are wider are compared by two sums
 _MOST_AXES, _NEIGHBOURS = 8, 3
 _MOST_TWINS = 2  # of a row that is told apart; more of them drown out a copy
 _SIGNIFICANCE = 1e-3
+_CERTAIN = 1e-9  # far smaller, as it is for a chance that takes columns to be independent
 _FLOAT32_NOISE = 2.0**-22
 _REACH_IN_SD, _LEAST_REACH = 0.3, 0.0501  # how far rounding may have moved a value
 _SD_OF_COUNTS = 30  # whole numbers that vary more may have been rounded too
@@ -138,18 +139,19 @@ def find_overlap(target: Rows, source: Rows, schema: Schema) -> Overlap | None:
         return None
     n_probes = min(len(source) // 4, _ROWS_SURVEYED)
     by_chance = Overlap._of(source[:n_probes], columns)._counts(source[n_probes:])
-    unique = not by_chance.any() and _is_fine(columns, surveyed, source, len(counts))
+    expected = min(_pair_chance(columns, surveyed, source) * len(counts) * len(source), 1)
+    unique = not by_chance.any() and expected ** np.count_nonzero(counts) < _CERTAIN
     if unique or _beyond_chance(counts, by_chance):
         return replace(overlap, wanted=counts <= (len(source) if unique else _MOST_TWINS))
     return None
 
 
-def _is_fine(columns: _Columns, target: Rows, source: Rows, n_target: int) -> bool:
-    """Whether even one twin would be a surprise, if the columns were independent."""
+def _pair_chance(columns: _Columns, target: Rows, source: Rows) -> float:
+    """The chance that two rows are twins, if the columns were independent."""
     some = np.arange(_ROWS_SURVEYED)
     pairs = target[some % len(target)], source[some % len(source)]
     agreeing = columns.agree(*map(columns.values, pairs)).sum(axis=0)
-    return bool(np.prod((agreeing + 1) / (len(some) + 1)) * n_target * len(source) < _SIGNIFICANCE)
+    return float(np.prod((agreeing + 1) / (len(some) + 1)))
 
 
 def _beyond_chance(counts: Ints, by_chance: Ints) -> bool:
