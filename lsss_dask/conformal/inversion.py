@@ -17,7 +17,7 @@ from lsss_dask.conformal.tilting import Coins
 
 POINTS_PER_BATCH = 1 << 19
 LARGEST_SERIES_ODDS = 0.3
-PRODUCTS_PER_POINT = 200  # measured: so many of `small_draws` cost as much as one point here
+PRODUCTS_PER_POINT = 80  # measured: so many of `small_draws` cost as much as one point here
 
 
 @dataclass(frozen=True)
