@@ -37,7 +37,7 @@ def clip_words(sources: list[Path]) -> list[object]:
 def usual(workshop: Workshop, source: Path) -> dict[str, Cost]:
     scores = workshop.folder / "scores.zarr"
     return {
-        "dask-ml, scores only": recipe("parallel_post_fit", workshop.target(), source, scores),
+        "Dask, scores only": recipe("score_zarr", workshop.target(), source, scores),
         "Dask, reading only": recipe("read_zarr", source),
     }
 

@@ -1,70 +1,88 @@
-"""The main jobs on large inputs: three runs, each on data that is drawn and written afresh."""
+"""The main jobs as commands, three times each, beside what people run today."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import lightgbm
 import numpy as np
+import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import lsss_dask
 import timing
-from command_cases import LARGE, ours, recipe, select_words
+from command_cases import LARGE, recipe
+from jobs import Job
 from timing import Cost
 from workloads import Workshop
 
-SEEDS, TABLE_ROWS = (21, 22, 23), 16_000_000
+TABLE_ROWS = 16_000_000
+BY_SITE = {"label": "y", "group": "site"}
 
 
-def _runs(workshop: Workshop, boosted: list[Cost]) -> Iterator[tuple[str, Cost, str, Cost]]:
-    """LightGBM takes minutes, and always grows as many leaves, so `boosted` keeps its costs."""
-    folder, store = workshop.folder, workshop.source(LARGE)
-    usual = recipe("parallel_post_fit", workshop.target(), store, folder / "scores.zarr")
-    words = select_words(workshop, store)
-    yield "select, 30M x 32 from Zarr", ours(*words), "dask-ml, scores only", usual
-    yield "the same, rule lsss", ours(*words, "--rule", "lsss"), "dask-ml, scores only", usual
+def jobs(workshop: Workshop, share: float = 1) -> dict[str, Job]:
+    """By the names that the tables give them. Asking for them makes their inputs."""
+    n_stored, n_rows = (workshop.scaled(share * n) for n in (LARGE, TABLE_ROWS))
+    stored = workshop.target(), workshop.source(n_stored)
+    tables, folder = workshop.parquet(n_rows), workshop.folder
+    out, model = {"out": folder / "selection.zarr"}, folder / "model.zarr"
+    return {
+        "select from Zarr": Job("select", stored, out),
+        "the same, rule lsss": Job("select", stored, {"rule": "lsss", **out}),
+        "the same, a source that differs": Job(
+            "select", (stored[0], workshop.misleading_source(n_stored)), out
+        ),
+        "select from Parquet": Job("select", tables, BY_SITE | out),
+        "the same, sites that differ": Job(
+            "select", workshop.parquet(n_rows, misleading=True), BY_SITE | out
+        ),
+        "fit from Parquet": Job("fit", tables, {**BY_SITE, "out": model}),
+        "predict from Parquet": Job("predict", (model, tables[1]), {"to": folder / "p.parquet"}),
+        "fit, 300 + 5,000 rows of CSV": Job(
+            "fit", workshop.small_csvs(), {"label": "y", "out": folder / "small.zarr"}
+        ),
+    }
 
-    target, table = workshop.parquet(TABLE_ROWS)
-    inputs = ["--target", target, "--source", table, "--label", "y", "--group", "site"]
-    usual = recipe("score_parquet", target, table, folder / "scores")
-    selected = ours("select", *inputs, "--out", folder / "selection")
-    yield "select, 16M x 32 in 20 sites from Parquet", selected, "Dask, scores only", usual
-    fitted = ours("fit", *inputs, "--out", folder / "model")
-    predicted = ours("predict", folder / "model", table, "--to", folder / "predictions.parquet")
-    if not boosted:
-        boosted.append(recipe("boost_everything", target, table, folder / "booster"))
-        boosted.append(recipe("boosted_predictions", folder / "booster", table, folder / "beliefs"))
-        print("AUC of fit and of LightGBM on new rows:", np.round(_aucs(workshop), 4), "\n")
-    yield "fit, the same", fitted, "LightGBM on all rows", boosted[0]
-    yield "predict, the same", predicted, "Dask and LightGBM", boosted[1]
+
+def prepare(workshop: Workshop) -> None:
+    """Make the inputs, and compile the kernels on small ones."""
+    jobs(workshop)
+    for job in jobs(workshop, share=0.002).values():
+        job.as_command()
 
 
-def _aucs(workshop: Workshop) -> tuple[float, float]:
-    X, y = workshop.new_rows(50_000)
-    booster = lightgbm.Booster(model_file=workshop.folder / "booster")
-    beliefs = lsss_dask.open_result(workshop.folder / "model").predict_proba(X)[:, 1]
-    return roc_auc_score(y, beliefs), roc_auc_score(y, booster.predict(np.c_[X, 0 * y]))
+def _peers(workshop: Workshop, ours: list[Job]) -> Iterator[tuple[str, Cost]]:
+    """One for each job. A forest takes as long to score rows whatever their labels."""
+    stored, tables, small = (ours[place].inputs for place in (0, 3, -1))
+    booster, scratch = workshop.folder / "booster", workshop.folder / "peer"
+    yield from [("Dask, scores only", recipe("score_zarr", *stored, f"{scratch}.zarr"))] * 3
+    yield from [("Dask, scores only", recipe("score_parquet", *tables, scratch))] * 2
+    yield "LightGBM on all rows", recipe("boost_everything", *tables, booster)
+    yield "Dask and LightGBM", recipe("boosted_predictions", booster, tables[1], scratch)
+    yield "CatBoost", sorted(recipe("catboost_csv", *small, f"{scratch}.cbm") for _ in range(3))[1]
 
 
 def _spread(values: list[float]) -> str:
-    return f"{np.median(values):.1f} ({min(values):.1f} to {max(values):.1f})"
+    return f"{median(values):.1f} ({min(values):.1f} to {max(values):.1f})"
+
+
+def _aucs(workshop: Workshop, model: Path) -> tuple[float, float]:
+    X, y = workshop.new_rows(50_000)
+    booster = lightgbm.Booster(model_file=workshop.folder / "booster")
+    beliefs = lsss_dask.open_result(model).predict_proba(pd.DataFrame(X).add_prefix("x"))[:, 1]
+    return roc_auc_score(y, beliefs), roc_auc_score(y, booster.predict(np.c_[X, 0 * y]))
 
 
 def report(workshop: Workshop) -> None:
-    target, table = workshop.parquet(3_000)
-    small = ["--target", target, "--source", table, "--label", "y", "--group", "site"]
-    ours("fit", *small, "--out", workshop.folder / "compiled", "--overwrite")
-    runs, boosted = [], []
-    for seed in SEEDS:
-        with tempfile.TemporaryDirectory(dir=workshop.folder) as folder:
-            runs.append(list(_runs(Workshop(Path(folder), None, seed), boosted)))
-    timing.header("job", "seconds", "MiB", "peer", "its seconds", "its MiB", "times")
-    for same in zip(*runs, strict=True):
-        [name, *_], own, [peer, *_], theirs = zip(*same, strict=True)
-        ratios = [b.seconds / a.seconds for a, b in zip(own, theirs, strict=True)]
-        peaks = (f"{max(cost.mib for cost in costs):,.0f}" for costs in (own, theirs))
-        seconds = (_spread([cost.seconds for cost in costs]) for costs in (own, theirs))
-        timing.row(
-            name, next(seconds), next(peaks), peer, next(seconds), next(peaks), _spread(ratios)
-        )
+    """Ours all run first, since LightGBM's memory would push their inputs out of the page cache."""
+    ours = jobs(workshop)
+    runs = [[job.as_command() for _ in range(3)] for job in ours.values()]
+    timing.versus_header()
+    peers = _peers(workshop, list(ours.values()))
+    for name, costs, (peer, theirs) in zip(ours, runs, peers, strict=True):
+        seconds, peak = [cost.seconds for cost in costs], max(cost.mib for cost in costs)
+        ratios = [theirs.seconds / each for each in seconds]
+        own = name, _spread(seconds), f"{peak:,.0f}"
+        timing.row(*own, peer, f"{theirs.seconds:.1f}", f"{theirs.mib:,.0f}", _spread(ratios))
+    aucs = _aucs(workshop, ours["fit from Parquet"].options["out"])
+    print("\nAUC on new rows: {:.3f} by fit, and {:.3f} by LightGBM on all rows.".format(*aucs))

@@ -3,22 +3,19 @@
 import sys
 
 
-def parallel_post_fit(target: str, source: str, out: str) -> None:
-    """The usual Dask recipe. It only scores."""
+def score_zarr(target: str, source: str, out: str) -> None:
+    """The usual Dask recipe, as in dask-ml's `ParallelPostFit`. It only scores."""
     import dask.array as da
     import zarr
-    from dask_ml.wrappers import ParallelPostFit
     from sklearn.ensemble import RandomForestClassifier
 
     rows = zarr.open_group(target, mode="r")
     forest = RandomForestClassifier(100, n_jobs=-1).fit(rows["X"][:], rows["y"][:])
-    beliefs = ParallelPostFit(forest.set_params(n_jobs=1)).predict_proba(da.from_zarr(source, "X"))
-    scores = da.where(da.from_zarr(source, "y") == 1, beliefs[:, 0], beliefs[:, 1])
-    scores.to_zarr(
-        zarr.create_array(
-            out, shape=scores.shape, chunks=scores.chunksize, dtype="f8", overwrite=True
-        )
-    )
+    predict, X = forest.set_params(n_jobs=1).predict_proba, da.from_zarr(source, "X")
+    beliefs = X.map_blocks(lambda block: predict(block)[:, 1], drop_axis=1, dtype="f8")
+    scores = abs(da.from_zarr(source, "y") - beliefs)
+    layout = {"shape": scores.shape, "chunks": scores.chunksize, "dtype": "f8"}
+    scores.to_zarr(zarr.create_array(out, **layout, overwrite=True))
 
 
 def score_parquet(target: str, source: str, out: str) -> None:
@@ -63,6 +60,16 @@ def boosted_predictions(model: str, source: str, out: str) -> None:
 
     table = dd.read_parquet(source, columns=booster.feature_name()[:-1])
     table.map_partitions(beliefs, meta={"belief": "f8"}).to_parquet(out, overwrite=True)
+
+
+def catboost_csv(target: str, source: str, out: str) -> None:
+    """Default CatBoost on both files, with a column that says which each row is from."""
+    import pandas as pd
+    from catboost import CatBoostClassifier
+
+    rows = pd.concat(pd.read_csv(path).assign(site=i) for i, path in enumerate([target, source]))
+    labels = rows.pop("y")
+    CatBoostClassifier(silent=True, allow_writing_files=False).fit(rows, labels).save_model(out)
 
 
 def read_zarr(*stores: str) -> None:

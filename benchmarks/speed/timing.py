@@ -25,7 +25,7 @@ def _watched(work: Callable[[], object], resident: Callable[[], int]) -> Cost:
 
     def watch() -> None:
         nonlocal peak
-        while not over.wait(0.05):
+        while not over.wait(0.1):
             with suppress(psutil.Error):
                 peak = max(peak, resident())
 
@@ -40,19 +40,26 @@ def _watched(work: Callable[[], object], resident: Callable[[], int]) -> Cost:
         watcher.join()
 
 
-def of_function(work: Callable[[], object]) -> Cost:
-    """The median of three calls, or one call if it takes 3 s. Memory is what a call adds."""
-    me, costs = psutil.Process(), []
+def of_call(work: Callable[[], object]) -> Cost:
+    """One call. Memory is what it adds to this process."""
+    me = psutil.Process()
     before = me.memory_info().rss
-    while len(costs) < 3 and not (costs and costs[0].seconds > 3):
-        costs.append(_watched(work, lambda: me.memory_info().rss - before))
+    return _watched(work, lambda: me.memory_info().rss - before)
+
+
+def of_function(work: Callable[[], object]) -> Cost:
+    """The median of three calls, or one call if it takes 3 s."""
+    costs = [of_call(work)]
+    if costs[0].seconds <= 3:
+        costs += [of_call(work), of_call(work)]
     return Cost(median(cost.seconds for cost in costs), max(cost.mib for cost in costs))
 
 
 def of_command(*words: object) -> Cost:
-    """One run, start-up included. Memory is the peak of the largest process under this one."""
+    """One run, start-up included. Memory is the peak of its largest process."""
     program, *arguments = map(str, words)
     command = [Path(sys.executable).with_name(program), *arguments]
+    others = set(psutil.Process().children(True))
 
     def run() -> None:
         done = subprocess.run(command, capture_output=True, text=True)
@@ -60,7 +67,8 @@ def of_command(*words: object) -> Cost:
             raise RuntimeError(done.stderr)
 
     def largest() -> int:
-        return max((p.memory_info().rss for p in psutil.Process().children(True)), default=0)
+        own = set(psutil.Process().children(True)) - others
+        return max((each.memory_info().rss for each in own), default=0)
 
     return _watched(run, largest)
 

@@ -1,15 +1,19 @@
 """Seeded inputs of any shape, in memory and on disk."""
 
+import itertools
 import os
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet
+import pyarrow.parquet as pq
 import scipy.sparse as sp
 import zarr
 from sklearn.datasets import make_classification
@@ -67,13 +71,42 @@ def quirky(n_sources: int, n_rows: int, n_features: int = 12) -> list[Pair]:
     return sources
 
 
+def tickets(n_rows: int) -> pd.DataFrame:
+    """Rows whose label depends on their words and their hour."""
+    rng = np.random.default_rng(n_rows)
+    words = np.array(["".join(each) for each in itertools.product("bdklmnrst", "aeiou", repeat=2)])
+    drawn = (len(words) ** rng.random((n_rows, 12))).astype(int)
+    hours = rng.integers(2 * 365 * 24, size=n_rows)
+    odds = (drawn % 7 == 0).sum(axis=1) - 1.3 + np.cos(hours * np.pi / 12)
+    columns = {
+        "subject": [" ".join(row) for row in words[drawn]],
+        "opened": np.datetime64("2024-01-01T00:00") + hours.astype("m8[h]"),
+        "product": [f"P{number:04}" for number in rng.zipf(1.3, n_rows) % 3000],
+        "price": rng.lognormal(3, 1, n_rows).round(2),
+        "site": rng.choice(list("ABCDEF"), n_rows),
+        "y": (odds > rng.logistic(size=n_rows)).astype(int),
+    }
+    return pd.DataFrame(columns)
+
+
+def _table(X: np.ndarray, y: np.ndarray) -> pa.Table:
+    return pa.table({**{f"x{j}": X[:, j] for j in range(X.shape[1])}, "y": y})
+
+
+def _is_misleading(X: np.ndarray) -> np.ndarray:
+    return X[:, 0] > np.quantile(X[:, 0], 0.7)
+
+
 @dataclass(frozen=True)
 class Workshop:
     """Makes each file once."""
 
     folder: Path
     public_data: Path | None
-    seed: int = 11  # of the target and the sources
+    scale: float = 1  # of the large inputs
+
+    def scaled(self, n_rows: float) -> int:
+        return round(n_rows * self.scale)
 
     def _made(self, name: str, make: Callable[[Path], None]) -> Path:
         path = self.folder / name
@@ -103,33 +136,52 @@ class Workshop:
 
         return self._made(f"{name}-{n_rows}-{chunk_rows}.zarr", write)
 
-    def _split(self) -> tuple[Pair, Pair]:
-        return split(dense(_DRAWN_ROWS, seed=self.seed), 1000)
+    @staticmethod
+    @cache
+    def _split() -> tuple[Pair, Pair]:
+        return split(dense(_DRAWN_ROWS), 1000)
 
-    def parquet(self, n_rows: int, n_sites: int = 20) -> tuple[Path, Path]:
-        """A target, and a folder of Parquet files in which the sites' rows are mixed."""
+    def parquet(
+        self, n_rows: int, n_sites: int = 20, misleading: bool = False
+    ) -> tuple[Path, Path]:
+        """A target, and a folder of Parquet files in which the sites' rows are mixed.
+
+        If `misleading`, every third site has the opposite labels in part of its space.
+        """
         (target, (X, y)), rng = self._split(), np.random.default_rng(0)
-
-        def table(X: np.ndarray, y: np.ndarray) -> pa.Table:
-            return pa.table({**{f"x{j}": X[:, j] for j in range(X.shape[1])}, "y": y})
 
         def write(path: Path) -> None:
             path.mkdir()
             names = pa.array([f"site {i}" for i in range(n_sites)])
             for part, start in enumerate(range(0, n_rows, len(y))):
                 n = min(len(y), n_rows - start)
-                rows = table(X[:n] + rng.random((n, X.shape[1]), np.float32) / 10, y[:n])
-                rows = rows.append_column("site", names.take(rng.integers(n_sites, size=n)))
-                pyarrow.parquet.write_table(
-                    rows, path / f"{part}.parquet", 125_000, use_dictionary=["site"]
-                )
+                sites, noise = rng.integers(n_sites, size=n), rng.random(X[:n].shape, np.float32)
+                labels = y[:n] ^ (misleading & (sites % 3 == 0) & _is_misleading(X[:n]))
+                rows = _table(X[:n] + noise / 10, labels).append_column("site", names.take(sites))
+                pq.write_table(rows, path / f"{part}.parquet", 125_000, use_dictionary=["site"])
 
         return (
-            self._made(
-                "target.parquet", lambda path: pyarrow.parquet.write_table(table(*target), path)
-            ),
-            self._made(f"sites-{n_rows}-{n_sites}", write),
+            self._made("target.parquet", partial(pq.write_table, _table(*target))),
+            self._made(f"{'misleading-' * misleading}sites-{n_rows}-{n_sites}", write),
         )
+
+    def small_csvs(self) -> tuple[Path, Path]:
+        """A target of 300 rows and a source of 5,000."""
+        (X, y), (others, their_labels) = self._split()
+        target, source = _table(X[:300], y[:300]), _table(others[:5000], their_labels[:5000])
+        return (
+            self._made("ours.csv", partial(pyarrow.csv.write_csv, target)),
+            self._made("theirs.csv", partial(pyarrow.csv.write_csv, source)),
+        )
+
+    def tickets(self, n_rows: int) -> tuple[Path, Path]:
+        """A target of 500 rows and a source, as CSV files with free text, a time and a code."""
+
+        def write(name: str, rows: pd.DataFrame) -> Path:
+            return self._made(name, partial(rows.to_csv, index=False))
+
+        target = write("our-tickets.csv", tickets(500).drop(columns="site"))
+        return target, write(f"tickets-{n_rows}.csv", tickets(n_rows))
 
     def new_rows(self, n_rows: int) -> Pair:
         """More of the target's kind."""
@@ -143,6 +195,17 @@ class Workshop:
 
     def source(self, n_rows: int, chunk_rows: int = 50_000) -> Path:
         return self.stored("source", lambda: self._split()[1], n_rows, chunk_rows)
+
+    def misleading_source(self, n_rows: int) -> Path:
+        """The features of `source`, with the opposite labels in part of their space."""
+
+        def write(path: Path) -> None:
+            (X, y), alike = self._split()[1], self.source(n_rows)
+            labels = np.resize(y ^ _is_misleading(X), n_rows)
+            zarr.create_group(path).create_array("y", data=labels, chunks=(50_000,))
+            shutil.copytree(alike / "X", path / "X", copy_function=os.link)
+
+        return self._made(f"misleading-{n_rows}.zarr", write)
 
     def quirky(self, n_rows: int) -> list[Path]:
         return [
