@@ -45,7 +45,7 @@ def site_tasks(folder: Path, seed: int, names: list[str] | None = None) -> Itera
             continue
         rng = np.random.default_rng(derive_seed(seed, name))
         classes = entry["task"] == "classification"
-        table = _read(folder / f"{name}.parquet", entry["label"], entry["group"])
+        table = read_table(folder / f"{name}.parquet", entry["label"], entry["group"])
         table = table.sample(frac=1, random_state=rng)
         sites = rng.permutation(_possible_targets(table, classes))
         for turn, size in enumerate(TARGET_SIZES):
@@ -55,7 +55,7 @@ def site_tasks(folder: Path, seed: int, names: list[str] | None = None) -> Itera
                 yield _spoiled(task, rng)
 
 
-def _read(path: Path, label: str, site: str) -> pd.DataFrame:
+def read_table(path: Path, label: str, site: str) -> pd.DataFrame:
     table = pd.read_parquet(path)
     features = table.drop(columns=[label, site])
     numeric = features.select_dtypes(["number", "bool"]).columns
