@@ -10,25 +10,25 @@ import numpy as np
 from lsss_dask.arrays import Floats
 from lsss_dask.data.rows import Rows
 from lsss_dask.learning.sample import own_weights
-from lsss_dask.selection.auto.scales import ALONE, FULL, MIDDLE, POOLED
+from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED
 from lsss_dask.tasks.metrics import Measured
 from lsss_dask.tasks.task import Task
 
 _PRIOR_ROWS = 150  # with this many telling rows, the labels count as much as the model
 _LIKELIEST_CLASSES = 3  # of a row; the others' small probabilities are left out
-_CLEAR_LOSS, _LEAD_FOR_TREES = 1.5, 0.5  # standard errors
+_CLEAR_LOSS, _LEAD = 1.5, 0.4  # standard errors
 
 
 def choose(measured: Measured, smoothed: Floats, alike: bool, trees: bool) -> int:
     """Return the candidate with the best `smoothed` score, of those that do not clearly harm.
 
-    Pooling ignores what the model knows, so it is only for sources that are `alike`. The scores of
-    `trees` move with any change to their rows, so it takes a lead to displace their usual best.
+    Pooling ignores what the model knows, so it is only for sources that are `alike`. It takes a
+    lead to displace the usual best, which is higher for `trees`: they gain most from more rows.
     """
-    gains, usual = measured.over(ALONE), FULL if alike else MIDDLE
+    gains, usual = measured.over(ALONE), FULL if alike else MIDDLE if trees else LOW
     eligible = gains.values >= -_CLEAR_LOSS * gains.errors
     eligible[POOLED] &= alike
-    scores = measured.sign * smoothed - trees * _LEAD_FOR_TREES * measured.over(usual).errors
+    scores = measured.sign * smoothed - _LEAD * measured.over(usual).errors
     return int(np.argmax(np.where(eligible, scores, -np.inf)))
 
 

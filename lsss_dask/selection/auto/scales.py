@@ -10,8 +10,8 @@ from lsss_dask.arrays import Floats
 #: The candidates: no source row, every row at weight 1, and three scales of the ratios.
 ALONE, POOLED, LOW, MIDDLE, FULL = range(5)
 
-_LOW_TOTAL = 0.5  # times the target's weight
-_MOST_LOW_SCALE = 0.1
+_LOW_TOTAL = 0.25  # times the target's weight
+_MOST_LOW_SCALE = 0.05
 _OUTWEIGHED = 10  # times the target's weight, beyond which more makes little difference
 
 _LEAST_PLAIN_RATIO = 0.75
@@ -46,7 +46,7 @@ class Scales:
         return self._scale(candidate) / (self.hidden if candidate in (LOW, MIDDLE) else 1)
 
     def _scale(self, candidate: int) -> float:
-        return (0.0, 1.0, self.low, float(self.low**0.5), 1.0)[candidate]
+        return (0.0, 1.0, self.low, float((2 * self.low) ** 0.5), 1.0)[candidate]
 
 
 def worth(ratios: Floats, plain: bool) -> Floats:

@@ -21,13 +21,14 @@ def test_the_best_smoothed_score_wins_unless_the_labels_show_clear_harm(sign, lo
     assert choose(measured, sign * np.array([0.7, 0.9, 0.8, 0.75, 0.85]), alike, False) == chosen
 
 
-@pytest.mark.parametrize(("alike", "usual"), [(False, MIDDLE), (True, FULL)])
-def test_for_trees_it_takes_a_lead_to_leave_the_usual_best(alike, usual):
+@pytest.mark.parametrize(
+    ("alike", "trees", "usual"), [(False, False, LOW), (False, True, MIDDLE), (True, True, FULL)]
+)
+def test_it_takes_a_lead_to_leave_the_usual_best(alike, trees, usual):
     influence = np.random.default_rng(0).normal(0, 0.002, (5, 100))  # errors of about 0.02
-    measured, low = Measured(np.array([0.7, 0.8, 0.8, 0.8, 0.8]), influence), np.arange(5) == LOW
-    assert choose(measured, measured.values + 0.005 * low, alike, trees=True) == usual
-    assert choose(measured, measured.values + 0.005 * low, alike, trees=False) == LOW
-    assert choose(measured, measured.values + 0.03 * low, alike, trees=True) == LOW
+    measured, alone = Measured(np.full(5, 0.8), influence), np.arange(5) == ALONE
+    assert choose(measured, measured.values + 0.005 * alone, alike, trees) == usual
+    assert choose(measured, measured.values + 0.03 * alone, alike, trees) == ALONE
 
 
 def test_a_smoothed_auc_is_that_of_the_labels_beside_rows_of_each_believed_class():

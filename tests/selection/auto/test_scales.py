@@ -6,17 +6,17 @@ from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED, Sc
 def test_a_source_that_fits_in_the_sample_is_tried_as_it_is():
     scales = Scales.of(target=100, target_used=100, sources=5000, sample=5000)
     tried = [scales.in_trials(each) for each in (ALONE, LOW, MIDDLE, FULL, POOLED)]
-    assert tried == pytest.approx([0, 0.01, 0.1, 1, 1])
+    assert tried == pytest.approx([0, 0.005, 0.1, 1, 1])
     assert tried == [scales.in_full(each) for each in (ALONE, LOW, MIDDLE, FULL, POOLED)]
 
 
 def test_sources_that_get_no_weight_leave_the_low_total_to_the_others():
-    assert 1000 * Scales.of(100, 100, 5000, 5000, trusted=0.2).in_full(LOW) == pytest.approx(50)
+    assert 1000 * Scales.of(100, 100, 5000, 5000, trusted=0.2).in_full(LOW) == pytest.approx(25)
 
 
 def test_a_billion_rows_get_the_total_that_was_tried_or_else_all_their_weight():
     scales = Scales.of(target=100, target_used=100, sources=1e9, sample=5000)
-    assert 1e9 * scales.in_full(LOW) == pytest.approx(1e9 * scales.in_trials(LOW)) == 50
+    assert 1e9 * scales.in_full(LOW) == pytest.approx(1e9 * scales.in_trials(LOW)) == 25
     assert 1e9 * scales.in_full(MIDDLE) == pytest.approx(500)
     assert scales.in_full(FULL) == scales.in_full(POOLED) == 1
 
