@@ -18,8 +18,16 @@ from lsss_dask.names import Names, is_numbered, listing
 _CATEGORY = "category of "
 
 
-def type_names(frame: Any, names: Sequence[str]) -> dict[str, str]:
-    """For `Schema.frame`."""
+def frame_schema(frame: Any, names: Sequence[str]) -> Schema:
+    """A schema that says only what the frame is like. `names` are the job's for its columns."""
+    numbered = all(
+        str(label) == name and not isinstance(label, str) and name.isdecimal()
+        for label, name in zip(frame.columns, names, strict=True)
+    )
+    return Schema(len(names), frame=_type_names(frame, names), numbered_frame=numbered)
+
+
+def _type_names(frame: Any, names: Sequence[str]) -> dict[str, str]:
     return {
         name: _CATEGORY + str(kind.categories.dtype) if _is_categorical(kind) else str(kind)
         for name, kind in zip(names, frame.dtypes, strict=True)
@@ -66,7 +74,7 @@ class _FrameAlignment:
             found = {i: frame.iloc[:, j].array for i, j in enumerate(self.sources) if j is not None}
             frame = pd.DataFrame(found, frame.index).reindex(columns=range(len(self.sources)))
         frame = frame.set_axis(_column_labels(self.schema), axis=1)
-        held = type_names(frame, list(types)).values()
+        held = _type_names(frame, list(types)).values()
         for name, own, wanted in zip(frame.columns, held, types.values(), strict=True):
             if own != wanted:
                 frame[name] = _like(frame[name], wanted)

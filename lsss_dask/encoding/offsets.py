@@ -4,8 +4,6 @@ import numpy as np
 
 from lsss_dask.arrays import Floats
 
-OFFSET_ROWS = 4096  # the first, which are looked at
-
 _FEWEST_STEPS = 1 << 12  # of float32, across the middle half of a column's values
 
 

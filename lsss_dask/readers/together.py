@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from lsss_dask.data.dataset import Block, Dataset
 from lsss_dask.data.matching import Matching, left_out_notes, match_columns
+from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.encoding.columns import Category
 from lsss_dask.encoding.dates.columns import Date
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.encoding.fitting import Contents, fit_encoder
-from lsss_dask.encoding.offsets import OFFSET_ROWS, offsets_of
+from lsss_dask.encoding.offsets import offsets_of
 from lsss_dask.encoding.text.columns import Code, Text
 from lsss_dask.names import listing
 from lsss_dask.readers.alignment import encoded_matrix, with_shared_schema
@@ -19,6 +20,8 @@ from lsss_dask.readers.reading import Reading
 
 if TYPE_CHECKING:
     from lsss_dask.readers.loading.table import OpenTable
+
+_FIRST_ROWS = 4096  # from which offsets and the types of frames are taken
 
 
 def read_together(
@@ -45,24 +48,27 @@ def read_together(
     else:
         encoder, notes = fit_encoder(matching, contents, named, how.missing)
         encoder = tables.completed(encoder, contents) if tables else encoder
-        if how.centre and 0 in matrices:
-            first = encoded_matrix(matrices[0], encoder, matching.by_name(0))
-            encoder = replace(encoder, offsets=_offsets(first, how))
-        elif how.centre and tables:
-            encoder = replace(encoder, offsets=tables.offsets(encoder))
 
+    def dataset(number: int, encoder: Encoder, framed: Schema | None) -> Dataset:
+        if tables and number not in matrices:
+            return tables.dataset(number, encoder, framed)
+        return encoded_matrix(matrices[number], encoder, matching.by_name(number))
+
+    first = dataset(0, encoder, framed)
+    if how.centre and not earlier and (offsets := _offsets(first, encoder, how)):
+        encoder = replace(encoder, offsets=offsets)
+        first = dataset(0, encoder, framed)
     open_width = not earlier and all(schema.open_width for _, schema in named)
     shared = replace(encoder.schema, open_width=open_width)
-    framed = tables.frame_schema(encoder) if tables and how.frames and not framed else framed
-    if how.frames and framed:
-        shared = replace(shared, frame=framed.frame, numbered_frame=framed.numbered_frame)
-    datasets = {i: encoded_matrix(d, encoder, matching.by_name(i)) for i, d in matrices.items()}
-    datasets |= tables.datasets(encoder, shared) if tables else {}
-    found, respelt = with_shared_schema([datasets[i] for i in range(len(opened))], shared)
-    if shared.frame:
-        from lsss_dask.data.user_frames import with_frames
+    own = [tables.frame_columns(i) if tables else ((), {}) for i in range(len(opened))]
+    if how.frames:
+        from lsss_dask.data.user_frames import frame_schema, with_frames
 
-        own = [tables.frame_columns(i) if tables else ((), {}) for i in range(len(found))]
+        framed = framed or frame_schema(_first_rows(first, how).frame, own[0][0])
+        shared = replace(shared, frame=framed.frame, numbered_frame=framed.numbered_frame)
+    others = [dataset(i, encoder, shared) for i in range(1, len(opened))]
+    found, respelt = with_shared_schema([first, *others], shared)
+    if how.frames:
         found = [with_frames(d, *each, how.complete) for d, each in zip(found, own, strict=True)]
     told = (*found[0].notes, *_notes(encoder, matching), *notes, *respelt)
     return encoder, [replace(found[0], notes=tuple(dict.fromkeys(told))), *found[1:]]
@@ -80,19 +86,19 @@ def _in_matrices(matrices: Mapping[int, Dataset], matching: Matching) -> dict[st
     return found
 
 
-def _offsets(data: Dataset, how: Reading) -> dict[int, float]:
-    if data.schema.sparse or (data.row_bytes <= 4 * data.schema.n_features and data.checked):
-        return {}
-    block = Block(data.part(0, stop := min(data.n_rows, OFFSET_ROWS)), 0, stop)
+def _offsets(data: Dataset, encoder: Encoder, how: Reading) -> dict[int, float]:
+    single = data.checked and data.row_bytes <= 4 * encoder.width
+    return {} if encoder.sparse or single else offsets_of(_first_rows(data, how).X)
+
+
+def _first_rows(data: Dataset, how: Reading) -> Rows:
+    """Read by a worker, if they are part of a larger file or store."""
+    block = Block(data.part(0, stop := min(data.n_rows, _FIRST_ROWS)), 0, stop)
     if data.location is None or data.n_rows == stop:
-        return _offsets_in(block)
+        return block.load()
     from lsss_dask.readers.loading.workers import Workers
 
-    return next(Workers(how.client).map(_offsets_in, [block], data.location))
-
-
-def _offsets_in(block: Block) -> dict[int, float]:
-    return offsets_of(block.load().X)
+    return next(Workers.of(how).map(Block.load, [block], data.location))
 
 
 def _notes(encoder: Encoder, matching: Matching) -> list[str]:

@@ -13,16 +13,12 @@ from lsss_dask.encoding.columns import Number
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.encoding.fitting import Contents
 from lsss_dask.encoding.kinds import Sample
-from lsss_dask.encoding.offsets import OFFSET_ROWS, offsets_of
 from lsss_dask.encoding.words import MOST_CATEGORIES
 from lsss_dask.errors import InputError
 from lsss_dask.names import Names, list_of
 from lsss_dask.readers.loading import judging, preparing
-from lsss_dask.readers.loading.reader import RowReader
-from lsss_dask.readers.loading.row_groups import is_single
 from lsss_dask.readers.loading.table import OpenTable
 from lsss_dask.readers.reading import Reading
-from lsss_dask.readers.tables.parquet import ParquetTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,36 +78,19 @@ class JobTables:
             keys |= {role: n for role, n in {"label": each.label, "group": each.group}.items() if n}
         return replace(encoder, roles={**keys, **encoder.roles})
 
-    def offsets(self, encoder: Encoder) -> dict[int, float]:
-        """From the first input's first rows."""
-        first, reader = self.tables[0], self._reader(0, encoder, None)
-        if encoder.sparse or (
-            isinstance(first.stored, ParquetTable) and is_single(first.stored, reader)
-        ):
-            return {}
-        plain = replace(reader, frames=replace(reader.frames, names=()))
-        return offsets_of(first.head(plain, OFFSET_ROWS, self.how).X)
-
-    def frame_schema(self, encoder: Encoder) -> Schema:
-        """Describes the first input's frames, which all others' must be like."""
-        from lsss_dask.data.user_frames import type_names
-
-        reader = self._reader(0, encoder, None)
-        names, frame = reader.frames.names, self.tables[0].head(reader, OFFSET_ROWS, self.how).frame
-        numbered = all(
-            str(label) == name and not isinstance(label, str) and name.isdecimal()
-            for label, name in zip(frame.columns, names, strict=True)
-        )
-        return Schema(encoder.width, frame=type_names(frame, names), numbered_frame=numbered)
-
     def frame_columns(self, number: int) -> tuple[Sequence[str], Mapping[str, str]]:
         """The columns of an input's own frames, and its names for the job's. A matrix has none."""
         if number not in self.tables:
             return (), {}
         return preparing.frame_columns(self.tables[number], self.how), self.own[number]
 
-    def datasets(self, encoder: Encoder, shared: Schema) -> dict[int, Dataset]:
-        return {i: t.dataset(self._reader(i, encoder, shared)) for i, t in self.tables.items()}
+    def dataset(self, number: int, encoder: Encoder, framed: Schema | None) -> Dataset:
+        """`framed` describes the job's frames, if those are settled yet."""
+        table, own = self.tables[number], self._own(number, encoder.names)
+        forms, place = self._time_forms[table.name], number if self.training else None
+        return table.dataset(
+            preparing.reader_of(table, own, encoder, forms, framed, place, self.how)
+        )
 
     def _kinds(self, encoder: Encoder, contents: Mapping[str, Contents]) -> dict[str, str]:
         """What each column holds or why it is left out, in the order of the first table."""
@@ -129,11 +108,6 @@ class JobTables:
             )
             for i, table in self.tables.items()
         ]
-
-    def _reader(self, number: int, encoder: Encoder, shared: Schema | None) -> RowReader:
-        table, own = self.tables[number], self._own(number, encoder.names)
-        forms, identity = self._time_forms[table.name], number if self.training else None
-        return preparing.reader_of(table, own, encoder, forms, shared, identity, self.how)
 
     def _own(self, number: int, wanted: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
         """Also of the columns that were left out when the inputs were matched."""

@@ -90,18 +90,10 @@ def frame_columns(table: OpenTable, how: Reading) -> tuple[str, ...]:
 def _identifiers(table: OpenTable, features: Collection[str]) -> tuple[str, ...]:
     """The columns by which the user will know a row's prediction."""
     used, subject = {*features, *table.roles.keys}, table.roles.roles.get("subject")
-    return tuple(
-        name
-        for name in table.table.names
-        if name == subject
-        or (
-            not _is_index(name)
-            and (
-                table.left_out.get(name) in IDENTIFYING
-                or (is_identifier_name(name) and name not in used)
-            )
-        )
-    )
+    judged = {name for name, why in table.left_out.items() if why in IDENTIFYING}
+    named = {name for name in table.table.names if is_identifier_name(name) and name not in used}
+    found = {subject, *(name for name in judged | named if not _is_index(name))}
+    return tuple(name for name in table.table.names if name in found)
 
 
 def _is_index(name: str) -> bool:

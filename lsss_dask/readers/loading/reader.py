@@ -61,7 +61,7 @@ class RowReader:
             import pandas as pd
 
             ids = cells.select(self.identifiers).to_pandas(types_mapper=pd.ArrowDtype)
-            rows = rows.assign(identifiers=ids.reindex(range(len(rows))))
+            rows = rows.assign(identifiers=ids)
         return replace(rows, frame=self.frames(cells)) if self.frames.names else rows
 
     def all_rows(self, table: MemoryTable, first_row: int = 0) -> Rows:
@@ -83,11 +83,9 @@ class RowReader:
         rows = replace(rows, X=features, start=first_row)
         if own and self.identifiers is not None:
             rows = rows.assign(identifiers=own.select(self.identifiers))
-        return (
-            replace(rows, frame=own.select(self.frames.names))
-            if own and self.frames.names
-            else rows
-        )
+        if own and self.frames.names:
+            rows = replace(rows, frame=own.select(self.frames.names))
+        return rows
 
     def _rows(self, cells: Any, first_row: int) -> tuple[Rows, Any]:
         """Without their frames; and the cells of those that count."""

@@ -15,10 +15,8 @@ from lsss_dask.data.dataset import Dataset, keys_only
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.data.times import time_forms
-from lsss_dask.encoding.numbers import fits_float32
 from lsss_dask.errors import InputError
 from lsss_dask.readers.loading import footers
-from lsss_dask.readers.loading.reader import RowReader
 from lsss_dask.readers.loading.sampling import spread_out
 from lsss_dask.readers.loading.survey import Survey, Surveyor
 from lsss_dask.readers.loading.workers import Workers
@@ -134,12 +132,6 @@ class ParquetDataset(Dataset):
                     return
             if at != span.stop:
                 raise InputError(f"{self.name} changed while it was read")
-
-
-def is_single(table: ParquetTable, reader: RowReader) -> bool:
-    """Whether float32 holds all of the table's features."""
-    types = (table.field(name).type for name in reader.numbers)
-    return not reader.encoder.offsets and all(map(fits_float32, types))
 
 
 def survey_row_groups(

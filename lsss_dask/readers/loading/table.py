@@ -5,7 +5,7 @@ open ─► hold it, if it is small ─► sample ─► copy it, if workers can
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import pyarrow as pa
@@ -14,12 +14,12 @@ from lsss_dask.data.dataset import Dataset, as_column, check_shapes, in_memory
 from lsss_dask.data.matching import with_lists
 from lsss_dask.data.origin import Origin
 from lsss_dask.data.roles import as_role
-from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import GROUP, LABEL, UNWANTED, Schema
 from lsss_dask.encoding.batch import Identity
 from lsss_dask.encoding.cells import is_text
 from lsss_dask.encoding.kinds import Evidence, Sample, evidence_of
 from lsss_dask.encoding.lossless import ReadAs
+from lsss_dask.encoding.numbers import fits_float32
 from lsss_dask.errors import InputError
 from lsss_dask.labels import MOST_NAMES, in_order
 from lsss_dask.names import is_numbered
@@ -27,7 +27,7 @@ from lsss_dask.readers import formats
 from lsss_dask.readers.loading import footers
 from lsss_dask.readers.loading.copying import Copier
 from lsss_dask.readers.loading.reader import RowReader
-from lsss_dask.readers.loading.row_groups import ParquetDataset, is_single, survey_row_groups
+from lsss_dask.readers.loading.row_groups import ParquetDataset, survey_row_groups
 from lsss_dask.readers.loading.sampling import sample_of
 from lsss_dask.readers.loading.survey import Survey, Surveyor
 from lsss_dask.readers.loading.workers import Workers
@@ -173,13 +173,6 @@ class OpenTable:
             raise InputError(f"{self.name} has no rows{lack}{hint}")
         return replace(self, survey=survey)
 
-    def head(self, reader: RowReader, n_rows: int, how: Reading) -> Rows:
-        """Its first rows."""
-        if isinstance(self.stored, MemoryTable):
-            return reader.all_rows(self.stored.rows(slice(n_rows)))
-        read = partial(_first_rows, reader, n_rows)
-        return next(Workers.of(how).map(read, parts.split(self.stored)[:1], str(self.location)))
-
     def dataset(self, reader: RowReader) -> Dataset:
         data, survey = self._dataset(reader), self.survey
         self.require_unchanged()
@@ -202,8 +195,9 @@ class OpenTable:
 
     def _dataset(self, reader: RowReader) -> Dataset:
         if isinstance(self.stored, ParquetTable):
-            row_bytes = reader.encoder.width * (4 if is_single(self.stored, reader) else 8)
-            counts = self.survey.counts
+            types = (self.stored.field(name).type for name in reader.numbers)
+            single = not reader.encoder.offsets and all(map(fits_float32, types))
+            counts, row_bytes = self.survey.counts, reader.encoder.width * (4 if single else 8)
             return ParquetDataset.of(self.stored, str(self.location), counts, reader, row_bytes)
         assert isinstance(self.stored, MemoryTable)
         rows, numbers = reader.all_rows(self.stored), None
@@ -224,7 +218,3 @@ class OpenTable:
             return surveyor(self.stored)
         workers, location = Workers.of(how), str(self.location)
         return survey_row_groups(self.stored, location, surveyor, workers, how.every_word)
-
-
-def _first_rows(reader: RowReader, n_rows: int, table: Table) -> Rows:
-    return reader(parts.first_rows(table, reader.needs, n_rows), 0)
