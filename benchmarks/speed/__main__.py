@@ -14,6 +14,7 @@ import feature_cases
 import headline_cases
 import kernel_cases
 import python_cases
+import serving_cases
 from workloads import Workshop
 
 
@@ -31,6 +32,7 @@ SECTIONS = {
     "cores": cluster_estimate.report,
     "kernel": kernel_cases.report,
     "python": python_cases.report,
+    "serving": serving_cases.report,
     "commands": command_cases.report,
     "scaling": command_cases.report_scaling,
     "planning": command_cases.report_planning,

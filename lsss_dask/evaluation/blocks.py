@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Any
@@ -41,7 +41,7 @@ def merged(parts: Sequence[Findings]) -> Findings:
 
     summed = ("n_rows", "n_unlabelled", "n_unknown", "totals", "histograms", "oddities")
     return Findings(
-        sample=Rows.stack([part.sample for part in parts]),
+        sample=Rows.stack([part.sample for part in parts if len(part.sample)] or [parts[0].sample]),
         site_sizes=dict(reduce(add, (Counter(part.site_sizes) for part in parts))),
         **{name: total(name) for name in summed},
     )
@@ -57,55 +57,59 @@ class Evaluating:
         return merged([self._of_piece(rows, block.data) for rows in block])
 
     def _of_piece(self, rows: Rows, data: Dataset) -> Findings:
-        predictor, (y, n_unlabelled) = self.predictor, self._labels(rows.y, data.name)
-        predictions, known = predictor.predictions(rows), ~np.isnan(y)
-        weights = known * (1.0 if rows.weights is None else rows.weights)
-        y = np.nan_to_num(y).astype(np.intp if predictor.classes else float)
-        scored = predictions
-        if self.metric == "balanced_accuracy":
-            scored = np.eye(predictions.shape[1])[predictor.decisions(rows, predictions)]
-
-        sites = None if rows.groups is None else Coded.of(rows.groups, data.name).compact()
-        strata = np.zeros(len(y), np.intp) if sites is None else sites.places.astype(np.intp)
-        sizes = np.bincount(strata[weights > 0]).tolist()
-        if predictor.classes:
-            strata = strata * len(predictor.classes) + y
-        places, chances = drawn(rows.start, strata, data.n_rows, predictions.shape[1])
-        places, chances = (each[weights[places] > 0] for each in (places, chances))
-        extra = {
-            role: rows.extra[role][places] for role in ("subject", "time") if role in rows.extra
-        }
-        sample = Rows(scored[places], y[places], extra).assign(
-            group=sites and sites[places],
-            weight=weights[places] / chances,
-            chance=chances,
-            **self._outcomes(rows[places], predictions[places], y[places]),
+        predictor, lookout = self.predictor, self.predictor.lookout
+        y, n_unlabelled = self._labels(rows.y, data.name)
+        known = ~np.isnan(y)
+        rows = replace(rows, y=np.nan_to_num(y).astype(np.intp if predictor.classes else float))
+        rows = rows.assign(
+            weight=known * (1.0 if rows.weights is None else rows.weights),
+            group=None if rows.groups is None else Coded.of(rows.groups, data.name).compact(),
         )
-        marginals, lookout = predictor.ranges and predictor.ranges.marginals, predictor.lookout
+        predictions = predictor.predictions(rows)
+        marginals = predictor.ranges.marginals if predictor.ranges else None
+        looked_at = lookout.looked_at(rows, data.n_rows)
         return Findings(
-            int(np.count_nonzero(weights)),
-            n_unlabelled,
-            len(y) - int(known.sum()) - n_unlabelled,
-            Totals.of(self.metric, scored, y, weights),
-            sample,
-            {str(s): n for s, n in zip(sites.values, sizes, strict=False) if n and s is not None}
-            if sites
-            else {},
-            marginals.count(lookout.looked_at(rows, data.n_rows)) if marginals else np.zeros(0),
-            lookout.count(rows, data.n_rows),
+            n_rows=int(np.count_nonzero(rows.weights)),
+            n_unlabelled=n_unlabelled,
+            n_unknown=len(y) - int(known.sum()) - n_unlabelled,
+            totals=Totals.of(self.metric, self._scored(rows, predictions), rows.y, rows.weights),
+            sample=self._sample(rows, predictions, data.n_rows),
+            site_sizes=_site_sizes(rows),
+            histograms=marginals.count(looked_at) if marginals else np.zeros(0),
+            oddities=lookout.count(rows, data.n_rows),
         )
 
-    def _outcomes(self, rows: Rows, predictions: Floats, y: Any) -> dict[str, Any]:
+    def _scored(self, rows: Rows, predictions: Floats) -> Floats:
+        """Return what the metric is of: for an accuracy, the model's decisions."""
+        if self.metric != "balanced_accuracy":
+            return predictions
+        return np.eye(predictions.shape[1])[self.predictor.decisions(rows, predictions)]
+
+    def _sample(self, rows: Rows, predictions: Floats, n_rows: int) -> Rows:
+        strata = np.zeros(len(rows), np.intp)
+        if rows.groups is not None:
+            strata += rows.groups.places
+        if self.predictor.classes:
+            strata = strata * len(self.predictor.classes) + rows.y
+        places, chances = drawn(rows.start, strata, n_rows, predictions.shape[1])
+        counted = rows.weights[places] > 0
+        rows, predictions = rows[places[counted]], predictions[places[counted]]
+        chances = chances[counted]
+        if not len(rows):
+            return Rows(predictions)
+        sample = Rows(self._scored(rows, predictions), rows.y, rows.extra)
+        outcomes = self._outcomes(rows, predictions)
+        return sample.assign(weight=rows.weights / chances, chance=chances, **outcomes)
+
+    def _outcomes(self, rows: Rows, predictions: Floats) -> dict[str, Floats]:
         """Return what was predicted and observed, for calibration; and which intervals held."""
         if len(self.predictor.classes) > 2:
-            is_right = predictions.argmax(axis=1) == y
+            is_right = predictions.argmax(axis=1) == rows.y
             return {"predicted": predictions.max(axis=1), "observed": is_right.astype(float)}
-        found = {"predicted": predictions[:, -1], "observed": y.astype(float)}
+        found = {"predicted": predictions[:, -1].copy(), "observed": rows.y.astype(float)}
         if self.level is not None:
-            found["covered"] = np.zeros(0)
-            if len(rows):
-                lower, upper = self.predictor.bounds(rows, predictions, level=self.level).T
-                found["covered"] = ((lower <= y) & (y <= upper)).astype(float)
+            lower, upper = self.predictor.bounds(rows, predictions, level=self.level).T
+            found["covered"] = ((lower <= rows.y) & (rows.y <= upper)).astype(float)
         return found
 
     def _labels(self, y: Any, name: str) -> tuple[Floats, int]:
@@ -128,3 +132,11 @@ class Evaluating:
         spellings = (folded, labels.canonical, lambda label: labels.as_written(str(label)))
         classes = list(enumerate(self.predictor.classes))
         return {spell(label): code for spell in spellings for code, label in classes}
+
+
+def _site_sizes(rows: Rows) -> dict[str, int]:
+    if (sites := rows.groups) is None:
+        return {}
+    sizes = np.bincount(sites.places[rows.weights > 0], minlength=len(sites.values)).tolist()
+    named = zip(sites.values, sizes, strict=True)
+    return {str(site): size for site, size in named if size and site is not None}

@@ -22,7 +22,7 @@ def drawn(start: int, strata: Ints, n_rows: int, n_outputs: int) -> tuple[Ints, 
     A stratum that is rare in the piece, such as a small site or class, is drawn more often.
     """
     rate, counts = min(_ROWS, _CELLS // n_outputs) / n_rows, np.bincount(strata)
-    even = len(strata) / max(np.count_nonzero(counts), 1)
+    even = len(strata) / int(np.count_nonzero(counts))
     chances = (rate * np.maximum(even / counts.clip(1), 1)).clip(max=1)[strata]
     keys = row_keys(start, start + len(strata), 0, "evaluation") >> np.uint64(11)
     rows = np.flatnonzero(keys < chances * 2.0**53)

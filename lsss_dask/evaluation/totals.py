@@ -26,6 +26,7 @@ class Totals:
     def of(cls, metric: str, predictions: Floats, y: Any, weights: Floats) -> Self:
         weight = float(weights.sum())
         mean = float(weights @ y) / (weight or 1)
+        sums: Any
         if metric in _RANKING:
             sums = _histograms(predictions, y, weights)
         elif metric == "balanced_accuracy":
@@ -66,7 +67,7 @@ def _histograms(predictions: Floats, y: Ints, weights: Floats) -> Floats:
     cells = places.clip(0, n_bins - 1).astype(np.intp)
     cells += (2 * np.arange(len(classes)) + (y[:, None] == classes)) * n_bins
     sums = np.bincount(cells.ravel(), np.repeat(weights, len(classes)), 2 * len(classes) * n_bins)
-    return sums.reshape(len(classes), 2, n_bins)
+    return np.asarray(sums, float).reshape(len(classes), 2, n_bins)
 
 
 def _ranking(metric: str, histogram: Floats) -> float:

@@ -15,7 +15,7 @@ from lsss_dask.export.finding import found_again, places_of, require_unchanged
 from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.export.originals import Original, opened
 from lsss_dask.export.writing.destination import FOLDER, Destination
-from lsss_dask.export.writing.encoding import Written
+from lsss_dask.export.writing.encoding import Encoding, Written
 from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.scratch import Scratch
 from lsss_dask.store.files import PathLike
@@ -55,6 +55,7 @@ def _write(
     origins = {each.given.origin for each in originals}
     require_apart(destination.location, [origin.location for origin in origins if origin])
     layout: Any
+    encoding: Encoding
     if destination.suffix == ".zarr":
         from lsss_dask.export.rows_store import RowsStore
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from typing import Any
 
@@ -56,7 +56,8 @@ class Original:
     def dtype(self) -> np.dtype[Any]:
         """Of a data set's features, as the user gave them."""
         assert isinstance(self.source, Dataset)
-        return np.dtype(self.source.schema.uncentred(self._first_row.X).dtype)
+        dtype: np.dtype[Any] = self.source.schema.uncentred(self._first_row.X).dtype
+        return dtype
 
     @cached_property
     def classes(self) -> set[Label]:
@@ -79,10 +80,9 @@ class Original:
         ranges, held = spans(data.n_rows, rows), isinstance(data, MemoryDataset)
         numbers = [data.row_numbers(*span) if held else None for span in ranges]
         blocks = graph.blocks(data, rows) if graph else [Block(data, *span) for span in ranges]
-        return [
-            (Task(None, MatrixBlock, *each) if graph else MatrixBlock(*each), stop - start)
-            for (start, stop), *each in zip(ranges, blocks, numbers, expected, strict=False)
-        ]
+        made: Any = partial(Task, None, MatrixBlock) if graph else MatrixBlock
+        sizes = (stop - start for start, stop in ranges)
+        return list(zip(map(made, blocks, numbers, expected), sizes, strict=True))
 
     def tasks(self, graph: Graph | None) -> list[tuple[Any, ...]]:
         """Return for each block: itself, the chooser and its marks."""

@@ -38,7 +38,8 @@ class ModelParts:
         """Return rows x (columns, then the base). `classes` has each row's; 0 for numbers."""
         step = min(max(_CELLS_AT_ONCE // X.shape[1], 1), _MOST_ROWS)
         pieces = (np.s_[first : first + step] for first in range(0, X.shape[0], step))
-        return np.vstack([self._of_piece(X[rows], classes[rows]) for rows in pieces]) + self._shift
+        parts = np.vstack([self._of_piece(X[rows], classes[rows]) for rows in pieces])
+        return np.asarray(parts + self._shift)
 
     def _of_piece(self, X: Matrix, classes: Ints) -> Floats:
         margins, guide = self._model.margins(X), self._model.margin(X)[:, self._usual.shape[1] :]
