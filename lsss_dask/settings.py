@@ -23,7 +23,7 @@ MANY_CLASSES = 32  # beyond which trees for each class cost too much
 DEFAULT_RULE = "auto"
 DEFAULT_EPSILON = 0.2
 DEFAULT_SAMPLE_ROWS = 500_000
-DEFAULT_MAX_SHARE = 0.2
+PAPER_MAX_SHARE = 0.2
 DEFAULT_REFERENCE_ROWS = 1024
 
 COMPARED = (
@@ -78,7 +78,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class ClipSettings:
-    max_share: float = DEFAULT_MAX_SHARE
+    max_share: float = PAPER_MAX_SHARE  # 1 is no limit, and only for rule auto
     count: int | None = None
     one_by_one: bool = False
     ignore_labels: bool = False
@@ -100,8 +100,10 @@ class ClipSettings:
             require_choice(f"for {self.task}, metric", self.metric, METRICS_OF[self.task])
         if self.rule == "auto" and (self.count is not None or self.ignore_labels):
             raise InputError("count and ignore_labels go with rule paper, not with rule auto")
-        if not (isinstance(self.max_share, Real) and 0 <= self.max_share < 1):
-            raise InputError(f"max_share must be at least 0 and below 1; got {self.max_share!r}")
+        if not (isinstance(self.max_share, Real) and 0 <= self.max_share <= 1):
+            raise InputError(f"max_share must be from 0 to 1; got {self.max_share!r}")
+        if self.rule == "paper" and self.max_share == 1:
+            raise InputError("max_share must be below 1 with rule paper")
         if self.count is not None:
             require_whole("count", self.count, 0)
         require_whole("reference_rows", self.reference_rows, 64, 1 << 14)

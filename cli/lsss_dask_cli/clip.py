@@ -24,10 +24,10 @@ from lsss_dask_cli.table_options import table_options
 @target_options.metric_option
 @click.option(
     "--max-share",
-    default=settings.DEFAULT_MAX_SHARE,
-    show_default=True,
+    type=float,
     metavar="SHARE",
-    help="The most that any source may lose.",
+    help="The most that any source may lose.  "
+    f"[default: as much as is faulty; {settings.PAPER_MAX_SHARE} with rule paper]",
 )
 @click.option(
     "--count", type=int, metavar="N", help="Remove this many rows, those that stand out most."
@@ -49,7 +49,7 @@ from lsss_dask_cli.table_options import table_options
 @options.cluster_options
 @options.json_option
 def clip(sources: tuple[str, ...], **rest: Any) -> None:
-    """Remove the rows that are one source's quirks, if that helps.
+    """Find faulty sources and rows, and remove them if that helps.
 
     Give two or more sources, or one with --group. Each is a Zarr group or a table file.
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Floats, Ints
-from lsss_dask.clipping.scoring import SpuriousnessModel
+from lsss_dask.clipping.scoring import RowJudge
 from lsss_dask.data.dataset import Block
 from lsss_dask.data.sources import SourceInput
 from lsss_dask.divergence import ranking
@@ -45,20 +45,20 @@ class Removals:
     removed: Ints  # by (source, class)
 
 
-def assess(model: SpuriousnessModel, block: Block, part: SourceInput) -> Assessed:
+def assess(judge: RowJudge, block: Block, part: SourceInput) -> Assessed:
     n = block.stop - block.start
     spuriousness, slots, sources = (np.empty(n, dtype) for dtype in ("f4", "i8", "i2"))
     for rows in block:
         span = slice(rows.start - block.start, rows.stop - block.start)
-        strata = model.strata_of(part, rows)
-        spuriousness[span], slots[span] = model.assess(part, rows, strata)
-        sources[span] = strata // len(model.sample.strata)
+        encoded, strata = judge.stratified(part, rows)
+        spuriousness[span], slots[span] = judge.assess(part, encoded, strata)
+        sources[span] = strata // len(judge.sample.strata)
     return Assessed(SlotCounts.of(slots), AssessedRows(block.start, spuriousness, slots, sources))
 
 
-def count_removals(model: SpuriousnessModel, blocks: Sequence[Assessed]) -> Removals:
+def count_removals(judge: RowJudge, blocks: Sequence[Assessed]) -> Removals:
     tallies = [block.tally for block in blocks]
-    sample = model.sample
+    sample = judge.sample
     return Removals(*ranking.count_removals(tallies, sample.limits, sample.references.sizes))
 
 

@@ -19,7 +19,7 @@ from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.roles import take_arrays
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
-from lsss_dask.settings import DEFAULT_MAX_SHARE, DEFAULT_REFERENCE_ROWS, ClipSettings
+from lsss_dask.settings import DEFAULT_REFERENCE_ROWS, PAPER_MAX_SHARE, ClipSettings
 from lsss_dask.store.files import PathLike
 
 _KEYWORDS = (*vars(ClipSettings()), "groups", "protect", "out", "overwrite", "client", "progress")
@@ -35,7 +35,7 @@ def clip(
     rule: str | None = None,
     task: str | None = None,
     metric: str | None = None,
-    max_share: float = DEFAULT_MAX_SHARE,
+    max_share: float | None = None,
     count: int | None = None,
     protect: Any = (),
     one_by_one: bool = False,
@@ -45,10 +45,11 @@ def clip(
     progress: bool | None = None,
     **reading: Any,
 ) -> Clipping:
-    """Remove the rows that are peculiar to their source, if that helps a source left out.
+    """Remove the rows whose labels contradict the other sources, if that helps a source left out.
 
-    The score is that of Barnes, Gisolfi, Fiterau and Dubrawski, "Leveraging Common Structure to
-    Improve Prediction across Related Datasets", 2015.
+    Wide regions and whole sources are found by the consensus of the others. Clusters are found by
+    the score of Barnes, Gisolfi, Fiterau and Dubrawski, "Leveraging Common Structure to Improve
+    Prediction across Related Datasets", 2015.
 
     Parameters
     ----------
@@ -60,11 +61,12 @@ def clip(
     groups
         For one data set, the source of each row.
     rule
-        "auto" removes rows that stand out and contradict the others, and only if that helps;
+        "auto" removes regions and clusters that contradict the others, and only if that helps;
         without labels it cannot tell, and keeps all. "paper" removes all rows that stand out.
         The default is "auto", or "paper" with `count`, `one_by_one` or `ignore_labels`.
     max_share
-        The largest share of its rows that any source may lose.
+        The largest share of its rows that any source may lose. By default "paper" takes up to a
+        fifth, and "auto" as much as is faulty.
     count
         Remove this many rows in all, those that stand out most.
     protect
@@ -128,12 +130,17 @@ def plan_clip(
     return build(given, request, described)
 
 
-def _settings(rule: str | None = None, **others: Any) -> ClipSettings:
+def _settings(
+    rule: str | None = None, max_share: float | None = None, **others: Any
+) -> ClipSettings:
     """Options that only the paper's procedure has choose it."""
     papers = (
         others.get("count") is not None or others.get("one_by_one") or others.get("ignore_labels")
     )
-    return ClipSettings(rule=rule or ("paper" if papers else "auto"), **others)
+    rule = rule or ("paper" if papers else "auto")
+    if max_share is None:
+        max_share = PAPER_MAX_SHARE if rule == "paper" else 1
+    return ClipSettings(rule=rule, max_share=max_share, **others)
 
 
 def _unused(given: ClipInputs, settings: ClipSettings) -> Iterator[str]:

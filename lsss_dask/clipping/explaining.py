@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from lsss_dask.arrays import Bools
 from lsss_dask.clipping.sample import ScoredSample
-from lsss_dask.clipping.scoring import SpuriousnessModel
 from lsss_dask.clipping.summary import shown_names
 from lsss_dask.data.rows import Rows
 from lsss_dask.divergence.references import rows_by_value
@@ -34,10 +34,11 @@ def leaks_in(sample: ScoredSample, label: str | None) -> tuple[Leak, ...]:
 
 
 def rules_for(
-    sample: ScoredSample, model: SpuriousnessModel, label: str | None
+    sample: ScoredSample, removed: Bools, label: str | None
 ) -> Sequence[tuple[Rule, ...]]:
+    """Return for each source short rules that describe its `removed` references."""
     references, rows, terms = sample.references, _as_given(sample), _terms(sample, label)
-    removed, weights, n_sources = ~model.removal.kept, references.weights, len(sample.names)
+    weights, n_sources = references.weights, len(sample.names)
     losses = np.bincount(references.sources, weights * removed)
     described = np.argsort(-losses, kind="stable")[:_MOST_DESCRIBED]
     describe = partial(rules, terms=terms, fate="removed", n_sources=n_sources)

@@ -23,7 +23,7 @@ _IN_JSON = (
     *("names", "n_rows", "n_removed", "source_rows", "source_removed", "protected", "capped"),
     *("classes", "class_rows", "class_removed", "divergence_before", "divergence_after"),
     *("pairs_before", "pairs_after", "curve_removed", "curve_divergence"),
-    *("task", "metric", "gains", "n_standing_out", "n_contradicting"),
+    *("task", "metric", "gains", "faults", "n_standing_out", "n_contradicting"),
     *("differences", "dropped", "leaks"),
     *("settings", "notes", "verdict", "out"),
 )

@@ -1,23 +1,24 @@
 """The sampled rows, placed in one space and put through the paper's greedy removal."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Bools, Ints, Label
+from lsss_dask.arrays import Bools, Floats, Ints, Label
 from lsss_dask.clipping.inputs import protected_sources, require_sources
 from lsss_dask.clipping.strata import Stratifier
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sample
 from lsss_dask.data.schema import Schema
-from lsss_dask.divergence.greedy import Limits, Removal, remove_greedily
+from lsss_dask.divergence.greedy import Limits, Removal, remove_greedily, within_limits
 from lsss_dask.divergence.references import References
 from lsss_dask.divergence.space import Space
 from lsss_dask.divergence.spuriousness import FEWEST_ROWS, StratumScorer, stratum_scorers
 from lsss_dask.errors import InputError
-from lsss_dask.settings import ClipSettings
+from lsss_dask.settings import PAPER_MAX_SHARE, ClipSettings
 from lsss_dask.tasks.task import Task
 
 
@@ -63,14 +64,37 @@ class ScoredSample:
     protected: list[int]
     greedy: Removal
 
-    @property
+    @cached_property
+    def weights(self) -> Floats:
+        """For models: the user's own, with each source's classes restored to their true shares."""
+        sources, weights = self.references.sources, self.references.weights
+        weights = weights * (np.bincount(sources) / np.bincount(sources, weights))[sources]
+        own = self.rows.weights
+        return weights if own is None else np.asarray(weights * own / own.mean())
+
+    @cached_property
     def standing_out(self) -> Bools:
         above: Bools = self.greedy.spuriousness > self.greedy.thresholds[self.references.sources]
-        return above
+        return above & np.isin(self.references.strata, list(self.scorers))
 
     @property
     def unprotected(self) -> Bools:
         return self.limits.quotas[self.references.sources] > 0
+
+    def rows_behind(self, references: Bools) -> int:
+        """Estimate the rows that these stand for, in the sources that are not protected."""
+        return round(float(self.references.weights[references & self.unprotected].sum()))
+
+    def within_limits(self, wanted: Bools) -> Bools:
+        """Mark as many of the wanted references as their sources may lose."""
+        going = within_limits(self.references, self.greedy.spuriousness, wanted, self.limits)
+        return np.isin(np.arange(len(wanted)), going)
+
+
+def thinned(wanted: Bools, most: int) -> Bools:
+    """Mark at most so many of the wanted references, with every stratum's share as it was."""
+    counts = np.cumsum(wanted) * min(most / max(wanted.sum(), 1), 1)
+    return np.diff(counts.astype(int), prepend=0) > 0
 
 
 def score_sample(sample: Sample, stratifier: Stratifier, request: ClipRequest) -> ScoredSample:
@@ -87,7 +111,11 @@ def score_sample(sample: Sample, stratifier: Stratifier, request: ClipRequest) -
             f"there are too few rows to compare: no class has {FEWEST_ROWS} rows in one source "
             f"and {FEWEST_ROWS} in the others"
         )
-    greedy = remove_greedily(references, scorers, limits, settings.one_by_one)
+    # The paper's premise is that most of a source is sound, so its procedure always has a limit.
+    usual = Limits.of(sample.sizes.sum(axis=1), PAPER_MAX_SHARE, protected, None)
+    greedy = remove_greedily(
+        references, scorers, limits if settings.max_share < 1 else usual, settings.one_by_one
+    )
     task, rows = stratifier.task(sample, settings.metric), sample.rows
     if task and task.n_classes:
         rows = replace(rows, y=rows.extra["stratum"])

@@ -1,15 +1,19 @@
 """Between the passes of clipping: settle what goes, and make a model that judges any row."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from dask.tokenize import tokenize
 
 from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.clipping.consensus import Consensus, Panels
+from lsss_dask.clipping.evidence import Evidence
+from lsss_dask.clipping.regions import Region
 from lsss_dask.clipping.sample import ScoredSample
-from lsss_dask.clipping.validation import RemovalEvidence
+from lsss_dask.clipping.suspects import Suspects
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.sources import SourceInput
+from lsss_dask.data.sources import SourceInput, places_in
 from lsss_dask.divergence.greedy import Removal, within_limits
 from lsss_dask.divergence.kernels import nearest_distances
 from lsss_dask.divergence.ranking import STAYS, RemovalOrder
@@ -18,16 +22,23 @@ from lsss_dask.errors import InputError
 
 
 @dataclass(frozen=True)
-class SpuriousnessModel:
-    """The one graph node that every block of the second pass, and every pair, depends on."""
+class RowJudge:
+    """The one graph node that every block of the last pass, and every pair, depends on.
+
+    Rows go in order of their score: in a faulty region the log odds of the fault, and elsewhere
+    their spuriousness.
+    """
 
     sample: ScoredSample  # without the references' features, for which their points stand
     removable: Bools | None  # of the references; None if any row that stands out may go
     removal: Removal
     order: RemovalOrder
     stamp: str
+    panels: Panels | None = None
+    regions: Mapping[int, tuple[Consensus, Region]] = field(default_factory=dict)  # by source
 
-    def strata_of(self, part: SourceInput, rows: Rows) -> Ints:
+    def stratified(self, part: SourceInput, rows: Rows) -> tuple[Rows, Ints]:
+        """Return the rows with their labels encoded, and the stratum of each."""
         numbers = []
         rows, classes = self.sample.stratifier(rows, part.name)
         pairs = (
@@ -37,64 +48,101 @@ class SpuriousnessModel:
         for (found, places), known in pairs:
             if not set(found) <= set(known):
                 raise InputError(f"{part.name} changed while it was being read; run the job again")
-            numbers.append(np.array([known.index(label) for label in found])[places])
-        strata: Ints = numbers[0] * len(self.sample.strata) + numbers[1]
-        return strata
+            numbers.append(places_in(known, found)[places])
+        encoded = Rows(rows.X, numbers[1] if rows.y is None else rows.y, start=rows.start)
+        return encoded, numbers[0] * len(self.sample.strata) + numbers[1]
 
     def assess(self, part: SourceInput, rows: Rows, strata: Ints) -> tuple[Floats, Ints]:
-        """Each row's spuriousness and slot. A reference keeps what it got in the sample."""
+        """Return each row's spuriousness and slot. A reference keeps what it got in the sample."""
         sample, sources = self.sample, strata // len(self.sample.strata)
         at = sample.rows.extra["row"] - (part.offset + rows.start)
         sampled = np.flatnonzero((at >= 0) & (at < len(strata)))
         at, unseen = at[sampled], np.delete(np.arange(len(strata)), at[sampled])
-        spuriousness, removable = np.zeros(len(strata)), np.ones(len(strata), bool)
+        (spuriousness, scores), removable = np.zeros((2, len(strata))), np.zeros(len(strata), bool)
         points = sample.space(rows.X[unseen]) if len(unseen) else np.empty(0)
-        for stratum, own in rows_by_value(strata[unseen]).items():
-            spuriousness[unseen[own]], removable[unseen[own]] = self._judge(points[own], stratum)
-        spuriousness[at] = self.removal.spuriousness[sampled]
-        if self.removable is not None:
-            removable[at] = self.removable[sampled]
-        ranks = self.order.ranks_at(spuriousness)
+        for stratum, places in rows_by_value(strata[unseen]).items():
+            own = unseen[places]
+            spuriousness[own] = scores[own] = self._spuriousness(points[places], stratum)
+            removable[own] = self._in_cluster(points[places], scores[own], stratum)
+            if stratum // len(sample.strata) in self.regions:
+                log_odds = self._log_odds(rows[own], points[places], stratum)
+                scores[own[log_odds > 0]], removable[own[log_odds > 0]] = (
+                    log_odds[log_odds > 0],
+                    True,
+                )
+        spuriousness[at] = sample.greedy.spuriousness[sampled]
+        removable[at] = (sample.standing_out if self.removable is None else self.removable)[sampled]
+        ranks = self.order.ranks_at(scores)
         ranks[at] = self.order.ranks[sampled]
-        removable &= spuriousness > self.removal.thresholds[sources]
-        removable &= np.isin(strata, list(sample.scorers)) & (sample.limits.quotas[sources] > 0)
+        removable &= sample.limits.quotas[sources] > 0
         slots = ranks * sample.references.sizes.size + strata
         return spuriousness, np.where(removable, slots, STAYS)
 
-    def _judge(self, points: Floats, stratum: int) -> tuple[Floats, Bools]:
-        """A row outside the sample may go if the nearest reference of its stratum may."""
-        references, scorer = self.sample.references, self.sample.scorers.get(stratum)
-        none = np.zeros(len(points), bool)
-        if scorer is None:
-            return np.zeros(len(points)), none
-        values = scorer.score(points, none, references.points, self.sample.greedy.kept)[1]
-        if self.removable is None:
-            return values, ~none
-        odd = values > self.removal.thresholds[stratum // references.n_classes]
+    def _spuriousness(self, points: Floats, stratum: int) -> Floats:
+        sample, none = self.sample, np.zeros(len(points), bool)
+        if (scorer := sample.scorers.get(stratum)) is None:
+            return np.zeros(len(points))
+        return scorer.score(points, none, sample.references.points, sample.greedy.kept)[1]
+
+    def _log_odds(self, rows: Rows, points: Floats, stratum: int) -> Floats:
+        panels, (model, region) = self.panels, self.regions[stratum // len(self.sample.strata)]
+        assert panels
+        if not panels.known.flat[stratum]:
+            return np.full(len(rows), -np.inf)
+        features = panels.gate_features(rows.X, points)
+        return region.log_odds(features, model.predict(rows.X), panels.labels(rows.y))
+
+    def _in_cluster(self, points: Floats, spuriousness: Floats, stratum: int) -> Bools:
+        """Mark the rows that stand out, if the nearest reference of their stratum may go."""
+        references = self.sample.references
+        odd: Bools = spuriousness > self.removal.thresholds[stratum // references.n_classes]
+        odd &= stratum in self.sample.scorers
+        if self.removable is None or not odd.any():
+            return odd
         members = references.members[stratum]
         goes = self.removable[members]
         if not goes.any():
-            return values, none
+            return np.zeros_like(odd)
         to_going, to_staying = (
             nearest_distances(points[odd], references.points[members[side]], 1)[:, 0]
             for side in (goes, ~goes)
         )
         odd[odd] = to_going < to_staying
-        return values, odd
+        return odd
 
 
-def fit_model(sample: ScoredSample, evidence: RemovalEvidence | None) -> SpuriousnessModel:
-    """With no evidence to weigh, the greedy removal stands, as in the paper."""
-    removal, removable, references = sample.greedy, None, sample.references
-    if evidence is not None:
-        removable = evidence.contradicting & evidence.favours_removal
-        order = within_limits(references, removal.spuriousness, removable, sample.limits)
-        removal = replace(removal, order=order, kept=~np.isin(np.arange(len(removable)), order))
+def papers_judge(sample: ScoredSample) -> RowJudge:
+    """The greedy removal stands, as in the paper."""
+    return _judge(sample, None, sample.greedy)
+
+
+def idle_judge(sample: ScoredSample) -> RowJudge:
+    """Without labels nothing shows that a row does harm, so all are kept."""
+    none = np.zeros(len(sample.rows), bool)
+    return _judge(sample, none, replace(sample.greedy, order=np.empty(0, np.intp), kept=~none))
+
+
+def tested_judge(
+    sample: ScoredSample, panels: Panels, suspects: Suspects, evidence: Evidence
+) -> RowJudge:
+    """The rows go whose removal passed the test."""
+    removable, scores, regions = evidence.removable, sample.greedy.spuriousness.copy(), {}
+    for each in suspects.blamed if evidence.regions_go else ():
+        assert each.model  # a region is always confirmed after the first round
+        regions[each.site] = each.model, each.region
+        scores[each.references[each.log_odds > 0]] = each.log_odds[each.log_odds > 0]
+    order = within_limits(sample.references, scores, removable, sample.limits)
+    kept = ~np.isin(np.arange(len(removable)), order)
+    judge = _judge(sample, removable, Removal(order, scores, kept, sample.greedy.thresholds))
+    return replace(judge, panels=panels, regions=regions)
+
+
+def _judge(sample: ScoredSample, removable: Bools | None, removal: Removal) -> RowJudge:
+    references = sample.references
     rows = Rows(sample.rows.X[:, :0].copy(), extra={"row": sample.rows.extra["row"]})
     stamp = tokenize(
         (sample.sources, sample.strata, sample.stratifier, rows.extra, sample.space),
         (references.points, references.strata, references.sizes),
-        (sample.request.settings, sample.limits, removable),
+        (sample.request.settings, sample.limits, removable, removal.spuriousness),
     )
-    order_of_all = RemovalOrder.of(removal)
-    return SpuriousnessModel(replace(sample, rows=rows), removable, removal, order_of_all, stamp)
+    return RowJudge(replace(sample, rows=rows), removable, removal, RemovalOrder.of(removal), stamp)

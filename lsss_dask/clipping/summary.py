@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.data.origin import Origin
@@ -13,6 +14,9 @@ from lsss_dask.report.verdict import shareable
 from lsss_dask.report.words import without_folder
 from lsss_dask.settings import ClipSettings
 
+REVERSED = -0.15  # the correlation with the consensus below which labels run against it
+UNRELATED = 0.25  # and the share of the usual correlation below which they ignore it
+
 
 @dataclass(frozen=True)
 class Gain:
@@ -22,6 +26,41 @@ class Gain:
     before: float  # the metric with all rows
     gain: float  # positive is better, whichever way the metric runs
     error: float  # the gain's standard error
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Mean labels, or shares of one class, over bins of what the other sources predict."""
+
+    expected: tuple[float, ...]
+    observed: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What the labels in a faulty region say, beside what the other sources teach."""
+
+    of_class: int | None  # the place in `classes` of the class that shares are of
+    observed: float  # the mean label, or that class's share
+    expected: float
+    agreement: float  # the correlation of the labels with what the others predict
+    usual_agreement: float  # the same at a typical other source
+    curve: Curve
+    usual_curve: Curve
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Rows of one source whose labels contradict the other sources."""
+
+    source: str
+    kind: Literal["source", "region", "cluster"]
+    #: A fault is disputed if too few sources agree with one another to say which is wrong.
+    outcome: Literal["removed", "kept", "disputed"]
+    n_rows: int  # estimated from the sample
+    conditions: tuple[str, ...]  # on the user's columns; most of the rows meet one
+    labels: Labels | None  # None for too few rows to quote
+    gain: Gain | None  # from removing these rows, once the other faults' are gone
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -58,6 +97,7 @@ class ClipSummary(ClipDescription):
     task: str = "classification"
     metric: str | None = None  # of the gains
     gains: tuple[Gain, ...] = ()
+    faults: tuple[Fault, ...] = ()  # the largest first
     n_standing_out: int | None = None  # this and the next are estimated from the sample
     n_contradicting: int | None = None
     differences: tuple[tuple[Difference, ...], ...] = ()  # by source, from the other sources

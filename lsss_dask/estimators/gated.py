@@ -14,7 +14,6 @@ from lsss_dask.errors import InputError
 from lsss_dask.estimators.arguments import seed_of
 from lsss_dask.estimators.base import OnTables, estimator_has
 from lsss_dask.models.learner import Trained
-from lsss_dask.settings import DEFAULT_MAX_SHARE
 
 
 class GatedClassifier(ClassifierMixin, OnTables):  # type: ignore[misc]
@@ -45,7 +44,7 @@ class GatedClassifier(ClassifierMixin, OnTables):  # type: ignore[misc]
         estimator: Any = None,
         *,
         rule: str | None = None,
-        max_share: float = DEFAULT_MAX_SHARE,
+        max_share: float | None = None,
         count: int | None = None,
         protect: Any = (),
         random_state: Any = 0,

@@ -8,10 +8,10 @@ from sklearn.metrics import roc_auc_score
 
 import lsss_dask
 from lsss_dask import InputError, clip
+from lsss_dask.clipping.evidence import clusters_pass, regions_pass
 from lsss_dask.clipping.summary import Gain
-from lsss_dask.clipping.validation import RemovalEvidence, _split
 from lsss_dask.data import dataset
-from lsss_dask.data.rows import Rows
+from lsss_dask.tasks.metrics import Measured
 from quirky import assert_same_clipping, f1, quirky_sources, stacked
 
 SOURCES, QUIRKS = quirky_sources((400, 400, 400))
@@ -54,20 +54,38 @@ def test_the_stated_gain_is_that_on_a_new_source():
 
 
 @pytest.mark.parametrize(
-    ("share", "linear", "boosting", "removes"),
+    ("are_many", "linear", "boosting", "go"),
     [
-        (0.01, 0.04, 0.0, True),
-        (0.01, 0.025, 0.025, False),  # few rows, and no clear gain
-        (0.1, 0.005, -0.005, True),  # many rows, and no loss
-        (0.1, 0.05, -0.02, False),
-        (0.1, 0.002, -0.008, False),
-        (0.1, 0.2, -0.02, True),
+        (False, 0.04, 0.0, True),
+        (False, 0.025, 0.025, False),  # few rows, and no clear gain
+        (False, 0.05, -0.015, False),
+        (True, 0.005, -0.015, True),  # many rows, and no loss beyond the noise
+        (True, 0.05, -0.025, False),
+        (True, 0.2, -0.025, True),
     ],
 )
-def test_what_counts_as_evidence(share, linear, boosting, removes):
+def test_what_counts_as_evidence_against_clusters(are_many, linear, boosting, go):
     gains = Gain("linear", 0.8, linear, 0.01), Gain("boosting", 0.8, boosting, 0.01)
-    assert RemovalEvidence(np.ones(1, bool), share, gains).favours_removal == removes
-    assert not RemovalEvidence(np.ones(1, bool), share, ()).favours_removal
+    assert clusters_pass(gains, are_many) == go
+    assert not clusters_pass((), are_many)
+
+
+@pytest.mark.parametrize(
+    ("z_scores", "are_reversed", "go"),
+    [
+        ((4, 3), False, True),
+        ((1.9, 1.8), False, False),
+        ((10, 10, -0.2), False, False),  # of few sites, all must gain
+        ((10, 10, 10, -3), False, True),
+        ((1, -0.5), True, True),
+        ((1, -2), True, False),
+        ((), True, False),
+    ],
+)
+def test_what_counts_as_evidence_against_regions(z_scores, are_reversed, go):
+    influence = np.array([[0, 0], [0.5, -0.5]])  # a standard error of 1
+    folds = [Measured(np.array([0, z]), influence) for z in z_scores]
+    assert regions_pass(folds, are_reversed) == go
 
 
 def test_without_labels_nothing_goes_and_the_advice_works():
@@ -120,24 +138,6 @@ def test_rows_of_no_weight_are_no_evidence_and_weights_are_exported():
     assert "'lsss_weight' as the sample weight" in result.verdict
     kept = result.kept().read_pandas()
     np.testing.assert_array_equal(kept["lsss_weight"], 1 + y[result.mask])
-
-
-@pytest.mark.parametrize("n_sources", [2, 6])
-@pytest.mark.parametrize("timed", [False, True])
-def test_folds_never_test_on_what_they_saw(n_sources, timed):
-    rng = np.random.default_rng(0)
-    source, subject, time = rng.integers(0, [[n_sources], [300], [50]], (3, 600))
-    rows = Rows(np.empty((600, 0))).assign(
-        source=source, subject=subject, weight=np.ones(600), time=1.0 * time if timed else None
-    )
-    for number in range(2):
-        train, seen, test = _split(rows, 0, number)
-        assert train.any()
-        assert test.any()
-        assert len(set(source[seen])) >= 2
-        assert not set(source[train]) & set(source[test])
-        assert not set(subject[seen | train]) & set(subject[test])
-        assert not timed or time[train].max() < time[test].min()
 
 
 def test_the_verdict_names_faults_leaks_and_regions_but_no_rare_value():

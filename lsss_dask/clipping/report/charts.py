@@ -5,7 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from lsss_dask.arrays import Floats, Ints
-from lsss_dask.clipping.summary import ClipSummary
+from lsss_dask.clipping.report import faults
+from lsss_dask.clipping.summary import ClipSummary, Labels
 from lsss_dask.report import style
 from lsss_dask.report.content import Chart
 from lsss_dask.report.style import BLUE, FAINT, GREEN, GREY, MOST_ROWS, ORANGE, PINK, VERMILION
@@ -44,6 +45,23 @@ def overview(result: ClipSummary) -> Chart:
         "that lies among kept rows stood out in another direction, or within its class."
     )
     return Chart("Where are the removed rows?", caption, draw)
+
+
+def labels(result: ClipSummary, source: str, said: Labels) -> Chart:
+    def draw(ax: Axes) -> None:
+        lines = (said.usual_curve, BLUE, "other sources"), (said.curve, VERMILION, "these rows")
+        for each, colour, name in lines:
+            ax.plot(each.expected, each.observed, "o-", color=colour, markersize=4, label=name)
+        ax.axline((said.expected,) * 2, slope=1, color=GREY, linewidth=0.8, linestyle=":")
+        measure = shortened(faults.measure(result, said), 32)
+        ax.set(xlabel="what the other sources predict", ylabel=measure)
+        style.legend(ax)
+
+    caption = (
+        "Rows are grouped by what a model of the other sources predicts for them. Sound labels "
+        "follow the dotted line."
+    )
+    return Chart(f"What do the labels of {shortened(source)} say?", caption, draw)
 
 
 def curve(result: ClipSummary) -> Chart:

@@ -10,20 +10,30 @@ CAPTION = (
     "Most unusual first. Divergence is a source's mean from the others, and 0 if they are alike."
 )
 
+_FAULTS = {"source": "all faulty", "region": "faulty region", "cluster": "faulty cluster"}
+_STAYING = {"kept": "suspect", "disputed": "disputed"}
+
 
 def most_unusual_first(result: ClipSummary) -> Ints:
-    return np.argsort(-_from_the_others(result.pairs_before), kind="stable")
+    """Return the sources with a fault, and then the others, each by falling divergence."""
+    sound = ~np.isin(result.names, [fault.source for fault in result.faults])
+    return np.lexsort((-_from_the_others(result.pairs_before), sound))
 
 
 def of(result: ClipSummary) -> tuple[list[str], list[list[str]]]:
     """A header, and a row of text for each source."""
     marks = dict.fromkeys(result.capped, " (at the limit)")
     marks |= dict.fromkeys(result.protected, " (protected)")
+    found = {
+        fault.source: _FAULTS[fault.kind] if fault.outcome == "removed" else _STAYING[fault.outcome]
+        for fault in result.faults
+    }
     columns = {
         "source": [name + marks.get(name, "") for name in result.names],
         "rows": [f"{n:,}" for n in result.source_rows],
         "removed": [f"{n:,}" for n in result.source_removed],
         "share": list(map(words.share, result.source_removed, result.source_rows)),
+        "labels": [found.get(name, "") for name in result.names],
         "divergence": _divergences(result.pairs_before),
         "after": _divergences(result.pairs_after),
         "differs most in": [

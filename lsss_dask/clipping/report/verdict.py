@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from lsss_dask.clipping.summary import ClipSummary, Gain, shown_names
+from lsss_dask.clipping.report import faults
+from lsss_dask.clipping.summary import ClipSummary, shown_names
 from lsss_dask.export.naming import ExportedNames
 from lsss_dask.names import listing
 from lsss_dask.report import phrases
 from lsss_dask.report.verdict import Command, Verdict, shell_path
 from lsss_dask.report.words import counted, share
 from lsss_dask.tasks.metrics import METRICS
-
-MODELS = {"linear": "a linear model", "boosting": "boosted trees"}
 
 _WIDEST_TABLE = 2000
 _FAR_APART = 0.5  # a divergence; that of two unit Gaussians whose means are about 1 apart
@@ -28,17 +27,20 @@ def renamed(result: ClipSummary) -> ClipSummary:
         names=tuple(names),
         capped=tuple(shown[name] for name in result.capped),
         protected=tuple(shown[name] for name in result.protected),
+        faults=tuple(replace(each, source=shown[each.source]) for each in result.faults),
     )
 
 
 def of(result: ClipSummary, out: str | None, columns: ExportedNames) -> Verdict:
     """`result` is `renamed`."""
     found = phrases.alike(result.differences)
-    rules = phrases.dropped(result.names, result.dropped) if result.dropped else ()
+    rules = faults.in_verdict(result)
+    if result.dropped and not result.faults:
+        rules = phrases.dropped(result.names, result.dropped)
     return Verdict(
         warnings=[leak.sentence for leak in result.leaks],
         advice=_rows_to_use(result),
-        provisos=list(phrases.columns_to_mend(found)),
+        provisos=[*_to_check(result), *phrases.columns_to_mend(found)],
         gain=list(_gain(result)),
         why=[
             *_why(result),
@@ -53,20 +55,22 @@ def of(result: ClipSummary, out: str | None, columns: ExportedNames) -> Verdict:
     )
 
 
-def gain_text(gain: Gain, metric: str) -> str:
-    size, error = (
-        phrases.value_text(value, metric, gain.before, sign)
-        for value, sign in ((gain.gain, "+"), (gain.error, ""))
-    )
-    return f"{size} ± {error}"
-
-
 def _rows_to_use(result: ClipSummary) -> str:
     whole = f"{result.n_rows:,} rows of the {len(result.names):,} sources"
     if not result.n_removed:
         return f"Train on all {whole}."
     removed = f"{result.n_removed:,} ({share(result.n_removed, result.n_rows)})"
     return f"Remove {removed} of the {whole}, and train on the rest."
+
+
+def _to_check(result: ClipSummary) -> Iterator[str]:
+    disputed = any(fault.outcome == "disputed" for fault in result.faults)
+    if removed := [fault.source for fault in result.faults if fault.outcome == "removed"]:
+        yield f"Check the labels of {listing(removed)}: mending them may gain more than removal."
+    if disputed and len(result.names) == 2:
+        yield "The two sources disagree, and it would take a third to say which is wrong."
+    elif disputed:
+        yield "Too few of the sources agree with one another to say which is wrong."
 
 
 def _gain(result: ClipSummary) -> Iterator[str]:
@@ -85,12 +89,12 @@ def _gain(result: ClipSummary) -> Iterator[str]:
             for step in (0, metric.sign * each.gain)
         )
         yield (
-            f"For {MODELS[each.model]}, {metric.title} on a new source goes from {before} to "
-            f"{after} ({gain_text(each, result.metric)}): "
+            f"For {faults.MODELS[each.model]}, {metric.title} on a new source goes from "
+            f"{before} to {after} ({faults.gain_text(each, result.metric)}): "
             f"{phrases.certainty(each.gain, each.error)}."
         )
     yield (
-        "Measured by leaving sources out in turn, and testing on them apart from their own quirks; "
+        "Measured by leaving sources out in turn, and testing on them apart from their own faults; "
         "± is one standard error of the gain."
     )
 
@@ -103,8 +107,10 @@ def _why(result: ClipSummary) -> Iterator[str]:
         elif result.n_removed:
             yield "The removed rows are common in their own source and rare in the others."
         return
+    if result.faults:
+        return
     stand_out = f"About {counted(odd, 'row')} stood out as peculiar to one source"
-    if result.n_removed:
+    if result.n_removed:  # as stored before faults were described
         yield (
             "The removed rows are common in their own source and rare in the others, and their "
             "labels contradict the rest of the data."
@@ -145,7 +151,7 @@ def _steps(result: ClipSummary, out: str | None, columns: ExportedNames) -> Iter
     roles = [f"{columns.label!r} as the label"] * bool(columns.label)
     roles += [f"{columns.weight!r} as the sample weight"] * ("weight" in result.schema.roles)
     how = f", and train with {' and '.join(roles)}" if roles else ""
-    how = "." if matrix else f"{how}. The other columns that it adds are not features."
+    how = "." if matrix else f"{how}. Leave out {listing(columns.others)}."
     if out and all(result.origins):
         yield f"Write the kept rows with this command{how}"
         to = "kept.zarr" if matrix else "kept.parquet"

@@ -1,0 +1,112 @@
+"""Each suspect site's fault, described for the people who own its data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lsss_dask.arrays import Bools, Floats
+from lsss_dask.clipping import explaining
+from lsss_dask.clipping.consensus import Panels, outcomes
+from lsss_dask.clipping.evidence import Evidence
+from lsss_dask.clipping.sample import ScoredSample
+from lsss_dask.clipping.sites import Examined, correlation
+from lsss_dask.clipping.summary import Curve, Fault, Gain, Labels
+from lsss_dask.clipping.suspects import Suspects
+from lsss_dask.explain.terms import FEWEST_QUOTED
+
+_WHOLE = 0.9  # of a site's rows
+_MOST_POINTS = 6  # of a curve
+
+
+@dataclass(frozen=True)
+class Audit:
+    faults: tuple[Fault, ...]
+    gains: tuple[Gain, ...]
+    n_contradicting: int
+
+
+def audit_of(
+    sample: ScoredSample,
+    panels: Panels,
+    suspects: Suspects,
+    evidence: Evidence,
+    gains: Mapping[int, Gain],
+    label: str | None,
+) -> Audit:
+    """Describe every region, and the clusters that go; sound sites often have a few that stay."""
+    references, going = sample.references, evidence.removable & sample.unprotected
+    # Two sites that disagree have one region between them.
+    found = suspects.regions[:1] if len(suspects.examined) == 2 else suspects.regions
+    # A site's clusters may go while its region stays. Then it is they that are described.
+    regions = [e for e in found if evidence.regions_go or not going[e.references].any()]
+    with_region, suspected = {each.site for each in regions}, going.copy()
+    for each in regions:
+        suspected[each.references] |= each.log_odds > 0
+    rules = explaining.rules_for(sample, suspected, label)
+    sound = [each for each in suspects.examined if each.site not in with_region]
+
+    faults = []
+    for site in (each for each in suspects.examined if suspected[each.references].any()):
+        own, is_region = suspected[site.references], site.site in with_region
+        n_rows = float(references.weights[site.references] @ own)
+        is_whole = n_rows >= _WHOLE * references.sizes[site.site].sum()
+        is_disputed = is_region and not suspects.are_outvoted
+        goes = going[site.references].any()
+        # The whole region is described, since its suspects were picked for their labels.
+        described = own | (is_region & (site.prior_log_odds > 0))
+        others = [each for each in sound or suspects.examined if each.site != site.site]
+        fault = Fault(
+            source=sample.names[site.site],
+            kind="cluster" if not is_region else "source" if is_whole else "region",
+            outcome="disputed" if is_disputed else "removed" if goes else "kept",
+            n_rows=round(n_rows),
+            conditions=() if is_whole else tuple(rule.condition for rule in rules[site.site]),
+            labels=_labels(sample, panels, site, described, others),
+            gain=gains.get(site.site),
+        )
+        faults.append(fault)
+    faults.sort(key=lambda fault: -fault.n_rows)
+    return Audit(
+        tuple(faults), evidence.gains, sample.rows_behind(suspected | suspects.in_clusters)
+    )
+
+
+def _labels(
+    sample: ScoredSample, panels: Panels, site: Examined, rows: Bools, others: Sequence[Examined]
+) -> Labels | None:
+    """Set the rows' labels beside the consensus: of classes, the one that it expects least."""
+    if rows.sum() < FEWEST_QUOTED or not others:
+        return None
+    consensus, y, weights = _judged(sample, panels, [site], rows)
+    observed, expected = (
+        np.average(each, axis=0, weights=weights) for each in (outcomes(consensus, y), consensus)
+    )
+    column = int(np.argmax(observed - expected))
+    labels = Labels(
+        of_class=None,
+        observed=float(panels.centre + panels.scale * observed[column]),
+        expected=float(panels.centre + panels.scale * expected[column]),
+        agreement=correlation(consensus, y, weights),
+        usual_agreement=float(np.median([each.agreement for each in others])),
+        curve=_curve(panels, column, consensus, y, weights),
+        usual_curve=_curve(panels, column, *_judged(sample, panels, others, slice(None))),
+    )
+    return replace(labels, of_class=column) if panels.n_classes else labels
+
+
+def _judged(
+    sample: ScoredSample, panels: Panels, sites: Sequence[Examined], some: Bools | slice
+) -> tuple[Floats, Floats, Floats]:
+    """Return the consensus, the labels and the weights of some of the sites' references."""
+    rows = np.concatenate([each.references for each in sites])[some]
+    consensus = np.concatenate([each.consensus for each in sites])[some]
+    return consensus, panels.labels(sample.rows.y[rows]), sample.weights[rows]
+
+
+def _curve(panels: Panels, column: int, consensus: Floats, y: Floats, weights: Floats) -> Curve:
+    pairs = np.c_[consensus[:, column], y == column if panels.n_classes else y]
+    order = np.argsort(pairs[:, 0], kind="stable")
+    bins = np.array_split(order, np.clip(len(y) // (2 * FEWEST_QUOTED), 1, _MOST_POINTS))
+    means = np.array([np.average(pairs[rows], axis=0, weights=weights[rows]) for rows in bins])
+    return Curve(*map(tuple, (panels.centre + panels.scale * means.T).tolist()))

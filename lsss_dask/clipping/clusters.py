@@ -1,0 +1,77 @@
+"""Of the rows that stand out by the paper's divergence, those that contradict the consensus.
+
+A row does if the consensus is wrong about it and, on the whole, about its neighbours in its own
+site, or if it is a badly predicted neighbour of such a row. One mislabelled row does not qualify,
+and neither does a region that only one site has but the consensus gets right.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+
+from lsss_dask.arrays import Bools, Floats, Ints, Matrix
+from lsss_dask.clipping.consensus import Panels, outcomes
+from lsss_dask.clipping.sample import ScoredSample
+from lsss_dask.divergence.references import rows_by_value
+from lsss_dask.models.transfer import Effort
+
+_NEIGHBOURS, _MOST_TIED = 10, 200
+_FEWEST_ROWS = 8  # of a cluster
+_WIDEST = 0.25  # of a site; a wider fault is left to the search for regions
+_FEW_ROWS = 2_000  # with which trees alone extrapolate badly, and full effort is quick
+_SLIGHT_LEAD = 0.3  # in probability: a label that leads by less is not clearly right
+_DISTANCES_AT_A_TIME = 1 << 20
+
+
+def find_clusters(sample: ScoredSample, panels: Panels, in_regions: Bools) -> Bools:
+    """Mark the references in such clusters. The consensus is of the rows beyond suspicion."""
+    found, odd, weights = np.zeros(len(sample.rows), bool), sample.standing_out, sample.weights
+    effort: Effort = "full" if len(found) <= _FEW_ROWS else "light"
+    model = panels.fit(sample, ~odd & ~in_regions, effort) if odd.any() else None
+    if model is None:
+        return found
+    consensus, y = model.predict(sample.rows.X), panels.labels(sample.rows.y)
+    for own in rows_by_value(sample.references.sources).values():
+        own = own[weights[own] > 0]
+        for wrong in _errors(consensus[own], y[own]) if odd[own].any() else ():
+            suspects = np.flatnonzero(odd[own] & (wrong > 0))
+            near = _neighbours(sample.references.points[own], suspects)
+            found[own[_grown(near, suspects, wrong, weights[own])]] = True
+        found[own] &= found[own] @ weights[own] <= _WIDEST * weights[own].sum()
+    return found
+
+
+def _errors(consensus: Floats, y: Floats) -> list[Floats]:
+    """Return each row's error in each direction that it may take. Above 1 it is wrong."""
+    if consensus.shape[1] == 1:
+        errors = y - consensus[:, 0]
+        errors -= np.median(errors)  # a site whose labels are all higher contradicts nothing
+        return [errors, -errors]
+    is_label = outcomes(consensus, y) > 0
+    lead = consensus[is_label] - np.where(is_label, 0, consensus).max(axis=1)
+    return [1 - lead / _SLIGHT_LEAD]
+
+
+def _grown(near: Matrix, suspects: Ints, wrong: Floats, weights: Floats) -> Ints:
+    """Return the suspects whose neighbours are wrong on average, and the clusters' edges."""
+    inside = near @ (wrong * weights) > near @ weights
+    links = near[:, suspects]
+    links = links + links.T
+    while (edge := ~inside & (wrong[suspects] > 1) & (links @ inside > 0)).any():
+        inside |= edge
+    members = np.flatnonzero(inside)
+    cluster_of = connected_components(links[members][:, members], directed=False)[1]
+    return np.compress(np.bincount(cluster_of)[cluster_of] >= _FEWEST_ROWS, suspects[members])
+
+
+def _neighbours(points: Floats, wanted: Ints) -> Matrix:
+    """Return a sparse row for each wanted point, with 1 at its nearest, itself among them."""
+    k, parts = min(_NEIGHBOURS, len(points)), [sp.csr_matrix((0, len(points)))]
+    step = max(_DISTANCES_AT_A_TIME // len(points), 1)
+    for first in range(0, len(wanted), step):
+        squares = cdist(points[wanted[first : first + step]], points, "sqeuclidean")
+        # Ties count too, so that a row with many copies is not judged by a chance few.
+        near = squares <= np.partition(squares, k - 1)[:, [k - 1]]
+        parts.append(sp.csr_matrix(near & (near.cumsum(axis=1) <= _MOST_TIED), dtype=float))
+    return sp.vstack(parts, "csr")

@@ -1,0 +1,136 @@
+"""What the other sites teach: the source model, fitted without the site that it is to judge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from lsss_dask.arrays import Bools, Floats, Ints, Matrix
+from lsss_dask.clipping.sample import ScoredSample, thinned
+from lsss_dask.data.rows import Rows
+from lsss_dask.divergence.references import rows_by_value
+from lsss_dask.divergence.space import WIDEST, Sphere
+from lsss_dask.divergence.spuriousness import FEWEST_ROWS
+from lsss_dask.models.transfer import Effort, fit_source
+from lsss_dask.models.transfer.learners.features import Features, features_of
+from lsss_dask.models.transfer.learners.margin import Margin
+from lsss_dask.models.transfer.training import Training
+from lsss_dask.tasks.likelihood import Classes, Likelihood, Numbers
+
+MOST_PANELS = 8  # up to which each site is a panel, since then every vote counts
+
+_USUAL_PANELS = 4
+_MOST_ROWS = 6_000  # to train on
+_HALF_VOTE = 100  # rows, with which a site counts half as much as a huge one
+_LABEL_NOISE = 0.02  # so that no class is ever impossible
+_GATE_STEPS, _LEAST_CATEGORY = 4, 20
+
+
+@dataclass(frozen=True)
+class Consensus:
+    likelihood: Likelihood
+    margin: Margin
+
+    def predict(self, X: Matrix) -> Floats:
+        """Return class probabilities, or a column of standardised numbers."""
+        predicted = self.likelihood.predictions(self.margin(X))
+        if not self.likelihood.n_classes:
+            return predicted
+        return (1 - _LABEL_NOISE) * predicted + _LABEL_NOISE / self.likelihood.n_classes
+
+
+@dataclass(frozen=True)
+class Panels:
+    """The sites, dealt into panels. Each panel is judged by the consensus of the others."""
+
+    panel_of: Ints  # by site
+    known: Bools  # by (site, stratum): whether the other panels have such labels
+    n_classes: int
+    centre: float  # with `scale`, the typical site's labels, if they are numbers
+    scale: float
+    largest_label: float  # once standardised; the consensus learns from none beyond it
+    features: Features  # that a region's gate is linear in
+    of_points: bool  # wide data's come from its projected points
+
+    @classmethod
+    def of(cls, sample: ScoredSample) -> Self:
+        assert sample.task
+        sizes, n_classes = sample.references.sizes, sample.task.n_classes
+        n_panels = len(sizes) if len(sizes) <= MOST_PANELS else _USUAL_PANELS
+        panel_of = np.argsort(np.argsort(-sizes.sum(axis=1), kind="stable")) % n_panels
+        in_panel = np.array([sizes[panel_of == panel].sum(axis=0) for panel in range(n_panels)])
+        known = (sizes.sum(axis=0) - in_panel[panel_of] >= FEWEST_ROWS) | (not n_classes)
+        scales = (0.0, 1.0, np.inf) if n_classes else _label_scales(sample)
+        X, categorical = sample.rows.X, tuple(sample.request.schema.categories)
+        if of_points := sp.issparse(X) or X.shape[1] > WIDEST:
+            X, categorical = Sphere.unrolled(sample.references.points), ()
+        training = Training(_likelihood(n_classes), categorical, "light", 0)
+        features = features_of(Rows(X), training, _LEAST_CATEGORY, _GATE_STEPS)
+        return cls(panel_of, known, n_classes, *scales, features, of_points)
+
+    def labels(self, y: Floats) -> Floats:
+        """Return class codes as they are, or standardised numbers."""
+        return y if self.n_classes else (y - self.centre) / self.scale
+
+    def gate_features(self, X: Matrix, points: Floats) -> Floats:
+        return np.asarray(self.features.transform(Sphere.unrolled(points) if self.of_points else X))
+
+    def fit(
+        self, sample: ScoredSample, trusted: Bools, effort: Effort = "light"
+    ) -> Consensus | None:
+        """Return the consensus of the `trusted` references, in which large sites count equally."""
+        sites = sample.references.sources
+        weights = sample.weights / (np.bincount(sites) + _HALF_VOTE)[sites]
+        used = thinned(trusted & (weights > 0), _MOST_ROWS)
+        y = self.labels(sample.rows.y[used])
+        if len(np.unique(y)) < 2:
+            return None
+        y = y if self.n_classes else y.clip(-self.largest_label, self.largest_label)
+        rows, request = Rows(sample.rows.X[used], y).assign(weight=weights[used]), sample.request
+        categorical, seed = tuple(request.schema.categories), request.settings.seed
+        source = fit_source(rows, _likelihood(self.n_classes), categorical, seed, effort=effort)
+        return Consensus(source.likelihood, source.mixture(source.shares[:, None]))
+
+
+def own_opinion(
+    sample: ScoredSample, panels: Panels, site: int, trusted: Bools
+) -> tuple[Floats, float] | None:
+    """Return what one of a few sites alone would predict for every reference, and its vote."""
+    own = sample.references.sources == site
+    model = panels.fit(sample, trusted & own) if 2 < len(panels.panel_of) <= MOST_PANELS else None
+    return (model.predict(sample.rows.X), own.sum() / (own.sum() + _HALF_VOTE)) if model else None
+
+
+def majority_opinion(opinions: Sequence[tuple[Floats, float] | None]) -> Floats | None:
+    """Return the weighted median of at least three sites' own predictions.
+
+    Among few sites, a pooled model may side with two that share a fault. A median does not.
+    """
+    given = [each for each in opinions if each]
+    if len(given) < 3:
+        return None
+    predictions, votes = (np.array(each) for each in zip(*given, strict=True))
+    middle = np.quantile(predictions, [0.45, 0.55], 0, method="inverted_cdf", weights=votes).mean(0)
+    return np.asarray(middle if middle.shape[1] == 1 else middle / middle.sum(1, keepdims=True))
+
+
+def outcomes(consensus: Floats, y: Floats) -> Floats:
+    """Return the labels in the consensus's shape: a column of numbers, or one for each class."""
+    n_columns = consensus.shape[1]
+    return y[:, None] if n_columns == 1 else (y[:, None] == np.arange(n_columns)).astype(float)
+
+
+def _likelihood(n_classes: int) -> Likelihood:
+    return Classes(n_classes) if n_classes else Numbers()
+
+
+def _label_scales(sample: ScoredSample) -> tuple[float, float, float]:
+    """Return a centre, a scale and a bound. Each is a median over sites, so no site can move it."""
+    by_site = [sample.rows.y[own] for own in rows_by_value(sample.references.sources).values()]
+    centre = float(np.median([np.median(y) for y in by_site]))
+    spreads = [np.sqrt(np.mean(np.square(y - centre))) for y in by_site]
+    scale = float(np.median(spreads) or max(spreads) or 1)
+    farthest = float(np.median([abs(y - centre).max() for y in by_site])) / scale
+    return centre, scale, max(2 * farthest, 5)

@@ -1,0 +1,115 @@
+"""What the test on left-out sites must show for rows to go, and what each site's removal gains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lsss_dask.arrays import Bools, Floats
+from lsss_dask.clipping.sample import ScoredSample
+from lsss_dask.clipping.summary import Gain
+from lsss_dask.clipping.suspects import Suspects
+from lsss_dask.clipping.validation import Trial
+from lsss_dask.tasks.metrics import Measured
+
+_NOTHING, _REGIONS, _CLUSTERS, _BOTH = range(4)  # the removals that are tried
+
+_CLEAR = 3  # standard errors, since the tested sites helped to find the suspects
+_MOST_FOLDS = 0.75  # so with two or three, every one must gain
+_MANY = 0.05  # of all rows; real sites without a fault seldom have so many in clusters
+_GAIN_OVER_LOSS = 5  # one model's loss is passed over if the other gains this many times as much
+_MOST_SITES_APART = 8
+
+ByFold = Sequence[Floats | None]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    removable: Bools  # of the references: those whose removal passed the test
+    regions_go: bool
+    gains: tuple[Gain, ...]  # of that removal, or else of the one that failed
+
+
+def trial_of_kinds(sample: ScoredSample, suspects: Suspects) -> Trial:
+    regions, clusters = map(sample.within_limits, (suspects.log_odds > 0, suspects.in_clusters))
+    removals = [np.zeros_like(regions), regions, clusters, regions | clusters]
+    return Trial.of(sample, suspects, removals)
+
+
+def weigh(sample: ScoredSample, suspects: Suspects, trial: Trial, by_fold: ByFold) -> Evidence:
+    """Test the regions first, and then the clusters on top of what that decided."""
+    # A linear model extrapolates wildly to some sites, so the trees decide where there are any.
+    of_regions = trial.compare(by_fold, trial.models[-1], _NOTHING, _REGIONS)
+    base = _REGIONS if regions_pass(of_regions, suspects.are_reversed) else _NOTHING
+    share = sample.rows_behind(suspects.in_clusters) / sample.references.sizes.sum()
+    are_many = bool(share >= _MANY) and suspects.errors_are_independent
+    clusters_go = clusters_pass(_gains(trial, by_fold, base, base + _CLUSTERS), are_many)
+    removable = ((suspects.log_odds > 0) & bool(base)) | (suspects.in_clusters & clusters_go)
+    chosen = base + _CLUSTERS * clusters_go
+    return Evidence(removable, bool(base), _gains(trial, by_fold, _NOTHING, chosen or _BOTH))
+
+
+def regions_pass(folds: Sequence[Measured], are_reversed: bool) -> bool:
+    """Say whether most folds gain, and clearly so. Reversed labels need only not clearly lose."""
+    if not folds:
+        return False
+    gains, errors = np.transpose([(f.over(0).values[1], f.over(0).errors[1]) for f in folds])
+    combined = (gains / np.maximum(errors, 1e-12)).sum() / len(folds) ** 0.5  # Stouffer's z
+    if are_reversed:
+        return bool(combined > 0)
+    return bool(combined > _CLEAR and np.mean(gains > 0) >= _MOST_FOLDS)
+
+
+def clusters_pass(gains: Sequence[Gain], are_many: bool) -> bool:
+    """Say whether no model loses beyond the noise and, if the rows are few, one clearly gains.
+
+    A far cluster tilts a linear model and is nothing to trees, so both are asked.
+    """
+    if not gains:
+        return False
+    slight, errors = max(each.gain for each in gains) / _GAIN_OVER_LOSS, 2 if are_many else 1
+    if any(-each.gain > max(errors * each.error, slight) for each in gains):
+        return False
+    return are_many or any(each.gain > _CLEAR * each.error for each in gains)
+
+
+def trial_of_sites(sample: ScoredSample, trial: Trial, evidence: Evidence) -> Trial:
+    """Plan to put back each site's rows in turn, for the model that gains most surely."""
+    sites, removed = sample.references.sources, evidence.removable & trial.removals[_BOTH]
+    if len(apart := _sites_apart(sample, evidence)) < 2:
+        return replace(trial, validation=replace(trial.validation, folds=[]))
+    removals = [removed, *(removed & (sites != site) for site in apart)]
+    return replace(trial, models=(_surest(evidence.gains).model,), removals=removals)
+
+
+def gains_by_site(
+    sample: ScoredSample, evidence: Evidence, trial: Trial, by_fold: ByFold
+) -> dict[int, Gain]:
+    """Return what removing each site's rows gains, once the other sites' are gone."""
+    apart = _sites_apart(sample, evidence)
+    if len(apart) == 1:
+        return {apart[0]: _surest(evidence.gains)}
+    by_site = {site: _gains(trial, by_fold, number, 0) for number, site in enumerate(apart, 1)}
+    return {site: gains[0] for site, gains in by_site.items() if gains}
+
+
+def _surest(gains: Sequence[Gain]) -> Gain:
+    return max(gains, key=lambda each: each.gain - each.error)
+
+
+def _sites_apart(sample: ScoredSample, evidence: Evidence) -> list[int]:
+    """Return the few sites that lose the most rows."""
+    references = sample.references
+    going = evidence.removable & sample.unprotected
+    losses = np.bincount(references.sources, references.weights * going)
+    return [int(s) for s in np.argsort(-losses, kind="stable")[:_MOST_SITES_APART] if losses[s]]
+
+
+def _gains(trial: Trial, by_fold: ByFold, before: int, after: int) -> tuple[Gain, ...]:
+    gains = []
+    for model in trial.models:
+        if folds := trial.compare(by_fold, model, before, after):
+            measured = Measured.mean(folds)
+            values = measured.values[0], measured.over(0).values[1], measured.over(0).errors[1]
+            gains.append(Gain(model, *map(float, values)))
+    return tuple(gains)

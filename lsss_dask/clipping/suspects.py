@@ -1,0 +1,152 @@
+"""Which sites have a fault. The consensus is refitted without the suspects until they settle.
+
+Real sites all differ, and with enough rows every difference is significant. So a region is a fault
+only if the consensus is of no use in it, or is far off.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lsss_dask.arrays import Bools, Floats
+from lsss_dask.clipping.clusters import find_clusters
+from lsss_dask.clipping.consensus import Panels, own_opinion
+from lsss_dask.clipping.dependence import Dependence
+from lsss_dask.clipping.sample import ScoredSample
+from lsss_dask.clipping.sites import Examined, examine_panel
+from lsss_dask.clipping.summary import REVERSED, UNRELATED
+
+N_REFITS = 3
+
+_SETTLED = 0.1  # the share of suspects that may still change in the last round
+_LEAST_LOG_BAYES_FACTOR = 3
+_LEAST_SHARE = 0.03  # of a site; smaller faults are left to the search for clusters
+_FAR_CLASSES = 0.12  # nats for each row of the site
+_FAR_NUMBERS = 1.5  # variances of the label
+_TIMES_TYPICAL = 2  # distance, by which a fault that is not reversed must stand out
+_MOSTLY = 0.7  # of a region's evidence
+_CORRELATED_ERRORS = 0.3
+_COPIES = 2  # a design effect
+
+
+@dataclass(frozen=True)
+class Suspects:
+    clusters: Bools  # of the references
+    examined: tuple[Examined, ...] = ()
+    regions: tuple[Examined, ...] = ()  # the sites that have a contradicting region, worst first
+    settled: bool = False
+
+    @property
+    def are_outvoted(self) -> bool:
+        """Whether enough sites agree for the others to be blamed."""
+        return len(self.examined) - len(self.regions) >= max(2, len(self.examined) / 3)
+
+    @property
+    def blamed(self) -> tuple[Examined, ...]:
+        return self.regions if self.are_outvoted else ()
+
+    @property
+    def are_reversed(self) -> bool:
+        """Whether labels somewhere run against the consensus, as merely different sites' do not."""
+        is_chance = self.dependence.design_effect > _COPIES  # a few hard cases, many times over
+        return not is_chance and any(
+            each.agreement_in_region + 2 / max(each.n_in_region, 1) ** 0.5 < REVERSED
+            for each in self.blamed
+        )
+
+    @property
+    def dependence(self) -> Dependence:
+        sizes = [len(each.references) for each in self.examined]
+        return Dependence.typical([each.dependence for each in self.examined], sizes)
+
+    @property
+    def errors_are_independent(self) -> bool:
+        return self.dependence.neighbour_correlation < _CORRELATED_ERRORS
+
+    @property
+    def log_odds(self) -> Floats:
+        """For each reference, that its label came through a blamed region's fault."""
+        log_odds = np.full(len(self.clusters), -np.inf)
+        for each in self.blamed:
+            log_odds[each.references] = each.log_odds
+        return log_odds
+
+    @property
+    def in_clusters(self) -> Bools:
+        """The clusters that may go. Where two sites differ over a region, neither is blamed."""
+        return self.clusters & (not self.regions or len(self.examined) > 2)
+
+    @property
+    def in_worst_regions(self) -> Bools:
+        """The references that the next consensus does without, as it does without the clusters.
+
+        A fault taints the consensus and so makes sound sites look odd. Only a minority is dropped.
+        """
+        dropped = np.zeros(len(self.clusters), bool)
+        for each in self.regions[: (len(self.examined) - 1) // 2]:
+            dropped[each.references] = each.log_odds > 0
+        return dropped
+
+
+def at_first(sample: ScoredSample, panels: Panels) -> Suspects:
+    return Suspects(find_clusters(sample, panels, np.zeros(len(sample.rows), bool)))
+
+
+def opinion(
+    sample: ScoredSample, panels: Panels, site: int, first: Suspects
+) -> tuple[Floats, float] | None:
+    return own_opinion(sample, panels, site, ~first.clusters)
+
+
+def examine(
+    sample: ScoredSample, panels: Panels, panel: int, last: Suspects, majority: Floats | None
+) -> list[Examined]:
+    if last.settled:
+        return []
+    trusted = ~last.clusters & ~last.in_worst_regions
+    return examine_panel(sample, panels, panel, trusted, majority, last.dependence.design_effect)
+
+
+def revised(
+    sample: ScoredSample, panels: Panels, last: Suspects, by_panel: Sequence[list[Examined]]
+) -> Suspects:
+    """Return the suspects after one more round."""
+    if last.settled:
+        return last
+    examined = tuple(each for panel in by_panel for each in panel)
+    found = Suspects(last.clusters, examined, _contradicting(examined, panels.n_classes, last))
+    before, now = last.in_worst_regions, found.in_worst_regions
+    is_confirmed = bool(last.examined) or not found.regions
+    if is_confirmed and (before != now).sum() <= _SETTLED * now.sum():
+        return replace(found, settled=True)
+    return replace(found, clusters=find_clusters(sample, panels, now))
+
+
+def _contradicting(
+    examined: Sequence[Examined], n_classes: int, last: Suspects
+) -> tuple[Examined, ...]:
+    if not examined:
+        return ()
+    agreement = np.median([each.agreement for each in examined])
+    # Until the worst suspects are out of the consensus, every site may be far from it.
+    typical = np.quantile([each.distance for each in examined], 0.4) if last.examined else 0
+
+    def contradicts(each: Examined) -> bool:
+        if each.agreement_in_region < REVERSED:
+            return True
+        is_far = each.distance > (_FAR_CLASSES if n_classes else _FAR_NUMBERS)
+        is_unrelated = each.agreement_in_region < UNRELATED * agreement
+        return bool((is_far or is_unrelated) and each.distance > _TIMES_TYPICAL * typical)
+
+    found = [each for each in examined if _has_region(each, last.clusters) and contradicts(each)]
+    return tuple(sorted(found, key=lambda each: each.agreement))
+
+
+def _has_region(site: Examined, clusters: Bools) -> bool:
+    """Say whether the region is beyond chance, and more than the site's clusters over again."""
+    faulty = site.log_odds > 0
+    if site.log_bayes_factor < _LEAST_LOG_BAYES_FACTOR or faulty.mean() < _LEAST_SHARE:
+        return False
+    evidence = np.maximum(site.log_ratios, 0) * faulty
+    return bool(evidence @ clusters[site.references] < _MOSTLY * evidence.sum())
