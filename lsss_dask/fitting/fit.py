@@ -87,16 +87,17 @@ def _as_written(data: Any, given: TransferInputs) -> tuple[WrittenLabel, ...]:
     """The classes as the user's own data has them, so that predictions compare equal."""
     if not given.task.n_classes:
         return ()
-    own = data[1] if isinstance(data, tuple | list) else None
-    if own is None or is_dask_collection(own):
-        written = {c: w for each in given.datasets[::-1] for c, w in each.written_labels.items()}
-        return tuple(written.get(label, label) for label in given.task.strata)
-    target = given.target_data
-    codes = given.task.encoded(target.load(), target.name).y
-    present, firsts = np.unique(codes, return_index=True)
-    written = dict(
-        zip(present, np.ravel(own)[target.row_numbers(0, target.n_rows)[firsts]], strict=True)
-    )
-    found = (written.get(code, label) for code, label in enumerate(given.task.strata))
-    values = (v.item() if isinstance(v, np.generic) else v for v in found)
-    return tuple(v if isinstance(v, WrittenLabel) else str(v) for v in values)
+    written = {c: w for each in given.datasets[::-1] for c, w in each.written_labels.items()}
+    if isinstance(data, tuple | list) and not is_dask_collection(data[1]):
+        rows, own = given.target_data.load(), np.ravel(data[1])
+        codes = given.task.encoded(rows, given.target_data.name).y
+        numbers = given.target_data.row_numbers(0, len(rows))
+        for code, first in zip(*np.unique(codes, return_index=True), strict=True):
+            value = own[numbers[first]]
+            value = value.item() if isinstance(value, np.generic) else value
+            written[given.task.strata[code]] = (
+                value if isinstance(value, WrittenLabel) else str(value)
+            )
+    if all(isinstance(value, bool) for value in written.values()) and written:
+        written |= {0: False, 1: True}  # the target may have only one of them
+    return tuple(written.get(label, label) for label in given.task.strata)

@@ -99,7 +99,7 @@ def add_target_model(
     model = add(adapting.model, target, learnt)
     ours = folds(adapting, learnt, sample)
     # The model's own held-out rows know neither the order of time nor whom the sources have met.
-    if "time" in given.target.extra or any("subject" in s.schema.roles for s in given.sources):
+    if given.target.extra.keys() & {"time", "subject"}:
         model = add(calibrated_on_folds, model, shared, ours)
 
     baselines = Baselines.of(estimator, task, data.schema, seed)
@@ -137,8 +137,8 @@ def finish(
     graph: Graph, fields: list[TaskRef], output: Output | None, inputs: Sequence[str | None]
 ) -> Plan[Model]:
     """Add the task that joins the fields and stores them. Workers must see the `inputs`."""
-    last, out = graph.add("finishing", _finish, fields, output), output and output.location
-    locations = tuple(filter(None, inputs))
+    last = graph.add("finishing", _finish, fields, output)
+    out, locations = output.location if output else None, tuple(filter(None, inputs))
     return Plan(graph, last, lambda summary: Model(**vars(summary), out=out), output, locations)
 
 

@@ -224,6 +224,7 @@ def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:
     subjects, what = rows.extra.get("subject"), "subjects"
     if subjects is None:
         subjects = near_copies(rows.X, sorted(data.schema.categories), rows.extra["stratum"])
+        subjects = None if subjects is None else subjects.astype(np.uint64) + 1  # 0 names nobody
         what = "sets of near copies"
     else:
         subjects = own_subjects(subjects)

@@ -9,6 +9,7 @@ from dask.task_spec import TaskRef
 from dask.tokenize import tokenize
 
 from lsss_dask.arrays import Bools, Floats, Ints, Label, earlier_alike
+from lsss_dask.data.roles import NO_SUBJECT
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sample
 from lsss_dask.data.schema import Schema
@@ -25,6 +26,7 @@ from lsss_dask.models.transfer import Adapted, Effort, SourceModel, adapt, fit_s
 from lsss_dask.report.words import counted
 from lsss_dask.store.output import Output
 from lsss_dask.tasks.likelihood import Likelihood
+from lsss_dask.tasks.subjects import nearest_copies
 
 STAGE = "learning the sources"
 
@@ -135,7 +137,10 @@ def add_source_sample(
 def screened(
     sample: SourceSample, target: Rows, schema: Schema, likelihood: Likelihood
 ) -> SourceSample:
-    """Return the sample without wild labels and the target's own rows, with its `screen`."""
+    """Return the sample without wild labels and the target's own rows, with its `screen`.
+
+    Its near copies of target rows get their subjects.
+    """
     screen, warnings = Screen(), []
     if len(sample) and not likelihood.n_classes:
         wild = wild_in_any(sample.rows.y, sample.source_of, likelihood)
@@ -150,6 +155,11 @@ def screened(
             "them would seem better than it is."
         )
         sample = sample.only(~copies)
+    if len(sample) and "subject" in target.extra and "subject" not in schema.roles:
+        # The target's subjects are sets of near copies, and the sources may have more of each.
+        nearest = nearest_copies(target.X, sample.rows.X, sorted(schema.categories))
+        subjects = np.append(target.extra["subject"], NO_SUBJECT)[nearest]
+        sample = replace(sample, rows=sample.rows.assign(subject=subjects))
     return replace(sample, screen=screen, warnings=tuple(warnings))
 
 

@@ -7,8 +7,8 @@ from dask.task_spec import TaskRef
 from scipy.special import log_ndtr, ndtri_exp
 
 from lsss_dask.conformal.convolution import log_p_convolution
+from lsss_dask.conformal.grid import steps_for
 from lsss_dask.conformal.ranksum import RankSummary
-from lsss_dask.conformal.summary import steps_for
 from lsss_dask.data.rows import Rows
 from lsss_dask.engine.graph import MOST_TASKS, Graph
 from lsss_dask.errors import InputError

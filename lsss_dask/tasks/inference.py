@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lsss_dask import labels
-from lsss_dask.arrays import Floats, Label
+from lsss_dask.arrays import Floats, Ints, Label
 from lsss_dask.errors import InputError, require_choice
 from lsss_dask.settings import METRICS_OF
 from lsss_dask.tasks.classification import Classification
@@ -62,7 +62,7 @@ def kind_of_labels(y: Any, sources: LabelCounts | None = None) -> str:
     return Regression.kind if are_numbers else Classification.kind
 
 
-def _are_measurements(distinct: Floats, counts: Floats) -> bool:
+def _are_measurements(distinct: Floats, counts: Floats | Ints) -> bool:
     """Whether sorted values are fractions, or whole numbers such as prices, counts or ages."""
     if (distinct % 1 > 0).any() or len(distinct) > MOST_CLASSES:
         return True

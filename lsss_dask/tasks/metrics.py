@@ -48,7 +48,8 @@ class Measured:
         if self.by_cluster is None:
             return np.zeros(len(self.values))
         rows, clusters = (_standard_errors(e) ** 2 for e in (self.influence, self.by_cluster))
-        return np.sqrt(np.maximum(clusters - _BY_CHANCE * rows, 0) * self.by_cluster.shape[1])
+        excess = np.maximum(clusters - _BY_CHANCE * rows, 0)
+        return np.asarray(np.sqrt(excess * self.by_cluster.shape[1]))
 
     def over(self, model: int) -> Self:
         """How much better each model is than this one."""

@@ -3,13 +3,14 @@
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.arrays import Floats, Ints, Matrix, stack_rows
 from lsss_dask.standardising import Standardiser
 
 _PROBES, _MOST_COORDINATES = 128, 24
 _RADII = 0.3 / 2 ** np.arange(0, 7, 0.5)  # as shares of the usual distance between rows
 _LEAST_SHARE_COPIED = 0.1
 _FEWEST_SUBJECTS = 10
+_ROWS_AT_A_TIME = 20_000
 _MOST_COPIES = 200  # of a row, on average; denser clumps are kinds of row, not repeats
 
 
@@ -41,7 +42,21 @@ def near_copies(X: Matrix, categorical: list[int], strata: Ints) -> Ints | None:
     return subjects if enough and 4 * sizes.max() <= len(subjects) else None
 
 
-def _scaled(X: Matrix, categorical: list[int]) -> Matrix:
+def nearest_copies(X: Matrix, others: Matrix, categorical: list[int]) -> Ints:
+    """For each of the `others`, a row of `X` that is as near as its own near copies are, or -1."""
+    from scipy.spatial import KDTree
+
+    n, nearest = X.shape[0], np.full(others.shape[0], -1)
+    radius = _radius_of_copies(_scaled(X, categorical), np.random.default_rng(0))
+    for first in range(0, len(nearest), step := max(n, _ROWS_AT_A_TIME)) if radius else ():
+        both = stack_rows([X, others[first : first + step]])
+        points = _projected(_scaled(both, categorical, n))
+        found = KDTree(points[:n]).query(points[n:], eps=0.3, distance_upper_bound=radius)[1]
+        nearest[first : first + step] = np.where(found < n, found, -1)
+    return nearest
+
+
+def _scaled(X: Matrix, categorical: list[int], n_measured: int | None = None) -> Matrix:
     if sp.issparse(X):
         X = X.astype(np.float64)
         X.data = np.nan_to_num(X.data)
@@ -49,7 +64,7 @@ def _scaled(X: Matrix, categorical: list[int]) -> Matrix:
         return sp.diags(1 / np.maximum(lengths, 1e-30)) @ X
     X = X.astype(np.float64)
     X[:, categorical] = np.sin(X[:, categorical] * 12.9898)  # neighbouring codes are not near
-    return Standardiser.of(X)(X)
+    return Standardiser.of(X[:n_measured])(X)
 
 
 def _projected(X: Matrix) -> Floats:

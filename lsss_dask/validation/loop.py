@@ -142,7 +142,8 @@ def add_folds(
     A validation that is itself a task's result gets `n_folds` tasks; those left over give None.
     """
     if isinstance(validation, Validation):
-        validation, n_folds = graph.constant(validation), len(validation.folds)
+        n_folds = len(validation.folds)
+        validation = graph.constant(validation)
     return [graph.add(stage, _try, validation, i, method, *arguments) for i in range(n_folds)]
 
 
