@@ -9,6 +9,7 @@ from lsss_dask.arrays import Label, Matrix
 
 UNWANTED = "asked"  # why a column is left out, when the user said so
 IDENTIFYING = ("identifiers", "the subject")  # two more of the reasons
+DERIVED_FROM = "dates or text"  # and that of a column which was used only through derived features
 LABEL, GROUP = "(label)", "(group)"
 TOPIC, SCORE = "topic", "score"  # the parts of text, each followed by its number
 
@@ -57,7 +58,7 @@ class Schema:
             return self
         kept = [j for j in range(self.n_features) if j not in self.derived]
         names, places = tuple(map(self.column_of, kept)), {j: new for new, j in enumerate(kept)}
-        others = {name: "dates or text" for name, _ in self.derived.values() if name not in names}
+        others = {name: DERIVED_FROM for name, _ in self.derived.values() if name not in names}
         return replace(
             self,
             n_features=len(kept),

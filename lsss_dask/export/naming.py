@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from lsss_dask.data.dataset import MemoryDataset
-from lsss_dask.data.schema import UNWANTED, Schema
+from lsss_dask.data.schema import DERIVED_FROM, UNWANTED, Schema
 from lsss_dask.errors import InputError, JobError
 from lsss_dask.export.finding import places_of
 from lsss_dask.export.inputs import ExportedInput
@@ -59,10 +59,12 @@ def _unused(
     """Return the columns that were no features, with those that the user left out first."""
     if schema is None or schema.feature_names is None:
         return []
+    schema = schema.without_derived()
+    derived_from = [name for name, why in schema.left_out.items() if why == DERIVED_FROM]
     asked = [name for name, why in schema.left_out.items() if why == UNWANTED]
     present = [name for names in headers for name in names if not is_numbered(name)]
     spelt = {key(name): name for name in reversed(present)}
-    used = set(map(key, [*schema.feature_names, label or ""]))
+    used = set(map(key, [*(schema.feature_names or ()), *derived_from, label or ""]))
     unused = dict.fromkeys(map(key, [*asked, *present]))
     return [spelt[name] for name in unused if name in spelt and name not in used]
 

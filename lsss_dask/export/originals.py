@@ -1,6 +1,6 @@
 """A result's inputs, opened again by the readers that the job used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import repeat
@@ -130,7 +130,22 @@ def as_datasets(given: Sequence[ExportedInput], how: Reading) -> list[Dataset]:
     if not given:
         return []
     origins = [each.origin for each in given if each.origin]
-    like = given[0].schema and replace(given[0].schema, offsets={}, frame={})
+    like = given[0].schema and replace(given[0].schema.without_derived(), offsets={}, frame={})
     begun = [inputs.begin_again(origin) for origin in origins]
     stored = dict(zip(origins, inputs.finish(begun, how, like) if begun else [], strict=True))
-    return [data for each in given if (data := stored[each.origin] if each.origin else each.data)]
+    found = (stored[each.origin] if each.origin else each.data for each in given)
+    return [_without_derived(data) for data in found if data]
+
+
+def _without_derived(data: Dataset) -> Dataset:
+    """Features made from dates and text mean nothing outside the job, and some hold its labels."""
+    if not data.schema.derived:
+        return data
+    kept = [j for j in range(data.schema.n_features) if j not in data.schema.derived]
+    transform = partial(_with_features, data.transform, kept)
+    return replace(data, schema=data.schema.without_derived(), transform=transform)
+
+
+def _with_features(before: Callable[[Rows], Rows] | None, kept: list[int], rows: Rows) -> Rows:
+    rows = before(rows) if before else rows
+    return replace(rows, X=rows.X[:, kept])

@@ -138,6 +138,20 @@ def test_the_advice_leaves_out_every_column_that_the_job_did_not_use(job, tmp_pa
     assert len(pd.read_parquet(tmp_path / "kept")) == result.n_selected
 
 
+def test_text_that_the_job_used_is_to_be_trained_on_but_is_in_no_store(tmp_path):
+    def with_notes(n_rows, seed):
+        rows = visits(n_rows, seed)
+        return rows.assign(
+            note=[f"visit {i} went {y} as it was planned" for i, y in enumerate(rows.y)]
+        )
+
+    with_notes(400, 0).to_parquet(tmp_path / "s.parquet")
+    result = select(with_notes(60, 1), tmp_path / "s.parquet", label="y", drop=["day"])
+    assert "note" not in result.exported_names.others
+    assert result.export(tmp_path / "kept.zarr", with_target=True) == 60 + result.n_selected
+    assert zarr.open_group(tmp_path / "kept.zarr")["X"].shape[1] == 3
+
+
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     source = visits(80, 0).assign(**{"=note": ["=1+1", "@x", "-5", "+cmd"] * 20, "score": 1.5})
     result = select(visits(60, 1), source, label="y")

@@ -89,7 +89,8 @@ def frame_columns(table: OpenTable, how: Reading) -> tuple[str, ...]:
 
 def _identifiers(table: OpenTable, features: Collection[str]) -> tuple[str, ...]:
     """The columns by which the user will know a row's prediction."""
-    used, subject = {*features, *table.roles.keys}, table.roles.roles.get("subject")
+    plain = (name for name in features if not name.lower().endswith("id"))  # as opposed to a code
+    used, subject = {*plain, *table.roles.keys}, table.roles.roles.get("subject")
     judged = {name for name, why in table.left_out.items() if why in IDENTIFYING}
     named = {name for name in table.table.names if is_identifier_name(name) and name not in used}
     found = {subject, *(name for name in judged | named if not _is_index(name))}
