@@ -5,6 +5,7 @@ from typing import Any
 
 from lsss_dask.store import files
 from lsss_dask.store.marker import require_marker
+from lsss_dask.store.migration import is_model_with_selection
 from lsss_dask.store.output import finished_kind
 
 #: The package of each kind of job that has an output. Only the one that is needed is imported.
@@ -21,6 +22,6 @@ def open_result(path: files.PathLike) -> Any:
     """The result that a job wrote at `path`. Per-row arrays are read on use."""
     location = files.locate(path)
     kind = finished_kind(location)
-    has_selection = kind == "fit" and require_marker(location).format == 2
+    has_selection = is_model_with_selection(kind, require_marker(location).format)
     module = "selection.beside_model" if has_selection else f"{JOBS[kind]}.result"
     return importlib.import_module(f"lsss_dask.{module}").open_stored(location)

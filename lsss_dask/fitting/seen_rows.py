@@ -59,7 +59,7 @@ class KeptSource:
 def _hashes(X: Matrix, schema: Schema) -> NDArray[np.uint64]:
     """A zero adds nothing to a row's hash, so dense and sparse rows agree."""
     factors = row_keys(0, X.shape[1], 0, "columns") | np.uint64(1)
-    factors[list(getattr(schema, "learnt", ()))] = 0  # cross-fitted, so unlike a new row's
+    factors[list(schema.learnt)] = 0  # cross-fitted, so unlike a new row's
     if sp.issparse(X):
         sums = sp.csr_matrix((_bits(X.data), X.indices, X.indptr), X.shape) @ factors
     else:

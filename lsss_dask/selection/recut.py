@@ -27,6 +27,7 @@ from lsss_dask.selection.scoring import Scoring
 from lsss_dask.selection.summary import SelectRecord, SourceTest
 from lsss_dask.store.files import PathLike, locate
 from lsss_dask.store.marker import require_marker
+from lsss_dask.store.migration import is_model_with_selection
 from lsss_dask.store.output import Output, finished_kind
 from lsss_dask.tasks.classification import Classification
 
@@ -122,7 +123,7 @@ def _inputs_of(earlier: Sequence[Selection]) -> list[Dataset] | None:
 def _selections(result: Any) -> Selection | Selections:
     if inputs.is_path(result) and (kind := finished_kind(location := locate(result))) == "select":
         result = open_stored(location)
-    elif inputs.is_path(result) and kind == "fit" and require_marker(location).format == 2:
+    elif inputs.is_path(result) and is_model_with_selection(kind, require_marker(location).format):
         result = beside_model.open_stored(location)
     opened = getattr(result, "selection", result)
     if not isinstance(opened, Selection | Selections):

@@ -1,7 +1,7 @@
-"""Turns what earlier formats stored into today's shape. No other module knows those formats.
+"""Turns what earlier formats stored into today's shape.
 
-A step takes and returns plain dicts and lists, with NumPy arrays at the leaves, and uses no class
-of ours. A field that was dropped, or added with a default that suits old data, needs no step.
+A step takes and returns plain dicts and lists, with NumPy arrays at the leaves. A field that was
+dropped, or added with a default that suits old data, needs no step.
 """
 
 from collections.abc import Callable
@@ -27,6 +27,11 @@ def upgraded(tree: Tree, kind: str, stored_format: int) -> Tree:
         if step := _STEPS[number].get(kind):
             tree = step(tree)
     return tree
+
+
+def is_model_with_selection(kind: str, stored_format: int) -> bool:
+    """Whether an output is of a `fit` that also ran `select`, and kept its result."""
+    return kind == "fit" and stored_format == 2
 
 
 def upgraded_marker(marker: Tree, attributes: Tree) -> Tree:
@@ -84,17 +89,9 @@ def _origin_1(origin: Tree | None) -> Tree | None:
 # From format 2 to format 3
 
 
-def _selection_2(selection: Tree) -> Tree:
-    return selection
-
-
-def _clipping_2(clipping: Tree) -> Tree:
-    return clipping
-
-
 def _fit_2(fit: Tree) -> Tree:
     """The model's own summary, with what it took from the selection; and that selection."""
-    model, selection = fit["model"], _selection_2(fit["selection"])
+    model, selection = fit["model"], fit["selection"]
     sources, first = selection["sources"], selection["sources"][0]
     origin, estimates, predictor = first["target_origin"], model["estimates"], model["predictor"]
     usual_metric = "auc" if predictor["classes"] else "r2"
@@ -108,11 +105,21 @@ def _fit_2(fit: Tree) -> Tree:
         "target_name": origin["location"].rpartition("/")[2] if is_a_file else "the target",
         "n_target": first["n_target"],
         "pooling": "the sources pooled",
-        "sources": [source | {"n_rows": source["n_source"]} for source in sources],
+        "sources": _findings_2(sources, selection["grouped"]),
         "leaks": selection["leaks"],
         "notes": list(dict.fromkeys(note for source in sources for note in source["notes"])),
         "selection": selection,
     }
+
+
+def _findings_2(sources: list[Tree], grouped: bool) -> list[Tree]:
+    """Under the names that its verdict gave them, since a small group's own is a rare value."""
+    return [
+        source
+        | {"n_rows": source["n_source"]}
+        | ({"name": f"small source {number}"} if grouped and source["n_source"] < 20 else {})
+        for number, source in enumerate(sources, 1)
+    ]
 
 
 def _target_model_2(model: Tree) -> Tree:
@@ -128,12 +135,8 @@ def _target_model_2(model: Tree) -> Tree:
     }
 
 
-def _rows_2(description: Tree) -> Tree:
-    return description
-
-
 #: By the format that a step starts from, and the kind of thing stored.
 _STEPS: dict[int, dict[str, Callable[[Tree], Tree]]] = {
     1: {"select": _selection_1, "clip": _clipping_1, "rows": _rows_1},
-    2: {"select": _selection_2, "clip": _clipping_2, "fit": _fit_2, "rows": _rows_2},
+    2: {"fit": _fit_2},
 }

@@ -23,3 +23,14 @@ def test_the_only_worker_is_killed_and_another_takes_over(processes, tmp_path, o
     np.testing.assert_array_equal(model.predict_proba(new), expected.predict_proba(new))
     assert model.estimates == expected.estimates
     assert len(processes.saved()) == len(set(processes.saved()))  # no block was drawn twice
+
+
+def test_every_site_and_then_a_new_one_are_submitted(processes, tmp_path, out):
+    sites, target, (new, _) = [blobs(150, seed) for seed in range(3)], blobs(20, 3), blobs(50, 4)
+    everyone = lsss_dask.fit(None, sites)
+    processes.scheduler(), processes.worker()
+    submitted = lsss_dask.submit("fit", None, sites, out=out, client=processes.address).wait()
+    assert (submitted.sites, submitted.new_site) == (everyone.sites, everyone.new_site)
+    ours = lsss_dask.submit("fit", target, out, out=tmp_path / "ours", client=processes.address)
+    expected = lsss_dask.fit(target, everyone).predict_proba(new)
+    np.testing.assert_array_equal(ours.wait().predict_proba(new), expected)

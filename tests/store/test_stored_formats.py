@@ -112,7 +112,17 @@ def test_an_earlier_result_is_replaced_whole_but_for_the_user_s_files(project, t
 
 @pytest.mark.parametrize("project", ARCHIVES[1:], ids=lambda path: path.name[:8], indirect=True)
 def test_a_model_predicts_what_it_predicted(project):
-    new = pd.read_csv(project / "inputs/target.csv")
-    for name, method in [("model-classes", "predict_proba"), ("model-amounts", "predict_interval")]:
-        found = getattr(lsss_dask.open_result(project / "results" / name), method)(new)
-        np.testing.assert_allclose(found, outcomes(project, name), rtol=1e-5, atol=1e-6)
+    for out in (project / "results").glob("model-*"):
+        model = lsss_dask.open_result(out)
+        new = pd.read_csv(project / "inputs" / ("sites.csv" if model.sites else "target.csv"))
+        ask = model.predict_interval if model.task == "regression" else model.predict_proba
+        np.testing.assert_allclose(ask(new), outcomes(project, out.name), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("project", ARCHIVES[1:2], ids=["format-2"], indirect=True)
+def test_a_model_of_format_2_keeps_its_selection(project):
+    model = lsss_dask.open_result(project / "results/model-classes")
+    stored = zarr.open_array(project / "results/model-classes/weights")[:]
+    np.testing.assert_array_equal(model.selection.weights, stored)
+    assert model.kept().read_all().num_rows == np.count_nonzero(stored)
+    assert lsss_dask.recut(model.out, "half").n_source == model.sources[0].n_rows == 60

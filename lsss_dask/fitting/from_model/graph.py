@@ -26,6 +26,7 @@ def build(given: TransferInputs, settings: Settings, estimator: Any, earlier: Mo
     kept, seen_share = _least_seen(given, earlier)
     learnt, classes = graph.constant(LearntSources(kept.model, (), "")), earlier.predictor.classes
     of_model, *fields = steps.add_target_model(graph, given, learnt, None, estimator, seed, classes)
+    has_seen_text = kept.model is not earlier.source_model and bool(given.encoder.schema.learnt)
     known = steps.described(given, settings, 0)
     known |= {
         "source_model": kept.model,
@@ -34,7 +35,7 @@ def build(given: TransferInputs, settings: Settings, estimator: Any, earlier: Mo
         "n_sampled": kept.model.n_rows,
         "more_rows_would_help": False,
         "leaks": leaks([given.target], given.terms),
-        "warnings": (*given.warnings, *_warnings(seen_share)),
+        "warnings": (*given.warnings, *_warnings(seen_share, has_seen_text)),
         "notes": (*known["notes"], *_notes(given, earlier, kept)),
         "settings": f"seed={seed}, metric={settings.metric}",
     }
@@ -51,12 +52,17 @@ def _least_seen(given: TransferInputs, earlier: Model) -> tuple[KeptSource, floa
     return kept[int(np.argmin(shares))], min(shares)
 
 
-def _warnings(seen_share: float) -> Iterator[str]:
+def _warnings(seen_share: float, has_seen_text: bool) -> Iterator[str]:
     if seen_share:
         yield (
             f"The earlier model has learnt from about {seen_share:.0%} of the target's rows, "
             "so the score below is too good and intervals are too narrow. Fit from the sources' "
             "rows, which leaves those out."
+        )
+    elif has_seen_text:
+        yield (
+            "The earlier model's features of text were learnt from the target's rows too, so the "
+            "score below may be too good. Fit from the sources' rows to be sure."
         )
 
 

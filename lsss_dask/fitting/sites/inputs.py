@@ -13,6 +13,7 @@ from lsss_dask.data.dataset import Block, Dataset
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sample, Sampler
 from lsss_dask.data.sources import SourceInput
+from lsss_dask.encoding.supervision import Supervision
 from lsss_dask.engine.graph import block_rows
 from lsss_dask.errors import InputError
 from lsss_dask.learning.inputs import TransferInputs, open_datasets, split_settings
@@ -33,6 +34,7 @@ def open_sites(source: Any, options: Mapping[str, Any]) -> tuple[TransferInputs,
         raise InputError(
             "give a --target; or, for a model of every site, name the column of sites with --group"
         )
+    others["supervision"] = Supervision(task=settings.task)
     encoder, datasets, reading, output = open_datasets(None, source, (), client, **others)
     first = datasets[0]
     with recording_failure(output.journal if output else None):
