@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
-from lsss_dask.internals.numba_parts import NO_ENTRY_POINTS, cache_as_version
+from lsss_dask.internals.numba_parts import NO_ENTRY_POINTS, NO_REFERENCE_COUNTS, cache_as_version
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,6 +28,12 @@ def kernel(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """A function that only kernels call. It compiles sooner without an entry point for Python."""
     return cast(Function, numba.njit(error_model="numpy", **NO_ENTRY_POINTS)(function))
+
+
+def borrowing(function: Function) -> Function:
+    """A subroutine that neither makes nor returns an array, and so counts no references."""
+    options = NO_ENTRY_POINTS | NO_REFERENCE_COUNTS
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
 @contextmanager

@@ -1,13 +1,15 @@
-"""What Numba does not promise to keep: how it files its cache, and how to skip entry points."""
+"""What Numba does not promise to keep: how its cache works, and what a function can do without."""
 
 import hashlib
 from typing import Any
 
 import numba
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 # Options of `njit` for a function that Python never calls.
 NO_ENTRY_POINTS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+NO_REFERENCE_COUNTS: dict[str, Any] = {"_nrt": False}
 
 
 def cache_as_version(dispatcher: Any, version: str) -> None:
@@ -16,9 +18,18 @@ def cache_as_version(dispatcher: Any, version: str) -> None:
     `cache=True` checks the function's own file only, and would keep running the old code of
     anything imported.
     """
-    dispatcher.enable_caching()
-    cache = dispatcher._cache
-    cache._cache_file = _FilePerSignature(cache.cache_path, cache._impl.filename_base, version)
+    dispatcher._cache = _Cache(dispatcher.py_func, version)
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Any, version: str) -> None:
+        super().__init__(function)  # type: ignore[no-untyped-call]
+        self._cache_file = _FilePerSignature(self.cache_path, self._impl.filename_base, version)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first loads all of its compiler, which takes longer than importing it."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
 
 class _FilePerSignature(IndexDataCacheFile):

@@ -37,6 +37,8 @@ def check_sets(tree_sets: Ints, chosen: Ints, n_rows: int, n_trees: int) -> None
         raise ValueError(f"tree_sets must be packed from {n_trees} trees")
     if chosen.shape != (n_rows,):
         raise ValueError(f"expected a set of trees for each of {n_rows} rows")
+    if n_rows and not 0 <= chosen.min() <= chosen.max() < len(tree_sets):
+        raise IndexError(f"there are only {len(tree_sets)} sets of trees")
 
 
 def read_only(array: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:

@@ -64,17 +64,18 @@ class CompiledForest:
         if len(codes) and not 0 <= codes.min() <= codes.max() <= self.n_classes:
             raise ValueError(f"codes must be between 0 and {self.n_classes}")
         scores, matched = np.empty(len(codes)), np.empty(len(codes))
+        labels, places = codes.astype(np.uint32), chosen.astype(np.uint32)
+        sets = read_only(tree_sets)
 
         def batch(rows: slice) -> Batch:
-            sets = tree_sets.take(chosen[rows], axis=0)
-            return Batch(codes[rows].astype(np.uint32), sets, scores[rows], matched[rows])
+            return Batch(labels[rows], sets, places[rows], scores[rows], matched[rows])
 
         shares = read_only(self._shares)
         if isinstance(self._method, Walk):
             for rows, block in blocks(self._method, X):
                 walk_votes(self._method, shares, block, batch(rows))
         else:
-            for rows, words in run_program(self._method, X, codes):
+            for rows, words in run_program(self._method, X, labels):
                 count_votes(words, read_only(self._fields), shares, batch(rows))
         return scores, matched
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lsss_dask.arrays import Floats, Ints
-from lsss_dask.compiled import kernel, subroutine
+from lsss_dask.compiled import borrowing, kernel
 from lsss_dask.models.trees.batch import aligned_zeros
 from lsss_dask.models.trees.numbering import (
     FIRST_LEAF,
@@ -77,7 +77,7 @@ def _add_leaves(words: Ints, table: Table, scratch: Floats, sums: Floats) -> Non
                 sums[first + row, table.first_output + lane] = scratch[row, lane]
 
 
-@subroutine
+@borrowing
 def _add_word(word: Ints, fields: Ints, values: Floats, sums: Floats) -> None:
     """Add the leaves that one word names, four rows together so that their additions overlap."""
     for row in range(0, len(word), 4):
@@ -97,6 +97,6 @@ def _add_word(word: Ints, fields: Ints, values: Floats, sums: Floats) -> None:
         store_at(sums, LANES * (row + 3), d)
 
 
-@subroutine
+@borrowing
 def _row(table: Floats, row: int) -> Any:
     return load_from(table, LANES * row, LANES)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lsss_dask.arrays import Floats, Ints
-from lsss_dask.compiled import subroutine
+from lsss_dask.compiled import borrowing
 from lsss_dask.models.trees.simd import as_word, load_from, popcount
 
 MISSING_BIT = 15  # a rank has 16 bits, and the top one marks NaN
@@ -59,7 +59,7 @@ def _grid(thresholds: Floats) -> tuple[tuple[float, float], Ints]:
     return (origin, scale), np.bincount(cells.astype(np.intp), minlength=n_cells)
 
 
-@subroutine
+@borrowing
 def rank(values: Floats, search: Search, column: int, counts: Ints, ranks: Ints) -> None:
     """Count the column's thresholds below each value, and flag NaN. `counts` is scratch."""
     layout, grid = search.layout[column], search.grids[column]
@@ -91,13 +91,13 @@ def rank(values: Floats, search: Search, column: int, counts: Ints, ranks: Ints)
         ranks[row] |= (values[row] != values[row]) << MISSING_BIT
 
 
-@subroutine
+@borrowing
 def _rank_from(first: int, padded: Floats, value: float) -> int:
     """The rank of a value that is known to be in the window from `first`."""
     return int(first + popcount(as_word(load_from(padded, first, WINDOW) < value)))
 
 
-@subroutine
+@borrowing
 def _compare_with_all(values: Floats, padded: Floats, n_thresholds: int, counts: Ints) -> None:
     for row in range(len(values)):
         counts[row] = 0
@@ -109,7 +109,7 @@ def _compare_with_all(values: Floats, padded: Floats, n_thresholds: int, counts:
             counts[row] = count
 
 
-@subroutine
+@borrowing
 def _find_cells(values: Floats, origin: float, scale: float, n_cells: int, cells: Ints) -> None:
     """Place each value in the grid. NaN is in the first cell."""
     first, last = np.float32(0), np.float32(n_cells - 1)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lsss_dask.arrays import Ints
-from lsss_dask.compiled import subroutine
+from lsss_dask.compiled import borrowing
 from lsss_dask.models.trees.search import MISSING_BIT
 from lsss_dask.models.trees.simd import as_word, load_from, store_at
 from lsss_dask.models.trees.splits import (
@@ -26,24 +26,24 @@ WORDS = 16  # in a mask
 TILE = 64 * WORDS  # rows
 
 
-@subroutine
+@borrowing
 def get(masks: Ints, index: int) -> Any:
     return load_from(masks, index * WORDS, WORDS)
 
 
-@subroutine
+@borrowing
 def put(masks: Ints, index: int, mask: Any) -> None:
     store_at(masks, index * WORDS, mask)
 
 
-@subroutine
+@borrowing
 def fill(masks: Ints, index: int, bit: int) -> None:
     """Give every row the same bit."""
     for word in range(WORDS):
         masks[index, word] = -bit
 
 
-@subroutine
+@borrowing
 def slice_dense(ranks: Ints, n_bits: int, planes: Ints) -> None:
     """Make `planes[b]` the rows whose rank has bit b, for the low `n_bits` and the missing bit."""
     for index in range(n_bits + 1):
@@ -52,7 +52,7 @@ def slice_dense(ranks: Ints, n_bits: int, planes: Ints) -> None:
             planes[bit, word] = as_word(load_from(ranks, 64 * word, 64) << (15 - bit) >= 1 << 15)
 
 
-@subroutine
+@borrowing
 def slice_sparse(ranks: Ints, rows: Ints, first: int, column: Ints, planes: Ints) -> int:
     """The same for the tile from row `first`, given the sorted `rows` that are not zero.
 
@@ -73,7 +73,7 @@ def slice_sparse(ranks: Ints, rows: Ints, first: int, column: Ints, planes: Ints
     return len(rows)
 
 
-@subroutine
+@borrowing
 def tabulate(planes: Ints, column: Ints, masks: Ints) -> None:
     """Fill a column's masks from the bits of its ranks."""
     _fill_table(planes, masks, column[LOW_TABLE], column[HIGH_TABLE])
@@ -82,7 +82,7 @@ def tabulate(planes: Ints, column: Ints, masks: Ints) -> None:
     put(masks, column[MISSING_MASK], get(planes, MISSING_BIT))
 
 
-@subroutine
+@borrowing
 def _fill_table(planes: Ints, masks: Ints, start: int, stop: int) -> None:
     """Make mask `start + v` the rows where the number spelt by `planes` is at least v.
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.lib.stride_tricks import as_strided
 
 from lsss_dask.arrays import Floats, Ints, Matrix
-from lsss_dask.compiled import kernel, subroutine
+from lsss_dask.compiled import borrowing, kernel
 from lsss_dask.models.trees.batch import aligned_zeros, batch_rows, frozen
 from lsss_dask.models.trees.program import Program
 from lsss_dask.models.trees.search import MISSING_BIT, rank
@@ -47,7 +47,7 @@ def run_program(
     for rows in batch_rows(X, BATCH_WORDS // n_words, TILE):
         if not rows.start:
             words = np.empty((n_words, rows.stop + -rows.stop % TILE), np.int64)
-        labels = np.empty(0, np.uint32) if codes is None else codes[rows].astype(np.uint32)
+        labels = np.empty(0, np.uint32) if codes is None else np.asarray(codes[rows], np.uint32)
         (_run_sparse if sp.issparse(X) else _run_dense)(X[rows], labels, program, masks, words)
         yield rows, words
 
@@ -89,24 +89,32 @@ def _scratch(masks: Ints, n_counts: int, n_ranks: int) -> Scratch:
 def _dense_words(
     X: Dense, gathered: Floats, codes: Ints, program: Program, scratch: Scratch, words: Ints
 ) -> None:
-    masks, counts, ranks, planes = scratch
     for first in range(0, X.n_rows, TILE):
-        n_rows, line = min(TILE, X.n_rows - first), -1
-        for index in range(len(program.columns)):
-            feature = program.columns[index, FEATURE]
-            values = X.values[first + feature * X.feature_stride :]
-            if X.row_stride != 1:
-                if feature // LINE != line:
-                    line = feature // LINE
-                    _gather(X, first * X.row_stride + line * LINE, n_rows, gathered)
-                values = gathered[feature % LINE]
-            rank(values[:n_rows], program.search, index, counts, ranks)
-            slice_dense(ranks, program.columns[index, RANK_BITS], planes)
-            tabulate(planes, program.columns[index], masks)
-        _finish_tile(program, masks, codes, first, words)
+        _tabulate_dense(X, first, gathered, program, scratch)
+        _finish_tile(program, scratch.masks, codes, first, words)
 
 
-@subroutine
+@borrowing
+def _tabulate_dense(
+    X: Dense, first: int, gathered: Floats, program: Program, scratch: Scratch
+) -> None:
+    """Fill in every column's tables for the tile from row `first`."""
+    masks, counts, ranks, planes = scratch
+    n_rows, line = min(TILE, X.n_rows - first), -1
+    for index in range(len(program.columns)):
+        feature = program.columns[index, FEATURE]
+        values = X.values[first + feature * X.feature_stride :]
+        if X.row_stride != 1:
+            if feature // LINE != line:
+                line = feature // LINE
+                _gather(X, first * X.row_stride + line * LINE, n_rows, gathered)
+            values = gathered[feature % LINE]
+        rank(values[:n_rows], program.search, index, counts, ranks)
+        slice_dense(ranks, program.columns[index, RANK_BITS], planes)
+        tabulate(planes, program.columns[index], masks)
+
+
+@borrowing
 def _gather(X: Dense, start: int, n_rows: int, into: Floats) -> None:
     """Turn a line of values from each of some rows into the rows of `into`."""
     for first in range(0, n_rows, LINE):
@@ -144,7 +152,7 @@ def _sparse_words(
         _finish_tile(program, masks, codes, first, words)
 
 
-@subroutine
+@borrowing
 def _finish_tile(program: Program, masks: Ints, codes: Ints, first: int, words: Ints) -> None:
     """Fill in the words of the rows from `first` on, whose columns' tables are in `masks`."""
     mark_labels(codes[first : first + TILE], program.n_labels, masks)

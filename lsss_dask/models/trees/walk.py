@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
 from lsss_dask.arrays import Bools, Floats, Ints, Matrix
-from lsss_dask.compiled import kernel, subroutine
+from lsss_dask.compiled import borrowing, kernel, subroutine
 from lsss_dask.models.trees.batch import BATCH_VALUES, batch_rows, frozen, read_only
 from lsss_dask.models.trees.ensemble import Trees, round_down
 from lsss_dask.models.trees.numbering import SHIFT, WORD
@@ -92,7 +92,7 @@ def _fill_fields(
 def _add_shares(
     X: Floats, has_nan: bool, walk: Walk, shares: Floats, batch: Batch, scratch: Ints
 ) -> None:
-    codes, tree_sets, scores, matched = batch
+    codes, tree_sets, chosen, scores, matched = batch
     set_sizes = scratch[3]
     for row in range(len(X)):
         scores[row] = matched[row] = set_sizes[row] = 0
@@ -100,7 +100,7 @@ def _add_shares(
         outcomes = _outcomes(X, has_nan, walk, tree, scratch)
         for row in range(len(X)):
             share = shares[outcomes[row], codes[row]]
-            in_set = tree_sets[row, tree >> 6] >> (tree & 63) & 1
+            in_set = tree_sets[chosen[row], tree >> 6] >> (tree & 63) & 1
             scores[row] += share
             matched[row] += share * in_set
             set_sizes[row] += in_set
@@ -117,7 +117,7 @@ def _outcomes(X: Floats, has_nan: bool, walk: Walk, tree: int, scratch: Ints) ->
     return outcomes
 
 
-@subroutine
+@borrowing
 def _descend(
     X: Floats, has_nan: bool, walk: Walk, tree: int, scratch: Ints, outcomes: Ints
 ) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lsss_dask.arrays import Ints
-from lsss_dask.compiled import subroutine
+from lsss_dask.compiled import borrowing
 from lsss_dask.models.trees.simd import as_word, load_from
 from lsss_dask.models.trees.splits import (
     FIRST_LABEL,
@@ -22,7 +22,7 @@ from lsss_dask.models.trees.tables import TILE, WORDS, fill, get, put
 FEW_LABELS = 16  # up to which comparing every row with each label is quicker than setting bits
 
 
-@subroutine
+@borrowing
 def mark_labels(codes: Ints, n_labels: int, masks: Ints) -> None:
     if len(codes) == TILE and n_labels <= FEW_LABELS:
         for label in range(n_labels):
@@ -35,7 +35,7 @@ def mark_labels(codes: Ints, n_labels: int, masks: Ints) -> None:
         masks[FIRST_LABEL + codes[row], row >> 6] |= 1 << (row & 63)
 
 
-@subroutine
+@borrowing
 def any_missing(columns: Ints, masks: Ints) -> bool:
     missing = get(masks, NO_ROW)
     for index in range(len(columns)):
@@ -43,7 +43,7 @@ def any_missing(columns: Ints, masks: Ints) -> bool:
     return bool(as_word(missing >= 1))
 
 
-@subroutine
+@borrowing
 def compute_word(steps: Ints, masks: Ints, first_output: int, has_nan: bool, word: Ints) -> None:
     """Take the steps of 64 outputs, and give each row of the tile its bits of them."""
     outputs = masks[first_output : first_output + 64]
@@ -55,13 +55,13 @@ def compute_word(steps: Ints, masks: Ints, first_output: int, has_nan: bool, wor
             word[np.uint64(64 * high + low)] = outputs[low, high]
 
 
-@subroutine
+@borrowing
 def _clear(masks: Ints) -> None:
     for index in range(len(masks)):
         fill(masks, index, 0)
 
 
-@subroutine
+@borrowing
 def _run(steps: Ints, masks: Ints, has_nan: bool) -> None:
     """Decide each split for the whole tile."""
     for index in range(len(steps)):
@@ -77,7 +77,7 @@ def _run(steps: Ints, masks: Ints, has_nan: bool) -> None:
             put(masks, toggled, get(masks, toggled) ^ result)
 
 
-@subroutine
+@borrowing
 def _transpose(masks: Ints) -> None:
     """Transpose 64 masks, so that `masks[row % 64, row // 64]` holds one row's 64 bits.
 

@@ -102,7 +102,7 @@ class StoredArray:
         values = np.empty((len(places), *chunk), self.array.dtype)
         for rows, place in zip(values, places, strict=True):
             try:
-                plain.decode(np.fromfile(self._file(place), np.uint8), rows)
+                plain.decode(np.memmap(self._file(place), np.uint8, "r"), rows)
             except FileNotFoundError:
                 rows[:] = self.grid.fill
         return values.reshape(-1, *chunk[1:])[start % chunk[0] :][: stop - start]
