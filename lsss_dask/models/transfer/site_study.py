@@ -82,7 +82,7 @@ def _some_sites(rows: Rows, training: Training) -> list[Rows]:
     sites, sizes = np.unique(rows.extra["site"], return_counts=True)
     sites = sites[sizes >= min(_FEWEST_ROWS, sizes.max())]
     most = max(_MOST_BLOCKS // _N_FOLDS // training.likelihood.n_outputs, 1)
-    return [
-        training.at_most(rows[np.flatnonzero(rows.extra["site"] == site)], _BLOCK_ROWS)
-        for site in sites[:: -(-len(sites) // most)]
-    ]
+    places = (
+        np.flatnonzero(rows.extra["site"] == site) for site in sites[:: -(-len(sites) // most)]
+    )
+    return [training.prepared(training.at_most(rows[own], _BLOCK_ROWS))[0] for own in places]

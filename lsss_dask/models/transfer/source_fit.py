@@ -59,7 +59,8 @@ def fit_source(
         Priors.broad(training.tuning, 1),
     )  # fmt: skip
     model = _with_errors(model, training.at_most(train, _SEEN_ROWS), held, training)
-    study = study_sites(model, rows, training) if trees and not is_wide(rows) else None
+    evenly = _sites_weighed_evenly(rows)
+    study = study_sites(model, evenly, training) if trees and not is_wide(rows) else None
     if not study:
         return model
     intervals, pooled = model.intervals, None
@@ -68,9 +69,16 @@ def fit_source(
         intervals = intervals.rescored(likelihood, study.rows, predictions)
     if effort == "full" and len(rows) < LARGE:
         # Told the site, a learner puts down to it what the columns could explain at a new one.
-        as_one_site = rows.assign(site=np.zeros(len(rows), np.intp))
+        as_one_site = evenly.assign(site=np.zeros(len(rows), np.intp))
         pooled = train_network(as_one_site, replace(training, seed=seed + 1))
     return replace(model, priors=study.priors, pooled=pooled, intervals=intervals)
+
+
+def _sites_weighed_evenly(rows: Rows) -> Rows:
+    """With each site's total weight as its share in the first guess, however many rows it has."""
+    sites = rows.extra["site"]
+    weights = rows.weights / (np.bincount(sites, rows.weights) + _HALF_SHARE)[sites]
+    return rows.assign(weight=weights / weights.mean())
 
 
 def _held_share(rows: Rows, effort: Effort) -> float:
