@@ -41,7 +41,12 @@ def number(found: EvaluationSummary, value: float) -> str:
 
 
 def with_error(found: EvaluationSummary, value: float, error: float) -> str:
-    return number(found, value) + ("" if math.isnan(value) else f" ± {number(found, error)}")
+    if math.isnan(value):
+        return number(found, value)
+    if error > 1e-9 and not number(found, error).strip("0."):  # many rows deserve more digits
+        digits = -math.floor(math.log10(error))
+        return f"{value:z,.{digits}f} ± {error:.{digits}f}"
+    return f"{number(found, value)} ± {number(found, error)}"
 
 
 def _answer(found: EvaluationSummary) -> str:
