@@ -14,7 +14,8 @@ from lsss_dask.evaluation.sample import mean_of, measured, median_of
 from lsss_dask.evaluation.summary import CalibrationBin, Score
 from lsss_dask.explain.terms import FEWEST_QUOTED
 from lsss_dask.labels import Coded
-from lsss_dask.tasks.metrics import Metric
+from lsss_dask.tasks.task import Task
+from lsss_dask.validation.estimates import are_enough, unseen_error
 
 _TOLERANCE = 2.0  # standard errors
 _MOST_SITES = 1_000
@@ -30,15 +31,17 @@ Stated: TypeAlias = tuple[float, float]  # a score and its standard error
 class Judge:
     """Compares scores with the one that the model stated."""
 
-    metric: Metric
+    task: Task
     stated: Stated | None
 
-    def holds(self, value: float, error: float, n_looks: int = 1) -> bool | None:
-        """Return whether a score is no worse within the errors, as one of `n_looks` such scores."""
-        if self.stated is None or np.isnan(value):
-            return None
-        tolerance = -ndtri(ndtr(-_TOLERANCE) / n_looks) * np.hypot(error, self.stated[1])
-        return bool(self.metric.sign * (value - self.stated[0]) >= -tolerance)
+    def score(self, name: str, n_rows: int, rows: Rows, found: Stated, n_looks: int = 1) -> Score:
+        """Judge a value and error that were `found` on these rows, as one of `n_looks` such."""
+        value, error = found[0], max(found[1], unseen_error(self.task, rows))
+        holds = None
+        if self.stated and are_enough(self.task, rows) and not np.isnan(value):
+            tolerance = -ndtri(ndtr(-_TOLERANCE) / n_looks) * np.hypot(error, self.stated[1])
+            holds = bool(self.task.metric.sign * (value - self.stated[0]) >= -tolerance)
+        return Score(name, n_rows, value, error, self.stated, holds)
 
     def by_site(
         self, sample: Rows, counts: Mapping[str, int], stated: Mapping[str, Stated | None]
@@ -53,7 +56,8 @@ class Judge:
         scores = self._scores(
             sample, [site for site in largest if site[1] >= FEWEST_QUOTED], stated
         )
-        return tuple(sorted(scores, key=lambda s: (np.isnan(s.value), self.metric.sign * s.value)))
+        sign = self.task.metric.sign
+        return tuple(sorted(scores, key=lambda score: (np.isnan(score.value), sign * score.value)))
 
     def by_period(self, sample: Rows) -> tuple[Score, ...]:
         if "time" not in sample.extra:
@@ -73,10 +77,9 @@ class Judge:
         parts: Sequence[tuple[str, int, Ints]],
         stated: Mapping[str, Stated | None],
     ) -> Iterator[Score]:
-        for name, n_rows, rows in parts:
-            value, error = measured(self.metric, sample[rows])
-            own = replace(self, stated=stated.get(name, self.stated))
-            yield Score(name, n_rows, value, error, own.stated, own.holds(value, error, len(parts)))
+        for name, n_rows, places in parts:
+            own, rows = replace(self, stated=stated.get(name, self.stated)), sample[places]
+            yield own.score(name, n_rows, rows, measured(self.task.metric, rows), len(parts))
 
 
 def calibration(
@@ -100,7 +103,7 @@ def calibration(
     statistic = sum(((b.observed - b.predicted) / max(b.error, 1e-100)) ** 2 for b in bins)
     spread = float(np.cov(observed, aweights=sample.weights, ddof=0)) ** 0.5
     harmless = gap < _LARGE_GAP * spread or chdtrc(len(bins), statistic) > _FALSE_ALARMS
-    return tuple(bins), gap, bool(harmless)
+    return tuple(bins), gap, bool(harmless or len(sample) < FEWEST_QUOTED)
 
 
 def _split(places: Ints, names: Sequence[str]) -> Iterator[tuple[str, Ints]]:

@@ -48,7 +48,7 @@ class EvaluationSummary:
     value: float  # on every row
     error: float  # a standard error, in which a subject's rows are one draw
     stated: tuple[float, float] | None  # by the model, with its error
-    holds: bool | None  # whether `value` is no worse, within the errors; None with nothing stated
+    holds: bool | None  # whether `value` is no worse, within the errors; None if none can say
     n_rows: int
     n_sampled: int  # the rows behind the figures below
     calibration: tuple[CalibrationBin, ...]

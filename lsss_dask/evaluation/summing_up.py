@@ -16,7 +16,10 @@ from lsss_dask.evaluation.summary import Coverage, EvaluationSummary, MovedColum
 from lsss_dask.fitting.predictor import Predictor
 from lsss_dask.fitting.result import Model
 from lsss_dask.names import listing
+from lsss_dask.tasks.classification import Classification
 from lsss_dask.tasks.metrics import METRICS
+from lsss_dask.tasks.regression import Regression
+from lsss_dask.tasks.task import Task
 from lsss_dask.tasks.thresholds import operating_points
 from lsss_dask.validation.loop import own_subjects
 
@@ -35,10 +38,8 @@ class Claims:
         if same and model.estimates:
             score = model.estimates.chosen.value, model.estimates.chosen.error
         if same and (new := model.new_site):  # two such errors reach the bad end of its range
-            score = (
-                new.value,
-                abs((new.low if METRICS[metric].sign > 0 else new.high) - new.value) / 2,
-            )
+            worst = new.low if METRICS[metric].sign > 0 else new.high
+            score = new.value, abs(worst - new.value) / 2
         by_site = {
             folded(site.name): (own.value, own.error) if same and (own := site.estimate) else None
             for site in model.sites
@@ -58,12 +59,12 @@ def summary_of(
         sample = sample.assign(subject=own_subjects(sample.extra["subject"]))
     is_whole = len(sample) == found.n_rows
     value = measured(metric, sample)[0] if is_whole else found.totals.value(evaluating.metric)
-    error = error_of_whole(metric, sample)
 
     by_site = {name: claims.by_site.get(folded(name), claims.score) for name in found.site_sizes}
     stated = set(by_site.values()) if claims.by_site and by_site else {claims.score}
     mixed = bool(claims.by_site) and len(by_site) > 1  # no score was stated for sites together
-    judge = Judge(metric, None if mixed else stated.pop())
+    judge = Judge(_task(predictor, evaluating.metric), None if mixed else stated.pop())
+    whole = judge.score("all", found.n_rows, sample, (value, error_of_whole(metric, sample)))
     sites = judge.by_site(sample, found.site_sizes, by_site)
     judged = [site.holds for site in sites if site.holds is not None]
     bins, gap, calibrated = calibration(sample, bool(predictor.classes), evaluating.metric == "mae")
@@ -72,9 +73,9 @@ def summary_of(
     return EvaluationSummary(
         metric=evaluating.metric,
         value=value,
-        error=error,
+        error=whole.error,
         stated=judge.stated,
-        holds=all(judged) if mixed and judged else judge.holds(value, error),
+        holds=all(judged) if mixed and judged else whole.holds,
         n_rows=found.n_rows,
         n_sampled=len(sample),
         calibration=bins,
@@ -92,6 +93,12 @@ def summary_of(
         * bool(found.n_unlabelled),
         **described,
     )
+
+
+def _task(predictor: Predictor, metric: str) -> Task:
+    if predictor.classes:
+        return Classification(classes=tuple(range(len(predictor.classes))), metric_name=metric)
+    return Regression(edges=(), spread=1.0, metric_name=metric)
 
 
 def _coverage(level: float | None, sample: Rows, n_labels: int) -> Coverage | None:

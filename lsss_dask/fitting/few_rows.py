@@ -1,5 +1,6 @@
 """New rows that are few and in memory, encoded without starting a job."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,6 +19,11 @@ _MOST_ROWS = 1 << 16  # of a frame or a matrix: more are worth sharing among the
 
 def few_rows(encoder: Encoder, X: Any, group_column: str | None) -> Rows | None:
     """Return the rows, with their groups if they have that column; or None if they need a job."""
+    if (
+        isinstance(X, getattr(sys.modules.get("pandas"), "Series", ()))
+        and X.index.inferred_type == "string"
+    ):
+        X = X.to_dict()  # a row of a frame
     if not memory.is_in_memory(X) or (getattr(X, "shape", None) or (0,))[0] > _MOST_ROWS:
         return None
     features = memory.encode(encoder, X)
@@ -29,14 +35,20 @@ def few_rows(encoder: Encoder, X: Any, group_column: str | None) -> Rows | None:
     return Rows(features, extra={"group": Coded([_group(cells[row]) for row in firsts], found)})
 
 
+def records_in(X: Any) -> Sequence[Mapping[Any, Any]]:
+    """Return a dict, or a list of them, as a list; and anything else as an empty one."""
+    records = [X] if isinstance(X, Mapping) else X
+    listed = isinstance(records, list | tuple) and all(isinstance(r, Mapping) for r in records)
+    return records if listed else []
+
+
 def _cells(X: Any, column: str) -> Sequence[Any] | None:
     def label_in(labels: Sequence[Any]) -> Any:
         names = list(map(str, labels))
         found = Names(names, "the new data").match(column)
         return None if found is None else labels[names.index(found)]
 
-    records = [X] if isinstance(X, Mapping) else X
-    if isinstance(records, list | tuple) and isinstance(records[0], Mapping):
+    if records := records_in(X):
         return [row.get(column if column in row else label_in(list(row))) for row in records]
     if library := memory.library_of(X):
         label = label_in(X.column_names if library == "pyarrow" else list(X.columns))

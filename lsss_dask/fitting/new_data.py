@@ -8,16 +8,19 @@ from operator import add
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from lsss_dask.data.dataset import Block, Dataset
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.rows import Rows
+from lsss_dask.encoding.arrow import column_of
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.engine.graph import Graph, block_rows
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
+from lsss_dask.fitting.few_rows import records_in
 from lsss_dask.fitting.oddities import Lookout, Oddities
 from lsss_dask.names import is_numbered
 from lsss_dask.readers import formats, inputs
@@ -39,11 +42,18 @@ def open_new(
     """Open data with the model's columns. No row is left out, and the group may be absent."""
     options = ReadOptions.of(reading, _OWN_OPTIONS)
     name = inputs.name_of(data, "the new data")
+    if records := records_in(data):
+        data = _table_of(records)
     if inputs.is_path(data):
         options = _suited(options, encoder, name, files.locate(data))
     return inputs.open_inputs(
         [(name, data)], options, scratch, like=encoder, every_row=True, **how
     )[0]
+
+
+def _table_of(records: Sequence[Mapping[Any, Any]]) -> Any:
+    labels = dict.fromkeys(label for record in records for label in record)
+    return pa.table({str(label): column_of([r.get(label) for r in records]) for label in labels})
 
 
 def _suited(options: ReadOptions, encoder: Encoder, name: str, location: str) -> ReadOptions:

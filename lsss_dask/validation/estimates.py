@@ -55,9 +55,7 @@ def estimates_of(
     measured: Measured, chosen: int, task: Task, tested: Rows, trained_share: float, picked: bool
 ) -> Estimates | None:
     """State the scores of model 0 (the target alone), 1 (pooled) and `chosen`, if rows suffice."""
-    counts = _counts(task, tested)
-    n_telling = counts.sum() - counts.max() * bool(task.n_classes)
-    if n_telling < FEWEST_TESTED or not np.isfinite(measured.values).all():
+    if not are_enough(task, tested) or not np.isfinite(measured.values).all():
         return None
     ranking, gains = task.metric_name in _RANKING, measured.over(0)
     gain, error = gains.values[chosen], gains.errors[chosen]
@@ -74,6 +72,12 @@ def estimates_of(
     gain_errors = np.hypot(gains.errors, noise)
     columns = np.transpose([measured.values, errors, stated, gain_errors])
     return Estimates(*(Estimate(task.metric_name, *columns[i].tolist()) for i in (0, 1, chosen)))
+
+
+def are_enough(task: Task, tested: Rows) -> bool:
+    """Return whether these rows can support a figure."""
+    counts = _counts(task, tested)
+    return bool(counts.sum() - counts.max() * bool(task.n_classes) >= FEWEST_TESTED)
 
 
 def unseen_error(task: Task, tested: Rows) -> float:

@@ -138,6 +138,15 @@ def test_features_and_labels_as_a_pair_and_labels_that_are_all_alike(two_classes
     assert "is undefined" in alike._repr_html_()
 
 
+def test_two_rare_cases_decide_nothing(two_classes):
+    rows = classes(LATER)[:200].assign(amount="high")
+    rows.loc[np.argsort(two_classes.predict_proba(rows)[:, 1])[:2], "amount"] = "low"
+    audit = lsss_dask.evaluate(two_classes, rows.to_dict("records"))
+    assert (audit.value, audit.holds) == (0, None)
+    assert audit.error > 0.2
+    assert "Evaluate again when there are more labels." in audit.verdict
+
+
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [

@@ -45,6 +45,7 @@ def test_every_container_and_thread_gives_the_numbers_of_a_file(model, tmp_path)
     expected, records = model.predict_proba(tmp_path / "new.parquet"), NEW.to_dict("records")
     for rows in (records, NEW, pl.from_pandas(NEW)):
         np.testing.assert_array_equal(model.predict_proba(rows), expected)
+    np.testing.assert_array_equal(model.predict_proba(NEW.iloc[4]), expected[4:5])
     fresh = lsss_dask.open_result(model.out)  # so that the threads race to prepare it
     with ThreadPoolExecutor(8) as pool:
         np.testing.assert_array_equal(

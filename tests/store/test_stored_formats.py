@@ -120,6 +120,16 @@ def test_a_model_predicts_what_it_predicted(project):
 
 
 @pytest.mark.parametrize("project", ARCHIVES[1:2], ids=["format-2"], indirect=True)
+def test_a_model_of_format_2_is_explained_and_evaluated(project):
+    model = lsss_dask.open_result(project / "results/model-classes")
+    rows = pd.read_csv(project / "inputs/target.csv")
+    beliefs = model.predict_proba(rows)[:, 1]
+    np.testing.assert_allclose(
+        model.contributions(rows).sum(axis=1), np.log(beliefs / (1 - beliefs))
+    )
+    assert lsss_dask.evaluate(model, rows).n_rows == len(rows)
+
+
 def test_a_model_of_format_2_keeps_its_selection(project):
     model = lsss_dask.open_result(project / "results/model-classes")
     stored = zarr.open_array(project / "results/model-classes/weights")[:]

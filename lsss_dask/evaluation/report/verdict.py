@@ -50,14 +50,20 @@ def with_error(found: EvaluationSummary, value: float, error: float) -> str:
 
 
 def _answer(found: EvaluationSummary) -> str:
-    rows = f"on these {found.n_rows:,} rows"
+    rows = f"on {counted(found.n_rows, 'row')}"
     if math.isnan(found.value):
         return f"The {METRICS[found.metric].title} is undefined {rows}: their labels are all alike."
+    if _too_few(found):
+        return f"Nothing can be said {rows}: they hold too few labels, subjects or rare cases."
     if found.holds is None:
         return f"The model stated no such score, so here is what it does {rows}."
     if found.holds:
         return f"The model's stated score still holds {rows}."
     return f"The model does worse {rows} than it stated."
+
+
+def _too_few(found: EvaluationSummary) -> bool:
+    return math.isnan(found.value) or bool(found.stated and found.holds is None)
 
 
 def _scores(found: EvaluationSummary) -> Iterator[str]:
@@ -67,7 +73,7 @@ def _scores(found: EvaluationSummary) -> Iterator[str]:
     if not math.isnan(found.value):
         measured = with_error(found, found.value, found.error)
         yield f"Its {metric.title}{lower} is {measured}{stated}; ± is one standard error."
-    if found.calibrated:
+    if found.calibrated and not _too_few(found):
         yield f"Its {'probabilities' if found.classes else 'predictions'} show no clear bias."
     if (coverage := found.coverage) and coverage.holds:
         yield f"Its {coverage.level:.0%} intervals hold {coverage.share:.1%} of the labels."
@@ -120,7 +126,7 @@ def _moves(found: EvaluationSummary) -> Iterator[str]:
 
 
 def _steps(found: EvaluationSummary, faulty: bool) -> Iterator[str]:
-    if math.isnan(found.value):
+    if _too_few(found):
         yield "Evaluate again when there are more labels."
         return
     if found.holds is not False and not faulty:
