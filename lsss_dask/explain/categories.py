@@ -11,7 +11,7 @@ from lsss_dask.explain.findings import Difference, Kind
 from lsss_dask.explain.pair import Pair
 from lsss_dask.explain.terms import LABEL, percent
 
-_MOST_NAMED, _MOST_COMPARED = 3, 200
+_MOST_NAMED, _MOST_COMPARED, _FEW_CATEGORIES = 3, 200, 8
 
 
 def absent_categories(pair: Pair) -> Difference | None:
@@ -31,7 +31,9 @@ def absent_categories(pair: Pair) -> Difference | None:
     )
     respelt = len(only[1]) > 0 and _is_respelt(pair, only[1][0], by_count[0], only[0])
     # Where one side's values have simply taken the place of the other's, they are likely the same.
-    disjoint, n_codes = min(shares) > 0.9, max(map(len, only))
+    # But where there are many and other columns differ too, each site has its own.
+    n_codes = max(map(len, only))
+    disjoint = min(shares) > 0.9 and (pair.isolated or len(by_count[0]) <= _FEW_CATEGORIES)
     if respelt or disjoint or (min(shares) > 0.7 * max(shares) and n_codes <= 2):
         if len(only[1 - side]):
             fact += f", which has {_listed(pair, only[1 - side])} instead"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lsss_dask.arrays import Bools, Floats
-from lsss_dask.explain.bins import FIRST_ORDINARY, Binned, Sides
+from lsss_dask.explain.bins import FIRST_ORDINARY, OTHER, Binned, Sides
 from lsss_dask.explain.evidence import TINY, matching_weights
 from lsss_dask.explain.findings import Difference
 from lsss_dask.explain.pair import Pair
@@ -107,7 +107,8 @@ def _contrast(sides: Sides, worth: Floats, matched_on: int | None = None) -> tup
     variance = np.maximum(var_a, pooled) / n_a + np.maximum(var_b, pooled) / n_b
     evidence = worth[:, None] * (gaps[0] - gaps[1]) ** 2 / (2 * variance.sum(0))
     evidence *= sides[0].valid_regions & (np.minimum(n_a, n_b).min(0) >= _FEWEST_ROWS)
-    # One narrow range amid many is not tried.
+    # One narrow range amid many is not tried, nor the rarer categories, whose mix may differ.
+    evidence[:, [each.categorical for each in sides[0].binnings], OTHER] = 0
     fine = np.array([not each.categorical and len(each.edges) > 8 for each in sides[0].binnings])
     evidence[:, fine, FIRST_ORDINARY : sides[0].n_bins] = 0
     return evidence, *(gaps / np.sqrt((pooled * n).sum(0) / n.sum(0)))

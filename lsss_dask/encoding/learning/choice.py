@@ -85,7 +85,8 @@ def _text_or_code(
     if _has_words(name, text):
         as_text = fit_text(name, text, pool, N_TOPICS)
         # Prose may say something of the target's labels even if it says nothing of the sources'.
-        if as_text and (is_needed or share_matching(text, _PROSE) > 0.5):
+        is_prose = share_matching(text, _PROSE) > 0.5 and _hardly_repeats(text)
+        if as_text and (is_needed or is_prose):
             return as_text
         if as_text and as_text.explained and share_matching(text, _PHRASE) > 0.2:
             return as_text
