@@ -19,7 +19,8 @@ from lsss_dask.encoding.text.hashing import folded, value_hashes
 from lsss_dask.labels import factorise
 from lsss_dask.settings import MANY_CLASSES
 
-_LEAST_SHARED = 0.25  # of the target's values that would be in the sources if they were alike
+#: Of the target's values that the sources would have, if the two were alike.
+_LEAST_SHARED, _HARDLY_SHARED = 0.25, 0.03
 _PROBED_CELLS = 500
 _MOST_TWINS = 3  # source rows with a target row's cells; among more, a copy has little say
 _MOST_WHOLE_CLASSES = 20  # more whole numbers are an amount, unless the task says otherwise
@@ -113,7 +114,7 @@ class Pool:
             )
         else:
             n_found, n_expected = _found_elsewhere(text, self.is_target)
-            folds = Folds("subject" if n_found >= int(_LEAST_SHARED * n_expected) else "value")
+            folds = Folds("subject" if n_found >= int(_HARDLY_SHARED * n_expected) else "value")
         ends = np.cumsum([len(each.identity.rows) for each in self.samples]).tolist()
         parts = zip(self.samples, [0, *ends], ends, strict=False)
         found = [folds.of(each.identity, text[start:stop]) for each, start, stop in parts]

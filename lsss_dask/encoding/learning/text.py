@@ -12,7 +12,7 @@ from lsss_dask.encoding.text.columns import Code, Text
 from lsss_dask.encoding.text.folds import N_FOLDS
 from lsss_dask.encoding.text.hashing import LETTERS, N_BUCKETS, lengths, term_matrix, value_hashes
 
-N_TOPICS = 12
+N_TOPICS = 16
 _FEWEST_ROWS = 2  # that must share a term or a code
 _MOST_TERMS, _MOST_WEIGHTS = 1 << 17, 1 << 21
 _MOST_BYTES = 1 << 22  # of text that is learnt from, with up to four outcomes
