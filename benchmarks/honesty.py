@@ -70,11 +70,11 @@ def subjects(world):
 
 def time(world):
     """The label's level and one column both wander. New rows are of the next 20 days."""
-    level, index = np.cumsum(world.rng.normal(0, [[0.1], [0.2]], (2, 220)), axis=1)
+    level, stock = np.cumsum(world.rng.normal(0, [[0.1], [0.2]], (2, 220)), axis=1)
 
     def on(days, is_source=False):
         rows = world.numbers(world.rows(len(days), is_source, shift=level[days]))
-        return rows.assign(index=index[days], day=np.datetime64("2024-01-01") + days)
+        return rows.assign(stock=stock[days], day=np.datetime64("2024-01-01") + days)
 
     target, source = on(np.arange(N_TARGET) % 200), on(np.arange(N_SOURCE) % 200, True)
     return target, source, on(200 + np.arange(N_NEW) % 20), {"time": "day"}

@@ -25,6 +25,11 @@ class Column(Struct, frozen=True, eq=False, dict=True, tag=True, tag_field="kind
     name: str
 
     @property
+    def absent(self) -> float | Floats:
+        """Its features in a table that lacks the column."""
+        return np.nan
+
+    @property
     def parts(self) -> tuple[str, ...]:
         """What each feature is of the column; or nothing, if the one feature is the column."""
         return ()

@@ -140,7 +140,7 @@ class Encoder:
         for name, values in numbers_of(batch, names):
             X[:, self._numbers[name]] = values
         for _, column, span in self._others:
-            X[:, span] = column.transform(batch) if column.name in batch.columns else np.nan
+            X[:, span] = column.transform(batch) if column.name in batch.columns else column.absent
         if is_too_large(X.T):
             i, j = np.argwhere(abs(X) > LARGEST_VALUE)[0].tolist()
             raise InputError(

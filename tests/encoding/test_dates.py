@@ -134,10 +134,10 @@ def test_a_trend_stops_where_training_did():
     np.testing.assert_allclose(days, minutes_of(source.when).max() / 1440, atol=3)
 
 
-def test_the_time_column_gives_no_trend_and_new_rows_may_lack_it():
-    encoder = fitted(table(200, 0, 1), table(2000, 1, 1), time="when")
-    found = features(encoder, table(5, 2)[["a"]])
-    assert "when (date)" not in found
+def test_new_rows_may_lack_the_time_column_and_are_then_of_the_last_day():
+    source = table(2000, 1, 1)
+    found = features(fitted(table(200, 0, 1), source, time="when"), table(5, 2)[["a"]])
+    np.testing.assert_allclose(found["when (date)"], minutes_of(source.when).max() / 1440, atol=3)
     assert found["when (hour)"].isna().all()
 
 

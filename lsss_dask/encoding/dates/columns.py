@@ -40,6 +40,11 @@ class Date(Column, frozen=True):
     kept: tuple[str, ...]  # of `PARTS`
     first: float  # days since 1970
     last: float
+    is_time: bool = False  # then a row without a date is taken to be of the last
+
+    @property
+    def absent(self) -> float | Floats:
+        return np.array([self.last if self.is_time and p == "date" else np.nan for p in self.kept])
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -55,7 +60,8 @@ class Date(Column, frozen=True):
             np.clip(days, self.first, self.last) if part == "date" else PARTS[part](days)
             for part in self.kept
         ]
-        return np.column_stack(values).astype(np.float32)
+        found = np.where(np.isnan(days)[:, None], self.absent, np.column_stack(values))
+        return found.astype(np.float32)
 
 
 class Interval(Column, frozen=True):

@@ -90,17 +90,23 @@ def fit_dates(found: Sequence[Dates], pool: Pool, are_needed: bool) -> list[Date
 
 
 def _date(dates: Dates, pool: Pool) -> Date | None:
-    """The parts that are safe. The time column has only its cycles, since new rows come later."""
+    """The parts that are safe.
+
+    The time column's own date is one if the label drifts: later rows then get the latest level,
+    where a model without it would put the drift down to any column that wanders too.
+    """
     days, kept = dates.days, []
     span = np.ptp(_range(days))
-    if pool.kinds[dates.name] != "the time" and span > 1 and _is_safe(days, pool):
+    is_time = pool.kinds[dates.name] == "the time"
+    if span > 1 and _is_safe(days, pool) and (not is_time or pool.predicts(days)):
         kept.append("date")
     for part, (smooth, least_span) in _CYCLES.items():
         values = PARTS[part](days)
         if span >= least_span and _is_safe(values, pool):
             predicts = pool.predicts(values)
             kept += [part] * (predicts or part != "day of the month") + [*smooth] * predicts
-    return Date(dates.name, dates.clock, tuple(kept), *_limits(days, pool)) if kept else None
+    limits = _limits(days, pool)
+    return Date(dates.name, dates.clock, tuple(kept), *limits, is_time) if kept else None
 
 
 def _predicts(date: Date, days: Floats, pool: Pool) -> bool:
