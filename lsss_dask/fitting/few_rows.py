@@ -19,10 +19,8 @@ _MOST_ROWS = 1 << 16  # of a frame or a matrix: more are worth sharing among the
 
 def few_rows(encoder: Encoder, X: Any, group_column: str | None) -> Rows | None:
     """Return the rows, with their groups if they have that column; or None if they need a job."""
-    if (
-        isinstance(X, getattr(sys.modules.get("pandas"), "Series", ()))
-        and X.index.inferred_type == "string"
-    ):
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(X, pandas.Series) and X.index.inferred_type == "string":
         X = X.to_dict()  # a row of a frame
     if not memory.is_in_memory(X) or (getattr(X, "shape", None) or (0,))[0] > _MOST_ROWS:
         return None

@@ -71,6 +71,9 @@ class Marginals:
 def _cuts(ordered: Floats) -> list[float]:
     """Return points between distinct values, near the deciles, with a few rows in each bin."""
     n_rows, starts = len(ordered), np.flatnonzero(np.diff(ordered)) + 1
+    if n_rows >= _FEWEST_IN_BIN and not len(starts):  # a constant, which later rows may leave
+        value = float(ordered[0])
+        return [value + side * 1e-6 * (abs(value) or 1) for side in (-1, 1)]
     starts = starts[(starts >= _FEWEST_IN_BIN) & (starts <= n_rows - _FEWEST_IN_BIN)]
     chosen = [0]
     for decile in np.arange(1, _N_BINS) * n_rows / _N_BINS if len(starts) else ():

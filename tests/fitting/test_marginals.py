@@ -32,6 +32,12 @@ def test_each_kind_of_move_is_named():
     ]
 
 
+def test_a_constant_that_has_changed_has_moved():
+    marginals = Marginals.of(np.zeros((50, 2)), [])
+    [move] = marginals.moves(marginals.count(np.tile([0.0, 1.0], (100, 1))))
+    assert move == (1, 1.0, "is higher")
+
+
 def test_typical_rows_have_the_columns_means_and_no_row_s_values():
     X = rows(200, 0)
     typical = Marginals.of(X, [3]).typical_rows(200)

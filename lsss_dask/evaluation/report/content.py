@@ -132,18 +132,21 @@ def _stated_caption(found: EvaluationSummary) -> str:
 
 
 def _table(found: EvaluationSummary, what: str, scores: Sequence[Score]) -> Table:
-    holds = {True: "yes", False: "no", None: ""}
+    worse = {True: "no", False: "yes", None: ""}
     rows = [
         [
             score.name,
             f"{score.n_rows:,}",
             verdict.with_error(found, score.value, score.error),
             verdict.with_error(found, *score.stated) if score.stated else "",
-            holds[score.holds],
+            worse[score.holds],
         ]
         for score in scores
     ]
-    caption = f"Whether the stated score holds allows for looking at {len(rows):,} at once."
+    caption = f"The last column allows for the errors, and for looking at {len(rows):,} at once."
     return Table(
-        f"By {what}", caption, [what, "rows", METRICS[found.metric].title, "stated", "holds"], rows
+        f"By {what}",
+        caption,
+        [what, "rows", METRICS[found.metric].title, "stated", "clearly worse"],
+        rows,
     )

@@ -51,7 +51,7 @@ class ModelParts:
             parts, guide_slopes = parts + own, guide_slopes + passed_on
         parts += self._margin(X, np.hstack([slopes, guide_slopes]))
         base = self._outcome(self._usual + 0 * margins, classes)
-        return np.c_[adding_up(parts, self._outcome(margins, classes) - base), base]
+        return np.column_stack([adding_up(parts, self._outcome(margins, classes) - base), base])
 
     def _outcome(self, margins: Floats, classes: Ints) -> Floats:
         """Return what is being explained: the number, or the class's log odds."""
