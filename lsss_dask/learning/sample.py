@@ -164,11 +164,16 @@ def screened(
 
 
 def source_learner(
-    given: TransferInputs, seed: int, effort: Effort
+    given: TransferInputs, seed: int, effort: Effort, n_at_once: int = 1
 ) -> Callable[..., LearntSources]:
-    """A function of a `SourceSample`, and of a `name` if a job learns from several."""
+    """A function of a `SourceSample`, and of a `name` if a job learns from several.
+
+    Those that it learns at once share the cores, since OpenMP threads spin while they wait.
+    """
     categorical = tuple(sorted(given.target_data.schema.categories))
-    return partial(_learn, given.task.likelihood, categorical, seed, effort, given.output)
+    return partial(
+        _learn, given.task.likelihood, categorical, seed, effort, n_at_once, given.output
+    )
 
 
 def own_weights(rows: Rows) -> Floats:
@@ -197,6 +202,7 @@ def _learn(
     categorical: tuple[int, ...],
     seed: int,
     effort: Effort,
+    n_at_once: int,
     output: Output | None,
     sample: SourceSample,
     name: str = "model",
@@ -206,7 +212,7 @@ def _learn(
     rows = Rows(sample.rows.X, sample.rows.y, {"site": sample.source_of})
     given = (rows.assign(weight=sample.balanced_weights), likelihood, categorical, seed)
     stamp = tokenize(code_stamp(), given, effort, sample.sources)
-    threads = usable_threads() if len(sample) >= _ROWS_WORTH_THREADS else 1
+    threads = max(usable_threads() // n_at_once, 1) if len(sample) >= _ROWS_WORTH_THREADS else 1
     fit = partial(fit_source, *given, threads, effort)
     model = checkpointed(output, f"{name}.{effort}", stamp, SourceModel, fit) if output else fit()
     return LearntSources(model, sample.sources, stamp)

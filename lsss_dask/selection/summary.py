@@ -82,3 +82,10 @@ class SelectRecord:
     @property
     def n_inputs(self) -> int:
         return 1 if self.grouped else len(self.sources)
+
+
+@dataclass(frozen=True)
+class BesideAModel:
+    """The part of a model's summary that is a selection, where it has one."""
+
+    selection: SelectRecord

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -136,3 +138,12 @@ def test_a_model_of_format_2_keeps_its_selection(project):
     np.testing.assert_array_equal(model.selection.weights, stored)
     assert model.kept().read_all().num_rows == np.count_nonzero(stored)
     assert lsss_dask.recut(model.out, "half").n_source == model.sources[0].n_rows == 60
+
+
+@pytest.mark.parametrize("project", ARCHIVES[1:], ids=lambda path: path.name[:8], indirect=True)
+def test_opening_a_model_imports_neither_dask_nor_a_training_library(project):
+    script = (
+        "import sys, lsss_dask; lsss_dask.open_result(sys.argv[1]); "
+        "assert not {'dask', 'lightgbm', 'sklearn'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, project / "results/model-classes"], check=True)

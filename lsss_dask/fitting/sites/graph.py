@@ -45,10 +45,11 @@ def build(
 ) -> Plan[Model]:
     graph, seed, schema = Graph(), settings.seed, given.target_data.schema
     folds = deal(sizes, min(int(sizes.sum()), sample_rows), seed)
-    add, learn = partial(graph.add, LEARNING), source_learner(given, seed, "full")
+    n_folds, add = int(folds.max()) + 1, partial(graph.add, LEARNING)
+    learn = source_learner(given, seed, "full", n_at_once=n_folds + 1)
     sample = steps.add_sample(graph, given, seed, sample_rows)
     sample = add(with_holdout, sample, given.task, folds, seed)
-    by_fold = [add(learn_without, n, folds, sample, schema, learn) for n in range(folds.max() + 1)]
+    by_fold = [add(learn_without, n, folds, sample, schema, learn) for n in range(n_folds)]
     learnt = add(learn, sample)
 
     fitter = graph.constant(
