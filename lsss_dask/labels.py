@@ -59,7 +59,8 @@ def factorise(y: "Column", name: str) -> tuple[list[Label], Ints]:
         low, high = int(y.min()), int(y.max())
         if high - low < _COUNTABLE_SPAN and high < 1 << 63:
             offsets = y.astype(np.intp, copy=False) - low
-            present = np.bincount(offsets) > 0
+            # Both ends occur, so one or two labels need no count.
+            present = np.bincount(offsets) > 0 if high - low > 1 else np.ones(high - low + 1, bool)
             labels: list[Label] = [low + int(offset) for offset in np.flatnonzero(present)]
             return labels, offsets if present.all() else (np.cumsum(present) - 1)[offsets]
     y = y if y.dtype.isnative else y.astype(y.dtype.newbyteorder("="))
@@ -88,7 +89,7 @@ def encode(y: "Column", classes: Sequence[Label], name: str) -> tuple[Ints, Coun
         for label, count in zip(labels, np.bincount(places).tolist(), strict=True):
             if label not in number:
                 unknown[label] += count
-    return codes[places], unknown
+    return codes.take(places), unknown
 
 
 def whole_if_so(values: NDArray[Any]) -> NDArray[Any]:

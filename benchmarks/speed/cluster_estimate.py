@@ -53,7 +53,9 @@ def profile(job: Job) -> Profile:
     from lsss_dask.store.journal import FINISHED
 
     module = importlib.import_module(f"lsss_dask.{JOBS[job.name]}.{job.name}")
-    plan = getattr(module, f"plan_{job.name}")(*job.inputs, **job.options, overwrite=True)
+    plan = getattr(module, f"plan_{job.name}")(
+        *job.inputs, **{"out": None, **job.options}, overwrite=True
+    )
     tasks, client = plan.graph.tasks(), time.process_time()
     ends, starts = {}, []
 

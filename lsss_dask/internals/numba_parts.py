@@ -5,7 +5,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 # Options of `njit` for a function that Python never calls.
 NO_ENTRY_POINTS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -23,7 +23,7 @@ def cache_as_version(dispatcher: Any, version: str) -> None:
 
 class _Cache(FunctionCache):
     def __init__(self, function: Any, version: str) -> None:
-        super().__init__(function)  # type: ignore[no-untyped-call]
+        super().__init__(function)
         self._cache_file = _FilePerSignature(self.cache_path, self._impl.filename_base, version)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

@@ -88,8 +88,11 @@ class Scorer(ABC):
         self.design_effect = design_effect(scores, target.extra.get("subject"))
 
     def _partners(self, rows: Rows, seed: int) -> Ints:
-        keys = row_keys(rows.start, rows.stop, seed, "partner") >> np.uint64(32)
-        return (keys * np.uint64(len(self.target_scores)) >> np.uint64(32)).view(np.int64)
+        keys = row_keys(rows.start, rows.stop, seed, "partner")
+        keys >>= np.uint64(32)
+        keys *= np.uint64(len(self.target_scores))
+        keys >>= np.uint64(32)
+        return keys.view(np.int64)
 
 
 class OutOfBag(Scorer):

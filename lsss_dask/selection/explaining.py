@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lsss_dask.arrays import Bools, Label
+from lsss_dask.arrays import Bools, Floats, Label
 from lsss_dask.conformal.cut import Cut
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import places_in
@@ -57,6 +57,7 @@ def _dropped(scoring: Scoring, cutting: Cutting, source: Label, rows: Rows) -> t
 
     A quota drops rows that are no different from those it keeps.
     """
+    values: Floats
     if scoring.merits:
         values = (
             scoring.merit_steps(rows, [source], np.zeros(len(rows), np.intp)) / MERIT_BINS.steps

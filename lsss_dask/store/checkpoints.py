@@ -21,7 +21,8 @@ _MOST_COMPRESSED = 1 << 30  # bytes at a time, which is within Blosc's limit
 def save(location: str, stamp: str, record: object) -> None:
     """`stamp` stands for everything that `record` was computed from."""
     plain, arrays = records.encode(record)
-    text, members = json.dumps(plain), {}
+    text = json.dumps(plain)
+    members: dict[str, Any] = {}
     for name, array in arrays.items():
         members |= {key: _compressed(each) for key, each in _packed(name, array).items()}
     whole = '{"$frame": null}' not in text  # or else it serves this run, and no later one

@@ -1,6 +1,10 @@
 """These fail when Numba changes what the kernels' settings rely on."""
 
+import subprocess
+import sys
+
 import numba
+import pytest
 
 from lsss_dask.internals.numba_parts import NO_ENTRY_POINTS, cache_as_version
 
@@ -37,6 +41,20 @@ def test_two_processes_that_save_at_once_keep_their_signatures_apart(tmp_path, m
         path.write_bytes(content)
     halve = as_in_a_new_process()
     assert (halve(3), halve(5.0), len(halve.stats.cache_hits)) == (1.5, 2.5, 2)
+
+
+@pytest.mark.slow
+def test_a_cached_function_runs_in_a_process_that_never_loads_the_compiler(tmp_path):
+    (tmp_path / "example.py").write_text(
+        "import sys, numpy as np\n"
+        "from lsss_dask.compiled import kernel\n"
+        "@kernel\n"
+        "def ones(n): return np.ones(n)\n"
+        "print(ones(3).sum(), 'numba.np.linalg' in sys.modules)"
+    )
+    command = [sys.executable, tmp_path / "example.py"]
+    printed = [subprocess.check_output(command, text=True).split() for _ in range(2)]
+    assert printed == [["3.0", "True"], ["3.0", "False"]]
 
 
 def test_entry_points_are_left_out():
