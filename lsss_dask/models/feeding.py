@@ -66,6 +66,8 @@ class MatrixFeed:
 
     def __call__(self, rows: Rows) -> Matrix:
         X = self.schema.uncentred(rows.X) if self.schema else rows.X
+        if self.schema and self.schema.derived:  # such a model counts on the user's own columns
+            X = np.delete(X, list(self.schema.derived), axis=1)
         # In a form that a model which works in place cannot change.
         return X.copy() if sp.issparse(X) else np.broadcast_to(X, X.shape)
 
@@ -81,9 +83,10 @@ class DocumentFeed:
     @classmethod
     def of(cls, schema: Schema, frame: Any) -> Self:
         names = zip(frame.columns, schema.frame, strict=True)
-        texts = [label for label, name in names if schema.left_out.get(name) not in IDENTIFYING]
+        usable = [label for label, name in names if schema.left_out.get(name) not in IDENTIFYING]
+        texts = list(frame[usable].select_dtypes(["object", "string"]))
         if len(texts) != 1:
-            raise ValueError(f"it takes one column of text, and there are {listing(texts)}")
+            raise ValueError(f"it takes one column of text, and the data has {len(texts)}")
         return cls(schema, (texts[0],))
 
     def __call__(self, rows: Rows) -> Any:
@@ -224,7 +227,7 @@ def _places(schema: Schema, names: set[str]) -> dict[Any, list[int]]:
     """Return where each column is among our features. Those derived from one are under None."""
     places: dict[Any, list[int]] = {}
     for place, name in enumerate(schema.feature_names or ()):
-        column = next((each for each in (name, list_of(name)) if each in names), None)
+        column = name if name in names else None if place in schema.derived else list_of(name)
         places.setdefault(column, []).append(place)
     return places
 

@@ -54,7 +54,7 @@ class Learner:
             raise InputError(f"{role} must be a scikit-learn {task.model_kind}; got {model!r:.80}")
         if isinstance(model, FrozenEstimator):
             learner = cls(role, model, task, schema)
-            learner._check_prefit(schema)
+            learner._check_prefit(schema.without_derived())
             return learner
         return cls(role, adjusting.prepared(model, seed, one_thread), task, schema)
 
