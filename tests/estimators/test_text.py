@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 
 from lsss_dask import LSSSClassifier, compare
 
-
 WORDS = ["".join(letters) for letters in product("bdgkm", "aeiou", "lnrst")]
 
 

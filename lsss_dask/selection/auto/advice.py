@@ -16,7 +16,7 @@ from lsss_dask.selection.auto.trials import Trials, Weighted
 from lsss_dask.selection.auto.weighing import CAP, Weigher
 from lsss_dask.selection.outcome import AutoOutcome
 from lsss_dask.selection.scoring import MERIT_BINS, Tally
-from lsss_dask.validation.estimates import Estimates
+from lsss_dask.validation.estimates import Estimates, unseen_error
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ class Advice:
                     learner.task, np.hstack(by_fold), validation.tested, believed
                 )
             alike = _mostly_alike(weigher, sample, factors)
-            candidate = choice.choose(measured, scores, alike, grows_trees(learner.model))
+            unseen = unseen_error(learner.task, validation.tested)
+            candidate = choice.choose(measured, scores, unseen, alike, grows_trees(learner.model))
         return replace(
             nothing,
             candidate=candidate,

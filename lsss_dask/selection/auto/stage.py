@@ -23,7 +23,7 @@ from lsss_dask.validation.loop import Validation, add_folds
 
 STAGE = "validating"
 
-_MOST_ROWS, _FLOOR = 30_000, 200  # to learn from, and of each class of each source
+_MOST_ROWS, _FLOOR = 20_000, 200  # to learn from, and of each class of each source
 
 
 def add_auto(

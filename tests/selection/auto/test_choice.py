@@ -12,13 +12,19 @@ from lsss_dask.tasks.regression import Regression
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize(
-    ("loss", "alike", "chosen"), [(1, True, POOLED), (1, False, FULL), (3, True, LOW)]
+    ("loss", "unseen", "alike", "chosen"),
+    [(1, 0, True, POOLED), (1, 0, False, FULL), (3, 0, True, LOW), (3, 0.05, True, POOLED)],
 )
-def test_the_best_smoothed_score_wins_unless_the_labels_show_clear_harm(sign, loss, alike, chosen):
+def test_the_best_smoothed_score_wins_unless_the_labels_show_harm(
+    sign, loss, unseen, alike, chosen
+):
     large = np.isin(np.arange(5), [POOLED, FULL])
     influence = np.outer(np.arange(5) != ALONE, np.resize([0.002, -0.002], 100))  # errors of 0.02
     measured = Measured(sign * (0.8 - 0.02 * loss * large), influence, sign)
-    assert choose(measured, sign * np.array([0.7, 0.9, 0.8, 0.75, 0.85]), alike, False) == chosen
+    assert (
+        choose(measured, sign * np.array([0.7, 0.9, 0.8, 0.75, 0.85]), unseen, alike, False)
+        == chosen
+    )
 
 
 @pytest.mark.parametrize(
@@ -27,8 +33,10 @@ def test_the_best_smoothed_score_wins_unless_the_labels_show_clear_harm(sign, lo
 def test_it_takes_a_lead_to_leave_the_usual_best(alike, trees, usual):
     influence = np.random.default_rng(0).normal(0, 0.002, (5, 100))  # errors of about 0.02
     measured, alone = Measured(np.full(5, 0.8), influence), np.arange(5) == ALONE
-    assert choose(measured, measured.values + 0.005 * alone, alike, trees) == usual
-    assert choose(measured, measured.values + 0.03 * alone, alike, trees) == ALONE
+    scores = measured.values + 0.002 * ~np.isin(np.arange(5), [ALONE, usual]) - 0.001 * alone
+    assert choose(measured, scores, 0, alike, trees) == usual
+    assert choose(measured, scores + 0.005 * alone, 0, alike, trees) == (usual if trees else ALONE)
+    assert choose(measured, scores + 0.03 * alone, 0, alike, trees) == ALONE
 
 
 def test_a_smoothed_auc_is_that_of_the_labels_beside_rows_of_each_believed_class():
