@@ -5,7 +5,7 @@ The folder holds Parquet tables and `index.json`, which maps each table's name t
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,29 +38,39 @@ class Task:
         return {site: rows.drop(columns=SITE) for site, rows in self.source.groupby(SITE)}
 
 
-def site_tasks(folder: Path, seed: int, names: list[str] | None = None) -> Iterator[Task]:
-    """A target of each size from each table, and every second one again with a spoiled source."""
+def site_tasks(
+    folder: Path,
+    seed: int,
+    names: list[str] | None = None,
+    raw: bool = False,
+    sizes: Sequence[int] = TARGET_SIZES,
+) -> Iterator[Task]:
+    """A target of each size from each table, and every second one again with a spoiled source.
+
+    With `raw`, columns keep their names, and dates and text are not made categories.
+    """
     for name, entry in json.loads((folder / "index.json").read_text()).items():
         if names and name not in names:
             continue
         rng = np.random.default_rng(derive_seed(seed, name))
         classes = entry["task"] == "classification"
-        table = read_table(folder / f"{name}.parquet", entry["label"], entry["group"])
+        table = read_table(folder / f"{name}.parquet", entry["label"], entry["group"], raw)
         table = table.sample(frac=1, random_state=rng)
         sites = rng.permutation(_possible_targets(table, classes))
-        for turn, size in enumerate(TARGET_SIZES):
+        for turn, size in enumerate(sizes):
             task = _split(name, table, sites[turn % len(sites)], size, classes)
             yield task
             if (turn + seed) % 2:
                 yield _spoiled(task, rng)
 
 
-def read_table(path: Path, label: str, site: str) -> pd.DataFrame:
+def read_table(path: Path, label: str, site: str, raw: bool) -> pd.DataFrame:
     table = pd.read_parquet(path)
     features = table.drop(columns=[label, site])
-    numeric = features.select_dtypes(["number", "bool"]).columns
-    features = features.astype({c: float if c in numeric else "category" for c in features})
-    features.columns = [f"x{number}" for number in range(features.shape[1])]
+    if not raw:
+        numeric = features.select_dtypes(["number", "bool"]).columns
+        features = features.astype({c: float if c in numeric else "category" for c in features})
+        features.columns = [f"x{number}" for number in range(features.shape[1])]
     return features.assign(**{LABEL: table[label], SITE: table[site].astype(str)})
 
 

@@ -28,6 +28,10 @@ class RowsStore:
     @classmethod
     def of(cls, originals: Sequence[Original]) -> Self:
         schemas = [each.source.schema for each in originals if isinstance(each.source, Dataset)]
+        if not schemas[0].n_features:
+            raise InputError(
+                "a Zarr store holds no dates or text; export to Parquet or CSV instead"
+            )
         roles = {r: n for r, n in schemas[0].roles.items() if all(r in s.roles for s in schemas)}
         schema = replace(
             schemas[0],

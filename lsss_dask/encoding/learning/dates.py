@@ -73,7 +73,8 @@ def dates_in(name: str, pool: Pool) -> Dates | None:
 def fit_dates(found: Sequence[Dates], pool: Pool, are_needed: bool) -> list[Date | Interval]:
     """The features of the dates that say something about the label, alone or as a pair."""
     dates = {each.name: date for each in found if (date := _date(each, pool))}
-    pairs = islice(combinations([each for each in found if each.name in dates], 2), _MOST_PAIRS)
+    with_days = [each for each in found if each.name in dates and np.ptp(_range(each.days)) > 1]
+    pairs = islice(combinations(with_days, 2), _MOST_PAIRS)
     intervals = [
         Interval(second.name, second.clock, first.name, first.clock, *_limits(gaps, pool))
         for first, second in pairs

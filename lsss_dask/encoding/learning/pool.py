@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scipy.special import chdtrc, ndtri
 
 from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.encoding.cells import NotANumberError
 from lsss_dask.encoding.kinds import Sample
 from lsss_dask.encoding.strings import strings
 from lsss_dask.encoding.supervision import Supervision
@@ -50,7 +51,10 @@ class Pool:
 
     def numbers(self, name: str) -> Floats:
         def read(sample: Sample) -> Any:
-            return sample.cells.numbers(sample.columns[name]).to_numpy(zero_copy_only=False)
+            try:
+                return sample.cells.numbers(sample.columns[name]).to_numpy(zero_copy_only=False)
+            except NotANumberError:  # which is reported, with its row, when the rows are read
+                return np.full(len(sample.identity.rows), np.nan)
 
         return np.concatenate(self.stacked(name, read, np.nan))
 

@@ -11,7 +11,7 @@ from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.schema import SCORE, TOPIC
 from lsss_dask.encoding.batch import Batch
 from lsss_dask.encoding.columns import Column
-from lsss_dask.encoding.text.folds import Folds
+from lsss_dask.encoding.text.folds import N_FOLDS, Folds
 
 _BYTES_AT_ONCE = 1 << 19  # of text, whose terms take about 20 times as much
 
@@ -41,10 +41,17 @@ class _Linear(Column, frozen=True):
         return folded(strings(batch.columns[self.name], batch.cells))
 
     def transform(self, batch: Batch) -> Floats:
-        from lsss_dask.encoding.text.hashing import lengths
-
         text = self.cells(batch)
         folds = self.folds.of(batch.identity, text) if self.folds and batch.identity else None
+        # Names and codes repeat, so each value is worked out once in each fold.
+        values = text.dictionary_encode("encode").indices.to_numpy().astype(np.int64)
+        keys = values if folds is None else values * N_FOLDS + folds
+        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        return self._in_pieces(text.take(first), None if folds is None else folds[first])[places]
+
+    def _in_pieces(self, text: Any, folds: Ints | None) -> Floats:
+        from lsss_dask.encoding.text.hashing import lengths
+
         features = np.empty((len(text), self.weights.shape[1]), np.float32)
         pieces = np.cumsum(lengths(text)) // _BYTES_AT_ONCE
         starts = np.unique(pieces, return_index=True)[1].tolist()
