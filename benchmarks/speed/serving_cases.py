@@ -8,12 +8,15 @@ from typing import Any
 import lightgbm
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
 
 import lsss_dask
 import timing
 from lsss_dask.models.attribution.tree_shap import TreeShap
 from lsss_dask.models.trees import read_booster
-from workloads import Workshop, dense
+from workloads import Workshop, dense, tickets
 
 N_TARGET, N_SOURCE, N_NEW = 300, 5_000, 1_000
 
@@ -26,6 +29,20 @@ def microseconds(work: Callable[[Any], object], inputs: Iterable[Any]) -> float:
         work(each)
         times.append(time.thread_time() - start)
     return 1e6 * float(np.median(times))
+
+
+def with_text() -> tuple[float, float]:
+    """The time a row of a large frame with a text column: ours, and after scikit-learn's tf-idf."""
+    known, new = (tickets(n)[["subject", "price", "y"]] for n in (N_TARGET + N_SOURCE, 50 * N_NEW))
+    ours = lsss_dask.fit(known[:N_TARGET], known[N_TARGET:], label="y")
+    columns = make_column_transformer((TfidfVectorizer(), "subject"), ("passthrough", ["price"]))
+    theirs = make_pipeline(columns, lightgbm.LGBMClassifier(verbose=-1, n_jobs=1)).fit(
+        known, known.y
+    )
+    own, peer = (
+        microseconds(model.predict_proba, [new] * 3) / len(new) for model in (ours, theirs)
+    )
+    return own, peer
 
 
 def report(_: Workshop) -> None:
@@ -42,9 +59,10 @@ def report(_: Workshop) -> None:
     cases = {
         "a dict": (microseconds(ours.predict_proba, new.to_dict("records")), one_row),
         "a frame of one row": (microseconds(ours.predict_proba, frames), one_row),
+        "many rows with text": with_text(),
         "contributions": (microseconds(ours.contributions, [new] * 3) / N_NEW, parts),
         "those of LightGBM's trees": (microseconds(kernel, [X[-N_NEW:]] * 3) / N_NEW, parts),
     }
     timing.header("job", "µs a row", "LightGBM's, on a frame", "times")
     for name, (own, peer) in cases.items():
-        timing.row(name, f"{own:,.0f}", f"{peer:,.0f}", f"{peer / own:.1f}")
+        timing.row(name, f"{own:,.1f}", f"{peer:,.1f}", f"{peer / own:.1f}")

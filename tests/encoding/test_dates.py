@@ -141,6 +141,14 @@ def test_new_rows_may_lack_the_time_column_and_are_then_of_the_last_day():
     assert found["when (hour)"].isna().all()
 
 
+def test_a_time_column_of_plain_numbers_gives_its_order_if_the_label_drifts():
+    rows = table(2000, 0).assign(when=np.arange(2000) % 50)
+    assert fitted(rows[:200], rows[200:], time="when").names == ("a",)
+    rows["y"] += rows.when / 20
+    found = features(fitted(rows[:200], rows[200:], time="when"), rows[:2].assign(when=[7, 99]))
+    assert found["when (order)"].tolist() == [7, 49]
+
+
 def test_the_days_between_two_dates():
     rows = table(2000, 0)
     wait = np.random.default_rng(1).integers(30, size=2000)

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from lsss_dask.arrays import Floats
-from lsss_dask.encoding.dates.parsing import from_numbers, parse
+from lsss_dask.encoding.dates.parsing import MINUTES_A_DAY, from_numbers, parse
 
 if TYPE_CHECKING:
     from lsss_dask.encoding.cells import Cells
@@ -26,6 +26,7 @@ class Clock(Struct, frozen=True):
     other_order: tuple[int, ...] = ()  # the training inputs that show the opposite
     zone: str | None = None
     local_offsets: tuple[int, ...] = ()  # in minutes
+    counts: bool = False  # its plain numbers only give an order, and each stands for a day
 
     @classmethod
     def of(cls, inputs: Mapping[int, tuple[Any, "Cells"]]) -> Self:
@@ -51,6 +52,8 @@ class Clock(Struct, frozen=True):
         """Minutes since 1970 on the wall clock, or NaN. `number` is that of a training input."""
         import pyarrow as pa
 
+        if self.counts:
+            return np.asarray(cells.numbers(column).to_numpy(zero_copy_only=False) * MINUTES_A_DAY)
         minutes, offsets = _written(column, cells, self.day_first != (number in self.other_order))
         foreign = ~(np.isnan(minutes + offsets) | np.isin(offsets, self.local_offsets))
         if self.zone and foreign.any():

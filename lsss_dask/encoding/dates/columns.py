@@ -9,6 +9,7 @@ from lsss_dask.encoding.batch import Batch
 from lsss_dask.encoding.columns import Column
 from lsss_dask.encoding.dates.clock import Clock
 from lsss_dask.encoding.dates.parsing import MINUTES_A_DAY
+from lsss_dask.errors import InputError
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _DAYS_A_YEAR = 365.2425
@@ -48,7 +49,7 @@ class Date(Column, frozen=True):
 
     @property
     def parts(self) -> tuple[str, ...]:
-        return self.kept
+        return ("order",) if self.clock.counts else self.kept
 
     @property
     def categories(self) -> Mapping[int, tuple[str, ...]]:
@@ -85,5 +86,7 @@ class Interval(Column, frozen=True):
 def _days(batch: Batch, name: str, clock: Clock) -> Floats:
     if name not in batch.columns:
         return np.full(len(batch), np.nan)
+    if clock.counts and not batch.cells.are_numbers(batch.columns[name]):
+        raise InputError(f"column {name!r} of {batch.owner} must be numbers, as it was in training")
     number = batch.identity.input if batch.identity else None
     return clock.minutes(batch.columns[name], batch.cells, number) / MINUTES_A_DAY

@@ -24,7 +24,7 @@ _SAMPLE_ROWS, _ROWS_FOR_CODES = 100_000, 2_000_000
 _ROWS_A_LEVEL = 30  # with fewer in the sample, a code is learnt from more rows
 _MOST_PLAIN_LEVELS = 40  # a column with no more is only a category
 _MOST_COMPARED = 4  # other columns by which copies of the target's rows are known
-_CODE_NAME = re.compile(r"(?i)(^|[\W_])(code|zip|zipcode|postcode|sku)\W*$")
+_CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|key|code|zip|zipcode|postcode|sku)\W*$)|[a-z]I[dD]$")
 _IDLE_DATES = "dates that say nothing of the label"
 _SERIAL = r"^[^\s]*\d.*\d[^\s]*$|^[^\pL]*$"  # one token with digits, or no letter at all
 _PHRASE = r"\pL{2}.*\s|\s.*\pL{2}|[^[:ascii:]]{2}"
@@ -69,7 +69,7 @@ def _is_candidate(name: str, kind: str, categories: Mapping[str, Category]) -> b
     if kind in ("numbers", "identifiers") and PERSON.search(name):
         return False  # what the sources say of a person does not hold for a new one
     if kind == "numbers":
-        return is_identifier_name(name) or _CODE_NAME.search(name) is not None
+        return _CODE_NAME.search(name) is not None
     if kind == "text":
         return name in categories and len(categories[name].words) > _MOST_PLAIN_LEVELS
     return kind in ("dates", "the time", "free text", "identifiers")

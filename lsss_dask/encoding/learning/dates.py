@@ -41,14 +41,20 @@ class Dates:
     days: Floats  # since 1970
 
     @classmethod
-    def of(cls, name: str, pool: Pool) -> Self:
+    def of(cls, name: str, pool: Pool, counts: bool = False) -> Self:
         having = [each for each in pool.samples if name in each.columns]
-        clock = Clock.of({s.identity.input: (s.columns[name], s.cells) for s in having})
+        inputs = {each.identity.input: (each.columns[name], each.cells) for each in having}
+        clock = Clock(counts=True) if counts else Clock.of(inputs)
 
         def read(sample: Sample) -> Floats:
             return clock.minutes(sample.columns[name], sample.cells, sample.identity.input)
 
         return cls(name, clock, np.concatenate(pool.stacked(name, read, np.nan)) / MINUTES_A_DAY)
+
+    @property
+    def has_days(self) -> bool:
+        """Whether they are dates, and not only times of day or counts."""
+        return bool(np.ptp(_range(self.days)) > 1) and not self.clock.counts
 
 
 def dates_in(name: str, pool: Pool) -> Dates | None:
@@ -62,9 +68,12 @@ def dates_in(name: str, pool: Pool) -> Dates | None:
         return Dates.of(name, pool)
     text = pool.text(name)
     if kind != "dates":  # small numbers only count, and codes such as 1.2.10 are no dates
-        pattern = _DATED + r"|\d{8}|/" if kind == "the time" else _DATED
+        pattern = _DATED + r"|^\d{8}|/" if kind == "the time" else _DATED
         if share_matching(text, pattern) < _LEAST_READ:
-            return None
+            counts = kind == "the time" and all(
+                pool.samples[0].cells.are_numbers(c) for c in columns
+            )
+            return Dates.of(name, pool, counts=True) if counts else None
     found = Dates.of(name, pool)
     n_read = np.count_nonzero(~np.isnan(found.days))
     return found if n_read > _LEAST_READ * (len(text) - text.null_count) else None
@@ -73,7 +82,7 @@ def dates_in(name: str, pool: Pool) -> Dates | None:
 def fit_dates(found: Sequence[Dates], pool: Pool, are_needed: bool) -> list[Date | Interval]:
     """The features of the dates that say something about the label, alone or as a pair."""
     dates = {each.name: date for each in found if (date := _date(each, pool))}
-    with_days = [each for each in found if each.name in dates and np.ptp(_range(each.days)) > 1]
+    with_days = [each for each in found if each.name in dates and each.has_days]
     pairs = islice(combinations(with_days, 2), _MOST_PAIRS)
     intervals = [
         Interval(second.name, second.clock, first.name, first.clock, *_limits(gaps, pool))
@@ -99,9 +108,13 @@ def _date(dates: Dates, pool: Pool) -> Date | None:
     days, kept = dates.days, []
     span = np.ptp(_range(days))
     is_time = pool.kinds[dates.name] == "the time"
-    if span > 1 and _is_safe(days, pool) and (not is_time or pool.predicts(days)):
+    if (
+        (span > 1 or dates.clock.counts)
+        and _is_safe(days, pool)
+        and (not is_time or pool.predicts(days))
+    ):
         kept.append("date")
-    for part, (smooth, least_span) in _CYCLES.items():
+    for part, (smooth, least_span) in () if dates.clock.counts else _CYCLES.items():
         values = PARTS[part](days)
         if span >= least_span and _is_safe(values, pool):
             predicts = pool.predicts(values)
@@ -111,7 +124,7 @@ def _date(dates: Dates, pool: Pool) -> Date | None:
 
 
 def _predicts(date: Date, days: Floats, pool: Pool) -> bool:
-    parts = (PARTS[part](days) for part in date.kept)
+    parts = [np.isnan(days) * 1.0, *(PARTS[part](days) for part in date.kept)]
     return any(pool.predicts(values) or pool.predicts(values, in_target=True) for values in parts)
 
 
