@@ -119,10 +119,12 @@ def test_the_targets_features_do_not_depend_on_its_labels(layout):
             source = pd.concat([source, target.round(6)]) if layout == "copies" else source
             return opened(target, source)[1][0].load().X
         if layout == "subjects":
-            target, source = target[:1].assign(who="Ann"), source.assign(who=np.arange(1000))
+            target, source = (
+                target.assign(who=np.arange(100)),
+                source.assign(who=100 + np.arange(1000)),
+            )
             again = target.assign(a=0.0, note=target.note + " again")
-            source = pd.concat([again, source.assign(who=source.who.astype(str))])
-            # A flip of one label moves its site's mean a little.
+            source = pd.concat([again, source])
             return opened(target, source, subject="who")[1][0].load().X
         both = pd.concat(
             [target.assign(site="Our Ward"), source.assign(site=np.repeat([*"ab"], 500))]

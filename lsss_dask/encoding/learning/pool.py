@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scipy.special import chdtrc, ndtri
 
 from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.data.roles import NO_SUBJECT
 from lsss_dask.encoding.cells import NotANumberError
 from lsss_dask.encoding.kinds import Sample
 from lsss_dask.encoding.strings import strings
@@ -65,9 +66,11 @@ class Pool:
 
     @cached_property
     def teaching(self) -> Ints:
-        """The rows whose labels may be learnt from: none of the target's, nor copies of those."""
+        """The rows whose labels are learnt from: not the target's, its copies or its subjects."""
         usable = ~self.is_target & self._is_labelled
-        return np.flatnonzero(usable & ~self._copies() if self.is_target.any() else usable)
+        if self.is_target.any():
+            usable &= ~(self._copies() | self._of_its_subjects())
+        return np.flatnonzero(usable)
 
     @cached_property
     def outcomes(self) -> Floats:
@@ -165,6 +168,13 @@ class Pool:
             own = [codes.setdefault(str(name).casefold(), len(codes)) for name in names]
             parts.append(np.where([name is None for name in names], np.nan, own)[places])
         return np.concatenate(parts), False
+
+    def _of_its_subjects(self) -> Bools:
+        own = (each.identity for each in self.samples)
+        subjects = np.concatenate(
+            [np.zeros(len(i.rows), np.uint64) if i.subjects is None else i.subjects for i in own]
+        )
+        return np.asarray(np.isin(subjects, subjects[self.is_target]) & (subjects != NO_SUBJECT))
 
     def _copies(self) -> Bools:
         """Mark the rows that have a target row's cells, where few do."""
