@@ -126,6 +126,9 @@ def plan_clip(
         origins=tuple(data.origin for data in given.datasets),
         notes=tuple(dict.fromkeys([*notes, *_unused(given, settings)])),
         label=reading.label,
+        encoder=given.encoder.concealed([np.empty((0, schema.n_features))])
+        if schema.derived
+        else None,
     )
     return build(given, request, described)
 

@@ -50,7 +50,9 @@ def gate(
     arrays = take_arrays(reading)
     options = ReadOptions.of(reading, ("groups", "task", "client", "progress"))
     named = [(inputs.name_of(data, "the new data"), data)]
-    datasets = inputs.open_inputs(named, options, like=result.schema, client=client)
+    datasets = inputs.open_inputs(
+        named, options, like=result.encoder or result.schema, client=client
+    )
     new = datasets[0] if groups is None else with_groups(datasets, groups)
 
     graph = Graph()

@@ -13,6 +13,8 @@ from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.roles import with_arrays, with_columns
 from lsss_dask.data.schema import Schema
+from lsss_dask.encoding.encoder import Encoder
+from lsss_dask.encoding.supervision import Supervision
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
 from lsss_dask.readers import inputs
@@ -26,6 +28,7 @@ FEWEST_SOURCE_ROWS = 10
 
 @dataclass(frozen=True)
 class ClipInputs:
+    encoder: Encoder
     datasets: list[Dataset]
     output: Output | None
     grouped: bool
@@ -61,7 +64,11 @@ def open_clip_inputs(
     output = None if out is None else Output.at(out, inputs.locations(named), overwrite)
     with recording_failure(output.journal if output else None):
         scratch = output.scratch if output else None
-        datasets = inputs.open_inputs(named, options, scratch, find_subject=True, client=client)
+        # Folds cannot keep a source's labels from its own features if its rows are not known yet.
+        supervision = Supervision(blind=ignore_labels or groups is not None)
+        encoder, datasets = inputs.fit_inputs(
+            named, options, scratch, find_subject=True, client=client, supervision=supervision
+        )
     datasets = with_arrays(datasets, arrays)
     if groups is not None:
         datasets = [with_groups(datasets, groups)]
@@ -77,7 +84,7 @@ def open_clip_inputs(
                     f"{data.name} has too few rows ({data.n_rows}); each source needs at least "
                     f"{FEWEST_SOURCE_ROWS}"
                 )
-    return ClipInputs(datasets, output, grouped, by_class)
+    return ClipInputs(encoder, datasets, output, grouped, by_class)
 
 
 def require_sources(sources: Sequence[object]) -> None:

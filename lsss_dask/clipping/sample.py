@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Bools, Floats, Ints, Label
+from lsss_dask.arrays import Bools, Floats, Ints, Label, Matrix
 from lsss_dask.clipping.inputs import protected_sources, require_sources
 from lsss_dask.clipping.strata import Stratifier
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sampling import Sample
-from lsss_dask.data.schema import Schema
+from lsss_dask.data.schema import SCORE, TOPIC, Schema
 from lsss_dask.divergence.greedy import Limits, Removal, remove_greedily, within_limits
 from lsss_dask.divergence.references import References
 from lsss_dask.divergence.space import Space
@@ -20,6 +20,8 @@ from lsss_dask.divergence.spuriousness import FEWEST_ROWS, StratumScorer, stratu
 from lsss_dask.errors import InputError
 from lsss_dask.settings import PAPER_MAX_SHARE, ClipSettings
 from lsss_dask.tasks.task import Task
+
+_TOPICS_COMPARED = 4
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,24 @@ def _fit_space(sample: Sample, request: ClipRequest) -> tuple[Space, Any]:
     step = 1 if len(sample.rows) == sample.sizes.sum() or sp.issparse(sample.rows.X) else 4
     spanning = np.arange(len(sample.rows)) % step == 0
     text_columns = tuple(request.schema.categories)
-    space = Space.fit(sample.rows.X, text_columns, request.settings.seed, spanning)
+    space = Space.fit(
+        _comparable(sample.rows.X, request.schema), text_columns, request.settings.seed, spanning
+    )
     if not space.n_coordinates:
         raise InputError("every feature is constant or missing, so rows cannot be told apart")
     return space, space(sample.rows.X)
+
+
+def _comparable(X: Matrix, schema: Schema) -> Matrix:
+    """`X` with 0 in the features that would mislead a distance, so that the space ignores them.
+
+    Scores were learnt from labels, a date parts sites of different periods, and a text's lesser
+    topics would outnumber the other columns.
+    """
+    first = {f"{TOPIC} {number + 1}" for number in range(_TOPICS_COMPARED)}
+    unwanted = [
+        feature
+        for feature, (_, part) in schema.derived.items()
+        if part == "date" or (part.startswith((SCORE, TOPIC)) and part not in first)
+    ]
+    return np.where(np.isin(np.arange(X.shape[1]), unwanted), 0, X) if unwanted else X

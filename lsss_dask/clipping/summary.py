@@ -9,6 +9,7 @@ from lsss_dask.data.origin import Origin
 from lsss_dask.data.schema import Schema
 from lsss_dask.divergence.gating import Gate
 from lsss_dask.divergence.overview import Overview
+from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.explain.findings import Difference, Leak, Rule
 from lsss_dask.report.verdict import shareable
 from lsss_dask.report.words import without_folder
@@ -74,6 +75,7 @@ class ClipDescription:
     origins: tuple[Origin | None, ...]  # of each input, if it is stored
     notes: tuple[str, ...]  # what was done to the inputs, and what could not be
     label: str | None = None  # the label's column, if the user named one
+    encoder: Encoder | None = None  # for new data, if dates or text gave features
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -10,6 +10,7 @@ from lsss_dask.encoding.text.folds import site_name
 class Supervision:
     target: str | None = None  # the `site_name` whose labels are never seen
     task: str | None = None  # if the user said
+    blind: bool = False  # no label at all may be seen
 
     @classmethod
     def of(cls, has_target: bool, target_group: object = None, task: str | None = None) -> Self:

@@ -204,3 +204,12 @@ def test_findings_name_the_users_column_and_no_word_is_stored(stored):
     assert "topic" not in stored.verdict
     assert not stored.leaks
     assert "xylophonist" not in repr(stored.predictor.encoder)
+
+
+def test_clipping_finds_the_site_whose_labels_contradict_its_text(tmp_path):
+    sites = {name: notes(400, seed).drop(columns="a") for seed, name in enumerate("abcde")}
+    sites["c"]["y"] ^= 1
+    lsss_dask.clip(sites, label="y", out=tmp_path / "out")
+    result = lsss_dask.open_result(tmp_path / "out")
+    assert result.source_removed[2] > max(200, 0.9 * result.n_removed)
+    assert lsss_dask.gate(result, notes(50, 9)[["note"]]).n_rows == 50

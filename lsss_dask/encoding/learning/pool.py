@@ -156,6 +156,8 @@ class Pool:
     @cached_property
     def _labels(self) -> tuple[Floats, bool]:
         """A number for each row's label, or NaN; and whether those are amounts, not classes."""
+        if self.supervision.blind:
+            return np.full(len(self.is_target), np.nan), False
         ys = [np.full(len(s.identity.rows), np.nan) if s.y is None else s.y for s in self.samples]
         if all(isinstance(y, np.ndarray) and y.dtype.kind in "biuf" for y in ys):
             labels = np.concatenate(ys).astype(np.float64)
