@@ -4,7 +4,6 @@
     python benchmarks/clipping.py gating
     python benchmarks/clipping.py planted
     python benchmarks/clipping.py real --data FOLDER
-    python benchmarks/clipping.py sites --data FOLDER_OF_TABLES
 
 The other methods are told the true share of spurious rows, or a tenth where there are none.
 """
@@ -16,18 +15,16 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.covariance import MinCovDet
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, r2_score, roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import scale
 from sklearn.svm import LinearSVC
 
 import lsss_dask
 from public_data import load
-from site_tasks import LABEL, SITE, site_tasks
 
 
 @dataclass(frozen=True)
@@ -236,52 +233,15 @@ def real(folder):
     print_table(["data", "all rows", *methods, "rows clipped"], rows)
 
 
-def on_new_site(task, rows):
-    """Default LightGBM's R², or its mean AUC over the classes."""
-    model = (LGBMClassifier if task.n_classes else LGBMRegressor)(n_jobs=1, verbose=-1)
-    model.fit(rows.drop(columns=[LABEL, SITE]), rows[LABEL])
-    X, y = task.test.drop(columns=LABEL), task.test[LABEL]
-    if not task.n_classes:
-        return r2_score(y, model.predict(X))
-    beliefs = dict(zip(model.classes_, model.predict_proba(X).T, strict=True))
-    return np.mean([roc_auc_score(y == c, beliefs[c]) if c in beliefs else 0.5 for c in set(y)])
-
-
-def sites(folder, seed=2):
-    """The change on a site that was left out, for two sites of each table as it is."""
-    outcomes, done = {}, {}
-    for task in site_tasks(folder, seed):
-        left_out = done.setdefault(task.table, set())
-        repeated = task.spoiled or len(left_out) == 2 or task.site in left_out
-        if (
-            repeated
-            or min(task.source[[SITE, LABEL]].nunique().min(), task.test[LABEL].nunique()) < 2
-        ):
-            continue
-        left_out.add(task.site)
-        before = on_new_site(task, task.source)
-        for rule in ("auto", "paper"):
-            options = {"label": LABEL, "group": SITE, "task": task.kind, "progress": False}
-            kept = lsss_dask.clip(task.source, rule=rule, **options).mask
-            change = 0 if kept.all() else on_new_site(task, task.source[kept]) - before
-            outcomes.setdefault((task.kind, rule), []).append((1 - kept.mean(), change))
-    rows = []
-    for names, found in outcomes.items():
-        lost, change = np.transpose(found)
-        figures = f"{lost.mean():.1%}", f"{change.mean():+.4f}", f"{change.min():+.3f}"
-        rows.append([*names, f"{np.count_nonzero(lost)} of {len(lost)}", *figures])
-    print_table(["task", "rule", "clipped", "rows removed", "mean change", "worst"], rows)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["figure", "gating", "planted", "real", "sites"])
+    parser.add_argument("part", choices=["figure", "gating", "planted", "real"])
     parser.add_argument("--out", type=Path, default="clipping.png", help="where to draw the figure")
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
     given = parser.parse_args()
-    if given.part in ("real", "sites") and not given.data:
+    if given.part == "real" and not given.data:
         parser.error(f"{given.part} needs --data")
     warnings.simplefilter("ignore")
     arguments = {"figure": [given.out], "gating": [], "planted": []}.get(given.part, [given.data])
-    parts = {each.__name__: each for each in (figure, gating, planted, real, sites)}
+    parts = {each.__name__: each for each in (figure, gating, planted, real)}
     parts[given.part](*arguments)
