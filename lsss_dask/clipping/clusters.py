@@ -18,26 +18,30 @@ from lsss_dask.models.transfer import Effort
 
 _NEIGHBOURS, _MOST_TIED = 10, 200
 _FEWEST_ROWS = 8  # of a cluster
+_DISTINCT = 1.5  # times the threshold, for its typical row; sound sites have many fainter ones
 _WIDEST = 0.25  # of a site; a wider fault is left to the search for regions
 _FEW_ROWS = 2_000  # with which trees alone extrapolate badly, and full effort is quick
 _SLIGHT_LEAD = 0.3  # in probability: a label that leads by less is not clearly right
 _DISTANCES_AT_A_TIME = 1 << 20
 
 
-def find_clusters(sample: ScoredSample, panels: Panels, in_regions: Bools) -> Bools:
-    """Mark the references in such clusters. The consensus is of the rows beyond suspicion."""
+def find_clusters(sample: ScoredSample, panels: Panels) -> Bools:
+    """Mark the references in such clusters. The consensus is of the rows that do not stand out."""
     found, odd, weights = np.zeros(len(sample.rows), bool), sample.standing_out, sample.weights
     effort: Effort = "full" if len(found) <= _FEW_ROWS else "light"
-    model = panels.fit(sample, ~odd & ~in_regions, effort) if odd.any() else None
+    model = panels.fit(sample, ~odd, effort) if odd.any() else None
     if model is None:
         return found
     consensus, y = model.predict(sample.rows.X), panels.labels(sample.rows.y)
+    standing = sample.greedy.spuriousness / sample.greedy.thresholds[sample.references.sources]
     for own in rows_by_value(sample.references.sources).values():
         own = own[weights[own] > 0]
         for wrong in _errors(consensus[own], y[own]) if odd[own].any() else ():
             suspects = np.flatnonzero(odd[own] & (wrong > 0))
             near = _neighbours(sample.references.points[own], suspects)
-            found[own[_grown(near, suspects, wrong, weights[own])]] = True
+            for cluster in _clusters(near, suspects, wrong, weights[own]):
+                is_distinct = np.median(standing[own[cluster]]) >= _DISTINCT
+                found[own[cluster]] |= is_distinct and len(cluster) >= _FEWEST_ROWS
         found[own] &= found[own] @ weights[own] <= _WIDEST * weights[own].sum()
     return found
 
@@ -53,8 +57,8 @@ def _errors(consensus: Floats, y: Floats) -> list[Floats]:
     return [1 - lead / _SLIGHT_LEAD]
 
 
-def _grown(near: Matrix, suspects: Ints, wrong: Floats, weights: Floats) -> Ints:
-    """Return the suspects whose neighbours are wrong on average, and the clusters' edges."""
+def _clusters(near: Matrix, suspects: Ints, wrong: Floats, weights: Floats) -> list[Ints]:
+    """Group the suspects whose neighbours are wrong on average, with the groups' wrong edges."""
     inside = near @ (wrong * weights) > near @ weights
     links = near[:, suspects]
     links = links + links.T
@@ -62,7 +66,7 @@ def _grown(near: Matrix, suspects: Ints, wrong: Floats, weights: Floats) -> Ints
         inside |= edge
     members = np.flatnonzero(inside)
     cluster_of = connected_components(links[members][:, members], directed=False)[1]
-    return np.compress(np.bincount(cluster_of)[cluster_of] >= _FEWEST_ROWS, suspects[members])
+    return [suspects[members[rows]] for rows in rows_by_value(cluster_of).values()]
 
 
 def _neighbours(points: Floats, wanted: Ints) -> Matrix:

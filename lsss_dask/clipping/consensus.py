@@ -19,11 +19,12 @@ from lsss_dask.models.transfer.learners.margin import Margin
 from lsss_dask.models.transfer.training import Training
 from lsss_dask.tasks.likelihood import Classes, Likelihood, Numbers
 
-MOST_PANELS = 8  # up to which each site is a panel, since then every vote counts
+MOST_PANELS = 6  # up to which each site is a panel, since then every vote counts
+MOST_VOTERS = 16  # sites, up to which the first consensus is a vote
 
 _USUAL_PANELS = 4
 _MOST_ROWS = 6_000  # to train on
-_HALF_VOTE = 100  # rows, with which a site counts half as much as a huge one
+_MOST_VOTES = 3  # times the median site's
 _LABEL_NOISE = 0.02  # so that no class is ever impossible
 _GATE_STEPS, _LEAST_CATEGORY = 4, 20
 
@@ -46,6 +47,7 @@ class Panels:
     """The sites, dealt into panels. Each panel is judged by the consensus of the others."""
 
     panel_of: Ints  # by site
+    votes: Floats  # by site
     known: Bools  # by (site, stratum): whether the other panels have such labels
     n_classes: int
     centre: float  # with `scale`, the typical site's labels, if they are numbers
@@ -68,7 +70,9 @@ class Panels:
             X, categorical = Sphere.unrolled(sample.references.points), ()
         training = Training(_likelihood(n_classes), categorical, "light", 0)
         features = features_of(Rows(X), training, _LEAST_CATEGORY, _GATE_STEPS)
-        return cls(panel_of, known, n_classes, *scales, features, of_points)
+        return cls(
+            panel_of, _votes(sizes.sum(axis=1)), known, n_classes, *scales, features, of_points
+        )
 
     def labels(self, y: Floats) -> Floats:
         """Return class codes as they are, or standardised numbers."""
@@ -80,9 +84,9 @@ class Panels:
     def fit(
         self, sample: ScoredSample, trusted: Bools, effort: Effort = "light"
     ) -> Consensus | None:
-        """Return the consensus of the `trusted` references, in which large sites count equally."""
+        """Return the consensus of the `trusted` references, each site weighted by its vote."""
         sites = sample.references.sources
-        weights = sample.weights / (np.bincount(sites) + _HALF_VOTE)[sites]
+        weights = sample.weights * (self.votes / np.bincount(sites))[sites]
         used = thinned(trusted & (weights > 0), _MOST_ROWS)
         y = self.labels(sample.rows.y[used])
         if len(np.unique(y)) < 2:
@@ -99,8 +103,8 @@ def own_opinion(
 ) -> tuple[Floats, float] | None:
     """Return what one of a few sites alone would predict for every reference, and its vote."""
     own = sample.references.sources == site
-    model = panels.fit(sample, trusted & own) if 2 < len(panels.panel_of) <= MOST_PANELS else None
-    return (model.predict(sample.rows.X), own.sum() / (own.sum() + _HALF_VOTE)) if model else None
+    model = panels.fit(sample, trusted & own) if 2 < len(panels.panel_of) <= MOST_VOTERS else None
+    return (model.predict(sample.rows.X), panels.votes[site]) if model else None
 
 
 def majority_opinion(opinions: Sequence[tuple[Floats, float] | None]) -> Floats | None:
@@ -112,7 +116,7 @@ def majority_opinion(opinions: Sequence[tuple[Floats, float] | None]) -> Floats 
     if len(given) < 3:
         return None
     predictions, votes = (np.array(each) for each in zip(*given, strict=True))
-    middle = np.quantile(predictions, [0.45, 0.55], 0, method="inverted_cdf", weights=votes).mean(0)
+    middle = np.quantile(predictions, [0.499, 0.501], 0, method="inverted_cdf", weights=votes).mean(0)
     return np.asarray(middle if middle.shape[1] == 1 else middle / middle.sum(1, keepdims=True))
 
 
@@ -120,6 +124,13 @@ def outcomes(consensus: Floats, y: Floats) -> Floats:
     """Return the labels in the consensus's shape: a column of numbers, or one for each class."""
     n_columns = consensus.shape[1]
     return y[:, None] if n_columns == 1 else (y[:, None] == np.arange(n_columns)).astype(float)
+
+
+def _votes(n_rows: Ints) -> Floats:
+    """Return the root of each site's size, but at most half as much as all the others have."""
+    votes = np.sqrt(n_rows)
+    votes = np.minimum(votes, _MOST_VOTES * np.median(votes))
+    return np.asarray(np.minimum(votes, (votes.sum() - votes) / 2))
 
 
 def _likelihood(n_classes: int) -> Likelihood:

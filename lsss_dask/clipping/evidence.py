@@ -53,24 +53,26 @@ def regions_pass(folds: Sequence[Measured], are_reversed: bool) -> bool:
     """Say whether most folds gain, and clearly so. Reversed labels need only not clearly lose."""
     if not folds:
         return False
+    if are_reversed:
+        mean = Measured.mean(folds).over(0)
+        return bool(mean.values[1] > -2 * mean.errors[1])
     gains, errors = np.transpose([(f.over(0).values[1], f.over(0).errors[1]) for f in folds])
     combined = (gains / np.maximum(errors, 1e-12)).sum() / len(folds) ** 0.5  # Stouffer's z
-    if are_reversed:
-        return bool(combined > 0)
     return bool(combined > _CLEAR and np.mean(gains > 0) >= _MOST_FOLDS)
 
 
 def clusters_pass(gains: Sequence[Gain], are_many: bool) -> bool:
-    """Say whether no model loses beyond the noise and, if the rows are few, one clearly gains.
+    """Say whether one model clearly gains and none loses. Many rows go unless all models lose.
 
     A far cluster tilts a linear model and is nothing to trees, so both are asked.
     """
     if not gains:
         return False
-    slight, errors = max(each.gain for each in gains) / _GAIN_OVER_LOSS, 2 if are_many else 1
-    if any(-each.gain > max(errors * each.error, slight) for each in gains):
-        return False
-    return are_many or any(each.gain > _CLEAR * each.error for each in gains)
+    best = max(each.gain for each in gains)
+    if are_many:
+        return best > 0 or all(each.gain > -2 * each.error for each in gains)
+    loses = any(-each.gain > max(each.error, best / _GAIN_OVER_LOSS) for each in gains)
+    return not loses and any(each.gain > _CLEAR * each.error for each in gains)
 
 
 def trial_of_sites(sample: ScoredSample, trial: Trial, evidence: Evidence) -> Trial:

@@ -20,7 +20,7 @@ from lsss_dask.clipping import (
     validation,
 )
 from lsss_dask.clipping.audit import audit_of
-from lsss_dask.clipping.consensus import MOST_PANELS, Panels, majority_opinion
+from lsss_dask.clipping.consensus import MOST_PANELS, MOST_VOTERS, Panels, majority_opinion
 from lsss_dask.clipping.inputs import ClipInputs
 from lsss_dask.clipping.result import Clipping
 from lsss_dask.clipping.sample import ClipRequest, score_sample
@@ -100,12 +100,12 @@ def _add_judge(
     add = partial(graph.add, "finding faults")
     panels = add(Panels.of, sample)
     found = add(suspects.at_first, sample, panels)
-    opinions = [add(suspects.opinion, sample, panels, n, found) for n in range(MOST_PANELS)]
+    opinions = [add(suspects.opinion, sample, panels, n, found) for n in range(MOST_VOTERS)]
     for vote in (add(majority_opinion, opinions), *[None] * suspects.N_REFITS):
         by_panel = [
             add(suspects.examine, sample, panels, n, found, vote) for n in range(MOST_PANELS)
         ]
-        found = add(suspects.revised, sample, panels, found, by_panel)
+        found = add(suspects.revised, panels, found, by_panel)
 
     add = partial(graph.add, "validating")
     kinds = add(evidence.trial_of_kinds, sample, found)

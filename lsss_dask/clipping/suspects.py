@@ -25,7 +25,7 @@ _LEAST_SHARE = 0.03  # of a site; smaller faults are left to the search for clus
 _FAR_CLASSES = 0.12  # nats for each row of the site
 _FAR_NUMBERS = 1.5  # variances of the label
 _TIMES_TYPICAL = 2  # distance, by which a fault that is not reversed must stand out
-_MOSTLY = 0.7  # of a region's evidence
+_MOSTLY, _SUREST = 0.7, 2  # of a region's evidence, and the most nats that one row adds to it
 _CORRELATED_ERRORS = 0.3
 _COPIES = 2  # a design effect
 
@@ -90,7 +90,7 @@ class Suspects:
 
 
 def at_first(sample: ScoredSample, panels: Panels) -> Suspects:
-    return Suspects(find_clusters(sample, panels, np.zeros(len(sample.rows), bool)))
+    return Suspects(find_clusters(sample, panels))
 
 
 def opinion(
@@ -108,19 +108,18 @@ def examine(
     return examine_panel(sample, panels, panel, trusted, majority, last.dependence.design_effect)
 
 
-def revised(
-    sample: ScoredSample, panels: Panels, last: Suspects, by_panel: Sequence[list[Examined]]
-) -> Suspects:
+def revised(panels: Panels, last: Suspects, by_panel: Sequence[list[Examined]]) -> Suspects:
     """Return the suspects after one more round."""
     if last.settled:
         return last
     examined = tuple(each for panel in by_panel for each in panel)
     found = Suspects(last.clusters, examined, _contradicting(examined, panels.n_classes, last))
     before, now = last.in_worst_regions, found.in_worst_regions
-    is_confirmed = bool(last.examined) or not found.regions
-    if is_confirmed and (before != now).sum() <= _SETTLED * now.sum():
-        return replace(found, settled=True)
-    return replace(found, clusters=find_clusters(sample, panels, now))
+    if found.regions:
+        settled = bool(last.regions) and (before != now).sum() <= _SETTLED * now.sum()
+    else:  # the vote is a rough consensus, so any doubt gets a second look
+        settled = not any(e.model is None and _has_region(e, last.clusters) for e in examined)
+    return replace(found, settled=bool(settled))
 
 
 def _contradicting(
@@ -130,7 +129,7 @@ def _contradicting(
         return ()
     agreement = np.median([each.agreement for each in examined])
     # Until the worst suspects are out of the consensus, every site may be far from it.
-    typical = np.quantile([each.distance for each in examined], 0.4) if last.examined else 0
+    typical = np.quantile([each.distance for each in examined], 0.4) if last.regions else 0
 
     def contradicts(each: Examined) -> bool:
         if each.agreement_in_region < REVERSED:
@@ -140,7 +139,7 @@ def _contradicting(
         return bool((is_far or is_unrelated) and each.distance > _TIMES_TYPICAL * typical)
 
     found = [each for each in examined if _has_region(each, last.clusters) and contradicts(each)]
-    return tuple(sorted(found, key=lambda each: each.agreement))
+    return tuple(sorted(found, key=lambda each: each.distance * (each.agreement - 1)))
 
 
 def _has_region(site: Examined, clusters: Bools) -> bool:
@@ -148,5 +147,5 @@ def _has_region(site: Examined, clusters: Bools) -> bool:
     faulty = site.log_odds > 0
     if site.log_bayes_factor < _LEAST_LOG_BAYES_FACTOR or faulty.mean() < _LEAST_SHARE:
         return False
-    evidence = np.maximum(site.log_ratios, 0) * faulty
+    evidence = site.log_ratios.clip(0, _SUREST) * faulty
     return bool(evidence @ clusters[site.references] < _MOSTLY * evidence.sum())

@@ -59,9 +59,10 @@ def test_the_stated_gain_is_that_on_a_new_source():
         (False, 0.04, 0.0, True),
         (False, 0.025, 0.025, False),  # few rows, and no clear gain
         (False, 0.05, -0.015, False),
-        (True, 0.005, -0.015, True),  # many rows, and no loss beyond the noise
-        (True, 0.05, -0.025, False),
-        (True, 0.2, -0.025, True),
+        (False, 0.2, -0.025, True),
+        (True, -0.005, -0.015, True),  # many rows, and no loss beyond the noise
+        (True, -0.005, -0.025, False),
+        (True, 0.005, -0.025, True),
     ],
 )
 def test_what_counts_as_evidence_against_clusters(are_many, linear, boosting, go):
@@ -78,7 +79,7 @@ def test_what_counts_as_evidence_against_clusters(are_many, linear, boosting, go
         ((10, 10, -0.2), False, False),  # of few sites, all must gain
         ((10, 10, 10, -3), False, True),
         ((1, -0.5), True, True),
-        ((1, -2), True, False),
+        ((-3, -2), True, False),
         ((), True, False),
     ],
 )
