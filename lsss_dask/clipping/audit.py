@@ -1,14 +1,14 @@
 """Each suspect site's fault, described for the people who own its data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lsss_dask.arrays import Bools, Floats
-from lsss_dask.clipping import explaining
 from lsss_dask.clipping.consensus import Panels, outcomes
 from lsss_dask.clipping.evidence import Evidence
+from lsss_dask.clipping.explaining import conditions_for
 from lsss_dask.clipping.sample import ScoredSample
 from lsss_dask.clipping.sites import Examined, correlation
 from lsss_dask.clipping.summary import Curve, Fault, Gain, Labels
@@ -26,50 +26,40 @@ class Audit:
     n_contradicting: int
 
 
-def audit_of(
-    sample: ScoredSample,
-    panels: Panels,
-    suspects: Suspects,
-    evidence: Evidence,
-    gains: Mapping[int, Gain],
-    label: str | None,
-) -> Audit:
+def audit_of(sample: ScoredSample, panels: Panels, suspects: Suspects, evidence: Evidence) -> Audit:
     """Describe every region, and the clusters that go; sound sites often have a few that stay."""
     references, going = sample.references, evidence.removable & sample.unprotected
     # Two sites that disagree have one region between them.
-    found = suspects.regions[:1] if len(suspects.examined) == 2 else suspects.regions
-    # A site's clusters may go while its region stays. Then it is they that are described.
-    regions = [e for e in found if evidence.regions_go or not going[e.references].any()]
-    with_region, suspected = {each.site for each in regions}, going.copy()
-    for each in regions:
-        suspected[each.references] |= each.log_odds > 0
-    rules = explaining.rules_for(sample, suspected, label)
+    regions = suspects.regions[:1] if len(suspects.examined) == 2 else suspects.regions
+    with_region = {each.site for each in regions}
     sound = [each for each in suspects.examined if each.site not in with_region]
-
-    faults = []
-    for site in (each for each in suspects.examined if suspected[each.references].any()):
-        own, is_region = suspected[site.references], site.site in with_region
+    faults, contradicting = [], suspects.in_clusters
+    for site in suspects.examined:
+        own = going[site.references]
+        goes = bool(own.any())
+        # A site's clusters may go while its region stays. Then it is they that are described.
+        is_region = site.site in (evidence.region_sites if goes else with_region)
+        if not (goes or is_region):
+            continue
+        own = own | (is_region & (site.log_odds > 0))
+        contradicting[site.references] |= own
         n_rows = float(references.weights[site.references] @ own)
         is_whole = n_rows >= _WHOLE * references.sizes[site.site].sum()
-        is_disputed = is_region and not suspects.are_outvoted
-        goes = going[site.references].any()
         # The whole region is described, since its suspects were picked for their labels.
-        described = own | (is_region & (site.prior_log_odds > 0))
+        inside = own | (is_region & (site.prior_log_odds > 0))
         others = [each for each in sound or suspects.examined if each.site != site.site]
         fault = Fault(
             source=sample.names[site.site],
             kind="cluster" if not is_region else "source" if is_whole else "region",
-            outcome="disputed" if is_disputed else "removed" if goes else "kept",
+            outcome="removed" if goes else "kept" if suspects.are_outvoted else "disputed",
             n_rows=round(n_rows),
-            conditions=() if is_whole else tuple(rule.condition for rule in rules[site.site]),
-            labels=_labels(sample, panels, site, described, others),
-            gain=gains.get(site.site),
+            conditions=() if is_whole else conditions_for(sample, site.references, inside),
+            labels=_labels(sample, panels, site, inside, others),
+            gain=evidence.site_gains.get(site.site),
         )
         faults.append(fault)
-    faults.sort(key=lambda fault: -fault.n_rows)
-    return Audit(
-        tuple(faults), evidence.gains, sample.rows_behind(suspected | suspects.in_clusters)
-    )
+    faults.sort(key=lambda fault: (fault.outcome != "removed", -fault.n_rows))
+    return Audit(tuple(faults), evidence.gains, sample.rows_behind(contradicting))
 
 
 def _labels(

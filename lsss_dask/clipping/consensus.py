@@ -116,7 +116,9 @@ def majority_opinion(opinions: Sequence[tuple[Floats, float] | None]) -> Floats 
     if len(given) < 3:
         return None
     predictions, votes = (np.array(each) for each in zip(*given, strict=True))
-    middle = np.quantile(predictions, [0.499, 0.501], 0, method="inverted_cdf", weights=votes).mean(0)
+    middle = np.quantile(predictions, [0.499, 0.501], 0, method="inverted_cdf", weights=votes).mean(
+        0
+    )
     return np.asarray(middle if middle.shape[1] == 1 else middle / middle.sum(1, keepdims=True))
 
 

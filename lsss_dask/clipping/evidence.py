@@ -1,7 +1,7 @@
 """What the test on left-out sites must show for rows to go, and what each site's removal gains."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,8 +26,10 @@ ByFold = Sequence[Floats | None]
 @dataclass(frozen=True)
 class Evidence:
     removable: Bools  # of the references: those whose removal passed the test
-    regions_go: bool
+    region_sites: frozenset[int]  # the sites whose regions go
     gains: tuple[Gain, ...]  # of that removal, or else of the one that failed
+    #: For the sites that lose most: what removing their rows gains, once the others' are gone.
+    site_gains: Mapping[int, Gain] = field(default_factory=dict)
 
 
 def trial_of_kinds(sample: ScoredSample, suspects: Suspects) -> Trial:
@@ -46,7 +48,8 @@ def weigh(sample: ScoredSample, suspects: Suspects, trial: Trial, by_fold: ByFol
     clusters_go = clusters_pass(_gains(trial, by_fold, base, base + _CLUSTERS), are_many)
     removable = ((suspects.log_odds > 0) & bool(base)) | (suspects.in_clusters & clusters_go)
     chosen = base + _CLUSTERS * clusters_go
-    return Evidence(removable, bool(base), _gains(trial, by_fold, _NOTHING, chosen or _BOTH))
+    sites = frozenset(each.site for each in suspects.blamed if base)
+    return Evidence(removable, sites, _gains(trial, by_fold, _NOTHING, chosen or _BOTH))
 
 
 def regions_pass(folds: Sequence[Measured], are_reversed: bool) -> bool:
@@ -76,27 +79,36 @@ def clusters_pass(gains: Sequence[Gain], are_many: bool) -> bool:
 
 
 def trial_of_sites(sample: ScoredSample, trial: Trial, evidence: Evidence) -> Trial:
-    """Plan to put back each site's rows in turn, for the model that gains most surely."""
+    """Plan to put back each site's rows in turn, for one kind of model."""
     sites, removed = sample.references.sources, evidence.removable & trial.removals[_BOTH]
     if len(apart := _sites_apart(sample, evidence)) < 2:
         return replace(trial, validation=replace(trial.validation, folds=[]))
     removals = [removed, *(removed & (sites != site) for site in apart)]
-    return replace(trial, models=(_surest(evidence.gains).model,), removals=removals)
+    return replace(trial, models=(_deciding(evidence).model,), removals=removals)
 
 
-def gains_by_site(
-    sample: ScoredSample, evidence: Evidence, trial: Trial, by_fold: ByFold
-) -> dict[int, Gain]:
-    """Return what removing each site's rows gains, once the other sites' are gone."""
+def by_site(
+    sample: ScoredSample, suspects: Suspects, evidence: Evidence, trial: Trial, by_fold: ByFold
+) -> Evidence:
+    """Add each site's own gain, and spare a doubtful region that only rode on the others' gain."""
     apart = _sites_apart(sample, evidence)
     if len(apart) == 1:
-        return {apart[0]: _surest(evidence.gains)}
-    by_site = {site: _gains(trial, by_fold, number, 0) for number, site in enumerate(apart, 1)}
-    return {site: gains[0] for site, gains in by_site.items() if gains}
+        return replace(evidence, site_gains={apart[0]: _deciding(evidence)})
+    gains = {s: g for n, s in enumerate(apart, 1) for g in _gains(trial, by_fold, n, 0)}
+    spared = {
+        each.site
+        for each in suspects.blamed
+        if (own := gains.get(each.site)) and own.gain < -own.error and not each.is_reversed
+    } & evidence.region_sites
+    removable = evidence.removable & ~np.isin(sample.references.sources, list(spared))
+    return Evidence(removable, evidence.region_sites - spared, evidence.gains, gains)
 
 
-def _surest(gains: Sequence[Gain]) -> Gain:
-    return max(gains, key=lambda each: each.gain - each.error)
+def _deciding(evidence: Evidence) -> Gain:
+    """Return the trees' gain if regions go, or else that of the model that gains most surely."""
+    if evidence.region_sites:
+        return evidence.gains[-1]
+    return max(evidence.gains, key=lambda each: each.gain - each.error)
 
 
 def _sites_apart(sample: ScoredSample, evidence: Evidence) -> list[int]:

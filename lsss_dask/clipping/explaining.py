@@ -1,11 +1,12 @@
 """How each source differs from the others, and where its removed rows are, from the sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from lsss_dask.arrays import Bools
+from lsss_dask.arrays import Bools, Ints
 from lsss_dask.clipping.sample import ScoredSample
 from lsss_dask.clipping.summary import shown_names
 from lsss_dask.data.rows import Rows
@@ -46,6 +47,12 @@ def rules_for(
         describe(rows[own], removed[own], scale=weights[own]) if source in described else ()
         for source, own in rows_by_value(references.sources).items()
     ]
+
+
+def conditions_for(sample: ScoredSample, own: Ints, inside: Bools) -> tuple[str, ...]:
+    """Return conditions on the features alone that describe some of one source's references."""
+    rows, terms = replace(_as_given(sample)[own], y=None), _terms(sample, None)
+    return tuple(rule.condition for rule in rules(rows, inside, terms))
 
 
 def _as_given(sample: ScoredSample) -> Rows:

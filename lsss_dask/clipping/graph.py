@@ -111,8 +111,8 @@ def _add_judge(
     kinds = add(evidence.trial_of_kinds, sample, found)
     weighed = add(evidence.weigh, sample, found, kinds, _add_trial(graph, sample, kinds))
     sites = add(evidence.trial_of_sites, sample, kinds, weighed)
-    gains = add(evidence.gains_by_site, sample, weighed, sites, _add_trial(graph, sample, sites))
-    audit = add(audit_of, sample, panels, found, weighed, gains, described.label)
+    weighed = add(evidence.by_site, sample, found, weighed, sites, _add_trial(graph, sample, sites))
+    audit = add(audit_of, sample, panels, found, weighed)
     return add(scoring.tested_judge, sample, panels, found, weighed), audit
 
 

@@ -127,7 +127,7 @@ def tested_judge(
 ) -> RowJudge:
     """The rows go whose removal passed the test."""
     removable, scores, regions = evidence.removable, sample.greedy.spuriousness.copy(), {}
-    for each in suspects.blamed if evidence.regions_go else ():
+    for each in (each for each in suspects.blamed if each.site in evidence.region_sites):
         assert each.model  # a region is always confirmed after the first round
         regions[each.site] = each.model, each.region
         scores[each.references[each.log_odds > 0]] = each.log_odds[each.log_odds > 0]

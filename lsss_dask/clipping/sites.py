@@ -38,6 +38,11 @@ class Examined:
     distance: float
 
     @property
+    def is_reversed(self) -> bool:
+        """Whether labels in the region run against the consensus, by two standard errors."""
+        return bool(self.agreement_in_region + 2 / max(self.n_in_region, 1) ** 0.5 < REVERSED)
+
+    @property
     def log_odds(self) -> Floats:
         """That each row's label is faulty."""
         return self.prior_log_odds + self.log_ratios

@@ -50,10 +50,7 @@ class Suspects:
     def are_reversed(self) -> bool:
         """Whether labels somewhere run against the consensus, as merely different sites' do not."""
         is_chance = self.dependence.design_effect > _COPIES  # a few hard cases, many times over
-        return not is_chance and any(
-            each.agreement_in_region + 2 / max(each.n_in_region, 1) ** 0.5 < REVERSED
-            for each in self.blamed
-        )
+        return not is_chance and any(each.is_reversed for each in self.blamed)
 
     @property
     def dependence(self) -> Dependence:

@@ -1,32 +1,30 @@
 """What a report says about a clipping."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from lsss_dask.clipping.report import charts, faults, table
-from lsss_dask.clipping.summary import ClipSummary
+from lsss_dask.clipping.summary import ClipSummary, Fault
 from lsss_dask.report import differences, phrases, words
-from lsss_dask.report.content import Content, Headline, Section, Table
+from lsss_dask.report.content import Chart, Content, Headline, Section, Table
 from lsss_dask.report.verdict import Verdict
 from lsss_dask.tasks.metrics import METRICS
 
-_MOST_CHARTED = 12  # faults
+_MOST_CHARTED = 12  # of the smaller faults
 
 
 def of(result: ClipSummary, said: Verdict) -> Content:
     """`result` is `renamed`."""
     order = table.most_unusual_first(result)
     by_source = dict(zip(result.names, result.differences, strict=False))
-    pictures = [*differences.main_charts(by_source, "other sources"), charts.overview(result)]
-    sections = [
-        Section(
-            f"The labels of {words.shortened(fault.source, 40)}",
-            [charts.labels(result, fault.source, fault.labels)] if fault.labels else [],
-            list(faults.sentences(result, fault)),
-        )
-        for fault in result.faults
+    largest, smaller = result.faults[: faults.IN_VERDICT], result.faults[faults.IN_VERDICT :]
+    pictures = [
+        *_label_charts(result, largest),
+        *differences.main_charts(by_source, "other sources"),
+        charts.overview(result),
     ]
+    audits = [" ".join(faults.sentences(result, fault)) for fault in smaller]
     details = charts.pairs(result, order)
     if result.n_removed:
         pictures.append(charts.removed_by_source(result))
@@ -41,12 +39,13 @@ def of(result: ClipSummary, said: Verdict) -> Content:
         charts=pictures,
         table=Table("Sources", table.CAPTION, *table.of(result)),
         details=details,
-        sections=[
-            each._replace(charts=each.charts[: n < _MOST_CHARTED])
-            for n, each in enumerate(sections)
-        ],
+        sections=[Section("Smaller faults", _label_charts(result, smaller), audits)],
         settings=f"Settings: {words.settings_text(result.settings)}.",
     )
+
+
+def _label_charts(result: ClipSummary, some: Sequence[Fault]) -> list[Chart]:
+    return [charts.labels(result, f.source, f.labels) for f in some[:_MOST_CHARTED] if f.labels]
 
 
 def _headlines(result: ClipSummary) -> Iterator[Headline]:

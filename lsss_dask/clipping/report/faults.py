@@ -11,15 +11,14 @@ from lsss_dask.report.words import counted
 from lsss_dask.tasks.metrics import METRICS
 
 MODELS = {"linear": "a linear model", "boosting": "boosted trees"}
-
-_MOST_IN_VERDICT = 4
+IN_VERDICT = 4  # faults
 
 
 def in_verdict(result: ClipSummary) -> Iterator[str]:
     """Yield a paragraph for each of the largest faults, and the other sources' names."""
-    for fault in result.faults[:_MOST_IN_VERDICT]:
+    for fault in result.faults[:IN_VERDICT]:
         yield " ".join(sentences(result, fault))
-    if rest := [fault.source for fault in result.faults[_MOST_IN_VERDICT:]]:
+    if rest := [fault.source for fault in result.faults[IN_VERDICT:]]:
         yield f"Smaller faults are in {listing(rest)}; the report describes each."
 
 
@@ -32,7 +31,9 @@ def sentences(result: ClipSummary, fault: Fault) -> Iterator[str]:
         yield f"They are kept, as {'it is protected' if is_protected else 'no gain was shown'}."
     elif fault.gain and result.metric:
         title, model = METRICS[result.metric].title, MODELS[fault.gain.model]
-        yield f"Removing them gains {gain_text(fault.gain, result.metric)} in {title} for {model}."
+        size = gain_text(fault.gain, result.metric)
+        certainty = phrases.certainty(fault.gain.gain, fault.gain.error)
+        yield f"For {model}, their removal gains {size} in {title}: {certainty}."
 
 
 def gain_text(gain: Gain, metric: str) -> str:

@@ -34,6 +34,8 @@ def renamed(result: ClipSummary) -> ClipSummary:
 def of(result: ClipSummary, out: str | None, columns: ExportedNames) -> Verdict:
     """`result` is `renamed`."""
     found = phrases.alike(result.differences)
+    if result.faults:  # which say better how labels differ, and do not blame the sound sources
+        found = [same for same in found if same[0].kind not in ("relation", "label")]
     rules = faults.in_verdict(result)
     if result.dropped and not result.faults:
         rules = phrases.dropped(result.names, result.dropped)
