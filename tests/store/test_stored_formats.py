@@ -132,6 +132,7 @@ def test_a_model_of_format_2_is_explained_and_evaluated(project):
     assert lsss_dask.evaluate(model, rows).n_rows == len(rows)
 
 
+@pytest.mark.parametrize("project", ARCHIVES[1:2], ids=["format-2"], indirect=True)
 def test_a_model_of_format_2_keeps_its_selection(project):
     model = lsss_dask.open_result(project / "results/model-classes")
     stored = zarr.open_array(project / "results/model-classes/weights")[:]
