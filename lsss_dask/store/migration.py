@@ -91,7 +91,8 @@ def _origin_1(origin: Tree | None) -> Tree | None:
 
 def _fit_2(fit: Tree) -> Tree:
     """The model's own summary, with what it took from the selection; and that selection."""
-    model, selection = fit["model"], fit["selection"]
+    model: Tree = fit["model"]
+    selection = fit["selection"]
     sources, first = selection["sources"], selection["sources"][0]
     origin, estimates, predictor = first["target_origin"], model["estimates"], model["predictor"]
     usual_metric = "auc" if predictor["classes"] else "r2"

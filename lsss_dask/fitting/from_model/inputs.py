@@ -70,8 +70,8 @@ def open_target(
     )
     if target is None or target_group is not None:
         raise InputError("a model as the source needs a --target, with labelled rows of one site")
-    if given := [name for name in _OF_THE_ENCODER if reading.get(name)]:
-        raise InputError(f"the model has settled the columns; for --{given[0]}, {_FROM_THE_ROWS}")
+    if settled := [name for name in _OF_THE_ENCODER if reading.get(name)]:
+        raise InputError(f"the model has settled the columns; for --{settled[0]}, {_FROM_THE_ROWS}")
     settings, encoder = _with_metric(settings, earlier), earlier.predictor.encoder
     arrays, label = take_arrays(reading), reading.get("label")
     is_pair = isinstance(target, tuple | list)

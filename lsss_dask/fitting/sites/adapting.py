@@ -66,7 +66,8 @@ class SiteFitter:
                 model = calibrated(model, validation, held_out)
         scored = [to_score(self.task, guess, as_new), to_score(self.task, tried, held_out)]
         found = validation.estimates(validation.measure([np.array(scored)]), 1)
-        estimate, unlabelled = found.chosen if found and has_own else None, found and found.alone
+        estimate = found.chosen if found and has_own else None
+        unlabelled = found.alone if found else None
         some = np.argsort(split.test)[: _ROWS_TO_CALIBRATE // self.n_sites]  # as good as random
         return [FittedSite(place, model, estimate, unlabelled, own[split.test[some]], as_new[some])]
 
