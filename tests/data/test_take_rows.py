@@ -4,7 +4,7 @@ import scipy.sparse as sp
 
 import lsss_dask
 from lsss_dask.arrays import take_rows
-from toys import blobs
+from toys import blobs, small_forest
 
 X = sp.random(30, 7, 0.3, "csr", np.float32, random_state=0)
 
@@ -29,5 +29,5 @@ def test_a_job_leaves_an_unsorted_sparse_source_as_it_was():
     source = sp.csr_matrix(features)[:, backwards]
     before = source.indices.copy(), source.data.copy()
     assert not source.has_sorted_indices
-    lsss_dask.select((source[:60], y[:60]), (source, y))
+    lsss_dask.select((source[:60], y[:60]), (source, y), "peak", scorer=small_forest())
     np.testing.assert_equal((source.indices, source.data), before)

@@ -105,5 +105,5 @@ def test_a_submitted_array_waits_for_the_scorer(client, tmp_path):
         "select", blobs(80, 1), source, out=tmp_path / "out", client=client, **settings
     )
     assert job.wait().n_source == 20_000
-    assert events[0] == "fit"
-    assert "load" in events
+    # The sample may be drawn at once. The scoring pass loads its own 20 chunks afterwards.
+    assert events[events.index("fit") :].count("load") >= 20

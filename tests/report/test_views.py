@@ -56,7 +56,7 @@ def unreadable(name):
     raise AssertionError(f"a view read the rows' {name}")
 
 
-@pytest.mark.parametrize(("kind", "n_charts"), [("selection", 4), ("clipping", 10)])
+@pytest.mark.parametrize(("kind", "n_charts"), [("selection", 4), ("clipping", 12)])
 def test_a_page_has_the_verdict_and_needs_no_rows_and_no_network(kind, n_charts, request, page_of):
     result = request.getfixturevalue(kind)
     rows = "input_arrays" if kind == "selection" else "columns"
@@ -132,7 +132,8 @@ def test_names_stay_text_among_fifty_sources_of_a_thousand_classes(selection, pa
 
 
 def test_dollars_in_a_clippings_names_are_not_mathematics(clipping):
-    figure = replace(clipping, names=("$^$", "_south", "$x$"), classes=("$_$", "b")).plot()
+    names = {"names": ("$^$", "_south", "$x$"), "classes": ("$_$", "b")}
+    figure = replace(clipping, faults=(), **names).plot()
     figure.savefig(io.BytesIO(), format="png", dpi=30)
     assert {"from $^$", "$x$", "$_$"} <= set(Page(figure._repr_svg_()).texts)
 

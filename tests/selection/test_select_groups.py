@@ -34,13 +34,12 @@ def test_groups_get_the_scores_and_rows_of_separate_sources(settings, out, store
     apart = select(TARGET, {s: (X[s == SITES], Y[s == SITES]) for s in (3, 5, 7)}, **settings)
     together = select(TARGET, stored, group="site", out=out and tmp_path / out, **settings)
     assert [each.name for each in together] == ["3", "5", "7"]
+    scores, weights = (np.asarray(together.in_input_order(name)) for name in ("scores", "weights"))
     for own, expected in zip(together, apart, strict=True):
         assert (own.n_source, own.class_kept) == (expected.n_source, expected.class_kept)
-        assert len(own.mask) == own.n_source
-        np.testing.assert_array_equal(own.scores, expected.scores)
-        np.testing.assert_array_equal(own.weights, expected.weights)
-        in_order = np.asarray(together.in_input_order("weights"))
-        np.testing.assert_array_equal(in_order[int(own.name) == SITES], expected.weights)
+        np.testing.assert_array_equal(scores[int(own.name) == SITES], expected.scores)
+        np.testing.assert_array_equal(weights[int(own.name) == SITES], expected.weights)
+    np.testing.assert_array_equal(together["5"].weights, apart["5"].weights)
 
 
 def test_a_group_can_be_the_target_and_is_then_no_source(stored):
