@@ -105,9 +105,7 @@ def plan_clip(
     own = {name: options.pop(name) for name in vars(ClipSettings()) if name in options}
     settings, arrays = _settings(**own), take_arrays(options)
     reading = ReadOptions.of(options, _KEYWORDS)
-    given = open_clip_inputs(
-        sources, groups, reading, settings.ignore_labels, out, overwrite, client, arrays
-    )
+    given = open_clip_inputs(sources, groups, reading, settings, out, overwrite, client, arrays)
     several = isinstance(protect, Iterable) and not isinstance(protect, str)
     names, schema = tuple(data.name for data in given.datasets), given.datasets[0].schema
     protect = tuple(protect) if several else (protect,)

@@ -18,6 +18,7 @@ from lsss_dask.encoding.supervision import Supervision
 from lsss_dask.errors import InputError
 from lsss_dask.names import listing
 from lsss_dask.readers import inputs
+from lsss_dask.settings import ClipSettings
 from lsss_dask.store import files
 from lsss_dask.store.journal import recording_failure
 from lsss_dask.store.output import Output
@@ -47,7 +48,7 @@ def open_clip_inputs(
     sources: Any,
     groups: Any,
     options: ReadOptions,
-    ignore_labels: bool,
+    settings: ClipSettings,
     out: files.PathLike | None,
     overwrite: bool,
     client: Any,
@@ -64,8 +65,9 @@ def open_clip_inputs(
     output = None if out is None else Output.at(out, inputs.locations(named), overwrite)
     with recording_failure(output.journal if output else None):
         scratch = output.scratch if output else None
+        # The paper's rule compares the columns as given, with none derived from dates or text.
         # Folds cannot keep a source's labels from its own features if its rows are not known yet.
-        supervision = Supervision(blind=ignore_labels or groups is not None)
+        supervision = Supervision(blind=groups is not None) if settings.rule == "auto" else None
         encoder, datasets = inputs.fit_inputs(
             named, options, scratch, find_subject=True, client=client, supervision=supervision
         )
@@ -73,7 +75,7 @@ def open_clip_inputs(
     if groups is not None:
         datasets = [with_groups(datasets, groups)]
     grouped = _all_or_none(datasets, lambda schema: schema.grouped, "groups")
-    by_class = not ignore_labels and _all_or_none(datasets, lambda s: s.labelled, "labels")
+    by_class = not settings.ignore_labels and _all_or_none(datasets, lambda s: s.labelled, "labels")
     for role in {*options.roles, *arrays}:
         _all_or_none(datasets, partial(_has_role, role), f"{role}s")
     if not grouped:
