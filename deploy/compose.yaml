@@ -1,4 +1,4 @@
-# A scheduler and any number of workers on one machine. See docs/deploy.md.
+# A scheduler and any number of workers on one machine. See docs/operations.md.
 name: lsss-dask
 
 x-member: &member

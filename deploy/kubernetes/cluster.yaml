@@ -1,4 +1,4 @@
-# A cluster for the Dask operator. See docs/deploy.md, also for what the operator cannot do over TLS.
+# A cluster for the Dask operator. See docs/operations.md, also for what the operator cannot do over TLS.
 apiVersion: kubernetes.dask.org/v1
 kind: DaskCluster
 metadata:
