@@ -19,7 +19,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.transfer import SourceModel, TargetModel, adapt, blending, fit_source
 from lsss_dask.models.transfer.priors import Priors
-from lsss_dask.models.transfer.training import Training
+from lsss_dask.models.transfer.training import tuning_for
 from lsss_dask.tasks.likelihood import Classes, Numbers
 from site_tasks import LABEL, SITE, Task, site_tasks
 
@@ -38,7 +38,7 @@ def as_rows(table: pd.DataFrame) -> Rows:
 
 def variants(source: SourceModel, rows: Rows, target: Rows) -> Iterator[tuple[str, TargetModel]]:
     """The model with each thing removed. `rows` are the source's."""
-    tuning = Training(source.likelihood, (), "full", 0).tuning
+    tuning = tuning_for(source.likelihood)
     sources = {
         WHOLE: source,
         "the source's trees": only(source, rows, unfolded=None),

@@ -10,15 +10,16 @@ from lsss_dask.models.transfer.learners.margin import LinearMap, Margin
 from lsss_dask.models.transfer.learners.network import train_network
 from lsss_dask.models.transfer.source import Heads
 from lsss_dask.models.transfer.training import Training, is_wide
+from lsss_dask.models.trees import Trees
 from lsss_dask.seeding import derive_seed
 
 _N_TOPICS = 64
 _WIDE_PENALTY = 2.0
 
 
-def fit_heads(rows: Rows, training: Training) -> Heads:
+def fit_heads(rows: Rows, training: Training, trees: Trees | None = None) -> Heads:
     """One model of all the sites, and then a step from it towards each site's own rows."""
-    shared = _wide_model(rows, training) if is_wide(rows) else train_network(rows, training)
+    shared = _wide_model(rows, training) if is_wide(rows) else train_network(rows, training, trees)
     (body,), sites = shared.maps, rows.extra["site"]
     n_heads = min(sites.max() + 1, max(4_000_000 // (body.weights.size + 1), 1))
     weights, bias = np.tile(body.weights, (n_heads, 1, 1)), np.tile(shared.bias, (n_heads, 1))

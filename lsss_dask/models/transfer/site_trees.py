@@ -11,9 +11,11 @@ from lsss_dask.models.transfer.training import LARGE, Training, is_wide
 from lsss_dask.models.trees import CompiledTrees, Trees
 
 _USUAL = BoostingParams(200, 20, 0.07, bag=0.8)
+_GREEDY = BoostingParams(120, 31, 0.08, columns=1, penalty=1)
 _LIGHT = BoostingParams(70, 20, 0.17, bins=63)
 # The best set of sites gains much by chance, and each such split adds a tree to predict with.
 _DEEP = BoostingParams(120, 63, 0.19, columns=0.8, penalty=20, bins=127, last_column_gain=0.3)
+_ROWS_FOR_GREED = 3_000
 _STAGE_ROWS, _MOST_STAGES = 75_000, 6
 
 
@@ -28,7 +30,8 @@ def fit_site_trees(train: Rows, held: Rows | None, training: Training, threads: 
     if held and len(train) * training.likelihood.n_outputs >= LARGE:
         return _in_stages(train, held, training, threads)
     # On the few rows that a middling source holds out, stopping early would be mostly chance.
-    return Boosting(_with_sites(train), level, training, threads).fit(_USUAL)
+    params = _GREEDY if training.tuning.greedy_trees and len(train) >= _ROWS_FOR_GREED else _USUAL
+    return Boosting(_with_sites(train), level, training, threads).fit(params)
 
 
 def _in_stages(train: Rows, held: Rows, training: Training, threads: int) -> Trees:

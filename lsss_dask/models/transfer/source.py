@@ -12,12 +12,11 @@ from lsss_dask.models.transfer.learners.features import Features, product
 from lsss_dask.models.transfer.learners.margin import LinearMap, Margin, weighted_sum
 from lsss_dask.models.transfer.priors import Priors
 from lsss_dask.models.transfer.sites import UnfoldedTrees, with_site_column
-from lsss_dask.models.transfer.training import Effort
+from lsss_dask.models.transfer.training import Effort, tuning_for
 from lsss_dask.models.trees import CompiledTrees, Trees
 from lsss_dask.tasks.likelihood import Likelihood
 
 _WORTH_MORE_ROWS = 0.01  # of the loss
-_POOLED_SHARE = 0.3  # of the first guess
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,8 @@ class SourceModel:
         mixture = self.mixture(self.shares[:, None])
         if not self.pooled:
             return mixture
-        return weighted_sum([(1 - _POOLED_SHARE, mixture), (_POOLED_SHARE, self.pooled)])
+        weight = tuning_for(self.likelihood).pooled_weight
+        return weighted_sum([(1 - weight, mixture), (weight, self.pooled)])
 
     @property
     def more_rows_would_help(self) -> bool:

@@ -70,7 +70,7 @@ def fit_source(
     if effort == "full" and len(rows) < LARGE:
         # Told the site, a learner puts down to it what the columns could explain at a new one.
         as_one_site = evenly.assign(site=np.zeros(len(rows), np.intp))
-        pooled = train_network(as_one_site, replace(training, seed=seed + 1))
+        pooled = train_network(as_one_site, replace(training, seed=seed + 1), trees)
     return replace(model, priors=study.priors, pooled=pooled, intervals=intervals)
 
 
@@ -92,15 +92,18 @@ def _held_share(rows: Rows, effort: Effort) -> float:
 def _learners(
     train: Rows, held: Rows | None, training: Training, threads: int
 ) -> tuple[Trees | None, Heads | None]:
-    """Those that suit the rows. With threads to spare, the heads take one."""
+    """Those that suit the rows. With many rows the network needs no guide, and takes a thread."""
     if training.has_many_classes or not suits_trees(train):
         return None, fit_heads(train, training)
     if training.effort == "light" and not is_wide(train):
         return fit_site_trees(train, held, training, threads), None
+    if len(train) < LARGE:
+        trees = fit_site_trees(train, held, training, threads)
+        return trees, fit_heads(train, training, trees)
     with ThreadPoolExecutor(min(threads, 2)) as pool:
-        trees = pool.submit(fit_site_trees, train, held, training, max(threads - 1, 1))
+        boosting = pool.submit(fit_site_trees, train, held, training, max(threads - 1, 1))
         heads = pool.submit(fit_heads, train, training)
-        return trees.result(), heads.result()
+        return boosting.result(), heads.result()
 
 
 def _blend(

@@ -28,15 +28,47 @@ class Tuning:
     leaves_factor: float  # on what the sites show, through a cruder model and Laplace's bias
     target_only_weight: float  # in the blend, for each member that hedges the correction
     blend_sd: float
+    greedy_trees: bool  # that see every row and column, and so differ more from the network
     network_weight: float  # in the source's blend
+    pooled_weight: float  # in the first guess
     network_decay: float
-    network_steps: int  # features that rise over part of a column's range
+    network_has_steps: bool  # in its features; numbers then extrapolate worse
     head_penalty: float
     forest_columns: float
 
 
-_FOR_CLASSES = Tuning(0.7, 0.25, 1.7, 0.11, 0.22, 0.33, 3.0, 6, 20.0, 0.5)
-_FOR_NUMBERS = Tuning(0.25, 0.15, 0.8, 0.06, 0.12, 0.45, 1.0, 0, 2.0, 0.7)
+_FOR_CLASSES = Tuning(
+    leaves_sd=0.7,
+    linear_sd=0.25,
+    leaves_factor=1.7,
+    target_only_weight=0.11,
+    blend_sd=0.22,
+    greedy_trees=True,
+    network_weight=0.25,
+    pooled_weight=0.2,
+    network_decay=3,
+    network_has_steps=True,
+    head_penalty=20,
+    forest_columns=0.5,
+)
+_FOR_NUMBERS = Tuning(
+    leaves_sd=0.25,
+    linear_sd=0.15,
+    leaves_factor=0.8,
+    target_only_weight=0.06,
+    blend_sd=0.12,
+    greedy_trees=False,
+    network_weight=0.45,
+    pooled_weight=0.3,
+    network_decay=1,
+    network_has_steps=False,
+    head_penalty=2,
+    forest_columns=0.7,
+)
+
+
+def tuning_for(likelihood: Likelihood) -> Tuning:
+    return _FOR_CLASSES if likelihood.n_classes else _FOR_NUMBERS
 
 
 @dataclass(frozen=True)
@@ -48,7 +80,7 @@ class Training:
 
     @property
     def tuning(self) -> Tuning:
-        return _FOR_CLASSES if self.likelihood.n_classes else _FOR_NUMBERS
+        return tuning_for(self.likelihood)
 
     @property
     def has_many_classes(self) -> bool:

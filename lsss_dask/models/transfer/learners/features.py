@@ -13,9 +13,11 @@ from lsss_dask.compiled import kernel
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.transfer.learners import dense
 from lsss_dask.models.transfer.training import Training, is_wide, some_of
+from lsss_dask.models.trees import Trees
 from lsss_dask.standardising import Standardiser
 
 _MOST_LEVELS = 200
+_CUTS_IN_ALL, _CUTS_OF_A_COLUMN = 120, (2, 20)  # shared out by what the columns gain
 _REACH = 4.0  # standard deviations, which far values approach but never pass
 
 
@@ -64,10 +66,12 @@ class Features:
         return tiles
 
 
-def features_of(rows: Rows, training: Training, least_count: int, n_steps: int = 0) -> Features:
+def features_of(
+    rows: Rows, training: Training, least_count: int, guide: Trees | None = None
+) -> Features:
     """Scales from these rows, and the categories that they hold at least `least_count` times.
 
-    With `n_steps`, each number also gives up to so many features that rise over part of its range.
+    With a `guide`, numbers also give features that rise between the places where those trees cut.
     """
     if sp.issparse(rows.X):
         return _sparse_features(rows.X, min(100_000, 20_000_000 // training.likelihood.n_outputs))
@@ -80,8 +84,8 @@ def features_of(rows: Rows, training: Training, least_count: int, n_steps: int =
         spread = np.hypot(spread, np.median(spread))
     owners, codes = _levels(X, training.categorical, least_count)
     numbers = [np.c_[numeric, centre[numeric], 1 / spread, np.full(len(numeric), _REACH**-2)]]
-    if n_steps:
-        numbers += [_steps(column, X[:, column], n_steps) for column in numeric]
+    if guide:
+        numbers += [_steps(column, X[:, column], guide) for column in numeric]
     columns, centre, scale, bend = np.concatenate(numbers).T.copy()
     columns = np.r_[columns, owners].astype(int)
     return Features(columns, centre, scale, bend.astype(np.float32), codes, False)
@@ -96,9 +100,16 @@ def product(features: Matrix, weights: Floats) -> Floats:
     return out
 
 
-def _steps(column: int, values: Floats, n_steps: int) -> Floats:
-    """Rows of column, centre, scale and bend: a smooth step between each pair of quantiles."""
-    edges = np.unique(np.nanquantile(values, np.linspace(0.02, 0.98, n_steps + 1)))
+def _steps(column: int, values: Floats, guide: Trees) -> Floats:
+    """Rows of column, centre, scale and bend: a smooth step between each pair of the best cuts."""
+    splits = (guide.feature == column) & (guide.category_set < 0)
+    cuts, which = np.unique(guide.threshold[splits], return_inverse=True)
+    gains, (fewest, most) = np.bincount(which, guide.gain[splits]), _CUTS_OF_A_COLUMN
+    n_cuts = min(int(_CUTS_IN_ALL * gains.sum() / (guide.gain.sum() or 1)) + fewest, most)
+    best = cuts[np.argsort(-gains)[:n_cuts]].clip(np.nanmin(values), np.nanmax(values))
+    edges = np.unique(np.r_[np.nanquantile(values, [0.02, 0.98]), best].astype(np.float32)).astype(
+        float
+    )
     middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
     return np.column_stack(np.broadcast_arrays(column, middles, 2 / widths, 2.0))
 

@@ -9,22 +9,29 @@ from lsss_dask.arrays import Floats
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.transfer.learners.features import Layer, features_of
 from lsss_dask.models.transfer.learners.margin import LinearMap, Margin
-from lsss_dask.models.transfer.training import LARGE, Training
+from lsss_dask.models.transfer.training import Training
+from lsss_dask.models.trees import Trees
 from lsss_dask.seeding import derive_seed
 
 _BATCH, _RATE = 256, 0.01
 _DECAY = 3000.0  # over the number of rows: a prior, which more rows outweigh
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 20, 200, 4000
+_MOST_COLUMNS_WITH_STEPS = 100
 _WIDTHS = 48, 128
 _LARGEST_SLOPE = 10.0  # of one row's loss, so that a huge amount cannot throw the weights
 
 
-def train_network(rows: Rows, training: Training) -> Margin:
-    """Two hidden layers, by AdamW. Each site shifts the first; the result has the mean shift."""
+def train_network(rows: Rows, training: Training, trees: Trees | None = None) -> Margin:
+    """Two hidden layers, by AdamW. Each site shifts the first; the result has the mean shift.
+
+    `trees` of the same rows show it where a column's effect changes sharply.
+    """
     rng = np.random.default_rng(derive_seed(training.seed, "network"))
     likelihood, tuning = training.likelihood, training.tuning
-    n_steps = tuning.network_steps if len(rows) < LARGE and rows.X.shape[1] <= 100 else 0
-    features = features_of(rows, training, least_count=30, n_steps=n_steps)
+    guide = (
+        trees if tuning.network_has_steps and rows.X.shape[1] <= _MOST_COLUMNS_WITH_STEPS else None
+    )
+    features = features_of(rows, training, least_count=30, guide=guide)
     rows = training.at_most(rows, 30_000_000 // max(len(features.columns), 32))
     site_of, outputs = rows.extra["site"], training.outputs(rows)
     inputs, sites = features.transform(rows.X), np.eye(site_of.max() + 1, dtype=np.float32)
