@@ -40,12 +40,12 @@ class Classes(msgspec.Struct, frozen=True, tag=True):
     def outputs(self, y: Any) -> Floats:
         """Whether each row is in each class."""
         if self.n_outputs == 1:
-            return y[:, None].astype(float)
+            return np.asarray(y, float)[:, None]
         return np.asarray(y[:, None] == np.arange(self.n_classes), np.float32)
 
     def strata(self, y: Any) -> Ints | None:
         """The kinds of row that folds should spread evenly."""
-        return y.astype(np.intp, copy=False)
+        return np.asarray(y, np.intp)
 
     def mean(self, margins: Floats) -> Floats:
         """The expected outputs."""
@@ -233,13 +233,13 @@ class Amounts(Numbers, frozen=True, tag=True):
 
     def outputs(self, y: Any) -> Floats:
         # LightGBM refuses labels that are all zero.
-        return np.maximum(super().outputs(y) / self.scale, 1e-12)
+        return np.asarray(np.maximum(super().outputs(y) / self.scale, 1e-12))
 
     def mean(self, margins: Floats) -> Floats:
         return np.exp(np.clip(margins, -_LARGEST_LOG, _LARGEST_LOG))
 
     def link(self, means: Floats) -> Floats:
-        return np.log(np.maximum(means, 1e-9))
+        return np.asarray(np.log(np.maximum(means, 1e-9)))
 
     def predictions(self, margins: Floats) -> Floats:
         return super().predictions(self.scale * self.mean(margins))

@@ -49,16 +49,17 @@ def _beyond_the_tail(y: Floats) -> Floats:
     In a power-law tail the gaps between the logarithms of the largest values, each times its rank,
     are independent and exponential (Rényi's representation). A lighter tail has narrower gaps.
     """
-    values: Floats = np.unique(y[y != 0])  # zero is an amount, however far it lies
+    values = np.unique(y[y != 0])  # zero is an amount, however far it lies
     median = np.median(y)
     values = values[values != median]
-    values = values[np.argsort(-abs(values - median))[: _MOST_WILD_VALUES + _TAIL_VALUES + 1]]
-    gaps = -np.diff(np.log(abs(values - median)))
+    order = np.argsort(-abs(values - median))
+    farthest: Floats = values[order[: _MOST_WILD_VALUES + _TAIL_VALUES + 1]]
+    gaps = -np.diff(np.log(abs(farthest - median)))
     spacings = gaps * np.arange(1, len(gaps) + 1)
     for n_wild in range(_MOST_WILD_VALUES, 0, -1):
         tail = spacings[n_wild : n_wild + max(len(y) // 4, 2 * _FEWEST_TAIL_VALUES)]
         if len(tail) < _FEWEST_TAIL_VALUES or gaps[n_wild - 1] < np.log(_LEAST_GAP):
             continue
         if spacings[n_wild - 1] > tail.sum() * (_FALSE_ALARMS ** (-1 / len(tail)) - 1):
-            return values[:n_wild]
-    return values[:0]
+            return farthest[:n_wild]
+    return farthest[:0]
