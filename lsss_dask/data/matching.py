@@ -105,10 +105,11 @@ def _matching(inputs: Sequence[tuple[str, Schema]], complete: bool) -> Matching:
         # Rows that are yet to happen may have no time, though its cycles are features.
         time = reference[1].roles.get("time")
         spare += bool(time and time in wanted and not Names(own, name).match(time))
-        take = _places(wanted, own, name, reference[0], spare, left_out)
+        unused = {*left_out, *map(key, reference[1].roles.values())}
+        take = _places(wanted, own, name, reference[0], spare, unused)
         places.append(None if take == tuple(range(len(own))) else take)
         others = [own[j] for j in sorted({*range(len(own))} - {*take})]
-        if extra := [column for column in others if not _is_among(column, left_out)]:
+        if extra := [column for column in others if not _is_among(column, unused)]:
             notes.append(f"Left out, as {reference[0]} lacks them: {listing(extra)}.")
         if lacking := [column for column, j in zip(wanted, take, strict=True) if j == LACKING]:
             notes.append(f"Missing in every row of {name}, which lacks them: {listing(lacking)}.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -81,17 +82,21 @@ def from_pandas(column: Any) -> Any:
         column = column.sparse.to_dense()
     if str(getattr(column.dtype, "categories", column).dtype).startswith(("interval", "period")):
         column = column.astype("string")
-    try:
-        return plain(pa.array(column, from_pandas=True))
-    except (pa.ArrowException, OverflowError):  # objects of mixed type
-        return column_of(column.tolist())
+    with suppress(pa.ArrowException, OverflowError, UnicodeError, TypeError):  # mixed objects
+        found = plain(pa.array(column, from_pandas=True))
+        if column.dtype != object or not pa.types.is_temporal(found.type):
+            return found
+    return column_of(column.tolist())
 
 
 def column_of(values: Sequence[Any], kind: Any = None, decimal: str = ".") -> Any:
     """Python's values as a column, which is of text if no other type holds them all."""
     values = [_python_value(value) for value in values]
     types = set(map(type, values)) - {type(None)}
-    if kind != pa.string() and (len(types) < 2 or types in ({int, float}, {list, np.ndarray})):
+    alike = len(types) < 2 or types in ({int, float}, {list, np.ndarray})
+    if any(issubclass(each, datetime) for each in types):  # Arrow moves all to the first's zone
+        alike &= len({str(getattr(v, "tzinfo", None)) for v in values if v is not None}) == 1
+    if kind != pa.string() and alike:
         with suppress(pa.ArrowException, OverflowError, UnicodeError):
             column = pa.array(values, kind if types & {list, dict} else None, from_pandas=True)
             return column if kind is None else column.cast(kind)
@@ -109,6 +114,8 @@ def batch_of(
 def _python_value(value: Any) -> Any:
     if isinstance(value, np.number | np.bool_ | np.str_) and not isinstance(value, np.timedelta64):
         value = value.item()
+    elif isinstance(value, np.datetime64):
+        value = value.astype("M8[us]").item()
     absent = type(value).__name__ in ("NAType", "NaTType") or (
         isinstance(value, float) and value != value
     )

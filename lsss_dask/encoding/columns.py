@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from lsss_dask.arrays import Floats, Ints
 from lsss_dask.encoding.batch import Batch
 from lsss_dask.encoding.words import MISSING_TEXT, digest, keys_of, word_of
-from lsss_dask.errors import InputError
 
 FEWEST_READABLE = 20  # rows that must share a value before a stored model may spell it out
 OTHER = "(other)"
@@ -94,17 +93,10 @@ class Category(Column, frozen=True):
         return any(re.match(r"-?\d|\(rare", keys_of(word)[2]) for word in self.words)
 
     def transform(self, batch: Batch) -> Floats:
-        import pyarrow as pa
-
-        column = batch.columns[self.name]
-        if pa.types.is_nested(column.type):
-            raise InputError(f"column {self.name!r} of {batch.owner} has several values in a cell")
-        words, places = batch.cells.words(column, literal=True)
+        words, places = batch.cells.words(batch.columns[self.name], literal=True)
         return self.codes(words)[places, None]
 
     def transform_values(self, values: Sequence[Any], missing: Collection[str]) -> Floats:
-        if any(isinstance(value, list | dict | np.ndarray) for value in values):
-            return super().transform_values(values, missing)
         return self.codes(word_of(value, True, missing) for value in values)[:, None]
 
     def codes(self, words: Iterable[str | None]) -> Floats:

@@ -140,7 +140,12 @@ class Encoder:
         for name, values in numbers_of(batch, names):
             X[:, self._numbers[name]] = values
         for _, column, span in self._others:
-            X[:, span] = column.transform(batch) if column.name in batch.columns else column.absent
+            cells = batch.columns.get(column.name)
+            if cells is not None and cells.type.num_fields and not isinstance(column, Blank):
+                raise InputError(
+                    f"column {column.name!r} of {batch.owner} has several values in a cell"
+                )
+            X[:, span] = column.absent if cells is None else column.transform(batch)
         if is_too_large(X.T):
             i, j = np.argwhere(abs(X) > LARGEST_VALUE)[0].tolist()
             raise InputError(
@@ -164,7 +169,10 @@ class Encoder:
         X = np.empty((len(rows), self.width))
         X[:, self._number_places] = values
         for _, column, span in self._others:
-            X[:, span] = column.transform_values([row[column.name] for row in rows], self.missing)
+            cells = [row[column.name] for row in rows]
+            if any(isinstance(cell, list | tuple | dict | np.ndarray) for cell in cells):
+                return None
+            X[:, span] = column.transform_values(cells, self.missing)
         return self._centre(X)
 
     def transform_matrix(self, X: Floats) -> Floats:

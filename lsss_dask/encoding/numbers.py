@@ -77,9 +77,12 @@ def _converted(batch: Batch, names: Sequence[str], cells: Any, width: int = 1) -
         return batch.cells.numbers(cells).to_numpy(zero_copy_only=False)
     except NotANumberError as error:
         column, row = divmod(error.row // width, len(batch))
+        advice = f"or {error.advice}"
+        if batch.identity:  # new data has the columns of its model
+            advice = f"{error.advice}, or give the column to --text or --drop"
         raise InputError(
             f"{batch.place(names[column], row)} has {error.value[:40]!r} where numbers are "
-            f"expected; mend it, {error.advice}, or give the column to --text or --drop"
+            f"expected; mend it, {advice}"
         ) from None
     except pa.ArrowException:
         raise InputError(

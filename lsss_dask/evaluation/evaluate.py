@@ -4,7 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from lsss_dask.data.dataset import Block, Dataset
+from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.roles import take_arrays, with_arrays
+from lsss_dask.data.schema import UNWANTED
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan, after, checkpointed
 from lsss_dask.engine.running import run
@@ -15,6 +17,7 @@ from lsss_dask.evaluation.summary import EvaluationSummary
 from lsss_dask.evaluation.summing_up import Claims, summary_of
 from lsss_dask.fitting.new_data import open_new
 from lsss_dask.fitting.result import Model
+from lsss_dask.names import key
 from lsss_dask.prediction.one_pass import add_pass, model_and_places
 from lsss_dask.readers.inputs import is_path
 from lsss_dask.settings import METRICS_OF
@@ -82,6 +85,7 @@ def plan_evaluate(
     given = graph.constant(
         {"roles": roles, "data": stored, "model": fitted.out}
         | {"model_has_sources": fitted.source_model is not None}
+        | {"fit_options": _fit_options(fitted, labelled, roles, reading)}
     )
     summary = graph.add("summing up", summary_of, shared, found, Claims.of(fitted, metric), given)
     last = graph.add("finishing", after, checked, _finish, summary, output)
@@ -122,6 +126,21 @@ def _open(
     if lacking := [role for role in asked if role not in has]:
         raise InputError(f"{opened.name} has no column {asked[lacking[0]]!r} for the {lacking[0]}")
     return with_arrays([opened], arrays)[0], {r: name for r, name in roles.items() if r in has}
+
+
+def _fit_options(
+    model: Model, data: Dataset, roles: dict[str, str], reading: dict[str, Any]
+) -> dict[str, Any]:
+    """Return what a fit on these rows must be told, above all which columns to leave out."""
+    dropped = (name for name, why in data.schema.left_out.items() if why == UNWANTED)
+    missing = (*model.predictor.encoder.missing, *ReadOptions.of(reading).missing)
+    options = {
+        "task": model.task,
+        "metric": model.metric if model.metric != METRICS_OF[model.task][0] else None,
+        "drop": tuple(name for name in dropped if key(name) not in map(key, roles.values())),
+        "missing": tuple(dict.fromkeys(missing)),
+    }
+    return {name: value for name, value in options.items() if value}
 
 
 def _stamp(*settings: object) -> str:

@@ -59,11 +59,13 @@ class EvaluationSummary:
     sites: tuple[Score, ...]  # the worst first
     periods: tuple[Score, ...]  # in order, named by their starts
     moved: tuple[MovedColumn, ...]  # the most first
-    compared_columns: bool  # sparse data has no histograms, nor has a model of version 0.2.0
+    compared_columns: bool  # whether the model holds histograms, as one of sparse data does not
+    not_compared: tuple[str, ...]  # the columns of dates, text and codes
     classes: tuple[bool | int | float | str, ...]
     roles: dict[str, str]  # the columns that were read as the label, group, time and so on
     data: str | None  # where the rows are, if they are stored
     model: str | None  # and the model
-    model_has_sources: bool  # and so can stand for them in a new fit
+    model_has_sources: bool  # and every class, and so can stand for them in a new fit
+    fit_options: dict[str, str | tuple[str, ...]]  # that a fit from rows must be given again
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

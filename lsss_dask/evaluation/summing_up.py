@@ -16,11 +16,13 @@ from lsss_dask.evaluation.summary import Coverage, EvaluationSummary, MovedColum
 from lsss_dask.fitting.predictor import Predictor
 from lsss_dask.fitting.result import Model
 from lsss_dask.names import listing
+from lsss_dask.report.words import counted
 from lsss_dask.tasks.classification import Classification
 from lsss_dask.tasks.metrics import METRICS
 from lsss_dask.tasks.regression import Regression
 from lsss_dask.tasks.task import Task
 from lsss_dask.tasks.thresholds import operating_points
+from lsss_dask.tasks.wild_labels import wild_labels
 from lsss_dask.validation.loop import own_subjects
 
 
@@ -87,11 +89,12 @@ def summary_of(
         periods=judge.by_period(sample),
         moved=_moved(predictor, found),
         compared_columns=bool(found.histograms.size),
+        not_compared=tuple(dict.fromkeys(name for name, _ in predictor.schema.derived.values())),
         classes=predictor.classes,
         warnings=tuple(_warnings(predictor, found)),
         notes=(f"Rows with no label were left out: {found.n_unlabelled:,}.",)
         * bool(found.n_unlabelled),
-        **described,
+        **described | ({"model_has_sources": False} if found.n_unknown else {}),
     )
 
 
@@ -112,15 +115,21 @@ def _coverage(level: float | None, sample: Rows, n_labels: int) -> Coverage | No
 def _moved(predictor: Predictor, found: Findings) -> tuple[MovedColumn, ...]:
     if not (predictor.ranges and predictor.ranges.marginals):
         return ()
-    names, moves = predictor.lookout.names, predictor.ranges.marginals.moves(found.histograms)
-    moved = (MovedColumn(name, m.share, m.how) for m in moves if (name := names[m.feature]))
+    schema, moves = predictor.schema, predictor.ranges.marginals.moves(found.histograms)
+    own = (move for move in moves if move.feature not in schema.derived)
+    moved = (MovedColumn(schema.column_of(m.feature), m.share, m.how) for m in own)
     return tuple(sorted(moved, key=lambda column: -column.share))
 
 
 def _warnings(predictor: Predictor, found: Findings) -> Iterator[str]:
     if found.n_unknown:
         yield (
-            f"{found.n_unknown:,} rows are of classes that the model does not have, and can never "
-            "predict. They are left out of these figures."
+            f"Left out of these figures are {counted(found.n_unknown, 'row')} of classes that the "
+            "model does not have, and never predicts."
+        )
+    if len(wild := found.sample.y[wild_labels(found.sample, predictor.model.likelihood)]):
+        yield (
+            f"The label {wild[0]:z.10g} lies far from the others, and counts in these figures. If "
+            "it is a total or stands for no label, remove its rows or give it to --missing."
         )
     yield from predictor.lookout.notes(found.oddities)

@@ -1,12 +1,13 @@
 """Export as a job: find the inputs, open them again, and write each block's kept rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
+from lsss_dask.data.schema import DERIVED_FROM
 from lsss_dask.engine.graph import Graph
 from lsss_dask.errors import InputError
 from lsss_dask.export import format_1
@@ -16,6 +17,7 @@ from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.export.originals import Original, opened
 from lsss_dask.export.writing.destination import FOLDER, Destination
 from lsss_dask.export.writing.encoding import Encoding, Written
+from lsss_dask.names import listing
 from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.scratch import Scratch
 from lsss_dask.store.files import PathLike
@@ -26,8 +28,13 @@ def kept_rows(inputs: Sequence[ExportedInput], out: str | None, with_target: boo
     originals = _originals(inputs, out, with_target, True, Reading(), None)
     columns = Columns.of(originals, for_text=False)
     tasks = _tasks(originals, None)
-    batches = (batch for task in tasks for batch in columns.kept(*task))
-    return pa.RecordBatchReader.from_batches(columns.schema, batches)
+
+    def batches() -> Iterator[Any]:
+        for task in tasks:
+            yield from columns.kept(*task)
+        require_unchanged({each.given.origin for each in originals})
+
+    return pa.RecordBatchReader.from_batches(columns.schema, batches())
 
 
 def write_rows(
@@ -66,9 +73,15 @@ def _write(
     graph, seen = Graph(), [place for each in originals for place in each.locations]
     shared, check = graph.constant(layout), partial(require_unchanged, origins)
     blocks = [(shared, *task) for task in _tasks(originals, graph)]
-    return destination.write(
+    written = destination.write(
         graph, encoding, type(layout).kept, blocks, client, progress, seen, check
     )
+    schema = originals[0].given.schema
+    if destination.suffix == ".zarr" and schema:
+        lost = [n for n, why in schema.without_derived().left_out.items() if why == DERIVED_FROM]
+        note = f"A store holds no dates or text, so it lacks {listing(lost)}; Parquet keeps them."
+        written = written._replace(notes=(note,) * bool(lost))
+    return written
 
 
 def _tasks(originals: Sequence[Original], graph: Graph | None) -> list[tuple[Any, ...]]:

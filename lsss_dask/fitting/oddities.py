@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,11 +9,9 @@ import numpy as np
 from lsss_dask.arrays import Ints, Label, Matrix
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.spelling import folded
-from lsss_dask.encoding.columns import Category, Number
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.fitting.ranges import Ranges
 from lsss_dask.labels import Coded
-from lsss_dask.names import numbered
 
 _ROWS_LOOKED_AT, _MOST_NAMED = 50_000, 5
 _MANY_FAR, _MOST_OUTSIDE, _FEWEST_OUTSIDE = 0.01, 0.5, 10
@@ -38,13 +35,6 @@ class Lookout:
     encoder: Encoder
     ranges: Ranges | None
     target_group: Label | None
-
-    @cached_property
-    def names(self) -> tuple[str | None, ...]:
-        """Of the features that are a user's own values. Those made from dates always move on."""
-        columns = self.encoder.columns
-        own = (n if isinstance(c, Number | Category) else None for c in columns for n in c.features)
-        return tuple(own) or numbered(self.encoder.width)
 
     @staticmethod
     def looked_at(rows: Rows, n_rows: int) -> Matrix:
@@ -71,7 +61,9 @@ class Lookout:
                 f"{found.n_elsewhere:,} of the new rows. To serve every site, fit with no target."
             )
         if found.counts.any():
-            for share, name, problem in sorted(self._problems(found), reverse=True)[:_MOST_NAMED]:
+            worst = {name: (share, what) for share, name, what in sorted(self._problems(found))}
+            for name in sorted(worst, key=worst.__getitem__, reverse=True)[:_MOST_NAMED]:
+                share, problem = worst[name]
                 yield (
                     f"In {share:.0%} of the new rows, column {name!r} has {problem}. "
                     "Check its units and spelling; predictions for those rows may be poor."
@@ -80,16 +72,13 @@ class Lookout:
     def _problems(self, found: Oddities) -> Iterator[tuple[float, str, str]]:
         shares = found.counts / found.n_looked_at
         mostly = (found.counts >= _FEWEST_OUTSIDE) & (shares > _MOST_OUTSIDE)
+        schema = self.encoder.schema
         for j in np.flatnonzero(mostly[0] | (shares[1] > _MANY_FAR) | mostly[2]).tolist():
-            if (name := self.names[j]) is None:
-                continue
+            name, is_derived = schema.column_of(j), j in schema.derived
             if mostly[2, j]:
-                yield shares[2, j], name, "no value, unlike the target"
-                continue
-            coded = j in self.encoder.schema.categories
-            what = "categories other than" if coded else "values far outside"
-            yield (
-                shares[0 if mostly[0, j] else 1, j],
-                name,
-                f"{what} those that the model learnt from",
-            )
+                known = " that the model can read or has learnt from" * is_derived
+                yield shares[2, j], name, f"no value{known}, unlike the target"
+            elif not is_derived:  # dates always move on
+                what = "categories other than" if j in schema.categories else "values far outside"
+                share = shares[0 if mostly[0, j] else 1, j]
+                yield share, name, f"{what} those that the model learnt from"

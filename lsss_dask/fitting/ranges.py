@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from lsss_dask.arrays import Bools, Floats, Ints, Matrix
-from lsss_dask.data.schema import Schema
+from lsss_dask.data.schema import SCORE, TOPIC, Schema
 from lsss_dask.fitting.marginals import Marginals
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 1_000_000
@@ -23,7 +23,8 @@ class Ranges:
     high: Floats
     far: Floats  # how much farther out a value is worth a note, however few rows have it
     complete: Bools  # whether it was seldom missing
-    marginals: Marginals | None = None  # version 0.2.0 stored none
+    marginals: Marginals | None = None
+    hashed: tuple[int, ...] = ()  # the features of text and codes, which are 0 if nothing is known
 
     @classmethod
     def of(cls, parts: Sequence[Matrix], schema: Schema) -> Self | None:
@@ -37,14 +38,22 @@ class Ranges:
         for column, values in schema.categories.items():
             low[column], high[column], far[column] = 0, len(values) - 1, np.inf
         own = next(X[:: X.size // _MOST_CELLS + 1] for X in parts if len(X))
-        complete = np.isnan(own).mean(axis=0) < _SELDOM_MISSING
-        return cls(low, high, far, complete, Marginals.of(own, schema.categories))
+        hashed = [j for j, (_, part) in schema.derived.items() if part.startswith((TOPIC, SCORE))]
+        complete = _missing(own, hashed).mean(axis=0) < _SELDOM_MISSING
+        return cls(low, high, far, complete, Marginals.of(own, schema.categories), tuple(hashed))
 
     def count(self, X: Floats) -> Ints:
         """Return by column the rows outside the range, those far outside, and the missing."""
         beyond = np.maximum(self.low - X, X - self.high)
-        found = beyond > 0, beyond > self.far, np.isnan(X) & self.complete
+        found = beyond > 0, beyond > self.far, _missing(X, self.hashed) & self.complete
         return np.asarray(np.sum(found, axis=1))
+
+
+def _missing(X: Floats, hashed: Sequence[int]) -> Bools:
+    missing = np.isnan(X)
+    if hashed:
+        missing[:, hashed] |= X[:, hashed] == 0
+    return missing
 
 
 def _ends(X: Matrix) -> Floats:

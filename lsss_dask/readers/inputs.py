@@ -106,7 +106,8 @@ def fit_inputs(
     if find_subject and not isinstance(opened[0], Dataset):
         from lsss_dask.readers.loading.subjects import with_default_subject
 
-        opened, notes = with_default_subject(opened, how)
+        features = like.names if isinstance(like, Encoder) else ()
+        opened, notes = with_default_subject(opened, how, features)
     encoder, (target, *others) = read_together(opened, how, like)
     return encoder, [replace(target, notes=(*notes, *target.notes)), *others]
 

@@ -14,7 +14,7 @@ from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.encoding.fitting import Contents, fit_encoder
 from lsss_dask.encoding.offsets import offsets_of
 from lsss_dask.encoding.text.columns import Code, Text
-from lsss_dask.names import listing
+from lsss_dask.names import key, listing
 from lsss_dask.readers.alignment import encoded_matrix, with_shared_schema
 from lsss_dask.readers.reading import Reading
 
@@ -60,6 +60,11 @@ def read_together(
         first = dataset(0, encoder, framed)
     open_width = not earlier and all(schema.open_width for _, schema in named)
     shared = replace(encoder.schema, open_width=open_width)
+    if how.every_row:  # new data need not have the columns that its model left out
+        had = {key(name) for _, s in named for name in (*s.left_out, *(s.feature_names or ()))}
+        shared = replace(
+            shared, left_out={n: v for n, v in shared.left_out.items() if key(n) in had}
+        )
     own = [tables.frame_columns(i) if tables else ((), {}) for i in range(len(opened))]
     if how.frames:
         from lsss_dask.data.user_frames import frame_schema, with_frames
@@ -70,6 +75,8 @@ def read_together(
     found, respelt = with_shared_schema([first, *others], shared)
     if how.frames:
         found = [with_frames(d, *each, how.complete) for d, each in zip(found, own, strict=True)]
+    if not earlier and (how.every_word or (how.supervision and matrices)):
+        notes += _lost_in_a_store(encoder)
     told = (*found[0].notes, *_notes(encoder, matching), *notes, *respelt)
     return encoder, [replace(found[0], notes=tuple(dict.fromkeys(told))), *found[1:]]
 
@@ -101,11 +108,28 @@ def _first_rows(data: Dataset, how: Reading) -> Rows:
     return next(Workers.of(how).map(Block.load, [block], data.location))
 
 
+def _lost_in_a_store(encoder: Encoder) -> list[str]:
+    if not encoder.left_out:
+        return []
+    from lsss_dask.encoding.kinds import is_identifier_name  # which loads Arrow
+
+    reasons = ("dates", "free text", "identifiers")
+    lost = [
+        n for n, why in encoder.left_out.items() if why in reasons and not is_identifier_name(n)
+    ]
+    note = (
+        f"A Zarr store or a matrix holds no dates or free text, so a job with one learns nothing "
+        f"from {listing(lost)}. If they matter, give that job the tables themselves."
+    )
+    return [note] * bool(lost)
+
+
 def _notes(encoder: Encoder, matching: Matching) -> list[str]:
     def names_of(*kinds: type) -> list[str]:
         return list(dict.fromkeys(c.name for c in encoder.columns if isinstance(c, kinds)))
 
-    kinds = {"categories": names_of(Category), "dates": names_of(Date), "text": names_of(Text)}
+    categories = [name for name in names_of(Category) if name not in names_of(Code, Text)]
+    kinds = {"categories": categories, "dates": names_of(Date), "text": names_of(Text)}
     read = [f"Read as {kind}: {listing(names)}." for kind, names in kinds.items() if names]
     if codes := names_of(Code):
         read.append(

@@ -62,7 +62,7 @@ def test_a_site_a_period_and_a_column_that_went_wrong_are_named(numbers, tmp_pat
     assert (audit.sites[0].name, audit.sites[0].holds) == ("west", False)
     assert [site.holds for site in audit.sites[1:]] == [True, True]
     assert "No column has clearly moved" in audit.verdict
-    assert "fit(None, rows, label='amount', group='shop')" in audit.verdict
+    assert "fit(None, rows, label='amount', group='shop', task='regression')" in audit.verdict
 
     path, late = tmp_path / "it's later.csv", LATER.day >= "2024-04-01"
     LATER.assign(size=LATER["size"] + 1.5 * late).to_csv(path, index=False)
@@ -109,7 +109,7 @@ def test_large_data_is_scored_whole_and_sampled_for_the_rest(
     assert audit.value == pytest.approx(expected, abs=1e-5)
     assert audit.n_sampled < 1500 < audit.n_rows == len(rows)
     assert {site.name: site.n_rows for site in audit.sites} == dict(rows.shop.value_counts())
-    assert "50 rows are of classes" in audit.verdict
+    assert "50 rows of classes" in audit.verdict
     assert "no label were left out: 100." in audit.verdict
     assert (audit.holds is None) == (metric != "auc")
     assert lsss_dask.open_result(tmp_path / "audit").to_dict() == audit.to_dict()

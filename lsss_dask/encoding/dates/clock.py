@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from msgspec import Struct
 
-from lsss_dask.arrays import Floats
+from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.encoding.dates.parsing import MINUTES_A_DAY, from_numbers, parse
 
 if TYPE_CHECKING:
@@ -16,13 +16,14 @@ if TYPE_CHECKING:
 
 _DAY_AND_MONTH = r"^(?:\D{2,12} )?(?P<first>\d\d?)(?P<mark>[-/. ]+)(?P<second>\d\d?)[-/. ]+\d\d"
 _MINUTES = r"(?P<hour>[ T]\d\d?):(?P<minute>[0-5]\d)(?::\d\d(?:[.,]\d+)?)?"
+_PROBED_CELLS = 1024
 _TICKS_A_MINUTE = {"s": 60, "ms": 60 * 10**3, "us": 60 * 10**6, "ns": 60 * 10**9}
 
 
 class Clock(Struct, frozen=True):
     """A time with a zone is moved to `zone`, unless its offset is a local one. Others stay."""
 
-    day_first: bool = False
+    day_first: bool | None = None  # None if no training input showed the order
     other_order: tuple[int, ...] = ()  # the training inputs that show the opposite
     zone: str | None = None
     local_offsets: tuple[int, ...] = ()  # in minutes
@@ -32,8 +33,8 @@ class Clock(Struct, frozen=True):
     def of(cls, inputs: Mapping[int, tuple[Any, "Cells"]]) -> Self:
         """The clock for a column, from its sample in each input. The first has most say."""
         shown = {number: _day_first_shown(*each) for number, each in inputs.items()}
-        day_first = max(shown.values(), key=lambda each: each[1])[0]
-        other_order = tuple(n for n, (own, sure) in shown.items() if sure and own != day_first)
+        day_first = next((own for own in shown.values() if own is not None), None)
+        other_order = tuple(n for n, own in shown.items() if own not in (None, day_first))
         zones, offsets = [], Counter[int]()
         for column, cells in inputs.values():
             own = _written(column, cells, day_first)[1]
@@ -54,31 +55,46 @@ class Clock(Struct, frozen=True):
 
         if self.counts:
             return np.asarray(cells.numbers(column).to_numpy(zero_copy_only=False) * MINUTES_A_DAY)
-        minutes, offsets = _written(column, cells, self.day_first != (number in self.other_order))
+        day_first = not self.day_first if number in self.other_order else self.day_first
+        minutes, offsets = _written(column, cells, day_first)
         foreign = ~(np.isnan(minutes + offsets) | np.isin(offsets, self.local_offsets))
         if self.zone and foreign.any():
             seconds = (60 * (minutes - offsets)[foreign]).astype(np.int64)
             minutes[foreign] = _typed(pa.array(seconds, pa.timestamp("s", self.zone)))[0]
         return minutes
 
+    def misreads(self, column: Any, cells: "Cells") -> bool:
+        """Whether these dates plainly have the other order, and some would be taken for others."""
+        step = len(column) // _PROBED_CELLS + 1
+        first, second, slashes = _days_and_months(
+            column.take(np.arange(0, len(column), step)), cells
+        )
+        day_first = ~slashes if self.day_first is None else self.day_first
+        day, month = np.where(day_first, [first, second], [second, first])
+        return bool((month > 12).any() and (day <= 12).all() and (day != month)[month <= 12].any())
 
-def _day_first_shown(column: Any, cells: "Cells") -> tuple[bool, bool]:
-    """Whether days come first, and whether a day over 12 proves it. Otherwise slashes decide."""
+
+def _day_first_shown(column: Any, cells: "Cells") -> bool | None:
+    """Whether days come first, or None if no day over 12 shows it."""
+    first, second = (np.count_nonzero(each > 12) for each in _days_and_months(column, cells)[:2])
+    return bool(first > second) if first or second else None
+
+
+def _days_and_months(column: Any, cells: "Cells") -> tuple[Ints, Ints, Bools]:
+    """Of the distinct cells that begin as 03/04/24 does: two numbers, and whether with a slash."""
+    import pyarrow as pa
     import pyarrow.compute as pc
 
     from lsss_dask.encoding.cells import is_text
     from lsss_dask.encoding.strings import strings
 
-    if not is_text(column.type):
-        return False, False
-    found = pc.extract_regex(strings(column, cells).unique(), _DAY_AND_MONTH).drop_null()
-    first, second = ((found.field(f).cast("i4").to_numpy() > 12).sum() for f in ("first", "second"))
-    if first or second:
-        return bool(first > second), True
-    return pc.not_equal(found.field("mark"), "/").true_count > 0, False
+    text = strings(column, cells).unique() if is_text(column.type) else pa.array([], pa.string())
+    found = pc.extract_regex(text, _DAY_AND_MONTH).drop_null()
+    first, second = (found.field(name).cast("i4").to_numpy() for name in ("first", "second"))
+    return first, second, np.asarray(pc.equal(found.field("mark"), "/"))
 
 
-def _written(column: Any, cells: "Cells", day_first: bool) -> tuple[Floats, Floats]:
+def _written(column: Any, cells: "Cells", day_first: bool | None) -> tuple[Floats, Floats]:
     """Each cell's own wall clock and offset from UTC, in minutes."""
     import pyarrow as pa
     import pyarrow.compute as pc

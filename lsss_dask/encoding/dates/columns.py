@@ -88,5 +88,10 @@ def _days(batch: Batch, name: str, clock: Clock) -> Floats:
         return np.full(len(batch), np.nan)
     if clock.counts and not batch.cells.are_numbers(batch.columns[name]):
         raise InputError(f"column {name!r} of {batch.owner} must be numbers, as it was in training")
+    if not batch.identity and len(batch) > 1 and clock.misreads(batch.columns[name], batch.cells):
+        raise InputError(
+            f"column {name!r} of {batch.owner} has its days and months in an order that the model "
+            "did not learn, so it would misread dates such as 03/04/2024; write them as 2024-04-03"
+        )
     number = batch.identity.input if batch.identity else None
     return clock.minutes(batch.columns[name], batch.cells, number) / MINUTES_A_DAY

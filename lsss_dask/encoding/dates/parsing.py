@@ -56,11 +56,12 @@ _NO_TIME = (math.nan, math.nan)
 
 
 @lru_cache(1 << 17)
-def parse(text: str, day_first: bool) -> tuple[float, float]:
+def parse(text: str, day_first: bool | None) -> tuple[float, float]:
     """Minutes since 1970 on the wall clock, and that clock's minutes ahead of UTC.
 
     The first is NaN if this is no date, and the second if it has no zone. A time alone falls on the
-    first day of 1970. `day_first` only settles dates that can be read both ways.
+    first day of 1970. `day_first` only settles dates that can be read both ways; if it is None,
+    only those with slashes begin with the month.
     """
     letters = unicodedata.normalize("NFKD", text[: _LONGEST + 1].strip().casefold())
     text = "".join(each for each in letters if unicodedata.category(each) != "Mn")
@@ -70,6 +71,7 @@ def parse(text: str, day_first: bool) -> tuple[float, float]:
         minutes, offsets = from_numbers(np.array([float(text)]))
         return float(minutes[0]), float(offsets[0])
     text = _COMPACT.sub(r"\1-\2-\3 \4:\5", text)
+    day_first = "/" not in text if day_first is None else day_first
     try:
         if not (clock := _CLOCK.search(text)):
             return _calendar_minutes(text, day_first), math.nan

@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from lsss_dask.evaluation.summary import EvaluationSummary, Score
 from lsss_dask.names import listing
@@ -84,9 +85,13 @@ def _miscalibration(found: EvaluationSummary) -> Iterator[str]:
         return
     worst = max(found.calibration, key=lambda each: abs(each.observed - each.predicted))
     if not found.classes:
+        gap, said, seen = (
+            phrases.value_text(value, "mae", abs(value))
+            for value in (found.calibration_error, worst.predicted, worst.observed)
+        )
         yield (
-            f"Its predictions are biased, by {found.calibration_error:.3g} on average: where it "
-            f"predicts {worst.predicted:.4g}, the labels are about {worst.observed:.4g}."
+            f"Its predictions are biased, by {gap} on average: where it predicts {said}, the "
+            f"labels are about {seen}."
         )
         return
     outcome = f"are {found.classes[1]!r}" if len(found.classes) == 2 else "are predicted rightly"
@@ -120,7 +125,11 @@ def _moves(found: EvaluationSummary) -> Iterator[str]:
         )
     if rest := [each.column for each in found.moved[_MOST_NAMED:]]:
         yield f"Lesser moves are in {listing(rest, _MOST_NAMED)}."
-    if found.compared_columns and not found.moved:
+    if not found.compared_columns or found.moved or found.warnings:
+        return
+    if found.not_compared:
+        yield f"No column has clearly moved, leaving aside {listing(found.not_compared)}."
+    else:
         changed = ", so it is their relation to the label that may have" * (found.holds is False)
         yield f"No column has clearly moved since the model was fitted{changed}."
 
@@ -130,7 +139,8 @@ def _steps(found: EvaluationSummary, faulty: bool) -> Iterator[str]:
         yield "Evaluate again when there are more labels."
         return
     if found.holds is not False and not faulty:
-        yield "Keep using the model, and evaluate it again as more labels arrive."
+        first = "See to the warning above. Otherwise keep" if found.warnings else "Keep"
+        yield f"{first} using the model, and evaluate it again as more labels arrive."
         return
     if found.moved:
         columns = listing([each.column for each in found.moved[:3]])
@@ -139,11 +149,11 @@ def _steps(found: EvaluationSummary, faulty: bool) -> Iterator[str]:
 
 
 def _refitting(found: EvaluationSummary) -> Iterator[str]:
-    options = {role: name for role, name in found.roles.items() if role != "group"}
+    options: dict[str, Any] = {r: name for r, name in found.roles.items() if r != "group"}
     data = shell_path(found.data) if found.data else None
     if len(found.sites) > 1:
         yield "Fit a model of every site again, from these rows and any earlier ones:"
-        options["group"] = found.roles["group"]
+        options |= {"group": found.roles["group"], **found.fit_options}
         command, call = data and f"--source {data}", "None, rows"
     else:
         rows = "the latest of these rows" if found.n_rows > _LARGE_TARGET else "these rows"
@@ -152,10 +162,14 @@ def _refitting(found: EvaluationSummary) -> Iterator[str]:
             yield f"Fit again with {rows} as the target. The model stands for its sources:"
         else:
             yield f"Fit again with {rows} as the target:"
-            source, name = "SOURCE", "source"
+            source, name, options = "SOURCE", "source", options | found.fit_options
         command, call = data and source and f"--target {data} --source {source}", f"rows, {name}"
     if command:
-        more = "".join(f" --{role} {shlex.quote(name)}" for role, name in options.items())
+        more = "".join(
+            f" --{option}{'=' if each.startswith('-') else ' '}{shlex.quote(each)}"
+            for option, value in options.items()
+            for each in ([value] if isinstance(value, str) else value)
+        )
         yield Command(f"lsss-dask fit {command}{more} --out refitted.zarr")
     else:
         more = "".join(f", {role}={name!r}" for role, name in options.items())

@@ -23,9 +23,14 @@ _FEWEST_PEOPLE, _FEWEST_OTHERS = 5, 20
 _LARGEST_SHARE = 0.2  # of the rows that one value may have, unless it is a person
 
 
-def with_default_subject(opened: Sequence[Any], how: Reading) -> tuple[list[Any], tuple[str, ...]]:
-    """With the first input's repeated identifier, if it has one, as the subject; and a note."""
-    name = None if opened[0].table.options.subject else _find_subject(opened, how)
+def with_default_subject(
+    opened: Sequence[Any], how: Reading, features: Sequence[str]
+) -> tuple[list[Any], tuple[str, ...]]:
+    """With the first input's repeated identifier, if it has one, as the subject; and a note.
+
+    It is none of the `features` that an earlier job has settled.
+    """
+    name = None if opened[0].table.options.subject else _find_subject(opened, how, features)
     if name is None:
         return list(opened), ()
     note = (
@@ -36,13 +41,14 @@ def with_default_subject(opened: Sequence[Any], how: Reading) -> tuple[list[Any]
     return [e.with_subject(name) if isinstance(e, OpenTable) else e for e in opened], (note,)
 
 
-def _find_subject(inputs: Sequence[Any], how: Reading) -> str | None:
+def _find_subject(inputs: Sequence[Any], how: Reading, features: Sequence[str]) -> str | None:
     """An identifier whose values repeat: a person if there is one, or else the coarsest."""
     opened: OpenTable = inputs[0]
     table, columns = opened.table, opened.roles
     asked = (*table.options.columns, *(table.options.text if how.supervision else ()))
-    features = map(Names(table.names, table.name).find, asked)
-    taken = {*columns.keys, *columns.roles.values(), *features}
+    names = Names(table.names, table.name)
+    taken = {*columns.keys, *columns.roles.values()}
+    taken |= {*map(names.find, asked), *map(names.match, features)}
     named = [
         name
         for name in table.names
