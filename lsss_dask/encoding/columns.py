@@ -113,6 +113,20 @@ class Category(Column, frozen=True):
         pairs = sorted((digest(spelling), code) for spelling, code in self._codes.items())
         return replace(self, words=words, hashed=np.array(pairs, np.int64))
 
+    def extended(self, counts: Mapping[str, int]) -> Self:
+        """With codes for the unknown words that several rows have. Rare ones are concealed."""
+        first = len(self.words)
+        new = tuple(word for word, n in counts.items() if n > 1 and self._code(word) == first)
+        if self.partial or not new:  # a model has learnt what the next code of a partial one means
+            return self
+        codes = {digest(key): first + c for key, c in Category(self.name, new)._codes.items()}
+        codes |= {digest(k) if self.hashed is None else k: c for k, c in self._codes.items()}
+        shown = (
+            w if counts[w] >= FEWEST_READABLE else f"(rare {c})" for c, w in enumerate(new, first)
+        )
+        hashed = np.array(sorted(codes.items()), np.int64)
+        return replace(self, words=(*self.words, *shown), hashed=hashed)
+
     def _code(self, word: str) -> float:
         code = self._find(word)
         if code is None and word in MISSING_TEXT:

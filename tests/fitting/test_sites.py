@@ -104,6 +104,18 @@ def test_labels_improve_a_new_site_without_any_source_row(everyone, twenty):
     assert abs(many.estimates.chosen.value - scores[3]) < 3 * many.estimates.chosen.error
 
 
+def test_a_site_s_own_categories_are_learnt_and_the_rare_ones_concealed(everyone, recwarn):
+    def with_own_kinds(n_rows, seed):
+        rows, kinds = at("new", n_rows, seed, 0.0), np.resize(["elm"] * 4 + ["yew", "oak"], n_rows)
+        return rows.assign(kind=kinds, y=rows.y + 2 * (kinds == "elm") - 2 * (kinds == "yew"))
+
+    model, new = lsss_dask.fit(with_own_kinds(90, 0), everyone), with_own_kinds(600, 1)
+    assert r2_score(new.y, model.predict(new)) > 0.9
+    assert not recwarn.list
+    (words,) = model.predictor.schema.categories.values()
+    assert ("elm" in words, "yew" in words) == (True, False)
+
+
 def test_rows_that_the_source_model_saw_start_from_one_that_did_not(everyone, rows, twenty):
     seen = rows[rows.site == "hill"][:60].drop(columns="site")
     again = lsss_dask.fit(seen, everyone)

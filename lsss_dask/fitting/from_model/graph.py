@@ -83,9 +83,11 @@ def _with_ranges(fields: Fields, known: Ranges | None) -> Fields:
     """The target's own ranges, widened to those of the rows that the earlier model learnt from."""
     predictor = fields["predictor"]
     own: Ranges | None = predictor.ranges
-    if known and own and own.marginals and own.marginals.n_rows >= _FEWEST_FOR_RANGES:
-        varies = np.isfinite(own.far)
-        low = np.fmin(known.low, np.where(varies, own.low, np.nan))
-        high = np.fmax(known.high, np.where(varies, own.high, np.nan))
-        known = replace(own, low=low, high=high, far=known.far)
+    if known and own:
+        has_many = own.marginals and own.marginals.n_rows >= _FEWEST_FOR_RANGES
+        widens = np.isfinite(own.far) & bool(has_many)
+        widens[list(predictor.schema.categories)] = True
+        low = np.fmin(known.low, np.where(widens, own.low, np.nan))
+        high = np.fmax(known.high, np.where(widens, own.high, np.nan))
+        known = replace(own if has_many else known, low=low, high=high, far=known.far)
     return fields | {"predictor": replace(predictor, ranges=known)}

@@ -1,7 +1,8 @@
 """Open the model that stands for the sources, and the target through that model's encoder."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from lsss_dask.data.options import ROLES, ReadOptions
 from lsss_dask.data.roles import take_arrays, with_arrays
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.spelling import folded
+from lsss_dask.encoding.columns import Category
+from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
 from lsss_dask.fitting.predictor import WrittenLabel
 from lsss_dask.fitting.result import Model, open_stored
@@ -82,18 +85,20 @@ def open_target(
     output = None if out is None else Output.at(out, read, bool(overwrite))
     with recording_failure(output.journal if output else None):
         options = _with_earlier_roles(options, named, encoder.roles, arrays)
-        opened = inputs.open_inputs(
-            named,
-            options,
-            output.scratch if output else None,
-            like=encoder,
-            labelled=True,
-            find_subject="subject" not in arrays,
-            client=client,
-            frames=not isinstance(estimator, str | None),
-        )
-        (data,) = with_arrays(opened, arrays)
-        task, rows = _labelled(load_target(data), data, earlier, str(settings.metric))
+        scratch = output.scratch if output else None
+        opening = partial(inputs.fit_inputs, named, scratch=scratch, labelled=True, client=client)
+        how = {
+            "find_subject": "subject" not in arrays,
+            "frames": not isinstance(estimator, str | None),
+        }
+        data = with_arrays(opening(options, like=encoder, **how)[1], arrays)[0]
+        rows = load_target(data)
+        if names := _with_unknown_words(encoder, rows):
+            as_text = replace(options, columns=names, text=names)
+            encoder = _extended(encoder, *opening(as_text))
+            data = with_arrays(opening(options, like=encoder, **how)[1], arrays)[0]
+            rows = data.load()
+        task, rows = _labelled(rows, data, earlier, str(settings.metric))
         rows, notes, warnings = encoded_target(rows, data, task)
     given = TransferInputs(
         encoder, task, rows, data, [], (), False, options, notes, output, warnings
@@ -111,6 +116,30 @@ def _with_earlier_roles(
     names = Names([*(table.schema.feature_names or ()), *table.schema.left_out], table.name)
     found: dict[str, Any] = {role: names.match(earlier[role]) for role in wanted}
     return replace(options, **found)
+
+
+def _with_unknown_words(encoder: Encoder, rows: Rows) -> tuple[str, ...]:
+    """The columns in which the target has categories of its own, such as its wards."""
+    schema = encoder.schema
+    unknown = (
+        schema.column_of(place)
+        for place, words in schema.categories.items()
+        if place not in schema.derived and (rows.X[:, place] == len(words)).sum() > 1
+    )
+    return tuple(unknown)
+
+
+def _extended(encoder: Encoder, own: Encoder, datasets: Sequence[Dataset]) -> Encoder:
+    """The encoder with codes for the words that the target's `own` encoder found."""
+    X, columns = datasets[0].load().X, list(encoder.columns)
+    names = Names(own.schema.feature_names or (), datasets[0].name)
+    for number, column in enumerate(columns):
+        if isinstance(column, Category) and (name := names.match(column.name)):
+            place = (own.schema.feature_names or ()).index(name)
+            words, codes = own.schema.categories.get(place, ()), X[:, place]
+            counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(words))
+            columns[number] = column.extended(dict(zip(words, counts.tolist(), strict=False)))
+    return replace(encoder, columns=tuple(columns))
 
 
 def _with_metric(settings: Settings, earlier: Model) -> Settings:
