@@ -3,6 +3,7 @@
 from msgspec import inspect
 
 from lsss_dask.clipping.summary import ClipSummary
+from lsss_dask.evaluation.summary import EvaluationSummary
 from lsss_dask.fitting.summary import ModelSummary
 from lsss_dask.prediction.result import Predictions
 from lsss_dask.selection.summary import SelectRecord
@@ -16,6 +17,7 @@ STORED = {
     "clip": ClipSummary,
     "fit": ModelSummary,
     "predict": Predictions,
+    "evaluate": EvaluationSummary,
     "rows": Description,
 }
 
