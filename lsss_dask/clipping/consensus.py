@@ -69,7 +69,7 @@ class Panels:
         if of_points := sp.issparse(X) or X.shape[1] > WIDEST:
             X, categorical = Sphere.unrolled(sample.references.points), ()
         training = Training(_likelihood(n_classes), categorical, "light", 0)
-        features = features_of(Rows(X), training, _LEAST_CATEGORY, _GATE_STEPS)
+        features = features_of(Rows(X), training, _LEAST_CATEGORY, n_steps=_GATE_STEPS)
         return cls(
             panel_of, _votes(sizes.sum(axis=1)), known, n_classes, *scales, features, of_points
         )

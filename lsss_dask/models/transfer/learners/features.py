@@ -67,11 +67,12 @@ class Features:
 
 
 def features_of(
-    rows: Rows, training: Training, least_count: int, guide: Trees | None = None
+    rows: Rows, training: Training, least_count: int, guide: Trees | None = None, n_steps: int = 0
 ) -> Features:
     """Scales from these rows, and the categories that they hold at least `least_count` times.
 
     With a `guide`, numbers also give features that rise between the places where those trees cut.
+    With `n_steps`, they give up to so many that rise between their quantiles.
     """
     if sp.issparse(rows.X):
         return _sparse_features(rows.X, min(100_000, 20_000_000 // training.likelihood.n_outputs))
@@ -85,7 +86,10 @@ def features_of(
     owners, codes = _levels(X, training.categorical, least_count)
     numbers = [np.c_[numeric, centre[numeric], 1 / spread, np.full(len(numeric), _REACH**-2)]]
     if guide:
-        numbers += [_steps(column, X[:, column], guide) for column in numeric]
+        numbers += [_steps(column, _best_cuts(column, X[:, column], guide)) for column in numeric]
+    if n_steps:
+        shares = np.linspace(0.02, 0.98, n_steps + 1)
+        numbers += [_steps(column, np.nanquantile(X[:, column], shares)) for column in numeric]
     columns, centre, scale, bend = np.concatenate(numbers).T.copy()
     columns = np.r_[columns, owners].astype(int)
     return Features(columns, centre, scale, bend.astype(np.float32), codes, False)
@@ -100,16 +104,19 @@ def product(features: Matrix, weights: Floats) -> Floats:
     return out
 
 
-def _steps(column: int, values: Floats, guide: Trees) -> Floats:
-    """Rows of column, centre, scale and bend: a smooth step between each pair of the best cuts."""
+def _best_cuts(column: int, values: Floats, guide: Trees) -> Floats:
+    """Where the trees gain most from cutting a column, and the ends of its usual range."""
     splits = (guide.feature == column) & (guide.category_set < 0)
     cuts, which = np.unique(guide.threshold[splits], return_inverse=True)
     gains, (fewest, most) = np.bincount(which, guide.gain[splits]), _CUTS_OF_A_COLUMN
     n_cuts = min(int(_CUTS_IN_ALL * gains.sum() / (guide.gain.sum() or 1)) + fewest, most)
     best = cuts[np.argsort(-gains)[:n_cuts]].clip(np.nanmin(values), np.nanmax(values))
-    edges = np.unique(np.r_[np.nanquantile(values, [0.02, 0.98]), best].astype(np.float32)).astype(
-        float
-    )
+    return np.append(np.nanquantile(values, [0.02, 0.98]), best)
+
+
+def _steps(column: int, edges: Floats) -> Floats:
+    """Rows of column, centre, scale and bend: a smooth step between each pair of edges."""
+    edges = np.unique(edges.astype(np.float32)).astype(float)
     middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
     return np.column_stack(np.broadcast_arrays(column, middles, 2 / widths, 2.0))
 
