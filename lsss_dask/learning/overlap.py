@@ -80,6 +80,32 @@ class _Columns:
 
 
 @dataclass(frozen=True)
+class _Sieve:
+    """One weighted sum of a dense row, by which nearly all but exact copies are told apart."""
+
+    weights: Floats
+    sums: Floats  # of the target's rows, in order, and then infinity
+    tolerance: float
+
+    @classmethod
+    def of(cls, X: Floats, columns: _Columns) -> Self:
+        weights = np.zeros(X.shape[1] + 1, np.float32)  # the last is for a label
+        weights[columns.used] = np.random.default_rng(0).uniform(1, 2, len(columns.used))
+        weights[columns.used] /= columns.reach
+        X, weights = np.where(np.isnan(X), 0, X), weights[:-1]
+        sizes = np.abs(X).max(axis=0) + np.abs(columns.schema.uncentred(0 * X[:1])[0])
+        tolerance = _FLOAT32_NOISE * (4 + X.shape[1]) * float(sizes @ weights)
+        return cls(weights, np.append(np.sort(X @ weights), np.inf), tolerance)
+
+    def passing(self, X: Floats) -> Ints:
+        sums = (X @ self.weights).astype(float)
+        if np.isnan(sums).any():
+            sums[:] = np.where(np.isnan(X), 0, X) @ self.weights
+        nearest = self.sums.take(np.searchsorted(self.sums, sums - self.tolerance), mode="clip")
+        return np.flatnonzero(~(nearest > sums + self.tolerance))
+
+
+@dataclass(frozen=True)
 class Overlap:
     """Call it with encoded source rows to mark those that are copies of the target's."""
 
@@ -87,6 +113,7 @@ class Overlap:
     values: Floats  # of the distinct target rows
     tree: Any  # of their points
     wanted: Bools
+    sieve: _Sieve | None = None  # if no copy in the sample was rounded
 
     @classmethod
     def _of(cls, rows: Rows, columns: _Columns) -> Self:
@@ -97,11 +124,13 @@ class Overlap:
         return cls(columns, values[first], KDTree(points), np.ones(len(first), bool))
 
     def __call__(self, rows: Rows) -> Bools:
-        twins = self._twins(rows)
-        return np.asarray((twins >= 0) & self.wanted[twins])
+        places = self.sieve.passing(rows.X) if self.sieve else slice(None)
+        twins, marked = self._twins(Rows(rows.X, rows.y)[places]), np.zeros(len(rows), bool)
+        marked[places] = (twins >= 0) & self.wanted[twins]
+        return marked
 
     def __dask_tokenize__(self) -> Any:
-        return self.values, self.wanted
+        return self.values, self.wanted, self.sieve is None
 
     def _twins(self, rows: Rows) -> Ints:
         """Each row's twin among `values`, or -1."""
@@ -134,7 +163,8 @@ def find_overlap(target: Rows, source: Rows, schema: Schema) -> Overlap | None:
     if not len(columns.used):
         return None
     overlap = Overlap._of(target, columns)
-    counts = overlap._counts(source)
+    twins = overlap._twins(source)
+    counts = np.bincount(twins + 1, minlength=len(overlap.values) + 1)[1:]
     if not counts.any():
         return None
     n_probes = min(len(source) // 4, _ROWS_SURVEYED)
@@ -142,7 +172,13 @@ def find_overlap(target: Rows, source: Rows, schema: Schema) -> Overlap | None:
     expected = min(_pair_chance(columns, surveyed, source) * len(counts) * len(source), 1)
     unique = not by_chance.any() and expected ** np.count_nonzero(counts) < _CERTAIN
     if unique or _beyond_chance(counts, by_chance):
-        return replace(overlap, wanted=counts <= (len(source) if unique else _MOST_TWINS))
+        overlap = replace(overlap, wanted=counts <= (len(source) if unique else _MOST_TWINS))
+        ours, theirs = overlap.values[twins[twins >= 0]], columns.values(source[twins >= 0])
+        is_exact = np.allclose(ours, theirs, _FLOAT32_NOISE, 0, equal_nan=True)
+        is_dense = not (sp.issparse(source.X) or sp.issparse(target.X))
+        return replace(
+            overlap, sieve=_Sieve.of(target.X, columns) if is_exact and is_dense else None
+        )
     return None
 
 
