@@ -4,11 +4,11 @@ The client's own time and the longest chain of tasks do not divide. The rest of 
 the scheduler is the limit. Storage and the network are taken to keep up.
 """
 
-import importlib
-import multiprocessing
-import time
-from concurrent.futures import ProcessPoolExecutor
-from typing import Any, NamedTuple
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
 
 import headline_cases
 import timing
@@ -19,7 +19,6 @@ CORES, GROWTH, SHARE = (2, 16, 256), 100, 0.1
 TASKS_A_SECOND = 200  # that Dask's scheduler hands out
 ESTIMATED = (
     "select from Zarr",
-    "the same, a source that differs",
     "select from Parquet",
     "fit from Parquet",
     "predict from Parquet",
@@ -44,39 +43,10 @@ class Profile(NamedTuple):
 
 
 def profile(job: Job) -> Profile:
-    """Run the job's tasks one at a time. Call it in a new process, so that imports count."""
-    import dask
-    from threadpoolctl import threadpool_limits
-
-    from lsss_dask.engine.process_settings import reuse_freed_buffers
-    from lsss_dask.results import JOBS
-    from lsss_dask.store.journal import FINISHED
-
-    module = importlib.import_module(f"lsss_dask.{JOBS[job.name]}.{job.name}")
-    plan = getattr(module, f"plan_{job.name}")(
-        *job.inputs, **{"out": None, **job.options}, overwrite=True
-    )
-    tasks, client = plan.graph.tasks(), time.process_time()
-    ends, starts = {}, []
-
-    def after(key: Any, *_: object) -> None:
-        waited = max((ends.get(each, 0) for each in tasks[key].dependencies), default=0)
-        ends[key] = waited + time.process_time() - starts[-1]
-
-    if plan.output:
-        plan.output.claim()
-    reuse_freed_buffers()
-    callbacks = [(None, None, lambda *_: starts.append(time.process_time()), after, None)]
-    with threadpool_limits(1):
-        dask.get(tasks, plan.last.key, callbacks=callbacks)
-    if plan.output:
-        plan.output.journal.end(FINISHED)
-    return Profile(client, max(ends.values()), time.process_time() - client, len(ends))
-
-
-def _apart(job: Job) -> Profile:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(profile, job).result()
+    timing.warm(*job.inputs)
+    script = Path(__file__).with_name("task_times.py")
+    described = json.dumps([job.name, job.inputs, job.options], default=str)
+    return Profile(*json.loads(subprocess.check_output([sys.executable, script, described])))
 
 
 def _grown(few: Profile, all_rows: Profile) -> Profile:
@@ -92,7 +62,7 @@ def report(workshop: Workshop) -> None:
     timing.header("job", "rows", "CPU seconds", "serial share", *(f"on {n} cores" for n in CORES))
     fewer, jobs = headline_cases.jobs(workshop, SHARE), headline_cases.jobs(workshop)
     for name in ESTIMATED:
-        few, measured = _apart(fewer[name]), _apart(jobs[name])
+        few, measured = profile(fewer[name]), profile(jobs[name])
         for rows, each in (("as above", measured), (f"x {GROWTH}", _grown(few, measured))):
             seconds = (f"{each.seconds_on(cores):.1f}" for cores in CORES)
             total = f"{each.client + each.work:,.1f}"

@@ -44,6 +44,7 @@ def report(workshop: Workshop) -> None:
         first = next(iter(small.values()))
         first.from_python(), first.as_submitted(client.scheduler.address)  # for their imports
         for size, own in {"small": small, "large": large}.items():
+            timing.warm(*{path for job in own.values() for path in job.inputs})
             columns[f"{size}: Python"] = [job.from_python() for job in own.values()]
             columns[f"{size}: command"] = [job.as_command() for job in own.values()]
             submitted = [job.as_submitted(client.scheduler.address) for job in own.values()]

@@ -55,9 +55,12 @@ def _peers(workshop: Workshop, ours: list[Job]) -> Iterator[tuple[str, Cost]]:
     """One for each job. A forest takes as long to score rows whatever their labels."""
     stored, tables, small = (ours[place].inputs for place in (0, 3, -1))
     booster, scratch = workshop.folder / "booster", workshop.folder / "peer"
+    timing.warm(*stored)
     yield from [("Dask, scores only", recipe("score_zarr", *stored, f"{scratch}.zarr"))] * 3
+    timing.warm(*tables)
     yield from [("Dask, scores only", recipe("score_parquet", *tables, scratch))] * 2
     yield "LightGBM on all rows", recipe("boost_everything", *tables, booster)
+    timing.warm(*tables)
     yield "Dask and LightGBM", recipe("boosted_predictions", booster, tables[1], scratch)
     yield "CatBoost", sorted(recipe("catboost_csv", *small, f"{scratch}.cbm") for _ in range(3))[1]
 
@@ -74,9 +77,11 @@ def _aucs(workshop: Workshop, model: Path) -> tuple[float, float]:
 
 
 def report(workshop: Workshop) -> None:
-    """Ours all run first, since LightGBM's memory would push their inputs out of the page cache."""
     ours = jobs(workshop)
-    runs = [[job.as_command() for _ in range(3)] for job in ours.values()]
+    runs = []
+    for job in ours.values():
+        timing.warm(*job.inputs)
+        runs.append([job.as_command() for _ in range(3)])
     timing.versus_header()
     peers = _peers(workshop, list(ours.values()))
     for name, costs, (peer, theirs) in zip(ours, runs, peers, strict=True):

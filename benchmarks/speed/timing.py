@@ -73,6 +73,13 @@ def of_command(*words: object) -> Cost:
     return _watched(run, largest)
 
 
+def warm(*paths: Path | None) -> None:
+    """Read files and folders into the page cache, so that a run does not time the disk."""
+    for path in filter(None, paths):
+        for file in filter(Path.is_file, [path, *path.rglob("*")]):
+            file.read_bytes()
+
+
 def header(*names: str) -> None:
     row(*names)
     row("---", *["--:"] * (len(names) - 1))
