@@ -1,19 +1,12 @@
 """The parts of a verdict, in the order in which every result gives them."""
 
 import os
-import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lsss_dask.explain.terms import FEWEST_QUOTED
-
-# The two notes in which 0.1.0 listed values, however rare. Each group is the part that may stay.
-_LISTING_NOTES = re.compile(
-    r"""(Taken for other spellings, in (?:labels|groups|column (?:'.*?'|".*?"))): .*"""
-    r"|(.* rows were kept unjudged, having too few of their kind to compare with): .*",
-    re.DOTALL,
-)
+from lsss_dask.store.migration import without_listed_values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +23,7 @@ class Verdict:
     notes: Sequence[str] = ()  # what was done to the inputs
 
     def __post_init__(self) -> None:
-        notes = dict.fromkeys(_LISTING_NOTES.sub(r"\1\2.", note) for note in self.notes)
+        notes = dict.fromkeys(map(without_listed_values, self.notes))
         object.__setattr__(self, "notes", tuple(notes))
 
     def __str__(self) -> str:

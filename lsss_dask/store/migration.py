@@ -4,6 +4,7 @@ A step takes and returns plain dicts and lists, with NumPy arrays at the leaves.
 dropped, or added with a default that suits old data, needs no step.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -19,6 +20,12 @@ FORMAT = 3
 Tree: TypeAlias = dict[str, Any]
 
 _ROW_ARRAYS = ("mask", "scores", "weights", "codes", "spuriousness", "order", "source")
+#: The two notes in which format 1 listed values, however rare. Each group is a part that may stay.
+_LISTING_NOTES = re.compile(
+    r"""(Taken for other spellings, in (?:labels|groups|column (?:'.*?'|".*?"))): .*"""
+    r"|(.* rows were kept unjudged, having too few of their kind to compare with): .*",
+    re.DOTALL,
+)
 
 
 def upgraded(tree: Tree, kind: str, stored_format: int) -> Tree:
@@ -43,6 +50,28 @@ def upgraded_marker(marker: Tree, attributes: Tree) -> Tree:
     inner = [f"{folder}/{name}" for folder in folders for name in _ROW_ARRAYS]
     arrays = [f"summary/{number}" for number in range(attributes.get("n_summary_arrays", 0))]
     return marker | {"members": [*members, *inner, *arrays]}
+
+
+def checksummed(arrays: Tree, stored_format: int) -> Tree:
+    """The arrays of a summary that its checksum covers."""
+    return arrays if stored_format >= 3 else {}
+
+
+def without_listed_values(note: str) -> str:
+    """A stored note as a report may show it."""
+    return _LISTING_NOTES.sub(r"\1\2.", note)
+
+
+def folder_listing(stored_format: int, fs: Any, root: str) -> tuple[list[str], str] | None:
+    """A Parquet folder's parts, and the pattern of a partition's numbers; None if as today.
+
+    Format 1 took every file with a Parquet suffix, sorted as text, and read `site=01` as 1.
+    """
+    if stored_format != 1:
+        return None
+    inside = sorted(path[len(root) :] for path in fs.find(root))
+    suffix = r"(?i)\.(parquet|parq|pq)(\.(gz|bz2|xz|zst))?$"
+    return [p for p in inside if re.search(suffix, p) and not re.search("/[._]", p)], "-?[0-9]{1,9}"
 
 
 # From format 1 to format 2
@@ -89,6 +118,14 @@ def _origin_1(origin: Tree | None) -> Tree | None:
 # From format 2 to format 3
 
 
+def _selection_2(selection: Tree) -> Tree:
+    """Its advice on training named our own columns, but not those that the job left out."""
+    if not ((names := selection.get("exported")) and selection.get("schema")):
+        return selection
+    others = [*selection["schema"]["left_out"], *names["others"]]
+    return selection | {"exported": names | {"others": others}}
+
+
 def _fit_2(fit: Tree) -> Tree:
     """The model's own summary, with what it took from the selection; and that selection."""
     model: Tree = fit["model"]
@@ -109,7 +146,7 @@ def _fit_2(fit: Tree) -> Tree:
         "sources": _findings_2(sources, selection["grouped"]),
         "leaks": selection["leaks"],
         "notes": list(dict.fromkeys(note for source in sources for note in source["notes"])),
-        "selection": selection,
+        "selection": _selection_2(selection),
     }
 
 
@@ -139,5 +176,5 @@ def _target_model_2(model: Tree) -> Tree:
 #: By the format that a step starts from, and the kind of thing stored.
 _STEPS: dict[int, dict[str, Callable[[Tree], Tree]]] = {
     1: {"select": _selection_1, "clip": _clipping_1, "rows": _rows_1},
-    2: {"fit": _fit_2},
+    2: {"fit": _fit_2, "select": _selection_2},
 }

@@ -9,10 +9,9 @@ from urllib.parse import unquote
 
 from lsss_dask.data.origin import Origin
 from lsss_dask.errors import InputError
-from lsss_dask.store import files
+from lsss_dask.store import files, migration
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
-_PLAIN_NAME = r"(?i)\.(parquet|parq|pq)(\.(gz|bz2|xz|zst))?$"
 _LEFTOVERS = (".tmp", ".partial", ".inprogress", "._copying_", ".bak", ".old", ".orig", "~")
 #: These formats keep replaced and deleted rows in files that look like any other.
 _UNREAD_LOGS = {
@@ -30,15 +29,17 @@ class DataFile(NamedTuple):
 
 
 def parts_of(origin: Origin) -> list[DataFile]:
-    """The files of an input, as the version that first read it listed them."""
-    return (_listed_by_suffix if origin.format == 1 else data_files)(origin.location)
+    """The file itself, or those of a folder, as the version that first read it listed them."""
+    return data_files(origin.location, origin.format)
 
 
-def data_files(location: str) -> list[DataFile]:
+def data_files(location: str, stored_format: int = migration.FORMAT) -> list[DataFile]:
     """The file itself, or those of a folder."""
     fs, root = files.filesystem(location)
     if fs.isfile(root):
         return [DataFile(location, {})]
+    if earlier := migration.folder_listing(stored_format, fs, root):
+        return _partitioned(location, *earlier)
     found = _walk(root) if files.is_local(location) else fs.find(root)
     inside = sorted(path[len(root) :] for path in found)
     if any(path.startswith("/_delta_log/") for path in inside):
@@ -47,16 +48,6 @@ def data_files(location: str) -> list[DataFile]:
     shown = [path for path in inside if not re.search(r"/(\.|_[^/=]*(/|$))", path)]
     paths = sorted((p for p in shown if _is_parquet(fs, root + p)), key=_natural)
     return _partitioned(location, paths, r"0|-?[1-9][0-9]{0,17}")  # site=01 stays text
-
-
-def _listed_by_suffix(location: str) -> list[DataFile]:
-    """Format 1 took every file with a Parquet suffix, sorted as text, and read `site=01` as 1."""
-    fs, root = files.filesystem(location)
-    if fs.isfile(root):
-        return [DataFile(location, {})]
-    inside = sorted(path[len(root) :] for path in fs.find(root))
-    paths = [p for p in inside if re.search(_PLAIN_NAME, p) and not re.search("/[._]", p)]
-    return _partitioned(location, paths, r"-?[0-9]{1,9}")
 
 
 def _partitioned(location: str, paths: list[str], whole: str) -> list[DataFile]:

@@ -81,7 +81,7 @@ def read_summary(location: str, kind: type[Record]) -> Record:
         if name not in arrays:
             stored = OwnArray.at(f"{location}/summary/{name}")
             arrays[name] = stored.read(0, stored.shape[0])
-        if start is None:  # before format 3, each array was stored by itself
+        if start is None:  # it is stored by itself
             return arrays[name]
         return arrays[name][start : start + math.prod(shape)].reshape(shape)
 
@@ -93,7 +93,7 @@ def read_summary(location: str, kind: type[Record]) -> Record:
         raise
     except (ValueError, TypeError):
         raise corrupt from None
-    if Packed(summary, arrays if marker.format >= 3 else {}).checksum != marker.checksum:
+    if Packed(summary, migration.checksummed(arrays, marker.format)).checksum != marker.checksum:
         raise corrupt
     try:
         return records.convert(migration.upgraded(tree, marker.kind, marker.format), kind)

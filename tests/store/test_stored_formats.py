@@ -81,6 +81,12 @@ def test_recut_keeps_the_same_rows_and_can_be_exported(project, name):
     assert rows == outcomes(project, name)["recut_rows"]
 
 
+@pytest.mark.parametrize("project", ARCHIVES[1:2], ids=["format-2"], indirect=True)
+def test_the_advice_on_training_names_the_columns_that_were_left_out(project):
+    result = lsss_dask.open_result(project / "results/csv")
+    assert set(result.exported_names.others) > set(result.layout.schema.left_out) > set()
+
+
 def test_gate_gives_the_same_answer(project):
     choice = lsss_dask.gate(project / "results/clip-groups", project / "inputs/parts")
     model, *divergences = outcomes(project, "clip-groups")["gate"]

@@ -49,7 +49,7 @@ _CLOCK = re.compile(
     r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?\b)?(?: ?[\[(].*)?"
 )
 _COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(?:\d\d(?:\.\d+)?)?")
-_NUMBER = re.compile(r"\d+(\.\d+)?(e\+?\d+)?")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e\+?\d+)?")
 _WEEK = re.compile(r"(\d{4})-?w(\d\d)(?:-?(\d))?")
 _QUARTER = re.compile(r"(?=.*(\d{4}))(?:\d{4}\W?)?q([1-4])(?:\W?\d{4})?")
 _NO_TIME = (math.nan, math.nan)
@@ -88,8 +88,11 @@ def from_numbers(numbers: Floats) -> tuple[Floats, Floats]:
     days = (numbers > 10_000) & (numbers < 100_000)
     serials = numbers[days] - _SPREADSHEET_EPOCH * (numbers[days] >= _SPREADSHEET_EPOCH)
     minutes[days] = np.floor(serials * MINUTES_A_DAY + 1e-3)
-    for ticks in (1, 1e3, 1e6, 1e9):
-        unix = (numbers >= 1e8 * ticks) & (numbers < 1e10 * ticks)
+    for ticks, least in ((1, 1e5), (1e3, 1e10), (1e6, 1e13), (1e9, 1e16)):
+        # Before 1973 only whole minutes count, which tells a birthday from a code such as 99999999.
+        with np.errstate(invalid="ignore"):
+            likely = (numbers >= 1e8 * ticks) | (numbers % (60 * ticks) == 0)
+        unix = likely & (abs(numbers) >= least) & (abs(numbers) < 1e10 * ticks)
         minutes[unix], offsets[unix] = numbers[unix] // (60 * ticks), 0
     for scale in (1e6, 1e4, 1, 0.01):  # as YYYYMMDDhhmm
         digits = np.floor(numbers * scale + 1e-3)
@@ -103,7 +106,8 @@ def from_numbers(numbers: Floats) -> tuple[Floats, Floats]:
         first = months.astype("M8[m]").astype(np.int64)
         found = first + np.maximum(day - 1, 0) * MINUTES_A_DAY + hour * 60 + minute
         valid = (month >= 1) & (month <= 12) & (day <= 31) & (hour < 24)
-        minutes[packed], offsets[packed] = np.where(valid, found, np.nan), np.nan
+        packed[packed] = valid
+        minutes[packed], offsets[packed] = found[valid], np.nan
     return minutes, offsets
 
 
@@ -156,4 +160,6 @@ def _year(digits: str) -> int:
     if len(digits) not in (2, 4):
         raise ValueError(digits)
     year = int(digits)
-    return year if len(digits) == 4 else year + (2000 if year < 69 else 1900)
+    return (
+        year if len(digits) == 4 else year + (2000 if year < 40 else 1900)
+    )  # births are commonest
