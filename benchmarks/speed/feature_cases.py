@@ -5,7 +5,7 @@ from jobs import Job
 from lsss_dask.engine.cluster.connection import local_cluster
 from workloads import Workshop
 
-SMALL, LARGE = 5_000, 2_000_000
+SMALL, LARGE = 5_000, 1_000_000
 
 
 def jobs(workshop: Workshop, n_rows: int) -> dict[str, Job]:
