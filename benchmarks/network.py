@@ -103,9 +103,11 @@ def measure(network: Network) -> Iterator[dict[str, Any]]:
         if site in network.new_sites:
             row |= {"site": "new, 0 labels", "holds": new and new.low <= row[OURS] <= new.high}
         else:
-            own = stated.get(site)
-            row |= {"site": "own", "holds": own and abs(own.value - row[OURS]) <= 2 * own.error}
-            row["stated minus true"] = own and own.value - row[OURS]
+            row["site"] = "own"
+            if own := stated.get(site):  # the true score is measured on some rows too
+                error = own.error * np.sqrt(1 + (train[SITE] == site).sum() / len(rows))
+                missed = own.value - row[OURS]
+                row |= {"stated minus true": missed, "holds": abs(missed) <= 2 * error}
         if network.kind == "regression":
             low, high = everyone.predict_interval(rows).T
             row["covered"] = np.mean((low <= rows[LABEL]) & (rows[LABEL] <= high))

@@ -10,6 +10,8 @@ from lsss_dask.validation.estimates import Estimate
 
 RANGE_LEVEL = 0.9
 
+#: Real sites are no normal draws, and the model of all of them beats those that were tested.
+_NOMINAL_LEVEL = 0.95
 _LEAST_REAL_SHARE = 0.25  # of the scores' variance: errors are too rough to explain away more
 
 
@@ -59,7 +61,9 @@ def new_site_score(sites: Sequence[SiteScore]) -> NewSiteScore | None:
     logs = np.log(shortfalls)
     variance, noise = logs.var(ddof=1), np.mean((errors / shortfalls) ** 2)
     between = max(variance - noise, _LEAST_REAL_SHARE * max(variance, noise))
-    reach = stdtrit(n - 1, (1 + RANGE_LEVEL) / 2) * np.sqrt(between + (between + noise) / n)
+    reach = stdtrit(max(n - 1, 2), (1 + _NOMINAL_LEVEL) / 2) * np.sqrt(
+        between + (between + noise) / n
+    )
     found = perfect - sign * np.exp(logs.mean() + reach * np.array([0, -1, 1]))
     found = found if scores[0].metric == "r2" else np.maximum(found, 0)
     return NewSiteScore(float(found[0]), float(found.min()), float(found.max()), n)

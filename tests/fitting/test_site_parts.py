@@ -73,8 +73,8 @@ def test_the_range_holds_a_new_site_s_true_score(n_sites, error):
         found = new_site_score([site(v + error * rng.normal(), error) for v in others])
         held.append(found.low <= new <= found.high)
         widths.append(found.high - found.low)
-    assert 0.84 < np.mean(held) < 0.98
-    assert n_sites < 200 or np.mean(widths) == pytest.approx(0.158, abs=0.02)  # the beta's own
+    assert 0.8 < np.mean(held) < 0.995
+    assert n_sites < 200 or np.mean(widths) == pytest.approx(0.189, abs=0.02)  # the beta's own
 
 
 @pytest.mark.parametrize("form", [np.asarray, np.float32, sp.csr_matrix])

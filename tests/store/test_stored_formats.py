@@ -122,7 +122,7 @@ def test_an_earlier_result_is_replaced_whole_but_for_the_user_s_files(project, t
 def test_a_model_predicts_what_it_predicted(project):
     for out in (project / "results").glob("model-*"):
         model = lsss_dask.open_result(out)
-        new = pd.read_csv(project / "inputs" / ("sites.csv" if model.sites else "target.csv"))
+        new = pd.read_csv(project / "inputs/target.csv")
         ask = model.predict_interval if model.task == "regression" else model.predict_proba
         np.testing.assert_allclose(ask(new), outcomes(project, out.name), rtol=1e-5, atol=1e-6)
 
@@ -153,4 +153,4 @@ def test_opening_a_model_imports_neither_dask_nor_a_training_library(project):
         "import sys, lsss_dask; lsss_dask.open_result(sys.argv[1]); "
         "assert not {'dask', 'lightgbm', 'sklearn'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", script, project / "results/model-classes"], check=True)
+    subprocess.run([sys.executable, "-c", script, project / "results/model-amounts"], check=True)

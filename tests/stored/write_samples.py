@@ -75,13 +75,12 @@ def run_jobs():
 def fit_models():
     """What each predicts for the target's rows is kept beside it."""
     jobs = {
-        "classes": ("inputs/target.csv", "inputs/parts", {"label": "y"}),
         "amounts": ("inputs/target.csv", "inputs/parts", {"label": "a"}),
-        "sites": (None, "inputs/sites.csv", {"label": "y", "group": "site"}),
+        "sites": (None, "inputs/target.csv", {"label": "y", "group": "kind"}),
     }
     for name, (target, source, options) in jobs.items():
         model = lsss_dask.fit(target, source, out=f"results/model-{name}", **options)
-        new = pd.read_csv("inputs/sites.csv" if target is None else target)
+        new = pd.read_csv("inputs/target.csv")
         found = model.predict_interval(new) if name == "amounts" else model.predict_proba(new)
         Path(f"expected/model-{name}.json").write_text(json.dumps(found.tolist()))
 
