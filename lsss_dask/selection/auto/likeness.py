@@ -49,13 +49,11 @@ class Leads:
         return cls(values, errors, _SLIGHT * (1 if has_classes else losses.values[1]), len(rows))
 
     @property
-    def are_unclear(self) -> Bools:
-        clear = _CLEAR_LEAD_IF_ENOUGH if self.n_rows >= ENOUGH_ROWS else _CLEAR_LEAD
-        return np.asarray(self.values <= clear * self.errors)
-
-    @property
-    def are_slight(self) -> Bools:
-        return self.values < self.slight
+    def are_alike(self) -> Bools:
+        """Whether each lead could be chance; or, if there are enough rows to tell, is slight."""
+        if self.n_rows < ENOUGH_ROWS:
+            return np.asarray(self.values <= _CLEAR_LEAD * self.errors)
+        return self.values <= np.maximum(_CLEAR_LEAD_IF_ENOUGH * self.errors, self.slight)
 
 
 def change_little(ratios: Floats) -> bool:

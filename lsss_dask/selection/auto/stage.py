@@ -23,7 +23,8 @@ from lsss_dask.validation.loop import Validation, add_folds
 
 STAGE = "validating"
 
-_MOST_ROWS, _FLOOR = 20_000, 200  # to learn from, and of each class of each source
+_ROWS_A_SOURCE, _MOST_ROWS = 10_000, 20_000  # to learn from
+_FLOOR = 200  # rows of each class of each source
 
 
 def add_auto(
@@ -36,7 +37,7 @@ def add_auto(
     shared, target = graph.constant(validation), graph.constant(validation.rows)
     trials = graph.add(STAGE, Trials, learner, shared, float(own_weights(given.target).sum()), seed)
 
-    whole = graph.add(LEARNING, SourceSample.thinned, drawn, _MOST_ROWS, _FLOOR)
+    whole = graph.add(LEARNING, _to_learn_from, drawn)
     # The ratios say whose labels agree with the target, whatever metric will judge the estimator.
     usual = replace(given, task=replace(given.task, metric_name=METRICS_OF[given.task.kind][0]))
     learnt = graph.add(LEARNING, source_learner(usual, seed, "light"), whole)
@@ -49,3 +50,7 @@ def add_auto(
     settled = graph.add(STAGE, Trials.pooling_suffices, trials, weigher, first)
     others = each_fold(weighted, trials, sample, weigher, settled)
     return weigher, graph.add(STAGE, Advice.of, trials, weigher, sample, first, others)
+
+
+def _to_learn_from(sample: SourceSample) -> SourceSample:
+    return sample.thinned(min(_ROWS_A_SOURCE * len(sample.sources), _MOST_ROWS), _FLOOR)

@@ -39,13 +39,13 @@ class Weigher:
         fitted = learnt.adapted(target, seed)
         weigher = replace(weigher, target=fitted.model)
         leads = Leads.of(learnt.model, fitted, target)
-        alike, spared = learnt.model.sites[leads.are_unclear], np.zeros(0, np.intp)
+        alike = learnt.model.sites[leads.are_alike]
+        spared = alike[:0]
         if leads.n_rows >= ENOUGH_ROWS and sample.rows.extra["stands_for"].sum() >= _COSTLY_ROWS:
-            spared = learnt.model.sites[leads.are_unclear | leads.are_slight]
-            others = sample.only(~np.isin(sample.source_of, spared))
+            others = sample.only(~np.isin(sample.source_of, alike))
             ratios, sites = weigher.ratios(others.rows, others.source_of), others.source_of
             even = [site for site in np.unique(sites) if change_little(ratios[sites == site])]
-            spared = np.union1d(spared, even).astype(np.intp)
+            spared = np.union1d(alike, even).astype(np.intp)
         given = (target.X, target.y, target.weights, target.extra.get("subject"))
         return replace(
             weigher,
