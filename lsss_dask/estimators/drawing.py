@@ -61,7 +61,8 @@ def draw(
 ) -> SourceSample:
     graph = Graph()
     last = add_drawing(graph, given, sampler, weights)
-    return run(Plan(graph, last, lambda sample: sample, inputs=locations(given)), None, False)
+    plan: Plan[SourceSample] = Plan(graph, last, lambda sample: sample, inputs=locations(given))
+    return run(plan, None, False)
 
 
 def locations(given: TransferInputs) -> tuple[str, ...]:

@@ -37,7 +37,8 @@ def fit_one_set(given: TransferInputs, selected: Rows, seed: int) -> TargetModel
     model = graph.add(STAGE, adapting.model, whole, _NO_SOURCE_MODEL)
     by_fold = add_folds(graph, STAGE, validation, _held_out, adapting, some)
     last = graph.add(STAGE, partial(_calibrated, validation), model, by_fold)
-    return run(Plan(graph, last, lambda model: model), None, False)
+    plan: Plan[TargetModel] = Plan(graph, last, lambda model: model)
+    return run(plan, None, False)
 
 
 def _held_out(split: Split, adapting: Adapting, selected: Rows) -> Floats:

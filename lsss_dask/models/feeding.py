@@ -36,8 +36,8 @@ _REFUSED_IN_NAMES = {"lightgbm": r'[\[\]{}":,]', "xgboost": r"[\[\]<]"}
 
 def feeds_for(model: Any, prefit: bool, schema: Schema, rows: Rows) -> Iterator["Feed"]:
     """Yield the feeds that suit a model which is fitted on `rows`, the most faithful first."""
-    parts = parts_of(model)
-    if schema.frame and takes_documents(model):
+    parts, framed = parts_of(model), bool(schema.frame)
+    if framed and takes_documents(model):
         yield DocumentFeed.of(schema, rows.frame)
         return
     reads, custom, boosts = (
@@ -45,10 +45,10 @@ def feeds_for(model: Any, prefit: bool, schema: Schema, rows: Rows) -> Iterator[
     )
     if prefit:
         named = bool(picking.fitted_names(model))
-        wants_frame = named or (schema.frame and (reads or not hasattr(model, "n_features_in_")))
+        wants_frame = named or (framed and (reads or not hasattr(model, "n_features_in_")))
         forms = {"own": True, "categories": boosts, "matrix": not named}
     else:
-        wants_frame = schema.frame or reads or (boosts and schema.categories)
+        wants_frame = framed or reads or (boosts and bool(schema.categories))
         forms = {"own": reads or custom, "categories": boosts, "numbers": True, "matrix": custom}
     if not wants_frame or schema.feature_names is None or schema.sparse:
         forms = {"matrix": True}

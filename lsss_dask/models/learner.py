@@ -113,13 +113,13 @@ class Learner:
         if self.task.kind == "regression":
             if self.schema is None or from_library(model, *BOOSTERS):
                 model = adjusting.centring_labels(model, rows.y)
-            return Trained(self, fit(model, y=rows.y), None, feed)
+            return Trained(self, fit(estimator=model, y=rows.y), None, feed)
         present, places, sizes = np.unique(rows.y, return_inverse=True, return_counts=True)
         labels = self._labels(present)
         classes = (self.task.strata[code] for code in present)
         label_of = dict(zip(classes, labels.tolist(), strict=True))
         adjusting.suit_classes(model, label_of, int(sizes.min()))
-        fitted = fit(model, y=labels[places])
+        fitted = fit(estimator=model, y=labels[places])
         return Trained(self, fitted, present[_places_among(labels, fitted.classes_)], feed)
 
     def _labels(self, present: Ints) -> Any:

@@ -36,11 +36,11 @@ class LinearFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.standardiser_: Standardiser | None = None
         if filled >= _DENSE_SHARE * np.prod(numbers.shape):
             self.standardiser_ = Standardiser.of(numbers := _dense(numbers))
-            square_length = np.count_nonzero(~np.isnan(numbers) & (self.standardiser_.sd > 0))
+            square_length = float(np.sum(~np.isnan(numbers) & (self.standardiser_.sd > 0)))
         else:
             sizes, counts = nonzero_sizes(_sparse(numbers))
             self.scale_ = np.maximum(sizes, 1)
-            square_length = counts @ (sizes / self.scale_) ** 2
+            square_length = float(counts @ (sizes / self.scale_) ** 2)
         self.length_ = np.sqrt(square_length / len(codes) + codes.shape[1]) or 1.0
         return self._join(numbers, codes)
 

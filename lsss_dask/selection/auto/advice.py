@@ -57,8 +57,8 @@ class Advice:
         candidate = POOLED if factors.any() else ALONE
         if candidate and all(weighted):
             scores = measured.values
-            if weigher.target:
-                believed = np.vstack([each.believed for each in weighted if each])
+            if found := [each.believed for each in weighted if each and each.believed is not None]:
+                believed = np.vstack(found)
                 scores = choice.smoothed_scores(
                     learner.task, np.hstack(by_fold), validation.tested, believed
                 )

@@ -7,7 +7,7 @@ stand in for part of each label, and the labels themselves take over as they gro
 
 import numpy as np
 
-from lsss_dask.arrays import Floats
+from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.learning.sample import own_weights
 from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED
@@ -40,12 +40,13 @@ def smoothed_scores(task: Task, predictions: Floats, tested: Rows, believed: Flo
     n_telling = (
         len(np.unique(tested.extra["subject"])) if "subject" in tested.extra else len(tested)
     )
+    labels: Floats | Ints
     if task.kind == "regression":
         labels, chances = believed, np.ones_like(believed)
     else:
         n_telling *= 1 - np.bincount(tested.y).max() / len(tested)
-        labels = np.argsort(-believed, axis=1)[:, :_LIKELIEST_CLASSES]
-        chances = np.take_along_axis(believed, labels, axis=1)
+        likeliest = np.argsort(-believed, axis=1)[:, :_LIKELIEST_CLASSES]
+        labels, chances = likeliest, np.take_along_axis(believed, likeliest, axis=1)
     y = np.c_[tested.y, labels].ravel()
     weights = np.c_[np.full(len(tested), n_telling), _PRIOR_ROWS * chances]
     weights = (weights * own_weights(tested)[:, None]).ravel()

@@ -51,9 +51,10 @@ class Leads:
     @property
     def are_alike(self) -> Bools:
         """Whether each lead could be chance; or, if there are enough rows to tell, is slight."""
-        if self.n_rows < ENOUGH_ROWS:
-            return np.asarray(self.values <= _CLEAR_LEAD * self.errors)
-        return self.values <= np.maximum(_CLEAR_LEAD_IF_ENOUGH * self.errors, self.slight)
+        most = _CLEAR_LEAD * self.errors
+        if self.n_rows >= ENOUGH_ROWS:
+            most = np.maximum(_CLEAR_LEAD_IF_ENOUGH * self.errors, self.slight)
+        return np.asarray(self.values <= most)
 
 
 def change_little(ratios: Floats) -> bool:

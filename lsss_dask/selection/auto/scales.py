@@ -8,7 +8,7 @@ import numpy as np
 from lsss_dask.arrays import Floats
 
 #: The candidates: no source row, every row at weight 1, and three scales of the ratios.
-ALONE, POOLED, LOW, MIDDLE, FULL = range(5)
+ALONE, POOLED, FULL, MIDDLE, LOW = range(5)
 
 _LOW_TOTAL = 0.25  # times the target's weight
 _MOST_LOW_SCALE = 0.05
@@ -46,7 +46,7 @@ class Scales:
         return self._scale(candidate) / (self.hidden if candidate in (LOW, MIDDLE) else 1)
 
     def _scale(self, candidate: int) -> float:
-        return (0.0, 1.0, self.low, float((2 * self.low) ** 0.5), 1.0)[candidate]
+        return (0.0, 1.0, 1.0, float((2 * self.low) ** 0.5), self.low)[candidate]
 
 
 def worth(ratios: Floats, plain: bool) -> Floats:

@@ -10,6 +10,7 @@ from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.learning.sample import SourceSample, own_weights
 from lsss_dask.models.learner import Learner, Trained
+from lsss_dask.models.parts import grows_trees
 from lsss_dask.models.training import balances
 from lsss_dask.selection.auto.likeness import trust_of
 from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED, Scales, worth
@@ -23,7 +24,7 @@ _SWAMPED = 1000  # times the target's weight, beside which its rows change nothi
 class Weighted(NamedTuple):
     """A fold's predictions with the ratios."""
 
-    candidates: Floats  # of LOW, MIDDLE and FULL, by (candidate, held-out row, output)
+    candidates: Floats  # from FULL on, by (candidate, held-out row, output)
     believed: Floats | None  # by the model that gave the ratios, if one did
 
 
@@ -107,7 +108,8 @@ def weighted(
     weights = worth(ratios, not trials.learner.takes_weights)
     weights *= factors[sample.source_of, sample.rows.extra["stratum"]]
     weights *= len(split.train) / len(trials.target)  # there is less of the target to outweigh
-    scales = map(trials.scales(sample, factors).in_trials, (LOW, MIDDLE, FULL))
+    tried = (FULL, MIDDLE) if grows_trees(trials.learner.model) else (FULL, MIDDLE, LOW)
+    scales = map(trials.scales(sample, factors).in_trials, tried)
     candidates = np.array([trials.predictions(split, sample, each * weights) for each in scales])
     return Weighted(candidates, weigher.target.predict(split.test.X) if weigher.target else None)
 

@@ -22,7 +22,7 @@ def test_the_best_smoothed_score_wins_unless_the_labels_show_harm(
     influence = np.outer(np.arange(5) != ALONE, np.resize([0.002, -0.002], 100))  # errors of 0.02
     measured = Measured(sign * (0.8 - 0.02 * loss * large), influence, sign)
     assert (
-        choose(measured, sign * np.array([0.7, 0.9, 0.8, 0.75, 0.85]), unseen, alike, False)
+        choose(measured, sign * np.array([0.7, 0.9, 0.85, 0.75, 0.8]), unseen, alike, False)
         == chosen
     )
 

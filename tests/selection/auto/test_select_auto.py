@@ -17,7 +17,8 @@ from sklearn.svm import SVC, LinearSVC
 import lsss_dask
 from lsss_dask.errors import InputError
 from lsss_dask.models import defaults, training
-from lsss_dask.selection.auto import choice, likeness, stage, weighing
+from lsss_dask.selection import stages
+from lsss_dask.selection.auto import choice, likeness, weighing
 from lsss_dask.selection.auto.scales import LOW
 from lsss_dask.tasks.classification import Classification
 from toys import assert_same_selection, blobs, small_forest, store
@@ -156,7 +157,7 @@ def test_only_ratios_that_change_little_are_spared(ratios, spared):
 
 
 def test_chunks_and_storage_change_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(stage, "_SAMPLE_ROWS", 600)
+    monkeypatch.setattr(stages, "_SAMPLE_SIZE", (600, 1 << 26))
     X, y = blobs(5000, 1, 32, shift=0.2)
     settings = {"estimator": LinearSVC(dual=True, C=0.01, tol=0.1), "seed": 3}
     held = select(TARGET, (X, y), **settings)
@@ -179,7 +180,7 @@ def test_plain_rows_are_an_even_sample_of_those_that_agree_with_the_target(monke
     monkeypatch.setattr(choice, "choose", lambda *_: LOW)
     result = select(blobs(100, 0, 32), NOISY, estimator=KNeighborsClassifier())
     assert set(result.weights) == {0, 1}
-    assert 15 < result.mask.sum() == result.n_selected <= 50  # half of the target, at most
+    assert 8 < result.mask.sum() == result.n_selected <= 25  # a quarter of the target, at most
     assert WRONG[result.mask].mean() < 0.2
     assert np.ptp(np.flatnonzero(result.mask)) > 1500
 
