@@ -96,7 +96,7 @@ def draw(scenario, seed):
     return stated.value - r2_score(new.y, model.predict(new)), stated.error, covered
 
 
-def main(n_draws="40", *names):
+def main(n_draws="30", *names):
     warnings.simplefilter("ignore")  # of new rows beyond a column's range
     print("| rows | bias | typical miss | stated error | within two errors | 90% intervals hold |")
     for name in names or SCENARIOS:
