@@ -33,6 +33,7 @@ def quick(estimator=None, **settings):
     return LSSSClassifier(LogisticRegression() if estimator is None else estimator, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [LSSSClassifier, LSSSRegressor])
 def test_passes_scikit_learns_checks(kind):
     check_estimator(kind(), on_skip=None)

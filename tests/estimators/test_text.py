@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from lsss_dask import LSSSClassifier, compare
+from lsss_dask import LSSSClassifier, compare, select
 
 WORDS = ["".join(letters) for letters in product("bdgkm", "aeiou", "lnrst")]
 
@@ -48,6 +48,10 @@ def test_lists_of_texts_train_the_users_pipeline_on_the_texts_themselves():
     own = model.estimator_.predict_proba(new[0])
     np.testing.assert_allclose(model.predict_proba(new[0]), own)
     assert model.score(*new) > 0.95
+
+
+def test_the_advice_says_that_its_scores_need_features_of_the_text():
+    assert "needs features of 'note'" in select(TARGET, SOURCE).verdict
 
 
 def test_compare_gives_a_vectoriser_its_column():

@@ -22,7 +22,7 @@ def of(job: Reported) -> Verdict:
     return Verdict(
         warnings=[*job.layout.warnings, *(leak.sentence for leak in job.layout.leaks)],
         advice=advice(job),
-        provisos=[*_weights(job), *phrases.columns_to_mend(job.differences)],
+        provisos=[*_weights(job), *_features(job), *phrases.columns_to_mend(job.differences)],
         gain=list(gains.sentences(job)),
         why=reasons(job),
         steps=list(_steps(job)),
@@ -71,6 +71,17 @@ def _weights(job: Reported) -> Iterator[str]:
         yield (
             f"Use their weights, by which they count as {weight_text(job.total_weight)} rows "
             f"beside the target's {job.best.n_target:,}."
+        )
+
+
+def _features(job: Reported) -> Iterator[str]:
+    """Exports hold the user's columns, and not what validation made of them."""
+    schema = job.layout.schema
+    if job.n_kept and job.estimates and schema and schema.derived:
+        columns = list(dict.fromkeys(column for column, _ in schema.derived.values()))
+        yield (
+            f"Your model needs features of {listing(columns, 5)} to reach these scores; fit and "
+            "the estimator classes make them for you."
         )
 
 
