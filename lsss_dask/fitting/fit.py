@@ -64,7 +64,7 @@ def plan_fit(
     estimator: Any = None,
     **options: Any,
 ) -> Plan[Model]:
-    """Check the inputs and build the graph, reading the target but no row of a stored source."""
+    """Check the inputs and build the graph, having read the target and surveyed the sources."""
     require_whole("sample_rows", sample_rows, 100, 100_000_000)
     if choosing := [name for name in _CHOOSING_ROWS if options.pop(name, None) is not None]:
         name, flag = choosing[0], choosing[0].replace("_", "-")

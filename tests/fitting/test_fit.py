@@ -48,9 +48,9 @@ def test_it_beats_the_target_alone_and_pooling_and_knows_by_how_much(model):
 def test_intervals_cover_their_share_or_say_what_the_target_supports(model):
     lower, upper = model.predict_interval(NEW, level=0.8).T
     assert np.mean((lower <= NEW.amount) & (NEW.amount <= upper)) == pytest.approx(0.8, abs=0.1)
-    with pytest.raises(lsss_dask.InputError, match=r"0\.98 at most"):
+    with pytest.raises(lsss_dask.InputError, match=r"0\.99 at most"):
         model.predict_interval(NEW, level=0.999)
-    assert np.isfinite(model.predict_interval(NEW, level=0.98)).all()
+    assert np.isfinite(model.predict_interval(NEW, level=0.99)).all()
 
 
 def test_a_stored_model_predicts_the_same_anywhere_and_holds_no_row(model, tmp_path):
