@@ -62,8 +62,10 @@ def report(workshop: Workshop) -> None:
     timing.header("job", "rows", "CPU seconds", "serial share", *(f"on {n} cores" for n in CORES))
     fewer, jobs = headline_cases.jobs(workshop, SHARE), headline_cases.jobs(workshop)
     for name in ESTIMATED:
-        few, measured = profile(fewer[name]), profile(jobs[name])
-        for rows, each in (("as above", measured), (f"x {GROWTH}", _grown(few, measured))):
+        profiles = {"as above": profile(jobs[name])}
+        if jobs[name].name != "fit":  # which learns from a bounded sample
+            profiles[f"x {GROWTH}"] = _grown(profile(fewer[name]), profiles["as above"])
+        for rows, each in profiles.items():
             seconds = (f"{each.seconds_on(cores):.1f}" for cores in CORES)
             total = f"{each.client + each.work:,.1f}"
             timing.row(name, rows, total, f"{each.serial_share:.1%}", *seconds)
