@@ -20,7 +20,10 @@ _PROBE_CELLS = 256
 _CELLS_AT_ONCE = 1 << 16
 
 _GROUPING = {".": ",' \u00a0\u202f\u2019", ",": ".' \u00a0\u202f\u2019"}  # beside each decimal mark
-_DURATION = r"^(?P<d>-?\d+) days?,? \+?(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d(?:\.\d+)?)$"
+_DURATIONS = (  # as pandas and Python print them, and in ISO 8601
+    r"^(?P<d>-?\d+) days?(?:,? \+?(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d(?:\.\d+)?))?$",
+    r"^P(?P<d>-?\d+)DT(?P<h>\d+)H(?P<m>\d+)M(?P<s>\d+(?:\.\d+)?)S$",
+)
 EITHER_MARK = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 
 
@@ -125,7 +128,9 @@ class Cells:
         return pc.replace_substring(pc.replace_substring(column, ".", "_"), ",", ".")
 
     def _tidied(self, column: Any) -> Any:
-        column = _with_seconds(pc.utf8_trim_whitespace(column), self.decimal)
+        column = pc.utf8_trim_whitespace(column)
+        for pattern in _DURATIONS:
+            column = _with_seconds(column, pattern, self.decimal)
         if self.mark == "given":
             grouped = pc.match_substring_regex(column, f"^{_with_groups(self.decimal)}$")
             bare = pc.replace_substring_regex(column, f"[{_GROUPING[self.decimal]}]", "")
@@ -165,13 +170,13 @@ def _distinct(column: Any) -> tuple[list[Any], Ints]:
     return distinct.to_pylist(), encoded.indices.to_numpy()
 
 
-def _with_seconds(column: Any, decimal: str) -> Any:
-    """With the seconds of each duration that is written as pandas writes them."""
-    found = pc.extract_regex(column, _DURATION)
+def _with_seconds(column: Any, pattern: str, decimal: str) -> Any:
+    """With the seconds of each duration that `pattern` matches."""
+    found = pc.extract_regex(column, pattern)
     if found.null_count == len(found):
         return column
-    parts = (pc.struct_field(found, unit).cast("f8").to_numpy(False) for unit in "dhms")
-    seconds = np.dot([86_400, 3600, 60, 1], list(parts))
+    parts = (pc.utf8_lpad(pc.struct_field(found, unit), 1, "0") for unit in "dhms")
+    seconds = np.dot([86_400, 3600, 60, 1], [each.cast("f8").to_numpy(False) for each in parts])
     text = [None if np.isnan(each) else f"{each:.9f}".replace(".", decimal) for each in seconds]
     return pc.coalesce(pa.array(text, column.type), column)
 

@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 from typing import Any
 
 import numpy as np
 
 from lsss_dask import labels
-from lsss_dask.arrays import Floats, Label
+from lsss_dask.arrays import Floats
 from lsss_dask.data.dataset import Block, Dataset
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.spelling import folded
 from lsss_dask.evaluation.sample import drawn
 from lsss_dask.evaluation.totals import Totals
 from lsss_dask.fitting.oddities import Oddities
@@ -120,18 +119,10 @@ class Evaluating:
             return found, len(found)
         if self.predictor.classes:
             values, places = labels.factorise(y, name)
-            codes = [self._codes.get(v, self._codes.get(folded(v), np.nan)) for v in values]
-            found[rows] = np.array(codes)[places]
+            found[rows] = np.array(list(map(self.predictor.class_code, values)), float)[places]
         else:
             found[rows] = as_numbers(y, name)
         return found, len(found) - len(y)
-
-    @cached_property
-    def _codes(self) -> dict[Label, int]:
-        """By each spelling of a class. The closer ones come later, and prevail."""
-        spellings = (folded, labels.canonical, lambda label: labels.as_written(str(label)))
-        classes = list(enumerate(self.predictor.classes))
-        return {spell(label): code for spell in spellings for code, label in classes}
 
 
 def _site_sizes(rows: Rows) -> dict[str, int]:

@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 from lsss_dask.arrays import Floats, Ints, Label, take_rows
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+from lsss_dask.data.spelling import folded
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
 from lsss_dask.fitting.few_rows import few_rows
 from lsss_dask.fitting.oddities import Lookout
 from lsss_dask.fitting.ranges import Ranges
 from lsss_dask.fitting.site_models import NEW_SITE, SiteModels
-from lsss_dask.labels import Coded
+from lsss_dask.labels import Coded, canonical
 from lsss_dask.models.transfer import TargetModel
 
 WrittenLabel: TypeAlias = bool | int | float | str
@@ -52,6 +53,16 @@ class Predictor:
         if not self.classes:
             raise AttributeError("a regression model has no classes")
         return np.array(self.classes, None if len(set(map(type, self.classes))) == 1 else object)
+
+    def class_code(self, label: object) -> int | None:
+        """Return the class that is spelt the same; or else the same number, or but for case."""
+        found = (codes.get(spell(label)) for spell, codes in self._class_codes.items())
+        return next((code for code in found if code is not None), None)
+
+    @cached_property
+    def _class_codes(self) -> dict[Callable[[Any], Label], dict[Label, int]]:
+        spellings: list[Callable[[Any], Label]] = [str, canonical, folded]
+        return {spell: {spell(c): j for j, c in enumerate(self.classes)} for spell in spellings}
 
     @cached_property
     def lookout(self) -> Lookout:

@@ -10,7 +10,6 @@ from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
 from lsss_dask.fitting.predictor import Predictor
-from lsss_dask.labels import canonical
 from lsss_dask.models.attribution.model_parts import ModelParts
 from lsss_dask.models.transfer import TargetModel
 from lsss_dask.names import listing, numbered
@@ -77,7 +76,6 @@ class Reasons:
         classes = self.predictor.classes
         if not classes:
             raise InputError("a regression model has no classes, so leave out of_class")
-        for spell in (str, canonical):
-            if spell(name) in (spelt := list(map(spell, classes))):
-                return spelt.index(spell(name))
-        raise InputError(f"of_class must be one of {listing(classes)}; got {name!r}")
+        if (code := self.predictor.class_code(name)) is None:
+            raise InputError(f"of_class must be one of {listing(classes)}; got {name!r}")
+        return code

@@ -73,6 +73,11 @@ def test_a_site_a_period_and_a_column_that_went_wrong_are_named(numbers, tmp_pat
     assert f"--source {numbers.out} --label amount --time day" in audit.verdict
 
 
+def test_a_score_that_is_too_good_is_doubted(numbers):
+    known = LATER.assign(amount=numbers.predict(LATER))
+    assert "has not learnt from these rows" in lsss_dask.evaluate(numbers, known).verdict
+
+
 def test_probabilities_that_no_longer_come_true(two_classes):
     rows = classes(LATER)
     rarer = rows[(rows.amount == "high") | (rows.index % 4 == 0)]

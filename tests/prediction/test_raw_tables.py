@@ -5,11 +5,13 @@ from datetime import datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
 import lsss_dask
 from lsss_dask import InputError
+from lsss_dask.encoding.cells import Cells
 from lsss_dask_cli.main import cli
 
 EFFECTS = np.random.default_rng(0).normal(size=60)
@@ -97,3 +99,11 @@ def test_a_store_says_what_it_cannot_hold(tmp_path):
     rows = lsss_dask.select(NEW, orders(400, 1), label="amount", drop="refund", rule="half")
     with pytest.warns(UserWarning, match="it lacks 'placed', 'note'"):
         rows.export(tmp_path / "kept.zarr")
+
+
+def test_a_duration_is_its_seconds_however_pandas_wrote_it():
+    whole, broken = (pd.Series(pd.to_timedelta([-2, 4, 11], unit)) for unit in ("D", "h"))
+    for waits in (whole, broken):
+        for text in (waits.astype(str), waits.map(pd.Timedelta.isoformat)):
+            found = Cells().numbers(pa.array(text, pa.string()))
+            assert found.to_pylist() == waits.dt.total_seconds().tolist()

@@ -74,6 +74,10 @@ def _scores(found: EvaluationSummary) -> Iterator[str]:
     if not math.isnan(found.value):
         measured = with_error(found, found.value, found.error)
         yield f"Its {metric.title}{lower} is {measured}{stated}; ± is one standard error."
+    if found.holds and found.stated:
+        lead = metric.sign * (found.value - found.stated[0])
+        if lead > 2 * math.hypot(found.error, found.stated[1]):
+            yield "That is clearly better, so check that the model has not learnt from these rows."
     if found.calibrated and not _too_few(found):
         yield f"Its {'probabilities' if found.classes else 'predictions'} show no clear bias."
     if (coverage := found.coverage) and coverage.holds:

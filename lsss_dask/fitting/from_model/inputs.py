@@ -7,18 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from lsss_dask.arrays import Label
 from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.options import ROLES, ReadOptions
 from lsss_dask.data.roles import take_arrays, with_arrays
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.spelling import folded
 from lsss_dask.encoding.columns import Category
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
-from lsss_dask.fitting.predictor import WrittenLabel
 from lsss_dask.fitting.result import Model, open_stored
-from lsss_dask.labels import Coded, canonical
+from lsss_dask.labels import Coded
 from lsss_dask.learning.inputs import (
     KEYWORDS,
     TransferInputs,
@@ -159,7 +156,7 @@ def _labelled(rows: Rows, data: Dataset, earlier: Model, metric: str) -> tuple[T
     if not (classes := earlier.predictor.classes):
         return replace(Regression.of(as_numbers(rows.y, data.name)), metric_name=metric), rows
     y, names = Coded.of(rows.y, data.name).compact(), tuple(map(str, classes))
-    places = [_place(label, classes) for label in y.values]
+    places = list(map(earlier.predictor.class_code, y.values))
     if unknown := [label for label, place in zip(y.values, places, strict=True) if place is None]:
         raise InputError(
             f"{data.name} has classes that the model lacks ({listing(unknown, 5)}; it has "
@@ -167,12 +164,3 @@ def _labelled(rows: Rows, data: Dataset, earlier: Model, metric: str) -> tuple[T
         )
     coded = Coded(names, np.array(places)[y.places])
     return Classification(classes=names, metric_name=metric), replace(rows, y=coded)
-
-
-def _place(label: Label | None, classes: tuple[WrittenLabel, ...]) -> int | None:
-    """The class that is spelt the same; or else the same number, or the same but for case."""
-    for spell in (str, canonical, folded):
-        known = list(map(spell, classes))
-        if (spelt := spell(label)) in known:
-            return known.index(spelt)
-    return None
