@@ -148,7 +148,8 @@ def test_text_that_the_job_used_is_to_be_trained_on_but_is_in_no_store(tmp_path)
     with_notes(400, 0).to_parquet(tmp_path / "s.parquet")
     result = select(with_notes(60, 1), tmp_path / "s.parquet", label="y", drop=["day"])
     assert "note" not in result.exported_names.others
-    assert result.export(tmp_path / "kept.zarr", with_target=True) == 60 + result.n_selected
+    with pytest.warns(UserWarning, match="it lacks 'note'"):
+        assert result.export(tmp_path / "kept.zarr", with_target=True) == 60 + result.n_selected
     assert zarr.open_group(tmp_path / "kept.zarr")["X"].shape[1] == 3
 
 

@@ -96,9 +96,6 @@ def test_a_store_says_what_it_cannot_hold(tmp_path):
     NEW.to_csv(path := tmp_path / "orders.csv", index=False)
     words = ["ingest", str(path), "--label", "amount", "--out", str(tmp_path / "s.zarr")]
     assert "learns nothing from 'placed', 'note'" in CliRunner().invoke(cli, words).stdout
-    rows = lsss_dask.select(NEW, orders(400, 1), label="amount", drop="refund", rule="half")
-    with pytest.warns(UserWarning, match="it lacks 'placed', 'note'"):
-        rows.export(tmp_path / "kept.zarr")
 
 
 def test_a_duration_is_its_seconds_however_pandas_wrote_it():

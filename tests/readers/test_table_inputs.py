@@ -285,7 +285,8 @@ def test_new_data_keeps_every_row_and_its_identifiers(given, form):
     new = visits(seed=1).assign(y=np.nan, case_id=[f"{i:04}" for i in range(60)], ward="new")
     [data] = opened(given(new, form), how={"like": old.schema, "identifiers": True})
     rows = data.load()
-    assert rows.extra["identifiers"].to_dict("list") == new[["note", "case_id"]].to_dict("list")
+    found = rows.extra["identifiers"].astype(str).to_dict("list")
+    assert found == new[["patient_id", "note", "case_id"]].astype(str).to_dict("list")
     assert rows.X[:, 1].tolist() == [3] * 60
 
 
