@@ -73,7 +73,7 @@ def networks(folder: Path, seed: int, names: list[str] | None) -> Iterator[tuple
         if names and name not in names:
             continue
         rng, kind = np.random.default_rng(derive_seed(seed, name)), entry["task"]
-        table = read_table(folder / f"{name}.parquet", entry["label"], entry["group"])
+        table = read_table(folder / f"{name}.parquet", entry["label"], entry["group"], raw=False)
         table = table.sample(frac=1, random_state=rng, ignore_index=True)
         if kind == "classification":
             table[LABEL] = pd.factorize(table[LABEL], sort=True)[0]
