@@ -72,6 +72,8 @@ def summary_of(
     bins, gap, calibrated = calibration(sample, bool(predictor.classes), evaluating.metric == "mae")
     two_classes = len(predictor.classes) == 2
     probabilities = sample.extra["predicted"]
+    if found.n_unknown:  # a fit from the model would refuse them
+        described = described | {"model_has_sources": False}
     return EvaluationSummary(
         metric=evaluating.metric,
         value=value,
@@ -94,7 +96,7 @@ def summary_of(
         warnings=tuple(_warnings(predictor, found)),
         notes=(f"Rows with no label were left out: {found.n_unlabelled:,}.",)
         * bool(found.n_unlabelled),
-        **described | ({"model_has_sources": False} if found.n_unknown else {}),
+        **described,
     )
 
 

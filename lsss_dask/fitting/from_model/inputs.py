@@ -84,7 +84,7 @@ def open_target(
         options = _with_earlier_roles(options, named, encoder.roles, arrays)
         scratch = output.scratch if output else None
         opening = partial(inputs.fit_inputs, named, scratch=scratch, labelled=True, client=client)
-        how = {
+        how: dict[str, Any] = {
             "find_subject": "subject" not in arrays,
             "frames": not isinstance(estimator, str | None),
         }

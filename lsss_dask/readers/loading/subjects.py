@@ -47,8 +47,8 @@ def _find_subject(inputs: Sequence[Any], how: Reading, features: Sequence[str]) 
     table, columns = opened.table, opened.roles
     asked = (*table.options.columns, *(table.options.text if how.supervision else ()))
     names = Names(table.names, table.name)
-    taken = {*columns.keys, *columns.roles.values()}
-    taken |= {*map(names.find, asked), *map(names.match, features)}
+    used = (*map(names.find, asked), *map(names.match, features))
+    taken = {*columns.keys, *columns.roles.values(), *used}
     named = [
         name
         for name in table.names
