@@ -5,6 +5,8 @@ site, or if it is a badly predicted neighbour of such a row. One mislabelled row
 and neither does a region that only one site has but the consensus gets right.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
@@ -33,15 +35,13 @@ def find_clusters(sample: ScoredSample, panels: Panels) -> Bools:
     if model is None:
         return found
     consensus, y = model.predict(sample.rows.X), panels.labels(sample.rows.y)
-    standing = sample.greedy.spuriousness / sample.greedy.thresholds[sample.references.sources]
-    for own in rows_by_value(sample.references.sources).values():
+    points, sites = sample.references.points, sample.references.sources
+    standing = odd * sample.greedy.spuriousness / sample.greedy.thresholds[sites]
+    for own in rows_by_value(sites).values():
         own = own[weights[own] > 0]
         for wrong in _errors(consensus[own], y[own]) if odd[own].any() else ():
-            suspects = np.flatnonzero(odd[own] & (wrong > 0))
-            near = _neighbours(sample.references.points[own], suspects)
-            for cluster in _clusters(near, suspects, wrong, weights[own]):
-                is_distinct = np.median(standing[own[cluster]]) >= _DISTINCT
-                found[own[cluster]] |= is_distinct and len(cluster) >= _FEWEST_ROWS
+            for cluster in _clusters(points[own], wrong, weights[own], standing[own]):
+                found[own[cluster]] = True
         found[own] &= found[own] @ weights[own] <= _WIDEST * weights[own].sum()
     return found
 
@@ -57,16 +57,25 @@ def _errors(consensus: Floats, y: Floats) -> list[Floats]:
     return [1 - lead / _SLIGHT_LEAD]
 
 
-def _clusters(near: Matrix, suspects: Ints, wrong: Floats, weights: Floats) -> list[Ints]:
-    """Group the suspects whose neighbours are wrong on average, with the groups' wrong edges."""
-    inside = near @ (wrong * weights) > near @ weights
-    links = near[:, suspects]
-    links = links + links.T
-    while (edge := ~inside & (wrong[suspects] > 1) & (links @ inside > 0)).any():
-        inside |= edge
-    members = np.flatnonzero(inside)
-    cluster_of = connected_components(links[members][:, members], directed=False)[1]
-    return [suspects[members[rows]] for rows in rows_by_value(cluster_of).values()]
+def _clusters(points: Floats, wrong: Floats, weights: Floats, standing: Floats) -> Iterator[Ints]:
+    """Yield one site's clusters. `standing` is each row's spuriousness over its threshold."""
+    suspects = np.flatnonzero(standing > 1)
+    near = _neighbours(points, suspects)
+    inside = (wrong[suspects] > 0) & (near @ (wrong * weights) > near @ weights)
+    among, half = near[:, suspects], near @ np.full(len(points), 0.5)
+    links = among + among.T
+    # The last few rows of a far cluster would tilt a linear model almost as much as all of it, so
+    # a row joins if it is a wrong neighbour, or if most of its neighbours have joined.
+    while True:
+        joining = ((wrong[suspects] > 1) & (links @ inside > 0)) | (among @ inside >= half)
+        if not (joining & ~inside).any():
+            break
+        inside |= joining
+    cluster_of = connected_components(links[inside][:, inside], directed=False)[1]
+    for places in rows_by_value(cluster_of).values():
+        rows = suspects[inside][places]
+        if len(rows) >= _FEWEST_ROWS and np.median(standing[rows]) >= _DISTINCT:
+            yield rows
 
 
 def _neighbours(points: Floats, wanted: Ints) -> Matrix:
