@@ -5,8 +5,11 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from lsss_dask.data.schema import Schema
 from lsss_dask.explain.terms import FEWEST_QUOTED
 from lsss_dask.store.migration import without_listed_values
+
+_MOST_TABLE_COLUMNS = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +37,11 @@ class Verdict:
 
 class Command(str):
     """A line to copy into a shell or a program."""
+
+
+def exports_as_matrix(schema: Schema) -> bool:
+    """Whether to advise an export to Zarr, because a table file would be unwieldy."""
+    return schema.sparse or schema.n_features > _MOST_TABLE_COLUMNS
 
 
 def shell_path(location: str) -> str:

@@ -10,11 +10,10 @@ from lsss_dask.clipping.summary import ClipSummary, shown_names
 from lsss_dask.export.naming import ExportedNames
 from lsss_dask.names import listing
 from lsss_dask.report import phrases
-from lsss_dask.report.verdict import Command, Verdict, shell_path
+from lsss_dask.report.verdict import Command, Verdict, exports_as_matrix, shell_path
 from lsss_dask.report.words import counted, share
 from lsss_dask.tasks.metrics import METRICS
 
-_WIDEST_TABLE = 2000
 _FAR_APART = 0.5  # a divergence; that of two unit Gaussians whose means are about 1 apart
 
 
@@ -149,7 +148,7 @@ def _limit(result: ClipSummary) -> Iterator[str]:
 def _steps(result: ClipSummary, out: str | None, columns: ExportedNames) -> Iterator[str]:
     if not result.n_removed:
         return
-    matrix = result.schema.sparse or result.schema.n_features > _WIDEST_TABLE
+    matrix = exports_as_matrix(result.schema)
     roles = [f"{columns.label!r} as the label"] * bool(columns.label)
     roles += [f"{columns.weight!r} as the sample weight"] * ("weight" in result.schema.roles)
     how = f", and train with {' and '.join(roles)}" if roles else ""

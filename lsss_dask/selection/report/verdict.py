@@ -9,13 +9,11 @@ from lsss_dask.explain.terms import FEWEST_QUOTED
 from lsss_dask.names import listing
 from lsss_dask.report import phrases
 from lsss_dask.report.estimates import p_text
-from lsss_dask.report.verdict import Command, Verdict, shell_path
+from lsss_dask.report.verdict import Command, Verdict, exports_as_matrix, shell_path
 from lsss_dask.report.words import share
 from lsss_dask.selection.report import gains
 from lsss_dask.selection.report.numbers import weight_text
 from lsss_dask.selection.report.reported import Reported
-
-_WIDEST_TABLE = 2000
 
 
 def of(job: Reported) -> Verdict:
@@ -109,7 +107,7 @@ def _steps(job: Reported) -> Iterator[str]:
     if not job.n_kept:
         return
     schema, origins = job.layout.schema, (job.best.target_origin, job.best.source_origin)
-    matrix = bool(schema and (schema.sparse or schema.n_features > _WIDEST_TABLE))
+    matrix = bool(schema and exports_as_matrix(schema))
     how = (
         f"Then train with {job.columns.label!r} as the label and {job.columns.weight!r} as the "
         f"sample weight, and leave out {listing(job.columns.others)}."
