@@ -1,4 +1,4 @@
-"""Predictions from ensembles of decision trees, with one bit per row. See docs/kernel.md."""
+"""Predictions from ensembles of decision trees, with one bit per row. See docs/performance.md."""
 
 from lsss_dask.models.trees.ensemble import Trees
 from lsss_dask.models.trees.forest import CompiledForest, is_compilable

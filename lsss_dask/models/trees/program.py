@@ -1,4 +1,4 @@
-"""Turn trees into a straight-line program over masks. docs/kernel.md has the pictures.
+"""Turn trees into a straight-line program over masks. docs/performance.md has the pictures.
 
 The program gives each row some 64-bit words. Each bit is an output: a digit of the number of a
 leaf, or the answer that a tree's leaves give to a question of yes or no.
