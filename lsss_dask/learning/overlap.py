@@ -2,9 +2,11 @@
 
 Two rows are twins if in each column one value is the other, perhaps rounded. In a coarse table rows
 have twins by chance, as new rows will too. So the target's twins count as copies only if it has
-clearly more of them than rows of the source have among themselves.
+clearly more of them than rows of the source have among themselves. A column that one side has
+restated, as in another unit, is not compared.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -28,6 +30,8 @@ _FLOAT32_NOISE = 2.0**-22
 _REACH_IN_SD, _LEAST_REACH = 0.3, 0.0501  # how far rounding may have moved a value
 _SD_OF_COUNTS = 30  # whole numbers that vary more may have been rounded too
 _FAR = 1e6
+_PROBES, _PAIRS_SCORED, _COLUMNS_SCORED, _CLOSEST_PAIRS = 200, 4_000_000, 12, 8
+_EXACT_IN_SD, _RESTATED_CORRELATION = 1e-3, 0.995
 
 
 @dataclass(frozen=True)
@@ -43,16 +47,17 @@ class _Columns:
     axes: Ints
 
     @classmethod
-    def of(cls, target: Rows, source: Rows, schema: Schema, with_label: bool) -> Self:
+    def of(cls, target: Rows, source: Rows, schema: Schema, without: Sequence[int] = ()) -> Self:
+        with_label = target.y.dtype.kind == "f"
         ours, theirs = (_values(rows, schema, with_label) for rows in (target, source))
         empty = np.isnan(ours).all(axis=0) | np.isnan(theirs).all(axis=0)
-        used = np.setdiff1d(np.flatnonzero(~empty), schema.learnt).astype(np.intp)
+        used = np.setdiff1d(np.flatnonzero(~empty), [*schema.learnt, *without]).astype(np.intp)
         ours = ours[:, used]
         scale = Standardiser.of(ours)
         coded = np.isin(used, list(schema.categories))
         whole = coded | (~(ours % 1 > 0).any(axis=0) & (scale.sd < _SD_OF_COUNTS))
         reach = np.where(whole, 0.5, np.maximum(_REACH_IN_SD * scale.sd, _LEAST_REACH))
-        n_distinct = (np.diff(np.sort(ours, axis=0), axis=0) > 0).sum(axis=0) * ~whole
+        n_distinct = _n_distinct(ours) * ~whole
         axes = np.argsort(-n_distinct, kind="stable")[: min(np.count_nonzero(~whole), _MOST_AXES)]
         weights = np.random.default_rng(0).integers(1, 1 << 24, len(used)) * whole
         return cls(schema, with_label, used, scale.mean, reach, weights.astype(float), axes)
@@ -159,9 +164,57 @@ def find_overlap(target: Rows, source: Rows, schema: Schema) -> Overlap | None:
     source, surveyed = source[:_ROWS_SEARCHED], target[:: len(target) // _ROWS_SURVEYED + 1]
     if len(source) < 4:
         return None
-    columns = _Columns.of(surveyed, source[:_ROWS_SURVEYED], schema, target.y.dtype.kind == "f")
+    columns = _Columns.of(surveyed, source[:_ROWS_SURVEYED], schema)
     if not len(columns.used):
         return None
+    if restated := _restated(columns, surveyed, source):
+        others = _Columns.of(surveyed, source[:_ROWS_SURVEYED], schema, restated)
+        if overlap := _overlap_in(others, target, surveyed, source):
+            return overlap
+    return _overlap_in(columns, target, surveyed, source)
+
+
+def _restated(columns: _Columns, target: Rows, source: Rows) -> list[int]:
+    """Return the columns that alone keep the closest pairs of rows from being twins.
+
+    On one side each is a linear function of the other, blank, or one value such as a site.
+    """
+    target = target[:: len(target) // _PROBES + 1]
+    source = source[: _PAIRS_SCORED // max(len(target), len(columns.used))]
+    ours, theirs = columns.values(target), columns.values(source)
+    own, other = _closest_pairs(ours, theirs)
+    differ = ~columns.agree(ours[own], theirs[other]).all(axis=0)
+    if not 0 < differ.mean() <= 0.5:
+        return []
+    # Pairs that were picked for being close in a column would make it seem related.
+    own, other = _closest_pairs(ours[:, ~differ], theirs[:, ~differ])
+    same_classes = columns.with_label or np.array_equal(target.y[own], source.y[other])
+    are_restated = all(map(_is_restated, ours[own].T[differ], theirs[other].T[differ]))
+    return list(columns.used[differ]) if same_classes and are_restated else []
+
+
+def _closest_pairs(ours: Floats, theirs: Floats) -> tuple[Ints, Ints]:
+    """By the product of the finest columns' gaps, which a few wide ones hardly change."""
+    gaps, scale = np.ones((len(ours), len(theirs)), np.float32), Standardiser.of(ours)
+    for j in np.argsort(-_n_distinct(ours), kind="stable")[:_COLUMNS_SCORED]:
+        a, b = (np.float32((v[:, j] - scale.mean[j]) / (scale.sd[j] or 1)) for v in (ours, theirs))
+        gaps *= np.fmin(np.abs(np.subtract.outer(a, b)) + _EXACT_IN_SD, 1)
+    own = np.argsort(gaps.min(axis=1), kind="stable")[:_CLOSEST_PAIRS]
+    return own, gaps[own].argmin(axis=1)
+
+
+def _is_restated(ours: Floats, theirs: Floats) -> bool:
+    both = np.array([ours, theirs])[:, np.isfinite(ours + theirs)]
+    if not (both.size and np.ptp(both, axis=1).all()):
+        return True
+    return bool(abs(np.corrcoef(both)[0, 1]) > _RESTATED_CORRELATION)
+
+
+def _n_distinct(values: Floats) -> Ints:
+    return np.asarray((np.diff(np.sort(values, axis=0), axis=0) > 0).sum(axis=0))
+
+
+def _overlap_in(columns: _Columns, target: Rows, surveyed: Rows, source: Rows) -> Overlap | None:
     overlap = Overlap._of(target, columns)
     twins = overlap._twins(source)
     counts = np.bincount(twins + 1, minlength=len(overlap.values) + 1)[1:]

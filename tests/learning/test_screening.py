@@ -100,3 +100,26 @@ def test_labels_and_weights_that_nothing_can_use_are_refused(scale, weight, mess
     X = np.random.default_rng(0).normal(size=(30, 2))
     with pytest.raises(InputError, match=message):
         open_transfer_inputs((X, X[:, 0] * scale), (X, X[:, 1]), weight=np.full(30, weight))
+
+
+RESTATED = {
+    "another unit": lambda column: 2.54 * column + 32,
+    "the name of the site": lambda column: 0 * column + 7,
+    "blank": lambda column: np.where(np.arange(len(column)) < N_TARGET, np.nan, column),
+}
+
+
+@pytest.mark.parametrize("how", RESTATED)
+def test_they_are_found_though_a_column_was_restated(how):
+    X = FINE["measurements"](np.random.default_rng(1))
+    source = np.c_[X[:, :3], RESTATED[how](X[:, 3])]
+    assert marked(X[:N_TARGET], source) == list(range(N_TARGET))
+    assert not marked(X[:N_TARGET], source[N_TARGET:])
+
+
+def test_a_label_in_another_unit_hides_no_copy_and_the_same_weather_makes_none():
+    rng = np.random.default_rng(0)
+    X, (y, other) = rng.normal(size=(500, 3)), rng.normal(size=(2, 500))
+    ours = Rows(X[:N_TARGET], y[:N_TARGET])
+    assert find_overlap(ours, Rows(X, 1.8 * y + 32), Schema(3))
+    assert not find_overlap(ours, Rows(X, y + other), Schema(3))
