@@ -11,16 +11,20 @@ from lsss_dask.tasks.likelihood import Likelihood
 _MOST_WILD_VALUES = 3  # more of them are a population of their own
 _TAIL_VALUES, _FEWEST_TAIL_VALUES = 30, 5
 _FALSE_ALARMS = 1e-4  # the chance that a real tail has a gap that counts as wild
+_FAR = 30  # times the size of a few labels, or the range of prices that end in 9
 _LEAST_GAP = 3.0  # times as far from the median as the next label
 
 
 def wild_labels(rows: Rows, likelihood: Likelihood) -> Bools:
     """Which rows have a label that the others' tail cannot explain. No class is wild."""
-    if likelihood.n_classes or len(rows) <= _FEWEST_TAIL_VALUES:
+    if likelihood.n_classes:
         return np.zeros(len(rows), bool)
     y = np.asarray(rows.y, float)
     wild = np.isin(y, _codes(y))
-    wild[~wild] = _is_total(y[~wild])
+    if len(y) <= _FEWEST_TAIL_VALUES:
+        return wild
+    wild |= _are_totals(y)  # a spreadsheet adds the codes in
+    wild[~wild] = _are_totals(y[~wild])
     return wild | np.isin(y, _beyond_the_tail(y[~wild]))
 
 
@@ -29,18 +33,29 @@ def _codes(y: Floats) -> Floats:
     values = np.unique(y)
     nines = [v for v in (*values[:2], *values[-2:]) if re.fullmatch(r"-?99+(\.9+|\.0)", str(v))]
     rest = np.setdiff1d(values, nines)
-    if len(rest) < 2:
-        return values[:0]
+    if len(rest) < 2 or len(y) <= _FEWEST_TAIL_VALUES:  # their range says little
+        reach = _FAR * abs(rest).max(initial=0) or np.inf
+        return np.array([v for v in nines if abs(v) > reach])
     floor = 0 if rest[0] >= 0 else rest[0] - np.ptp(rest)
-    return np.array([v for v in nines if not floor <= v <= rest[-1] + np.ptp(rest)])
+    are_prices = np.mean([str(v).removesuffix(".0").endswith("9") for v in rest[-10:]]) > 0.7
+    ceiling = rest[-1] + np.ptp(rest) * (_FAR if are_prices else 1)
+    return np.array([v for v in nines if not floor <= v <= ceiling])
 
 
-def _is_total(y: Floats) -> Bools:
-    """Whether each label is the sum of all the others, and larger than they are."""
-    total = abs(2 * y - y.sum()) < 1e-4 * abs(y)
-    others = y[~total]
-    stands_out = np.count_nonzero(others) >= _FEWEST_TAIL_VALUES
-    return np.asarray(total & stands_out & (abs(y) > 1.5 * abs(others).max(initial=0)))
+def _are_totals(y: Floats) -> Bools:
+    """Mark the largest labels if they add up to the others, as a total or subtotals do.
+
+    Both together add up to twice the others.
+    """
+    ordered = y[np.argsort(-abs(y))]
+    for n in np.flatnonzero(abs(ordered[:-1]) > 1.5 * abs(ordered[1:])) + 1:
+        total, others = ordered[:n].sum(), ordered[n:]
+        adds_up = min(abs(total - k * others.sum()) for k in (1, min(n, 2))) < 1e-4 * abs(total)
+        if not adds_up or np.count_nonzero(others) < n * _FEWEST_TAIL_VALUES:
+            continue
+        if n == 1 or len(np.unique(others)) > 2 * _FEWEST_TAIL_VALUES:  # counts add up by chance
+            return np.asarray(abs(y) > abs(others[0]))
+    return np.zeros(len(y), bool)
 
 
 def _beyond_the_tail(y: Floats) -> Floats:

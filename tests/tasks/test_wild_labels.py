@@ -50,3 +50,21 @@ def test_no_class_is_wild():
     assert not wild_labels(
         Rows(np.empty((99, 0)), np.r_[np.arange(98) % 9, 999]), Classes(10)
     ).any()
+
+
+@pytest.mark.parametrize("kind", ["temperatures", "prices"])
+def test_subtotals_are_found_with_or_without_their_total(kind):
+    y = KINDS[kind](np.random.default_rng(0), 600)
+    subtotals = y.reshape(6, -1).sum(axis=1)
+    assert found(np.r_[y, subtotals]) == list(range(600, 606))
+    assert found(np.r_[y, subtotals, y.sum()]) == list(range(600, 607))
+
+
+def test_a_code_is_found_among_very_few_labels():
+    assert found(np.array([3.1, -999])) == [1]
+    assert found(np.array([1.0, 2, 9999, 0])) == [2]
+    assert not found(np.array([12.0, 99, 40]))
+
+
+def test_prices_that_end_in_nine_are_no_codes():
+    assert not found(np.repeat([9.0, 19, 29, 49, 99, 999], [60, 60, 40, 20, 16, 4]))
