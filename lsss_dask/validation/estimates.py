@@ -14,6 +14,7 @@ FEWEST_TESTED = 5
 
 _RANKING = ("auc", "average_precision", "balanced_accuracy")  # metrics that can be perfect
 _UNSEEN = 0.6  # of one row's say in its class: the next row could be unlike all of these
+_UNSEEN_LOSSES = 4.0  # times the mean loss: what the next row could lose, though a few did not
 _SHARED_TRAINING = 1.1  # folds train on each other's rows, so their errors are not independent
 _LUCK = 2.0  # standard errors: in those metrics, half of a picked gain of this size is luck
 _TRAINING_NOISE = 0.15  # of a gain: other training rows would give another, which influence misses
@@ -68,8 +69,10 @@ def estimates_of(
     stated = gains.values - gain * (1 - lasting) * others
     unseen = unseen_error(task, tested)
     noise = np.hypot(_TRAINING_NOISE * stated, unseen * others)
+    shortfalls = abs((measured.sign > 0) - measured.values)  # from a perfect score
+    missed = unseen if ranking else _UNSEEN_LOSSES * shortfalls / _counts(task, tested).sum()
     # The next period's score differs from the mean of these periods' as theirs do.
-    errors = _SHARED_TRAINING * np.sqrt(measured.errors**2 + measured.spread**2 + unseen**2)
+    errors = _SHARED_TRAINING * np.sqrt(measured.errors**2 + measured.spread**2 + missed**2)
     gain_errors = np.hypot(gains.errors, noise)
     columns = np.transpose([measured.values, errors, stated, gain_errors])
     return Estimates(*(Estimate(task.metric_name, *columns[i].tolist()) for i in (0, 1, chosen)))

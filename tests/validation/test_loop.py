@@ -8,6 +8,7 @@ from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
 from lsss_dask.tasks.classification import Classification
 from lsss_dask.tasks.metrics import Measured
+from lsss_dask.tasks.regression import Regression
 from lsss_dask.validation.loop import Validation, add_folds
 
 TASK = Classification(classes=(0, 1))
@@ -86,3 +87,14 @@ def test_errors_reflect_the_count_of_a_rare_class_or_no_figure_is_given():
 def test_the_mean_of_folds_that_disagree_has_the_error_of_their_spread():
     folds = [Measured(np.array([value]), np.full((1, 4), 1e-3)) for value in (0.6, 0.7, 0.9)]
     assert Measured.mean(folds).errors == pytest.approx([np.std([0.6, 0.7, 0.9], ddof=1) / 3**0.5])
+
+
+@pytest.mark.parametrize("n_rows", [5, 10])
+def test_two_errors_hold_the_true_r2_of_a_few_rows(n_rows):
+    rng, task, held = np.random.default_rng(0), Regression(edges=(), spread=1), []
+    for signal, noise in rng.normal(size=(200, 2, n_rows)):
+        rows = task.encoded(Rows(signal[:, None], signal + noise / 3), "rows")
+        validation = Validation.of_target(task, rows, 0)
+        stated = validation.estimates(validation.measure([np.array([validation.tested.X] * 3)]), 2)
+        held.append(abs(stated.chosen.value - 0.9) < 2 * stated.chosen.error)
+    assert np.mean(held) >= 0.9
