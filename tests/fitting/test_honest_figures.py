@@ -74,3 +74,13 @@ def test_intervals_hold_for_new_subjects_when_the_source_has_met_the_targets():
     new = visits(np.arange(90, 1040))
     lower, upper = model.predict_interval(new, 0.9).T
     assert np.mean((lower <= new.y) & (new.y <= upper)) > 0.8
+
+
+def test_a_drift_is_followed_in_years_with_fractions():
+    def rows(days):
+        a, noise = np.random.default_rng(len(days)).normal(size=(2, len(days)))
+        return pd.DataFrame({"a": a, "year": 2000 + days / 20, "y": a + days / 20 + noise / 5})
+
+    model = lsss_dask.fit(rows(np.arange(0, 200, 4)), rows(np.arange(200)), label="y", time="year")
+    later = rows(np.arange(200, 210))
+    assert abs(np.mean(later.y - model.predict(later))) < 1.5

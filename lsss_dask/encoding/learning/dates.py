@@ -68,11 +68,9 @@ def dates_in(name: str, pool: Pool) -> Dates | None:
         return Dates.of(name, pool)
     text = pool.text(name)
     if kind != "dates":  # small numbers only count, and codes such as 1.2.10 are no dates
+        counts = kind == "the time" and all(map(pool.samples[0].cells.are_numbers, columns))
         pattern = _DATED + r"|^\d{8}|/" if kind == "the time" else _DATED
-        if share_matching(text, pattern) < _LEAST_READ:
-            counts = kind == "the time" and all(
-                pool.samples[0].cells.are_numbers(c) for c in columns
-            )
+        if share_matching(text, r"^\d{8}" if counts else pattern) < _LEAST_READ:
             return Dates.of(name, pool, counts=True) if counts else None
     found = Dates.of(name, pool)
     n_read = np.count_nonzero(~np.isnan(found.days))
