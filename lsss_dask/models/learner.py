@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -85,6 +85,8 @@ class Learner:
         if classifies and len(present := np.unique(rows.y)) < 2:
             # A fold that holds out the only row of the other class.
             return Trained(self, DummyClassifier().fit([[0]], self._labels(present)), present)
+        if len(rows) == 1 and not self.prefit:
+            return Trained(self, DummyRegressor().fit([[0]], rows.y), None)
         attempt = partial(self._probe if self.prefit else self._fit, rows)
         model, refusals = self.model.estimator if self.prefit else self.model, []
         with blamed_on(self.role, action):

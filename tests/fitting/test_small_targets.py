@@ -35,3 +35,10 @@ def test_a_class_that_the_target_lacks_by_chance_is_predicted():
     assert np.mean(model.predict(NEW + 8 * np.eye(X.shape[1])[-1]) == "critical") > 0.7
     assert 0.4 < model.sources[0].effect_size < 0.65
     assert "no row of 'critical'" in model.verdict
+
+
+def test_two_rows_of_numbers_give_a_model_and_no_advice_that_would_fail(tmp_path):
+    source = SOURCE[0], 3 * SOURCE[0][:, 0]
+    model = lsss_dask.fit((NEW[:2], 3 * NEW[:2, 0]), source, tmp_path / "model.zarr")
+    assert r2_score(3 * NEW[:, 0], model.predict(NEW)) > 0.9
+    assert "--interval" not in model.verdict

@@ -89,8 +89,6 @@ def columns(model: ModelSummary) -> Iterator[str]:
 def predict_command(model: ModelSummary, out: str | None) -> Command:
     if not out:
         return Command("model.predict(new_rows)")
-    has_intervals = not model.predictor.classes and (
-        model.n_validated >= 9 or model.n_sampled > 100
-    )
-    interval = " --interval 0.9" * has_intervals
+    intervals = model.predictor.model.intervals
+    interval = " --interval 0.9" * bool(intervals and len(intervals.scores) >= 9)
     return Command(f"lsss-dask predict {shell_path(out)} NEW_DATA --to predictions.csv{interval}")
