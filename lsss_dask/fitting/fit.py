@@ -76,7 +76,7 @@ def plan_fit(
         if scorer is not None or estimator is not None:
             raise InputError("a scorer and an estimator are for one target; give it, or neither")
         given, sizes, settings = open_sites(source, options)
-        return sites.build(given, sizes, settings, sample_rows)
+        return sites.build(given, sizes, settings, sample_rows, _as_written(None, given))
     options["source_classes"] = True
     given, settings = open_with_settings(target, source, (scorer, estimator), options)
     classes = _as_written(source if given.skipped else target, given)

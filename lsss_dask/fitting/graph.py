@@ -115,7 +115,8 @@ def add_target_model(
 
 def described(given: TransferInputs, settings: Settings, sample_rows: int) -> Fields:
     """Return the fields that are known before any source row is read."""
-    task, origin, roles = given.task, given.target_data.origin, given.target.extra
+    task, origin = given.task, given.target_data.origin
+    roles = given.target.extra if len(given.target) else given.target_data.schema.roles
     notes = [*given.notes, *(note for data in given.sources for note in data.notes)]
     if not (settings.task or settings.metric):
         notes.insert(0, task_taken(given.options.label, task.kind, task.strata))

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from lsss_dask.arrays import Matrix
+from lsss_dask.arrays import Bools, Matrix
 from lsss_dask.data.schema import Schema
 from lsss_dask.models.transfer import SourceModel
 from lsss_dask.seeding import row_keys
@@ -36,12 +36,19 @@ class SeenRows:
         recurring = 2 * np.count_nonzero(counts == 2) / max(X.shape[0], 1)
         return cls(np.packbits(bits), float(1 - (1 - bits.mean()) * (1 - recurring)))
 
+    def matches(self, X: Matrix, schema: Schema) -> Bools:
+        """Mark the rows that may have been seen. The others were not."""
+        return self._has(_hashes(X, schema))
+
+    def _has(self, hashes: NDArray[np.uint64]) -> Bools:
+        return np.unpackbits(self.bits).astype(bool)[hashes % (8 * len(self.bits))]
+
     def share_of(self, X: Matrix, schema: Schema) -> float:
         """Return about the share of these rows that were seen, or 0 if chance explains it."""
         from scipy.special import bdtrc
 
-        bits, hashes = np.unpackbits(self.bits), np.unique(_hashes(X, schema))
-        n_found = int(bits[hashes % len(bits)].sum())
+        hashes = np.unique(_hashes(X, schema))
+        n_found = int(self._has(hashes).sum())
         if not n_found or bdtrc(n_found - 1, len(hashes), self.chance) > _SIGNIFICANCE:
             return 0.0
         share = (n_found / len(hashes) - self.chance) / (1 - self.chance)

@@ -122,7 +122,16 @@ def test_rows_that_the_source_model_saw_start_from_one_that_did_not(everyone, ro
     assert any(again.source_model is fold.model for fold in everyone.fold_sources)
     assert not again.warnings
     assert twenty.n_sampled == len(rows)
-    assert "too good" in lsss_dask.fit(seen[:30], twenty).warnings[0]
+
+
+def test_no_score_comes_from_a_model_that_saw_the_rows(rows, twenty):
+    seen, new = rows[rows.site == "hill"][:50], at("hill", 60, 77)
+    alone = lsss_dask.fit(seen, twenty)
+    assert alone.n_sampled == 0
+    assert "only the target" in alone.warnings[0]
+    mixed = lsss_dask.fit(pd.concat([seen, new]), twenty)
+    assert mixed.n_sampled == len(rows)
+    assert 20 <= mixed.n_target <= len(new)
 
 
 def test_a_store_has_no_rare_value_and_no_label(everyone, twenty, rows):

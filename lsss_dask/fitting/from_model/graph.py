@@ -8,6 +8,7 @@ import numpy as np
 
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
+from lsss_dask.errors import InputError
 from lsss_dask.explain.leaks import leaks
 from lsss_dask.fitting import graph as steps
 from lsss_dask.fitting.graph import Fields
@@ -16,63 +17,77 @@ from lsss_dask.fitting.result import Model
 from lsss_dask.fitting.seen_rows import KeptSource
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.learning.sample import LearntSources
+from lsss_dask.models.transfer import SourceModel
+from lsss_dask.report.words import counted
 from lsss_dask.settings import Settings
 
 _FEWEST_FOR_RANGES = 20  # target rows: fewer say little of what is usual, and much of themselves
+_FEWEST_NEW, _LEAST_SHARE_NEW = 20, 0.25  # rows that are worth adapting to by themselves
 
 
 def build(given: TransferInputs, settings: Settings, estimator: Any, earlier: Model) -> Plan[Model]:
     graph, seed = Graph(), settings.seed
-    kept, seen_share = _least_seen(given, earlier)
-    learnt, classes = graph.constant(LearntSources(kept.model, (), "")), earlier.predictor.classes
+    n_given = len(given.target)
+    given, kept, source = _unseen(given, earlier)
+    learnt, classes = graph.constant(LearntSources(source, (), "")), earlier.predictor.classes
     of_model, *fields = steps.add_target_model(graph, given, learnt, None, estimator, seed, classes)
-    has_seen_text = kept.model is not earlier.source_model and bool(given.encoder.schema.learnt)
     known = steps.described(given, settings, 0)
     known |= {
         "source_model": kept.model,
         "seen_rows": kept.seen,
         "site_names": earlier.site_names,
-        "n_sampled": kept.model.n_rows,
+        "n_sampled": source.n_rows if source else 0,
         "more_rows_would_help": False,
         "leaks": leaks([given.target], given.terms),
-        "warnings": (*given.warnings, *_warnings(seen_share, has_seen_text)),
-        "notes": (*known["notes"], *_notes(given, earlier, kept)),
+        "warnings": given.warnings,
+        "notes": (*known["notes"], *_notes(n_given, earlier, source)),
         "settings": f"seed={seed}, metric={settings.metric}",
     }
     of_model = graph.add(steps.STAGE, _with_ranges, of_model, earlier.predictor.ranges)
     return steps.finish(graph, [of_model, *fields, graph.constant(known)], given.output, ())
 
 
-def _least_seen(given: TransferInputs, earlier: Model) -> tuple[KeptSource, float]:
-    """Return the first source model that saw the fewest of the target's rows, and their share."""
+def _unseen(
+    given: TransferInputs, earlier: Model
+) -> tuple[TransferInputs, KeptSource, SourceModel | None]:
+    """Return target rows, and a source model that has learnt from none of them, if there is one.
+
+    One that had would be trusted too much, and give too good a score and too narrow intervals.
+    The second value is what the result passes on.
+    """
     assert earlier.source_model
     assert earlier.seen_rows
-    kept = [KeptSource(earlier.source_model, earlier.seen_rows), *earlier.fold_sources]
-    shares = [each.seen.share_of(given.target.X, given.encoder.schema) for each in kept]
-    return kept[int(np.argmin(shares))], min(shares)
+    X, schema = given.target.X, given.encoder.schema
+    whole = KeptSource(earlier.source_model, earlier.seen_rows)
+    # Features that were learnt from labels have seen every fold.
+    choices = [whole, *(() if schema.learnt else earlier.fold_sources)]
+    shares = [each.seen.share_of(X, schema) for each in choices]
+    kept, share = choices[int(np.argmin(shares))], min(shares)
+    if not share:
+        return given, kept, kept.model
+    new = ~kept.seen.matches(X, schema)
+    seen = f"The earlier model has learnt from about {share:.0%} of the target's rows"
+    if new.sum() >= _FEWEST_NEW or new.mean() >= _LEAST_SHARE_NEW:
+        source, used = kept.model, f"the {counted(int(new.sum()), 'row')} that it surely has not"
+        given = replace(given, target=given.target[new])
+    elif schema.learnt:
+        raise InputError(f"{seen}, and so have its features of text; fit from the sources' rows")
+    else:
+        source, used = None, "the target, and not the earlier model"
+    warning = (
+        f"{seen}, which would make a score too good. So this one uses only {used}. For a better "
+        "model, fit from the sources' rows."
+    )
+    return replace(given, warnings=(*given.warnings, warning)), kept, source
 
 
-def _warnings(seen_share: float, has_seen_text: bool) -> Iterator[str]:
-    if seen_share:
-        yield (
-            f"The earlier model has learnt from about {seen_share:.0%} of the target's rows, "
-            "so the score below is too good and intervals are too narrow. Fit from the sources' "
-            "rows, which leaves those out."
-        )
-    elif has_seen_text:
-        yield (
-            "The earlier model's features of text were learnt from the target's rows too, so the "
-            "score below may be too good. Fit from the sources' rows to be sure."
-        )
-
-
-def _notes(given: TransferInputs, earlier: Model, kept: KeptSource) -> Iterator[str]:
-    if kept.model is not earlier.source_model:
+def _notes(n_given: int, earlier: Model, source: SourceModel | None) -> Iterator[str]:
+    if source and source is not earlier.source_model:
         yield (
             "The earlier model has learnt from the target's rows, so this one starts from its "
             "source model that left their site out."
         )
-    if len(given.target) < earlier.n_target:
+    if n_given < earlier.n_target:
         yield (
             f"The {earlier.n_target:,} rows of the earlier model's own target are not in this one. "
             "If they are of the same site, give them too."

@@ -42,6 +42,7 @@ def build(
     sizes: Ints,
     settings: Settings,
     sample_rows: int,
+    classes: tuple[WrittenLabel, ...],
 ) -> Plan[Model]:
     graph, seed, schema = Graph(), settings.seed, given.target_data.schema
     folds = deal(sizes, min(int(sizes.sum()), sample_rows), seed)
@@ -63,8 +64,6 @@ def build(
     ]
     sites, add = graph.reduce("merging", _joined, each), partial(graph.add, "summing up")
     inputs = None if given.grouped else tuple(data.name for data in given.sources)
-    written = {c: w for data in given.sources for c, w in data.written_labels.items()}
-    classes = tuple(written.get(c, c) for c in given.task.strata if given.task.n_classes)
     new_site = add(new_site_model, learnt, sample, sites)
     models = add(_site_models, given.options.group or SITE_COLUMN, inputs, sample, sites)
     fields = [
@@ -72,7 +71,9 @@ def build(
         add(_of_scores, sites, sample, inputs, given.terms),
         add(_of_folds, by_fold),
         add(steps.of_sample, learnt, sample, schema, given.warnings),
-        graph.constant(steps.described(given, settings, sample_rows) | _described(given)),
+        graph.constant(
+            steps.described(given, settings, sample_rows) | {"target_name": "every site"}
+        ),
     ]
     return steps.finish(graph, fields, given.output, [data.location for data in given.sources])
 
@@ -119,12 +120,3 @@ def _of_scores(
 def _of_folds(by_fold: Sequence[FoldSources]) -> Fields:
     kept = (KeptSource(fold.learnt.model, fold.seen) for fold in by_fold if fold.learnt.model)
     return {"fold_sources": tuple(kept)}
-
-
-def _described(given: TransferInputs) -> Fields:
-    roles = given.target_data.schema.roles
-    how = "validation forward in time" if "time" in roles else "cross-validation"
-    return {
-        "target_name": "every site",
-        "validation": how + ", by whole subjects," * ("subject" in roles),
-    }
