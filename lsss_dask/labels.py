@@ -59,8 +59,9 @@ def factorise(y: "Column", name: str) -> tuple[list[Label], Ints]:
         low, high = int(y.min()), int(y.max())
         if high - low < _COUNTABLE_SPAN and high < 1 << 63:
             offsets = y.astype(np.intp, copy=False) - low
-            # Both ends occur, so one or two labels need no count.
-            present = np.bincount(offsets) > 0 if high - low > 1 else np.ones(high - low + 1, bool)
+            if high - low <= 1:  # both ends occur, so there is nothing to count
+                return list(range(low, high + 1)), offsets
+            present = np.bincount(offsets) > 0
             labels: list[Label] = [low + int(offset) for offset in np.flatnonzero(present)]
             return labels, offsets if present.all() else (np.cumsum(present) - 1)[offsets]
     y = y if y.dtype.isnative else y.astype(y.dtype.newbyteorder("="))
