@@ -15,6 +15,8 @@ import pytest
 import zarr
 
 import lsss_dask
+from lsss_dask.store.migration import FORMAT
+from stored.layout import layout
 
 STORED = Path(__file__).parent.with_name("stored")
 FORMATS = sorted(STORED.glob("format-?"))
@@ -55,6 +57,12 @@ def project(request, tmp_path_factory):
     with tarfile.open(request.param) as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+def test_the_current_format_is_pinned_and_has_samples():
+    """A change needs a new format; or, until this one is released, write_samples.py again."""
+    assert layout() == (STORED / "layout.txt").read_text()
+    assert ARCHIVES[-1].name == f"format-{FORMAT}.tar.xz"
 
 
 def outcomes(project, name):
