@@ -48,7 +48,7 @@ def _find_subject(inputs: Sequence[Any], how: Reading, features: Sequence[str]) 
     asked = (*table.options.columns, *(table.options.text if how.supervision else ()))
     names = Names(table.names, table.name)
     used = (*map(names.find, asked), *map(names.match, features))
-    taken = {*columns.keys, *columns.roles.values(), *used}
+    taken = {*columns.keys, *columns.roles.values(), *filter(None, used)}
     named = [
         name
         for name in table.names
