@@ -62,13 +62,13 @@ def _unseen(
     # Features that were learnt from labels have seen every fold.
     choices = [whole, *(() if schema.learnt else earlier.fold_sources)]
     shares = [each.seen.share_of(X, schema) for each in choices]
-    kept, share = choices[int(np.argmin(shares))], min(shares)
-    if not share:
+    if 0 in shares:
+        kept = choices[shares.index(0)]
         return given, kept, kept.model
-    new = ~kept.seen.matches(X, schema)
-    seen = f"The earlier model has learnt from about {share:.0%} of the target's rows"
+    new = ~whole.seen.matches(X, schema)
+    seen = f"The earlier model has learnt from about {shares[0]:.0%} of the target's rows"
     if new.sum() >= _FEWEST_NEW or new.mean() >= _LEAST_SHARE_NEW:
-        source, used = kept.model, f"the {counted(int(new.sum()), 'row')} that it surely has not"
+        source, used = whole.model, f"the {counted(int(new.sum()), 'row')} that it surely has not"
         given = replace(given, target=given.target[new])
     elif schema.learnt:
         raise InputError(f"{seen}, and so have its features of text; fit from the sources' rows")
@@ -78,7 +78,7 @@ def _unseen(
         f"{seen}, which would make a score too good. So this one uses only {used}. For a better "
         "model, fit from the sources' rows."
     )
-    return replace(given, warnings=(*given.warnings, warning)), kept, source
+    return replace(given, warnings=(*given.warnings, warning)), whole, source
 
 
 def _notes(n_given: int, earlier: Model, source: SourceModel | None) -> Iterator[str]:
