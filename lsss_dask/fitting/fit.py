@@ -93,6 +93,8 @@ def _as_written(data: Any, given: TransferInputs) -> tuple[WrittenLabel, ...]:
         codes = given.task.encoded(rows, given.target_data.name).y
         numbers = given.target_data.row_numbers(0, len(rows))
         for code, first in zip(*np.unique(codes, return_index=True), strict=True):
+            if code == given.task.n_classes:  # a wild label
+                continue
             value = own[numbers[first]]
             value = value.item() if isinstance(value, np.generic) else value
             written[given.task.strata[code]] = (

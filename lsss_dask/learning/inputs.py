@@ -26,6 +26,7 @@ from lsss_dask.store import files
 from lsss_dask.store.journal import recording_failure
 from lsss_dask.store.output import Output
 from lsss_dask.tasks.inference import LabelCounts, task_of
+from lsss_dask.tasks.regression import as_numbers
 from lsss_dask.tasks.subjects import near_copies
 from lsss_dask.tasks.task import Task
 from lsss_dask.tasks.wild_labels import wild_labels
@@ -126,7 +127,9 @@ def open_transfer_inputs(
         counts = label_counts(datasets, client) if source_classes else {}
         chosen = task_of(rows.y, target_data.name, task, metric, models, counts)
         rows, notes, warnings = encoded_target(rows, target_data, chosen)
-        if warnings:  # wild labels had a say in the task's spread and strata
+        if (
+            warnings and not chosen.n_classes
+        ):  # wild labels had a say in the task's spread and strata
             chosen = task_of(rows.y, target_data.name, chosen.kind, chosen.metric_name, (), counts)
             rows = chosen.encoded(rows, target_data.name)
     notes += tuple(_classes_lacked(chosen, rows, counts))
@@ -188,16 +191,19 @@ def encoded_target(
     rows: Rows, data: Dataset, task: Task
 ) -> tuple[Rows, tuple[str, ...], tuple[str, ...]]:
     """Return the target's usable rows, encoded and with their subjects; notes; and warnings."""
+    written = rows.y
     rows, has_weight = task.encoded(rows.assign(group=None), data.name), np.ones(len(rows), bool)
     if rows.weights is not None:
         if not (has_weight := rows.weights > 0).any():
             raise InputError(f"every weight of {data.name} is 0, so it has no row to learn from")
         rows = rows[has_weight]
     warnings: tuple[str, ...] = ()
-    if (wild := wild_labels(rows, task.likelihood)).any():
+    of_no_class = rows.extra["stratum"] == len(task.strata)
+    if (wild := wild_labels(rows, task.likelihood) | of_no_class).any():
         numbers = data.row_numbers(0, data.n_rows)[has_weight][wild].tolist()
         which = f"target row{'s' * (len(numbers) > 1)} {listing(numbers, 5)} (counting from 0)"
-        rows, warnings = rows[~wild], (wild_warning(which, rows.y[wild]),)
+        values = as_numbers(written[np.flatnonzero(has_weight)[wild]], data.name)
+        rows, warnings = rows[~wild], (wild_warning(which, values),)
     rows, found = _with_subjects(rows, data)
     return rows, (*data.notes, *found), warnings
 
@@ -210,10 +216,7 @@ def _classes_lacked(task: Task, target: Rows, counts: LabelCounts) -> Iterator[s
     if taught := [label for label in named if label in task.strata]:
         yield f"The target has no row of {listing(taught, 5)}, which only the sources teach."
     if unused := [label for label in named if label not in task.strata]:
-        yield (
-            f"Source rows of {listing(unused, 5)} are not used: the target would have had some, "
-            "if that class occurred there."
-        )
+        yield f"Source rows of {listing(unused, 5)} are not used: the target has no such class."
 
 
 def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:

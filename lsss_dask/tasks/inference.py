@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from lsss_dask.settings import METRICS_OF
 from lsss_dask.tasks.classification import Classification
 from lsss_dask.tasks.regression import Regression, as_numbers
 from lsss_dask.tasks.task import Task
+from lsss_dask.tasks.wild_labels import wild_classes
 
 MOST_CLASSES = 1_000
 
@@ -36,11 +38,16 @@ def task_of(
     """The task named by `kind`; or else that of the metric, of the user's models, of the labels.
 
     The labels of the `sources` settle what a small target cannot, and add classes that it lacks.
+    Wild labels are no classes, unless `kind` is given.
     """
     implied = [each for each, metrics in METRICS_OF.items() if metric in metrics]
     implied += filter(None, map(_kind_of_model, models))
-    kind = kind or next(iter(implied), None) or kind_of_labels(y, sources)
+    is_named, kind = bool(kind), kind or next(iter(implied), None) or kind_of_labels(y, sources)
     task = (_regression if kind == Regression.kind else _classification)(y, name, sources or {})
+    if isinstance(task, Classification) and not is_named:
+        counts = np.bincount(labels.encode(y, task.classes, name)[0], minlength=task.n_classes)
+        wild = wild_classes(task.classes, counts)
+        task = replace(task, classes=tuple(compress(task.classes, ~wild)))
     if metric is None:
         return task
     require_choice(f"for {kind}, metric", metric, METRICS_OF[kind])

@@ -1,10 +1,11 @@
 """Labels that are no measurement: a row of totals, or a code such as -999."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
-from lsss_dask.arrays import Bools, Floats
+from lsss_dask.arrays import Bools, Floats, Ints, Label
 from lsss_dask.data.rows import Rows
 from lsss_dask.tasks.likelihood import Likelihood
 
@@ -26,6 +27,17 @@ def wild_labels(rows: Rows, likelihood: Likelihood) -> Bools:
     wild |= _are_totals(y)  # a spreadsheet adds the codes in
     wild[~wild] = _are_totals(y[~wild])
     return wild | np.isin(y, _beyond_the_tail(y[~wild]))
+
+
+def wild_classes(classes: Sequence[Label], counts: Ints) -> Bools:
+    """Mark the numbered classes that are a code such as -999, or one row with the others' total."""
+    if not all(isinstance(label, int) for label in classes):
+        return np.zeros(len(classes), bool)
+    values = np.array(classes, float)
+    wild = np.isin(values, _codes(values)) & ((values < 0) | (values > 99))  # 99 may be "other"
+    y = np.repeat(values, counts)
+    wild |= np.isin(values, y[_are_totals(y)])
+    return wild & (np.count_nonzero(~wild) >= 2)
 
 
 def _codes(y: Floats) -> Floats:

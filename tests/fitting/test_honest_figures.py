@@ -84,3 +84,12 @@ def test_a_drift_is_followed_in_years_with_fractions():
     model = lsss_dask.fit(rows(np.arange(0, 200, 4)), rows(np.arange(200)), label="y", time="year")
     later = rows(np.arange(200, 210))
     assert abs(np.mean(later.y - model.predict(later))) < 1.5
+
+
+def test_a_code_or_a_total_is_no_class():
+    target, source = (rows.assign(y=(rows.y > 0) * 1) for rows in (table(60, 0), table(400, 1)))
+    target.loc[60] = target.sum()
+    source.loc[:24, "y"] = -999
+    model = lsss_dask.fit(*((rows.drop(columns="y"), rows.y) for rows in (target, source)))
+    assert model.classes_.tolist() == [0, 1]
+    assert "target row 60" in model.warnings[0]

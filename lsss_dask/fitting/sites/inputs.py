@@ -17,11 +17,13 @@ from lsss_dask.encoding.supervision import Supervision
 from lsss_dask.engine.graph import block_rows
 from lsss_dask.errors import InputError
 from lsss_dask.learning.inputs import TransferInputs, open_datasets, split_settings
+from lsss_dask.learning.screening import wild_warning
 from lsss_dask.learning.survey import map_blocks
 from lsss_dask.readers import inputs
 from lsss_dask.settings import Settings
 from lsss_dask.store.journal import recording_failure
 from lsss_dask.tasks.inference import task_of
+from lsss_dask.tasks.regression import as_numbers
 
 _LABELS_SAMPLED, _BLOCKS_OF_A_SITE = 200_000, 16
 
@@ -43,11 +45,13 @@ def open_sites(source: Any, options: Mapping[str, Any]) -> tuple[TransferInputs,
             raise InputError(f"all rows of {first.name} are of one site; a model needs two or more")
         name = first.name if reading.group else "the sources"
         task = task_of(labels.rows.y, name, settings.task, settings.metric)
+    wild = labels.rows.y[task.encoded(labels.rows, name).extra["stratum"] == len(task.strata)]
+    warnings = (wild_warning("the rows", as_numbers(wild, name)),) if len(wild) else ()
     sizes = labels.sizes[:, 0] if reading.group else np.array([data.n_rows for data in datasets])
     nothing = Rows(np.empty((0, first.schema.n_features)), np.empty(0))
     described = replace(first, schema=replace(first.schema, grouped=False, group_names=()))
     given = TransferInputs(
-        encoder, task, nothing, described, datasets, (), True, reading, (), output, client=client
+        encoder, task, nothing, described, datasets, (), True, reading, (), output, warnings, client
     )
     return given, sizes, settings
 
