@@ -62,14 +62,6 @@ def remove_greedily(
         spuriousness[stale] = _score(references, scorers, kept, stale)[1][stale]
 
 
-def rescored(
-    references: References, scorers: Mapping[int, StratumScorer], removal: Removal, seen: Bools
-) -> Floats:
-    """The spuriousness of the rows in contention, if there were only the `seen` references."""
-    close = removal.spuriousness > removal.thresholds[references.sources] / 3
-    return _score(references, scorers, removal.kept & seen, seen & close)[1, :]
-
-
 def within_limits(
     references: References, spuriousness: Floats, removable: Bools, limits: Limits
 ) -> Ints:
