@@ -21,6 +21,7 @@ from lsss_dask.models.transfer import Effort
 _NEIGHBOURS, _MOST_TIED = 10, 200
 _FEWEST_ROWS = 8  # of a cluster
 _DISTINCT = 1.5  # times the threshold, for its typical row; sound sites have many fainter ones
+_EVIDENT = 0.03  # of all rows, in distinct clusters
 _WIDEST = 0.25  # of a site; a wider fault is left to the search for regions
 _FEW_ROWS = 2_000  # with which trees alone extrapolate badly, and full effort is quick
 _SLIGHT_LEAD = 0.3  # in probability: a label that leads by less is not clearly right
@@ -29,19 +30,31 @@ _DISTANCES_AT_A_TIME = 1 << 20
 
 def find_clusters(sample: ScoredSample, panels: Panels) -> Bools:
     """Mark the references in such clusters. The consensus is of the rows that do not stand out."""
-    found, odd, weights = np.zeros(len(sample.rows), bool), sample.standing_out, sample.weights
-    effort: Effort = "full" if len(found) <= _FEW_ROWS else "light"
+    odd = sample.standing_out
+    effort: Effort = "full" if len(odd) <= _FEW_ROWS else "light"
     model = panels.fit(sample, ~odd, effort) if odd.any() else None
     if model is None:
-        return found
+        return np.zeros_like(odd)
     consensus, y = model.predict(sample.rows.X), panels.labels(sample.rows.y)
-    points, sites = sample.references.points, sample.references.sources
+    plain = _marked(sample, consensus, y, _DISTINCT, 1)
+    if sample.references.weights @ plain < _EVIDENT * sample.references.sizes.sum():
+        return plain
+    # Some clusters left in can tilt a model more than all of them did, so fainter ones count too.
+    return plain | _marked(sample, consensus, y, 1, 0.5)
+
+
+def _marked(
+    sample: ScoredSample, consensus: Floats, y: Floats, least_standing: float, least_wrong: float
+) -> Bools:
+    """Mark the clusters whose median row stands out by so many times its site's threshold."""
+    points, sites, odd = sample.references.points, sample.references.sources, sample.standing_out
     standing = odd * sample.greedy.spuriousness / sample.greedy.thresholds[sites]
+    found, weights = np.zeros(len(y), bool), sample.weights
     for own in rows_by_value(sites).values():
         own = own[weights[own] > 0]
         for wrong in _errors(consensus[own], y[own]) if odd[own].any() else ():
-            for cluster in _clusters(points[own], wrong, weights[own], standing[own]):
-                found[own[cluster]] = True
+            for rows in _clusters(points[own], wrong / least_wrong, weights[own], odd[own]):
+                found[own[rows]] |= np.median(standing[own[rows]]) >= least_standing
         found[own] &= found[own] @ weights[own] <= _WIDEST * weights[own].sum()
     return found
 
@@ -57,9 +70,9 @@ def _errors(consensus: Floats, y: Floats) -> list[Floats]:
     return [1 - lead / _SLIGHT_LEAD]
 
 
-def _clusters(points: Floats, wrong: Floats, weights: Floats, standing: Floats) -> Iterator[Ints]:
-    """Yield one site's clusters. `standing` is each row's spuriousness over its threshold."""
-    suspects = np.flatnonzero(standing > 1)
+def _clusters(points: Floats, wrong: Floats, weights: Floats, odd: Bools) -> Iterator[Ints]:
+    """Yield one site's clusters, among its `odd` rows."""
+    suspects = np.flatnonzero(odd)
     near = _neighbours(points, suspects)
     inside = (wrong[suspects] > 0) & (near @ (wrong * weights) > near @ weights)
     among, half = near[:, suspects], near @ np.full(len(points), 0.5)
@@ -74,7 +87,7 @@ def _clusters(points: Floats, wrong: Floats, weights: Floats, standing: Floats) 
     cluster_of = connected_components(links[inside][:, inside], directed=False)[1]
     for places in rows_by_value(cluster_of).values():
         rows = suspects[inside][places]
-        if len(rows) >= _FEWEST_ROWS and np.median(standing[rows]) >= _DISTINCT:
+        if len(rows) >= _FEWEST_ROWS:
             yield rows
 
 
