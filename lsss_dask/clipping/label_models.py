@@ -129,4 +129,4 @@ class Line:
         return 1.5 * float(np.log1p(weights.sum()))
 
     def _squared_errors(self, consensus: Floats, y: Labels) -> Floats:
-        return np.square(y - self.predict(consensus)[:, 0])
+        return np.asarray(np.square(y - self.predict(consensus)[:, 0]))
