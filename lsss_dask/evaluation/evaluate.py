@@ -99,10 +99,10 @@ def plan_evaluate(
 def _level(model: Model, asked: float | None) -> float | None:
     """Return the level of the intervals to check, if the model has any."""
     if asked is not None:
-        model.predictor.model.require_level(asked)
+        model.predictor.require_level(asked)
         return asked
     with suppress(InputError):
-        model.predictor.model.require_level(_USUAL_LEVEL)
+        model.predictor.require_level(_USUAL_LEVEL)
         return _USUAL_LEVEL
     return None
 

@@ -127,7 +127,7 @@ def _other_distribution(pair: Pair) -> str:
 
 def _shift(pair: Pair, fact: str) -> Difference:
     if pair.column == LABEL:
-        advice = "a pooled model would inherit this, so give it a column for the site"
+        advice = "a model that pools the rows without a column for the site would inherit this"
         return pair.difference(
             "label", pair.size, 0.3 * pair.size, f"{pair.quoted} {fact}; {advice}."
         )

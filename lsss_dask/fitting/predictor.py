@@ -86,8 +86,12 @@ class Predictor:
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
         """Return rows x (lower, upper): bounds that hold about `level` of new labels."""
-        self.model.require_level(level)
+        self.require_level(level)
         return self.answers(X, partial(self.bounds, level=level))
+
+    def require_level(self, level: float) -> None:
+        """Raise InputError unless the target, or else the first site, has such intervals."""
+        (self.sites.models[0] if self.sites else self.model).require_level(level)
 
     def require_threshold(self, threshold: float | None) -> None:
         if threshold is not None and len(self.classes) != 2:

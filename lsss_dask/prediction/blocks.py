@@ -27,7 +27,7 @@ class Predicting:
     def __post_init__(self) -> None:
         self.predictor.require_threshold(self.threshold)
         if self.interval is not None:
-            self.predictor.model.require_level(self.interval)
+            self.predictor.require_level(self.interval)
         if self.reasons is not None:
             require_whole("reasons", self.reasons, 0, 1_000)
 

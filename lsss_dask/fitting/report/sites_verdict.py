@@ -34,11 +34,9 @@ def _fitted(model: ModelSummary) -> str:
         f" of {model.label!r}" if model.label else "",
         sum(s.n_rows for s in model.sites),
     )
+    sites = f"each of {len(model.sites):,} sites" if len(model.sites) > 1 else "the only site"
     rows = f"{model.n_sampled:,}" + f" of the {n_rows:,}" * (model.n_sampled < n_rows)
-    return (
-        f"Fitted a model{label} for each of {counted(len(model.sites), 'site')} and one for a new "
-        f"site, from {rows} rows."
-    )
+    return f"Fitted a model{label} for {sites} and one for a new site, from {rows} rows."
 
 
 def _title(model: ModelSummary) -> str:

@@ -51,13 +51,12 @@ class SiteFitter:
         if "tested" in rows.extra:
             split = Fold(*(np.flatnonzero(rows.extra[name]) for name in ("trained", "tested")))
             has_own = bool(len(split.train))
-        if not (len(split.test) and fold.for_testing.model):
+        others = fold.for_testing.model  # None if this is the only site
+        if not (len(split.test) and (others or has_own)):
             return [FittedSite(place, model, None, None, own[:0], held_out[:0])]
 
-        validation, guess = (
-            Validation(self.task, rows, [split]),
-            for_new_site(fold.for_testing.model),
-        )
+        validation = Validation(self.task, rows, [split])
+        guess = for_new_site(others) if others else model
         as_new, tried = guess.predict(validation.tested.X), model
         if "tested" in rows.extra:
             tried = self._adapted(rows[split.train], fold.for_testing).model if has_own else guess
@@ -67,8 +66,9 @@ class SiteFitter:
         scored = [to_score(self.task, guess, as_new), to_score(self.task, tried, held_out)]
         found = validation.estimates(validation.measure([np.array(scored)]), 1)
         estimate = found.chosen if found and has_own else None
-        unlabelled = found.alone if found else None
-        some = np.argsort(split.test)[: _ROWS_TO_CALIBRATE // self.n_sites]  # as good as random
+        unlabelled = found.alone if found and others else None
+        most = _ROWS_TO_CALIBRATE // self.n_sites if others else 0
+        some = np.argsort(split.test)[:most]  # as good as random
         return [FittedSite(place, model, estimate, unlabelled, own[split.test[some]], as_new[some])]
 
     def _as_target(self, sample: SourceSample, own: Ints) -> Rows:

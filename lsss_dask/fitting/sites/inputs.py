@@ -41,8 +41,6 @@ def open_sites(source: Any, options: Mapping[str, Any]) -> tuple[TransferInputs,
     first = datasets[0]
     with recording_failure(output.journal if output else None):
         labels = _sampled_labels(datasets, settings.seed, client)
-        if len(labels.sources) < 2:
-            raise InputError(f"all rows of {first.name} are of one site; a model needs two or more")
         name = first.name if reading.group else "the sources"
         task = task_of(labels.rows.y, name, settings.task, settings.metric)
     wild = labels.rows.y[task.encoded(labels.rows, name).extra["stratum"] == len(task.strata)]
