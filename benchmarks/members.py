@@ -43,7 +43,7 @@ def variants(source: SourceModel, rows: Rows, target: Rows) -> Iterator[tuple[st
         WHOLE: source,
         "the source's trees": only(source, rows, unfolded=None),
         "the source's network": only(source, rows, heads=None),
-        "the pooled network": replace(source, pooled=None),
+        "the pooled model": replace(source, pooled=None),
         "the priors that the sites set": replace(
             source, priors=Priors.broad(tuning, source.dispersion**0.5)
         ),

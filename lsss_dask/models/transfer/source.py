@@ -56,7 +56,7 @@ class SourceModel:
     unfolded: UnfoldedTrees | None
     heads: Heads | None
     priors: Priors  # of how far another site lies from the first guess
-    pooled: Margin | None = None  # learnt without being told the site
+    pooled: Margin | None = None  # one model for all sites
     intervals: Intervals | None = None  # for a site that was left out
     dispersion: float = 1.0  # this and `loss` are of rows that were held out
     loss: float = 0.0

@@ -12,8 +12,10 @@ from lsss_dask.models.transfer.error_shape import error_shape
 from lsss_dask.models.transfer.heads import fit_heads
 from lsss_dask.models.transfer.label_scale import with_best_scale
 from lsss_dask.models.transfer.learners.boosting import suits_trees
+from lsss_dask.models.transfer.learners.margin import Margin
 from lsss_dask.models.transfer.learners.network import train_network
 from lsss_dask.models.transfer.learners.stacking import stack
+from lsss_dask.models.transfer.learners.trend import fit_trend
 from lsss_dask.models.transfer.priors import Priors
 from lsss_dask.models.transfer.site_study import study_sites
 from lsss_dask.models.transfer.site_trees import fit_site_trees
@@ -68,10 +70,19 @@ def fit_source(
         predictions = likelihood.predictions(study.margins)
         intervals = intervals.rescored(likelihood, study.rows, predictions)
     if effort == "full" and len(rows) < LARGE:
-        # Told the site, a learner puts down to it what the columns could explain at a new one.
-        as_one_site = evenly.assign(site=np.zeros(len(rows), np.intp))
-        pooled = train_network(as_one_site, replace(training, seed=seed + 1), trees)
+        pooled = _pooled(evenly, training)
     return replace(model, priors=study.priors, pooled=pooled, intervals=intervals)
+
+
+def _pooled(rows: Rows, training: Training) -> Margin:
+    """One model for all sites.
+
+    Told the site, a learner puts down to it what the columns could explain at a new one.
+    """
+    if training.tuning.pooled_is_trend:
+        return fit_trend(rows, training)
+    as_one_site = rows.assign(site=np.zeros(len(rows), np.intp))
+    return train_network(as_one_site, replace(training, seed=training.seed + 1))
 
 
 def _sites_weighed_evenly(rows: Rows) -> Rows:

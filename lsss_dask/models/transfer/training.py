@@ -30,6 +30,7 @@ class Tuning:
     blend_sd: float
     greedy_trees: bool  # that see every row and column, and so differ more from the network
     network_weight: float  # in the source's blend
+    pooled_is_trend: bool  # or else a network
     pooled_weight: float  # in the first guess
     network_decay: float
     network_has_steps: bool  # in its features; numbers then extrapolate worse
@@ -40,12 +41,13 @@ class Tuning:
 _FOR_CLASSES = Tuning(
     leaves_sd=0.7,
     linear_sd=0.25,
-    leaves_factor=1.7,
+    leaves_factor=1.4,
     target_only_weight=0.11,
     blend_sd=0.22,
     greedy_trees=True,
     network_weight=0.25,
-    pooled_weight=0.2,
+    pooled_is_trend=True,
+    pooled_weight=0.35,
     network_decay=3,
     network_has_steps=True,
     head_penalty=20,
@@ -59,6 +61,7 @@ _FOR_NUMBERS = Tuning(
     blend_sd=0.12,
     greedy_trees=False,
     network_weight=0.45,
+    pooled_is_trend=False,
     pooled_weight=0.3,
     network_decay=1,
     network_has_steps=False,

@@ -37,7 +37,7 @@ def test_parts_add_up_in_any_batch_and_spare_idle_columns(n_classes, typical):
     for rows in (np.s_[7:8], np.s_[130:171]):
         np.testing.assert_array_equal(explain(new[rows], classes[rows]), parts[rows])
     sizes = abs(parts).mean(axis=0)
-    assert sizes[4:6].max() < 0.2 * sizes[0]
+    assert sizes[4:6].max() < min(sizes[:4].min(), 0.25 * sizes[0])
 
 
 @pytest.mark.parametrize("kind", ["number", "amount", "two classes", "three classes"])

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics import r2_score
+from sklearn.metrics import r2_score, roc_auc_score
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.transfer import adapt, blending, fit_source, for_new_site
-from lsss_dask.tasks.likelihood import Numbers
+from lsss_dask.tasks.likelihood import Classes, Numbers
 
 
 def draw(n, seed, label, n_columns):
@@ -47,6 +47,22 @@ def test_the_pooled_network_lets_a_column_explain_the_level_of_a_new_site():
         for each in (source, replace(source, pooled=None))
     )
     assert with_it < 0.9 * without
+
+
+def test_the_trend_carries_over_where_each_site_has_quirks_of_its_own():
+    def at(site):
+        rng = np.random.default_rng(site)
+        X, phases = rng.lognormal(size=(400, 8)), rng.uniform(0, 7, 8)
+        signal = (0.3 * np.log(X) + 0.6 * np.sin(5 * np.log(X) + phases)).sum(axis=1)
+        return Rows(X, (signal > rng.logistic(size=400)).astype(int))
+
+    sites = [at(site).assign(site=np.full(400, site)) for site in range(4)]
+    source, new = fit_source(Rows.stack(sites), Classes(2)), Rows.stack([*map(at, range(5, 15))])
+    with_it, without = (
+        roc_auc_score(new.y, for_new_site(each).predict(new.X)[:, 1])
+        for each in (source, replace(source, pooled=None))
+    )
+    assert with_it > without + 0.01
 
 
 def smooth(X):

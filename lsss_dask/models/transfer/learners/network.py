@@ -43,7 +43,7 @@ def train_network(rows: Rows, training: Training, trees: Trees | None = None) ->
     weights[0][-len(sites) :] = 0
 
     n_updates = int(np.clip(_EPOCHS * len(rows) / _BATCH, _FEWEST_STEPS, _MOST_STEPS))
-    decay = min(_DECAY / len(rows), 3) * (tuning.network_decay if likelihood.n_outputs == 1 else 1)
+    decay = min(_DECAY / len(rows), 3) * (1 if training.has_many_classes else tuning.network_decay)
     optimiser = _Adam(weights + biases, [decay] * len(weights) + [0] * len(biases))
     for step in range(1, n_updates + 1):
         batch = rng.integers(len(rows), size=_BATCH)
