@@ -49,8 +49,8 @@ def classes(world):
 
 
 def rare(world):
-    """The target has 5 to 12 positive rows."""
-    n_positive = world.rng.integers(5, 13)
+    """The target has 3 to 12 positive rows."""
+    n_positive = world.rng.integers(3, 13)
     pool, source, new = (world.classes(each.assign(y=each.y - 4)) for each in world.parts(20_000))
     target = pd.concat([pool[pool.y == 1][:n_positive], pool[pool.y == 0][:N_TARGET]])
     return target, source, pd.concat([new, pool[pool.y == 1][n_positive:]]), {}

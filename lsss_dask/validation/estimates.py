@@ -9,9 +9,7 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.tasks.metrics import Measured
 from lsss_dask.tasks.task import Task
 
-#: Tested rows or subjects that a figure needs; with classes, outside the commonest one.
-FEWEST_TESTED = 5
-
+_FEWEST_TESTED, _FEWEST_RARE = 5, 3
 _RANKING = ("auc", "average_precision", "balanced_accuracy")  # metrics that can be perfect
 _UNSEEN = 0.6  # of one row's say in its class: the next row could be unlike all of these
 _UNSEEN_LOSSES = 4.0  # times the mean loss: what the next row could lose, though a few did not
@@ -81,7 +79,16 @@ def estimates_of(
 def are_enough(task: Task, tested: Rows) -> bool:
     """Return whether these rows can support a figure."""
     counts = _counts(task, tested)
-    return bool(counts.sum() - counts.max() * bool(task.n_classes) >= FEWEST_TESTED)
+    if task.n_classes:
+        return bool(counts.sum() - counts.max() >= _FEWEST_RARE)
+    return bool(counts.sum() >= _FEWEST_TESTED)
+
+
+def rows_needed(has_classes: bool) -> str:
+    """Return in words what `are_enough` asks for."""
+    if has_classes:
+        return f"{_FEWEST_RARE} rows or subjects outside the commonest class"
+    return f"{_FEWEST_TESTED} rows or subjects"
 
 
 def unseen_error(task: Task, tested: Rows) -> float:

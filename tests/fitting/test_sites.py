@@ -185,10 +185,9 @@ def test_a_model_of_format_2_cannot_be_a_source(tmp_path):
         lsss_dask.fit(tmp_path / "inputs/target.csv", tmp_path / "results/model-classes")
 
 
-@pytest.mark.parametrize(("options", "message"), [({}, "--group"), ({"group": "site"}, "one site")])
-def test_one_site_is_too_few(options, message):
-    with pytest.raises(InputError, match=message):
-        lsss_dask.fit(None, at("east", 50, 0), label="y", **options)
+def test_one_table_with_no_target_needs_its_group_column():
+    with pytest.raises(InputError, match="--group"):
+        lsss_dask.fit(None, at("east", 50, 0), label="y")
 
 
 def test_with_times_a_site_is_scored_on_its_future():

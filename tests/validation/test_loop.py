@@ -77,10 +77,10 @@ def test_scores_are_stated_as_measured_and_only_the_gain_is_corrected():
 
 
 def test_errors_reflect_the_count_of_a_rare_class_or_no_figure_is_given():
-    assert estimates(rows_of(200, 4)) is None
-    assert estimates(rows_of(200, 12, subject=np.arange(212) // 4)) is None
+    assert estimates(rows_of(200, 2)) is None
+    assert estimates(rows_of(200, 8, subject=np.arange(208) // 4)) is None
     truth = 0.802  # the normal distribution function at 1.2 over the square root of 2
-    stated = [estimates(rows_of(200, 5, seed)).chosen for seed in range(100)]
+    stated = [estimates(rows_of(200, 3 + seed % 3, seed)).chosen for seed in range(100)]
     assert np.mean([abs(each.value - truth) < 2 * each.error for each in stated]) >= 0.95
 
 

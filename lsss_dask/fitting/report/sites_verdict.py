@@ -11,7 +11,7 @@ from lsss_dask.report.estimates import value_text
 from lsss_dask.report.verdict import Command, Verdict, shell_path
 from lsss_dask.report.words import counted
 from lsss_dask.tasks.metrics import METRICS
-from lsss_dask.validation.estimates import FEWEST_TESTED
+from lsss_dask.validation.estimates import rows_needed
 
 _MOST_LISTED = 30
 
@@ -54,10 +54,9 @@ def _own_scores(model: ModelSummary) -> Iterator[str]:
             f"{model.validation} within each site."
         )
     if n_unmeasured := len(model.sites) - len(scores):
-        which = " outside the commonest class" * bool(model.predictor.classes)
         yield (
             f"At {counted(n_unmeasured, 'site')} there are too few rows for a score: that takes "
-            f"{FEWEST_TESTED} rows or subjects{which} to test on."
+            f"{rows_needed(bool(model.predictor.classes))} to test on."
         )
 
 

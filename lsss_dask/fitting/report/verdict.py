@@ -8,7 +8,7 @@ from lsss_dask.report.estimates import gain_text, metric_title, value_text
 from lsss_dask.report.verdict import Command, Verdict, shell_path
 from lsss_dask.report.words import counted
 from lsss_dask.tasks.metrics import METRICS
-from lsss_dask.validation.estimates import FEWEST_TESTED, Estimates
+from lsss_dask.validation.estimates import Estimates, rows_needed
 
 _MOST_COLUMNS = 5
 
@@ -44,11 +44,8 @@ def more_rows(model: ModelSummary) -> Iterator[str]:
 
 
 def _unmeasured(model: ModelSummary) -> str:
-    which = " outside the commonest class" * bool(model.predictor.classes)
-    return (
-        f"The target has too few rows to measure how good it is: that takes {FEWEST_TESTED} rows "
-        f"or subjects{which} to test on."
-    )
+    needed = rows_needed(bool(model.predictor.classes))
+    return f"The target has too few rows to measure how good it is: that takes {needed} to test on."
 
 
 def _score(model: ModelSummary, estimates: Estimates) -> Iterator[str]:

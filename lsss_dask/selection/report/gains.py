@@ -7,7 +7,7 @@ from lsss_dask.report.estimates import gain_text, metric_title, value_text
 from lsss_dask.report.phrases import certainty
 from lsss_dask.selection.report.reported import Reported
 from lsss_dask.tasks.metrics import METRICS
-from lsss_dask.validation.estimates import FEWEST_TESTED, Estimates
+from lsss_dask.validation.estimates import Estimates, rows_needed
 
 
 def sentences(job: Reported) -> Iterator[str]:
@@ -15,8 +15,8 @@ def sentences(job: Reported) -> Iterator[str]:
     if not best.auto:
         yield f"Rule {best.rule} does not measure what that gains; the default rule, auto, does."
     elif not estimates or math.isnan(estimates.alone.value):
-        rows = "rows" if best.task == "regression" else "rows outside its commonest class"
-        yield f"The gain could not be measured: that takes a target with {FEWEST_TESTED} {rows}."
+        needed = rows_needed(best.task != "regression")
+        yield f"The gain could not be measured: that takes a target with {needed}."
     else:
         yield " ".join(_measured(job, estimates))
         adjusted = ", before the row limit and balancing" * bool(

@@ -199,7 +199,7 @@ def test_tiny_classes_get_wide_errors_or_no_figure(sizes):
 def test_a_target_too_small_to_validate_on_keeps_nothing_and_says_so():
     result = select((TARGET[0][:6], [0, 0, 0, 0, 0, 1]), SOURCE)
     assert (result.n_selected, result.auto.estimates) == (0, None)
-    assert "5 rows outside its commonest class" in result.verdict
+    assert "3 rows or subjects outside the commonest class" in result.verdict
 
 
 @pytest.mark.parametrize("labels", [[1], [0] * 50, [0, 7] * 25])
