@@ -12,10 +12,11 @@ from lsss_dask.models.transfer.learners.features import Features, product
 from lsss_dask.models.transfer.learners.margin import LinearMap, Margin, weighted_sum
 from lsss_dask.models.transfer.priors import Priors
 from lsss_dask.models.transfer.sites import UnfoldedTrees, with_site_column
-from lsss_dask.models.transfer.training import Effort, tuning_for
+from lsss_dask.models.transfer.training import Effort
 from lsss_dask.models.trees import CompiledTrees, Trees
 from lsss_dask.tasks.likelihood import Likelihood
 
+_POOLED_WEIGHT = 0.3  # in the first guess
 _WORTH_MORE_ROWS = 0.01  # of the loss
 
 
@@ -68,8 +69,7 @@ class SourceModel:
         mixture = self.mixture(self.shares[:, None])
         if not self.pooled:
             return mixture
-        weight = tuning_for(self.likelihood).pooled_weight
-        return weighted_sum([(1 - weight, mixture), (weight, self.pooled)])
+        return weighted_sum([(1 - _POOLED_WEIGHT, mixture), (_POOLED_WEIGHT, self.pooled)])
 
     @property
     def more_rows_would_help(self) -> bool:

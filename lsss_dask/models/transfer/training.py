@@ -31,7 +31,6 @@ class Tuning:
     greedy_trees: bool  # that see every row and column, and so differ more from the network
     network_weight: float  # in the source's blend
     pooled_is_trend: bool  # or else a network
-    pooled_weight: float  # in the first guess
     network_decay: float
     network_has_steps: bool  # in its features; numbers then extrapolate worse
     head_penalty: float
@@ -47,7 +46,6 @@ _FOR_CLASSES = Tuning(
     greedy_trees=True,
     network_weight=0.25,
     pooled_is_trend=True,
-    pooled_weight=0.35,
     network_decay=3,
     network_has_steps=True,
     head_penalty=20,
@@ -62,7 +60,6 @@ _FOR_NUMBERS = Tuning(
     greedy_trees=False,
     network_weight=0.45,
     pooled_is_trend=False,
-    pooled_weight=0.3,
     network_decay=1,
     network_has_steps=False,
     head_penalty=2,
