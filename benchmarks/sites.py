@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, r2_score, roc_auc_score
 
 import lsss_dask
@@ -102,6 +104,12 @@ RIVALS: dict[str, Callable[[Task], Outcome]] = {
 }
 
 
+def calibration_slope(y: pd.Series, predicted: np.ndarray) -> float:
+    """Of the true log odds on the predicted ones. Below 1, the probabilities are too sure."""
+    log_odds = logit(predicted[:, 1:].clip(1e-9, 1 - 1e-9))
+    return LogisticRegression(C=np.inf).fit(log_odds, y).coef_.item()
+
+
 def scores(task: Task, predicted: np.ndarray) -> dict[str, float]:
     y = task.test[LABEL]
     if not task.n_classes:
@@ -110,6 +118,7 @@ def scores(task: Task, predicted: np.ndarray) -> dict[str, float]:
     return {
         "score": np.mean(areas),
         "log loss": log_loss(y, predicted, labels=range(task.n_classes)),
+        "slope": calibration_slope(y, predicted) if task.n_classes == 2 else np.nan,
     }
 
 
@@ -149,6 +158,9 @@ def summarise(rows: pd.DataFrame) -> None:
     show(f"Tasks in which {OURS} is ahead", by_method("ours_ahead", "sum").drop(OURS))
     if "log loss" in rows:
         show("Mean log loss", by_method("log loss", "mean"))
+        few = rows[(rows["size"] <= 100) & (rows.source == "as is")]
+        slopes = few.groupby("method", sort=False).slope.describe(percentiles=[0.1, 0.5, 0.9])
+        show("Calibration slopes, with two classes and up to 100 labels", slopes)
     ours = rows[rows.method == OURS]
     if covered := list(ours.filter(like="covered")):
         show("Mean coverage of intervals", ours[covered].mean())
