@@ -17,6 +17,9 @@ Label: TypeAlias = int | str
 
 def take_rows(X: Matrix, index: Any) -> Matrix:
     """`X[index]`. A run of CSR rows shares their memory, as dense ones do; SciPy would copy it."""
+    is_places = isinstance(index, np.ndarray) and index.dtype.kind == "i"
+    if is_places and isinstance(X, np.ndarray) and X.flags.c_contiguous:
+        return X.take(index, axis=0)  # which copies whole rows, and so is quicker
     if not (sp.issparse(X) and X.format == "csr" and isinstance(index, slice)) or index.step:
         return X[index]
     start, stop, _ = index.indices(X.shape[0])

@@ -40,7 +40,7 @@ def library_of(frame: object) -> str | None:
 
 def encode(encoder: Encoder, rows: Any) -> Matrix:
     """Rows x features, with the numbers that the same rows would give in a file."""
-    rows = [rows] if isinstance(rows, Mapping) else rows
+    rows = records_of(encoder, rows) if isinstance(rows, Mapping) else rows
     if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
         return _from_records(encoder, rows)
     library = library_of(rows)
@@ -55,6 +55,16 @@ def encode(encoder: Encoder, rows: Any) -> Matrix:
 
     table = pa.table(rows)
     return _from_columns(encoder, table.column_names, len(table), lambda j: plain(table[j]))
+
+
+def records_of(encoder: Encoder, given: Mapping[Any, Any]) -> list[Mapping[Any, Any]]:
+    """Return a dict as rows. It is one row, unless it has a list for each column."""
+    if not (given and all(map(np.ndim, given.values()))) or list_widths(encoder.names):
+        return [given]
+    if len(lengths := {len(values) for values in given.values()}) > 1:
+        raise InputError(f"{_OWNER} has columns of different lengths: {sorted(lengths)}")
+    _require_rows(*lengths)
+    return [dict(zip(given, row, strict=True)) for row in zip(*given.values(), strict=True)]
 
 
 def _from_records(encoder: Encoder, records: Sequence[Mapping[Any, Any]]) -> Matrix:

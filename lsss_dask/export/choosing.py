@@ -47,14 +47,16 @@ class Chooser:
 
     names: tuple[str, ...]  # of the sources
     only: int | None
+    unwanted: tuple[int, ...]
 
     @classmethod
     def of(cls, given: ExportedInput) -> "Chooser":
         name = "target" if given.mask is None else given.name
-        return cls(given.names if given.grouped else (name,), given.only)
+        return cls(given.names if given.grouped else (name,), given.only, given.unwanted)
 
-    def choose(self, cursor: "Cursor", n_rows: int, groups: Coded | None, weights: Any) -> Chosen:
-        """`weights` are the user's own, which are the target's weights if there are any."""
+    def choose(self, cursor: "Cursor", batch: Batch) -> Chosen:
+        """Return the batch's kept rows. A target's have the user's own weights, or else 1."""
+        n_rows, groups, weights = len(batch.row), batch.groups, batch.weights
         marks = {
             "mask": np.ones(n_rows, bool),
             "scores": np.full(n_rows, np.nan),
@@ -64,7 +66,7 @@ class Chooser:
         for name, values in cursor.take(n_rows).items():
             marks[name][:] = values
         wanted = marks["sources"] >= 0 if self.only is None else marks["sources"] == self.only
-        kept = np.flatnonzero(marks["mask"] & wanted)
+        kept = np.flatnonzero(marks["mask"] & wanted & ~np.isin(batch.row, self.unwanted))
         source = Coded(self.names, marks["sources"][kept].clip(0))
         source = groups[kept] if groups and not self.names else source
         return Chosen(kept, marks["scores"][kept], marks["weights"][kept], source)
@@ -96,8 +98,6 @@ class Cursor:
 def marks_by_block(given: ExportedInput, sizes: Sequence[int], graph: Graph | None) -> list[Any]:
     """The `Marks` of each block; with a graph, arguments that arrive as those."""
     arrays = {name: array for name in _ARRAYS if (array := getattr(given, name)) is not None}
-    if given.unwanted:
-        arrays["mask"] = ~np.isin(np.arange(sum(sizes)), given.unwanted)
     if any(len(array) != sum(sizes) for array in arrays.values()):
         raise changed(given.origin.location if given.origin else given.name)
     cut = {name: _cut(array, sizes, graph) for name, array in arrays.items()}

@@ -105,7 +105,7 @@ def chosen_rows(
 ) -> Iterator[tuple[Batch, Chosen]]:
     cursor = Cursor(marks)
     for batch in block.batches():
-        chosen = chooser.choose(cursor, len(batch.row), batch.groups, batch.weights)
+        chosen = chooser.choose(cursor, batch)
         if len(chosen.rows):
             yield batch, chosen
 

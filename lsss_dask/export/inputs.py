@@ -26,6 +26,6 @@ class ExportedInput:
     names: tuple[str, ...] = ()
     only: int | None = None  # the one of `sources` whose rows are meant
     schema: Schema | None = None  # the job's columns, if they were stored
-    unwanted: tuple[int, ...] = ()  # of a target's rows, those that the job left out
+    unwanted: tuple[int, ...] = ()  # a target's rows that the job left out, by number in its file
     continuous: bool = False  # the labels are amounts
     label: str | None = None  # the label column's name, if any input of the job has one

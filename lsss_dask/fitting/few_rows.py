@@ -25,7 +25,7 @@ def few_rows(encoder: Encoder, X: Any, group_column: str | None) -> Rows | None:
     if not memory.is_in_memory(X) or (getattr(X, "shape", None) or (0,))[0] > _MOST_ROWS:
         return None
     features = memory.encode(encoder, X)
-    if group_column is None or (cells := _cells(X, group_column)) is None:
+    if group_column is None or (cells := _cells(encoder, X, group_column)) is None:
         return Rows(features)
     places: dict[Any, int] = {}
     found = np.array([places.setdefault(str(cell), len(places)) for cell in cells], np.intp)
@@ -33,20 +33,20 @@ def few_rows(encoder: Encoder, X: Any, group_column: str | None) -> Rows | None:
     return Rows(features, extra={"group": Coded([_group(cells[row]) for row in firsts], found)})
 
 
-def records_in(X: Any) -> Sequence[Mapping[Any, Any]]:
-    """Return a dict, or a list of them, as a list; and anything else as an empty one."""
-    records = [X] if isinstance(X, Mapping) else X
+def records_in(encoder: Encoder, X: Any) -> Sequence[Mapping[Any, Any]]:
+    """Return a dict, or a list of them, as a list of rows; and anything else as an empty one."""
+    records = memory.records_of(encoder, X) if isinstance(X, Mapping) else X
     listed = isinstance(records, list | tuple) and all(isinstance(r, Mapping) for r in records)
     return records if listed else []
 
 
-def _cells(X: Any, column: str) -> Sequence[Any] | None:
+def _cells(encoder: Encoder, X: Any, column: str) -> Sequence[Any] | None:
     def label_in(labels: Sequence[Any]) -> Any:
         names = list(map(str, labels))
         found = Names(names, "the new data").match(column)
         return None if found is None else labels[names.index(found)]
 
-    if records := records_in(X):
+    if records := records_in(encoder, X):
         return [row.get(column if column in row else label_in(list(row))) for row in records]
     if library := memory.library_of(X):
         label = label_in(X.column_names if library == "pyarrow" else list(X.columns))

@@ -42,7 +42,7 @@ def open_new(
     """Open data with the model's columns. No row is left out, and the group may be absent."""
     options = ReadOptions.of(reading, _OWN_OPTIONS)
     name = inputs.name_of(data, "the new data")
-    if records := records_in(data):
+    if records := records_in(encoder, data):
         data = _table_of(records)
     if inputs.is_path(data):
         options = _suited(options, encoder, name, files.locate(data))

@@ -71,11 +71,11 @@ def _with_warnings(layout: SelectRecord, own: Sequence[str], sample: SourceSampl
 
 
 def _wild_rows(given: TransferInputs) -> tuple[int, ...]:
-    if given.skipped or not given.warnings:
+    if not given.warnings:
         return ()
     data = given.target_data
     labels = given.task.encoded(data.load(), data.name).y
-    return tuple(np.flatnonzero(~np.isin(labels, given.target.y)).tolist())
+    return tuple(data.row_numbers(0, data.n_rows)[~np.isin(labels, given.target.y)].tolist())
 
 
 def _exported(given: TransferInputs) -> ExportedNames:

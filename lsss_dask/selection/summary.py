@@ -77,7 +77,7 @@ class SelectRecord:
     target_in_source: bool = False  # as one of its groups
     exported: ExportedNames | None = None  # so that a verdict needs no input; not in format 1
     warnings: tuple[str, ...] = ()  # of rows that were left out
-    wild_rows: tuple[int, ...] = ()  # of a target that is an input, which exports leave out too
+    wild_rows: tuple[int, ...] = ()  # the target's, by their number in its file; never exported
 
     @property
     def n_inputs(self) -> int:

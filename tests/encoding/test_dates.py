@@ -51,6 +51,18 @@ def test_a_spelling_gives_back_what_strftime_was_given(spelling):
     np.testing.assert_array_equal(read(stamps.dt.strftime(spelling)), minutes_of(stamps))
 
 
+@pytest.mark.parametrize("kind", [int, str])
+@pytest.mark.parametrize(
+    ("day_zero", "start", "years"),
+    [("1899-12-30", "1920-01-01", 85), ("1970-01-01", "2015-01-01", 10)],
+)
+def test_day_numbers_count_from_one_day_in_the_whole_column(day_zero, start, years, kind):
+    days = times(200, 0, start, 365 * years).dt.normalize().sort_values()
+    numbers = (days - pd.Timestamp(day_zero)).dt.days.astype(kind)
+    np.testing.assert_array_equal(read(numbers), minutes_of(days))
+    np.testing.assert_array_equal(read(numbers[:1], like=numbers), minutes_of(days[:1]))
+
+
 @pytest.mark.parametrize(
     ("text", "meant"),
     [

@@ -43,7 +43,7 @@ def model(tmp_path_factory):
 def test_every_container_and_thread_gives_the_numbers_of_a_file(model, tmp_path):
     NEW.to_parquet(tmp_path / "new.parquet")
     expected, records = model.predict_proba(tmp_path / "new.parquet"), NEW.to_dict("records")
-    for rows in (records, NEW, pl.from_pandas(NEW)):
+    for rows in (records, NEW.to_dict("list"), NEW, pl.from_pandas(NEW)):
         np.testing.assert_array_equal(model.predict_proba(rows), expected)
     np.testing.assert_array_equal(model.predict_proba(NEW.iloc[4]), expected[4:5])
     fresh = lsss_dask.open_result(model.out)  # so that the threads race to prepare it

@@ -9,7 +9,12 @@ import numpy as np
 from msgspec import Struct
 
 from lsss_dask.arrays import Bools, Floats, Ints
-from lsss_dask.encoding.dates.parsing import MINUTES_A_DAY, from_numbers, parse
+from lsss_dask.encoding.dates.parsing import (
+    MINUTES_A_DAY,
+    are_spreadsheet_days,
+    from_numbers,
+    parse,
+)
 
 if TYPE_CHECKING:
     from lsss_dask.encoding.cells import Cells
@@ -28,26 +33,40 @@ class Clock(Struct, frozen=True):
     zone: str | None = None
     local_offsets: tuple[int, ...] = ()  # in minutes
     counts: bool = False  # its plain numbers only give an order, and each stands for a day
+    spreadsheet: bool = False  # all of its day numbers count from 1900
 
     @classmethod
     def of(cls, inputs: Mapping[int, tuple[Any, "Cells"]]) -> Self:
         """The clock for a column, from its sample in each input. The first has most say."""
+        import pyarrow as pa
+
         shown = {number: _day_first_shown(*each) for number, each in inputs.items()}
         day_first = next((own for own in shown.values() if own is not None), None)
         other_order = tuple(n for n, own in shown.items() if own not in (None, day_first))
+        spreadsheet = any(
+            are_spreadsheet_days(cells.numbers(column).to_numpy(zero_copy_only=False))
+            for column, cells in inputs.values()
+            if not pa.types.is_temporal(column.type) and cells.are_numbers(column)
+        )
         zones, offsets = [], Counter[int]()
         for column, cells in inputs.values():
-            own = _written(column, cells, day_first)[1]
+            own = _written(column, cells, day_first, spreadsheet)[1]
             if len(own := own[~np.isnan(own)].astype(int)):
                 zones.append(getattr(column.type, "tz", None) if own.any() else "UTC")
                 # UTC beside other zones says how times were stored, not where they happened.
                 offsets.update(own.tolist() if own.any() else ())
         local = [zone for zone in dict.fromkeys(zones) if zone != "UTC"] or zones[:1]
         if not local or (len(local) == 1 and local[0]):
-            return cls(day_first, other_order, next(iter(local), None))
+            return cls(day_first, other_order, next(iter(local), None), spreadsheet=spreadsheet)
         usual = offsets.most_common(1)[0][0]
         fixed = f"{'-' if usual < 0 else '+'}{abs(usual) // 60:02}:{abs(usual) % 60:02}"
-        return cls(day_first, other_order, local[0] or fixed, tuple(sorted(offsets)))
+        return cls(
+            day_first,
+            other_order,
+            local[0] or fixed,
+            tuple(sorted(offsets)),
+            spreadsheet=spreadsheet,
+        )
 
     def minutes(self, column: Any, cells: "Cells", number: int | None = None) -> Floats:
         """Minutes since 1970 on the wall clock, or NaN. `number` is that of a training input."""
@@ -56,7 +75,7 @@ class Clock(Struct, frozen=True):
         if self.counts:
             return np.asarray(cells.numbers(column).to_numpy(zero_copy_only=False) * MINUTES_A_DAY)
         day_first = not self.day_first if number in self.other_order else self.day_first
-        minutes, offsets = _written(column, cells, day_first)
+        minutes, offsets = _written(column, cells, day_first, self.spreadsheet)
         foreign = ~(np.isnan(minutes + offsets) | np.isin(offsets, self.local_offsets))
         if self.zone and foreign.any():
             seconds = (60 * (minutes - offsets)[foreign]).astype(np.int64)
@@ -94,7 +113,9 @@ def _days_and_months(column: Any, cells: "Cells") -> tuple[Ints, Ints, Bools]:
     return first, second, np.asarray(pc.equal(found.field("mark"), "/"))
 
 
-def _written(column: Any, cells: "Cells", day_first: bool | None) -> tuple[Floats, Floats]:
+def _written(
+    column: Any, cells: "Cells", day_first: bool | None, spreadsheet: bool
+) -> tuple[Floats, Floats]:
     """Each cell's own wall clock and offset from UTC, in minutes."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -103,7 +124,7 @@ def _written(column: Any, cells: "Cells", day_first: bool | None) -> tuple[Float
     from lsss_dask.encoding.strings import strings
 
     if is_number(column.type):
-        return from_numbers(cells.numbers(column).to_numpy(zero_copy_only=False))
+        return from_numbers(cells.numbers(column).to_numpy(zero_copy_only=False), spreadsheet)
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return _typed(column)
     text = strings(column.cast(pa.string()) if pa.types.is_time(column.type) else column, cells)
@@ -113,7 +134,9 @@ def _written(column: Any, cells: "Cells", day_first: bool | None) -> tuple[Float
     # Without its minutes a column has few distinct values, and each is parsed once.
     past = pc.struct_field(pc.extract_regex(text, _MINUTES), "minute").cast("i4").fill_null(0)
     hours = pc.replace_substring_regex(text, _MINUTES, r"\1:00").fill_null("").dictionary_encode()
-    parsed = np.array([parse(each, day_first) for each in hours.dictionary.to_pylist()])
+    parsed = np.array(
+        [parse(each, day_first, spreadsheet) for each in hours.dictionary.to_pylist()]
+    )
     minutes, offsets = parsed.reshape(-1, 2)[hours.indices.to_numpy()].T
     return minutes + past.to_numpy(), offsets
 

@@ -12,7 +12,7 @@ from lsss_dask.arrays import Floats
 
 MINUTES_A_DAY = 1440
 _EPOCH = date(1970, 1, 1).toordinal()
-_SPREADSHEET_EPOCH = 25_569  # the serial number of 1970-01-01
+_SPREADSHEET_EPOCH, _SPREADSHEET_2100 = 25_569, 73_051  # the serial numbers of 1970 and 2100
 _LONGEST, _MOST_WORDS = 80, 5
 
 #: How each month begins in English, French, German, Spanish, Italian, Portuguese, Dutch, the
@@ -56,7 +56,7 @@ _NO_TIME = (math.nan, math.nan)
 
 
 @lru_cache(1 << 17)
-def parse(text: str, day_first: bool | None) -> tuple[float, float]:
+def parse(text: str, day_first: bool | None, spreadsheet: bool = False) -> tuple[float, float]:
     """Minutes since 1970 on the wall clock, and that clock's minutes ahead of UTC.
 
     The first is NaN if this is no date, and the second if it has no zone. A time alone falls on the
@@ -68,7 +68,7 @@ def parse(text: str, day_first: bool | None) -> tuple[float, float]:
     if len(text) > _LONGEST or len(re.findall(r"[^\W\d]{2,}", text)) > _MOST_WORDS:
         return _NO_TIME
     if _NUMBER.fullmatch(text):
-        minutes, offsets = from_numbers(np.array([float(text)]))
+        minutes, offsets = from_numbers(np.array([float(text)]), spreadsheet)
         return float(minutes[0]), float(offsets[0])
     text = _COMPACT.sub(r"\1-\2-\3 \4:\5", text)
     day_first = "/" not in text if day_first is None else day_first
@@ -82,11 +82,20 @@ def parse(text: str, day_first: bool | None) -> tuple[float, float]:
         return _NO_TIME
 
 
-def from_numbers(numbers: Floats) -> tuple[Floats, Floats]:
-    """As `parse`, for day numbers, digits such as 20240131, and Unix times in any unit."""
+def are_spreadsheet_days(numbers: Floats) -> bool:
+    """Whether some are day numbers that would lie after 2040 if they counted from 1970."""
+    return bool(((numbers >= _SPREADSHEET_EPOCH) & (numbers < _SPREADSHEET_2100)).any())
+
+
+def from_numbers(numbers: Floats, spreadsheet: bool) -> tuple[Floats, Floats]:
+    """As `parse`, for day numbers, digits such as 20240131, and Unix times in any unit.
+
+    A small day number counts from 1970, as in R and Spark, unless it is from a `spreadsheet`.
+    """
     minutes, offsets = np.full((2, len(numbers)), np.nan)
-    days = (numbers > 10_000) & (numbers < 100_000)
-    serials = numbers[days] - _SPREADSHEET_EPOCH * (numbers[days] >= _SPREADSHEET_EPOCH)
+    days = (numbers > (366 if spreadsheet else 10_000)) & (numbers < 100_000)
+    from_1900 = spreadsheet | (numbers[days] >= _SPREADSHEET_EPOCH)
+    serials = numbers[days] - _SPREADSHEET_EPOCH * from_1900
     minutes[days] = np.floor(serials * MINUTES_A_DAY + 1e-3)
     for ticks, least in ((1, 1e5), (1e3, 1e10), (1e6, 1e13), (1e9, 1e16)):
         # Before 1973 only whole minutes count, which tells a birthday from a code such as 99999999.

@@ -40,6 +40,19 @@ def test_neither_wild_labels_nor_copies_reach_the_figures_or_the_training_rows(p
         assert words in result.verdict
 
 
+@pytest.mark.parametrize("in_file", [False, True])
+def test_a_target_groups_wild_label_is_not_exported(in_file, tmp_path):
+    ours = TARGET.assign(site="ours", y=TARGET.y.mask(TARGET.index == 7, -999))
+    table = pd.concat([SOURCE.assign(site="theirs"), ours], ignore_index=True)
+    if in_file:  # where rows with no label are not counted
+        table.assign(y=table.y.mask(table.index < 3)).to_csv(tmp_path / "all.csv", index=False)
+    result = select(
+        None, tmp_path / "all.csv" if in_file else table, group="site", target_group="ours"
+    )
+    rows = result.kept(with_target=True).read_pandas()
+    assert set(rows.row[rows.row >= 500]) == set(range(500, 580)) - {507}
+
+
 def test_no_figure_changes_with_the_unit_of_weights_or_an_offset_in_the_label(plain):
     moved = (each.assign(w=1e-5, y=each.y + 1.7e9) for each in (TARGET, SOURCE))
     found = select(*moved, weight="w").auto.estimates
