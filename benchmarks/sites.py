@@ -4,7 +4,8 @@
     python benchmarks/sites.py advice --data FOLDER    # LightGBM on the weights of `select`
 
 The rivals are LightGBM with its defaults, on the target alone, on everything pooled, and on
-everything with a column for the site; and CatBoost with that column. FOLDER is as in site_tasks.py.
+everything with a column for the site; and, for the model, CatBoost with that column.
+FOLDER is as in site_tasks.py.
 """
 
 import argparse
@@ -100,7 +101,10 @@ RIVALS: dict[str, Callable[[Task], Outcome]] = {
     ALONE: lambda task: weighted(task, 0),
     "pooled": lambda task: weighted(task, 1),
     WITH_SITE: lambda task: trained(lightgbm(task), task, *with_sites(task)),
-    "CatBoost, site column": catboost,
+}
+METHODS = {
+    "model": RIVALS | {"CatBoost, site column": catboost, OURS: model},
+    "advice": RIVALS | {OURS: advice},
 }
 
 
@@ -172,13 +176,13 @@ def summarise(rows: pd.DataFrame) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("mode", choices=["model", "advice"])
+    parser.add_argument("mode", choices=list(METHODS))
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--tables", nargs="+", help="only these")
     parser.add_argument("--to", type=Path, help="a CSV file for every task's figures")
     options = parser.parse_args()
-    methods = RIVALS | {OURS: {"model": model, "advice": advice}[options.mode]}
+    methods = METHODS[options.mode]
     print("Scores of:", "; ".join(methods))
     rows = pd.concat(
         [
