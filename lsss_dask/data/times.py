@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from lsss_dask.arrays import Floats
+from lsss_dask.data.dates import DAY_AND_MONTH, ZONES, parse
 from lsss_dask.errors import InputError
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_DAY_AND_MONTH = r"^\s*(\d\d?)([-/.])(\d\d?)[-/.]\d\d"
-_ZONE = r"\d:\d\d[:.\d]* ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
+_ZONE = rf"(?i)\d:\d\d[:.\d]*(?: ?[ap]m)? ?({'|'.join(ZONES)}|[-+]\d\d(?::?\d\d)?)$"
+_UTC = "(?i)[-+][0:]+|" + "|".join(name for name, hours in ZONES.items() if not hours)
 _ORDERS = frozenset({"day first", "month first"})
 #: Dates written as one number, such as 20230105, by the factor that the time of day adds.
 _DIGITS = {"%Y%m%d": 1, "%Y%m%d%H%M": 10**4, "%Y%m%d%H%M%S": 10**6}
@@ -33,13 +34,12 @@ def time_forms(column: Any) -> set[str]:
     forms = _forms_of_numbers(numbers[~np.isnan(numbers)])
     if not len(text):
         return forms
-    parts, zones = text.str.extract(_DAY_AND_MONTH).dropna(), text.str.extract(_ZONE)[0]
+    parts, zones = text.str.extract(DAY_AND_MONTH).dropna(), text.str.extract(_ZONE)[0]
     shown = {
-        "day first": parts[0].astype(int).gt(12),
-        "month first": parts[2].astype(int).gt(12),
-        "no slash": parts[1].ne("/"),
+        "day first": parts["first"].astype(int).gt(12),
+        "month first": parts["second"].astype(int).gt(12),
         "no zone": zones.isna(),
-        "zone": zones.dropna().astype(str).str.contains("[1-9]"),
+        "zone": ~zones.dropna().astype(str).str.fullmatch(_UTC),
     }
     return {"dates", *forms, *(form for form, values in shown.items() if values.any())}
 
@@ -127,20 +127,17 @@ def _dates_in_digits(numbers: Floats, form: str) -> Floats:
 
 
 def _written_dates(text: Any, name: str, forms: Set[str]) -> Floats:
-    """With no day over 12 to show their order, only dates with slashes begin with the month."""
     import pandas as pd
 
     found = _since_1970(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True))
     if (rest := np.isnan(found)).any():
-        text = text[rest]
-        day_first = "day first" in forms or ("no slash" in forms and "month first" not in forms)
-        clock = text.str.match(r"\d\d?:\d\d")  # alone, it would be given today's date
-        how = {"format": "mixed", "dayfirst": day_first, "errors": "coerce", "utc": True}
-        found[rest] = _since_1970(pd.to_datetime(text.mask(clock, "1970-01-01 " + text), **how))
-        if len(bad := text[np.isnan(found[rest])]):
-            raise InputError(
-                f"the time column of {name} has {bad.iloc[0][:40]!r}, which is no date or number"
-            )
+        day_first = "day first" in forms if forms & _ORDERS else None
+        minutes, offsets = np.transpose([parse(each, day_first) for each in text[rest]])
+        found[rest] = np.round(60 * (minutes - np.nan_to_num(offsets)), 6)
+    if len(bad := text[np.isnan(found)]):
+        raise InputError(
+            f"the time column of {name} has {bad.iloc[0][:40]!r}, which is no date or number"
+        )
     return found
 
 

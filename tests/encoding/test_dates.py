@@ -3,10 +3,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from lsss_dask.data.dates import parse
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.encoding.cells import Cells
 from lsss_dask.encoding.dates.clock import Clock
-from lsss_dask.encoding.dates.parsing import parse
 from lsss_dask.encoding.memory import encode
 from lsss_dask.encoding.supervision import Supervision
 from lsss_dask.readers.inputs import fit_inputs

@@ -195,6 +195,9 @@ SPELLINGS = {
     "day first": DAYS.dt.strftime("%d/%m/%Y"),
     "month first": DAYS.dt.strftime("%m/%d/%Y"),
     "words": DAYS.dt.strftime("%b %d, %Y"),
+    "German": pd.Series(["5. Januar 2023", "31. Dez. 2022", "1. Februar 2023"]),
+    "weekday first": DAYS.dt.strftime("%a %d/%m/%y 12:00:00 AM"),
+    "weeks": DAYS.dt.strftime("%G-W%V-%u"),
     "dates": DAYS.dt.date,
     "UTC": DAYS.dt.tz_localize("UTC"),
     "seconds": DAYS.dt.as_unit("s").astype("int64"),
@@ -236,6 +239,22 @@ def test_dates_that_do_not_show_their_order_follow_the_other_inputs():
 def test_times_that_cannot_be_compared_are_refused(column, message):
     with pytest.raises(InputError, match=f"time column 'day' .*{message}"):
         times(DAYS, column)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%d.%m.%Y %H:%M:%S,%f", "%B %d %Y, %I:%M:%S.%f %p", "%Y%m%d_%H%M%S.%f"]
+)
+def test_times_keep_their_seconds(spelling):
+    instants = DAYS + pd.to_timedelta([47_103.25, 59.5, 86_399], "s")
+    expected = [each.timestamp() for each in instants]
+    np.testing.assert_allclose(times(instants.dt.strftime(spelling))[0], expected, 0, 1e-5)
+
+
+def test_a_named_zone_moves_a_time():
+    eastern = pd.Series(["Jan 4 2023 7:00 PM EST", "Dec 30 2022 19:00 EST", "Feb 1 2023 1:00 CET"])
+    assert times(eastern) == [[day.timestamp() for day in DAYS]]
+    with pytest.raises(InputError, match="with a zone in input 1"):
+        times(DAYS, eastern)
 
 
 def test_times_given_as_arrays_are_compared_too():

@@ -9,7 +9,8 @@ import numpy as np
 from msgspec import Struct
 
 from lsss_dask.arrays import Bools, Floats, Ints
-from lsss_dask.encoding.dates.parsing import (
+from lsss_dask.data.dates import (
+    DAY_AND_MONTH,
     MINUTES_A_DAY,
     are_spreadsheet_days,
     from_numbers,
@@ -19,7 +20,6 @@ from lsss_dask.encoding.dates.parsing import (
 if TYPE_CHECKING:
     from lsss_dask.encoding.cells import Cells
 
-_DAY_AND_MONTH = r"^(?:\D{2,12} )?(?P<first>\d\d?)(?P<mark>[-/. ]+)(?P<second>\d\d?)[-/. ]+\d\d"
 _MINUTES = r"(?P<hour>[ T]\d\d?):(?P<minute>[0-5]\d)(?::\d\d(?:[.,]\d+)?)?"
 _PROBED_CELLS = 1024
 _TICKS_A_MINUTE = {"s": 60, "ms": 60 * 10**3, "us": 60 * 10**6, "ns": 60 * 10**9}
@@ -108,7 +108,7 @@ def _days_and_months(column: Any, cells: "Cells") -> tuple[Ints, Ints, Bools]:
     from lsss_dask.encoding.strings import strings
 
     text = strings(column, cells).unique() if is_text(column.type) else pa.array([], pa.string())
-    found = pc.extract_regex(text, _DAY_AND_MONTH).drop_null()
+    found = pc.extract_regex(text, DAY_AND_MONTH).drop_null()
     first, second = (found.field(name).cast("i4").to_numpy() for name in ("first", "second"))
     return first, second, np.asarray(pc.equal(found.field("mark"), "/"))
 
@@ -138,7 +138,7 @@ def _written(
         [parse(each, day_first, spreadsheet) for each in hours.dictionary.to_pylist()]
     )
     minutes, offsets = parsed.reshape(-1, 2)[hours.indices.to_numpy()].T
-    return minutes + past.to_numpy(), offsets
+    return np.floor(minutes) + past.to_numpy(), offsets
 
 
 def _typed(column: Any) -> tuple[Floats, Floats]:

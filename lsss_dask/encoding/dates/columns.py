@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from lsss_dask.arrays import Floats
+from lsss_dask.data.dates import MINUTES_A_DAY
 from lsss_dask.encoding.batch import Batch
 from lsss_dask.encoding.columns import Column
 from lsss_dask.encoding.dates.clock import Clock
-from lsss_dask.encoding.dates.parsing import MINUTES_A_DAY
 from lsss_dask.errors import InputError
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")

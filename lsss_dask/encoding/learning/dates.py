@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from lsss_dask.arrays import Floats
+from lsss_dask.data.dates import MINUTES_A_DAY
 from lsss_dask.encoding.dates.clock import Clock
 from lsss_dask.encoding.dates.columns import PARTS, Date, Interval
-from lsss_dask.encoding.dates.parsing import MINUTES_A_DAY
 from lsss_dask.encoding.kinds import Sample
 from lsss_dask.encoding.learning.pool import Pool, share_matching
 

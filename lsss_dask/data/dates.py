@@ -1,4 +1,4 @@
-"""One date or time, as people write it or pack it into a number. Seconds are not read."""
+"""One date or time, as people write it or pack it into a number."""
 
 import math
 import re
@@ -11,6 +11,8 @@ import numpy as np
 from lsss_dask.arrays import Floats
 
 MINUTES_A_DAY = 1440
+#: The beginning of a date such as 03/04/24, perhaps after its weekday.
+DAY_AND_MONTH = r"^(?:\D{2,12} )?(?P<first>\d\d?)(?P<mark>[-/. ]+)(?P<second>\d\d?)[-/. ]+\d\d"
 _EPOCH = date(1970, 1, 1).toordinal()
 _SPREADSHEET_EPOCH, _SPREADSHEET_2100 = 25_569, 73_051  # the serial numbers of 1970 and 2100
 _LONGEST, _MOST_WORDS = 80, 5
@@ -22,7 +24,7 @@ _MONTHS = re.compile(
     r"|(may|mai|mag|mei|maj|ма[ия])|(jun|juin|giu|июн)|(jul|juil|lug|июл)|(aug|aou|ago|авг)"
     r"|(sep|set|сен)|(oct|okt|ott|out|окт)|(nov|ноя)|(dec|dez|dic|дек))[^\W\d]{0,7}\b"
 )
-_ZONES = {
+ZONES = {
     **dict.fromkeys(["z", "utc", "gmt", "wet"], 0),
     "bst": 1,
     "cet": 1,
@@ -43,12 +45,13 @@ _ZONES = {
 }
 _CLOCK = re.compile(
     r"(?<![\d+])(?P<hour>\d\d?)"
-    r"(?:[:h時时](?P<minute>\d\d)(?:[:分]\d\d(?:[.,]\d+)?)?|(?= ?[ap]\.? ?m\b))"
+    r"(?:[:h時时](?P<minute>\d\d)(?:[:分](?P<second>\d\d(?:[.,]\d+)?))?"
+    r"|(?= ?[ap]\.? ?m\b))"
     r"(?: ?(?P<half>[ap])\.? ?m\b\.?)?"
-    rf" ?(?P<zone>{'|'.join(_ZONES)})?(?![a-z])"
+    rf" ?(?P<zone>{'|'.join(ZONES)})?(?![a-z])"
     r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?\b)?(?: ?[\[(].*)?"
 )
-_COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(?:\d\d(?:\.\d+)?)?")
+_COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(\d\d(?:\.\d+)?)?")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e\+?\d+)?")
 _WEEK = re.compile(r"(\d{4})-?w(\d\d)(?:-?(\d))?")
 _QUARTER = re.compile(r"(?=.*(\d{4}))(?:\d{4}\W?)?q([1-4])(?:\W?\d{4})?")
@@ -70,7 +73,7 @@ def parse(text: str, day_first: bool | None, spreadsheet: bool = False) -> tuple
     if _NUMBER.fullmatch(text):
         minutes, offsets = from_numbers(np.array([float(text)]), spreadsheet)
         return float(minutes[0]), float(offsets[0])
-    text = _COMPACT.sub(r"\1-\2-\3 \4:\5", text)
+    text = _COMPACT.sub(lambda found: "{}-{}-{} {}:{}:{}".format(*found.groups("00")), text)
     day_first = "/" not in text if day_first is None else day_first
     try:
         if not (clock := _CLOCK.search(text)):
@@ -120,17 +123,18 @@ def from_numbers(numbers: Floats, spreadsheet: bool) -> tuple[Floats, Floats]:
     return minutes, offsets
 
 
-def _clock_minutes(clock: re.Match[str]) -> int:
+def _clock_minutes(clock: re.Match[str]) -> float:
     hour, minute = int(clock["hour"]), int(clock["minute"] or 0)
     if hour > 24 or minute > 59:
         raise ValueError(clock[0])
-    return 60 * (hour % 12 + 12 * (clock["half"] == "p") if clock["half"] else hour) + minute
+    hour = hour % 12 + 12 * (clock["half"] == "p") if clock["half"] else hour
+    return 60 * hour + minute + float((clock["second"] or "0").replace(",", ".")) / 60
 
 
 def _offset(clock: re.Match[str]) -> float:
     if clock["sign"]:
         return int(f"{clock['sign']}1") * (60 * int(clock["hours"]) + int(clock["minutes"] or 0))
-    return 60 * _ZONES.get(clock["zone"], math.nan)
+    return 60 * ZONES.get(clock["zone"], math.nan)
 
 
 def _calendar_minutes(text: str, day_first: bool) -> int:
@@ -169,6 +173,5 @@ def _year(digits: str) -> int:
     if len(digits) not in (2, 4):
         raise ValueError(digits)
     year = int(digits)
-    return (
-        year if len(digits) == 4 else year + (2000 if year < 40 else 1900)
-    )  # births are commonest
+    century = 2000 if year < 40 else 1900  # births are commonest
+    return year if len(digits) == 4 else century + year
