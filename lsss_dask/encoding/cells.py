@@ -26,6 +26,11 @@ _DURATIONS = (  # as pandas and Python print them, and in ISO 8601
 )
 EITHER_MARK = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 
+CURRENCIES = "$€£¥₹"
+_CURRENCY = f"[ \u00a0]*[{CURRENCIES}][ \u00a0]*"
+_DIGITS = r"[-(]?[\d.,' \x{a0}\x{202f}]*\d\)?"
+_MONEY = rf"^[-+(]?({_CURRENCY}{_DIGITS}|{_DIGITS}{_CURRENCY}\)?)$"
+
 
 class NotANumberError(ValueError):
     def __init__(self, row: int, value: str, advice: str) -> None:
@@ -36,6 +41,11 @@ class NotANumberError(ValueError):
 def grouped_digits(mark: str) -> str:
     """The pattern of a whole number in which `mark` sets the thousands apart."""
     return rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+"
+
+
+def without_signs(cell: str) -> str:
+    """The cell without the blanks, currency or percent sign around its number."""
+    return cell.strip().strip(f"{CURRENCIES}%").strip()
 
 
 def _with_groups(decimal: str) -> str:
@@ -63,7 +73,7 @@ class Cells:
 
     decimal: str = "."
     missing: Sequence[str] = ()
-    #: Digit groups are read only beside a mark that the user gave. In doubt, 1.675 is refused.
+    #: 1,675 is read only beside a mark that the user gave, or as money. In doubt, 1.675 is refused.
     mark: Literal["given", "found", "assumed", "in doubt"] = "assumed"
 
     def numbers(self, column: Any) -> Any:
@@ -109,7 +119,7 @@ class Cells:
     def _not_a_number(self, column: Any, row: int) -> NotANumberError:
         value = column[row].as_py()
         possible = self.decimal if self.mark == "found" else ".,"
-        marks = [m for m in possible if re.fullmatch(_with_groups(m), value.strip())]
+        marks = [m for m in possible if re.fullmatch(_with_groups(m), without_signs(value))]
         if self.mark != "given" and marks:
             advice = "name the decimal mark with " + " or ".join(f'--decimal "{m}"' for m in marks)
         else:
@@ -128,17 +138,30 @@ class Cells:
         return pc.replace_substring(pc.replace_substring(column, ".", "_"), ",", ".")
 
     def _tidied(self, column: Any) -> Any:
-        column = pc.utf8_trim_whitespace(column)
+        column = pc.replace_substring(pc.utf8_trim_whitespace(column), "\u2212", "-")
         for pattern in _DURATIONS:
             column = _with_seconds(column, pattern, self.decimal)
-        if self.mark == "given":
-            grouped = pc.match_substring_regex(column, f"^{_with_groups(self.decimal)}$")
-            bare = pc.replace_substring_regex(column, f"[{_GROUPING[self.decimal]}]", "")
-            column = pc.if_else(grouped, bare, column)
-        column = pc.utf8_lower(self._respelt(pc.replace_substring(column, "\u2212", "-")))
+        column = pc.replace_substring_regex(column, r"(\d)[ \x{a0}]?%$", r"\1e-2")
+        column = pc.utf8_lower(self._respelt(self._bare_amounts(column)))
         for word, digit in TRUTH.items():
             column = pc.if_else(pc.equal(column, word), digit, column)
         return column
+
+    def _bare_amounts(self, column: Any) -> Any:
+        """Without currency signs and digit groups, in each cell that can mean only one number."""
+        is_money = pc.match_substring_regex(column, _MONEY)
+        bare = pc.replace_substring_regex(column, _CURRENCY, "")
+        bare = pc.replace_substring_regex(bare, r"^\((.*)\)$", r"-\1")  # as accountants write it
+        if self.mark in ("assumed", "in doubt"):
+            may_be_thousands = pc.match_substring_regex(bare, f"^{grouped_digits('.')}$")
+            is_money = pc.and_not(is_money, may_be_thousands)
+        column = pc.if_else(is_money, bare, column)
+        grouped = pc.match_substring_regex(column, f"^{_with_groups(self.decimal)}$")
+        if self.mark != "given":
+            shows_mark = pc.match_substring(column, self.decimal)
+            grouped = pc.and_(grouped, pc.or_(is_money, shows_mark))
+        ungrouped = pc.replace_substring_regex(column, f"[{_GROUPING[self.decimal]}]", "")
+        return pc.if_else(grouped, ungrouped, column)
 
     def words(self, column: Any, literal: bool = False) -> tuple[list[str | None], Ints]:
         """The column's distinct values, with None for missing ones, and each cell's place there."""

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Bools, Floats, Ints, Label
-from lsss_dask.encoding.cells import Cells, NotANumberError, is_number, is_text
+from lsss_dask.encoding.cells import CURRENCIES, Cells, NotANumberError, is_number, is_text
 from lsss_dask.encoding.words import TRUTH
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Coded, Column, as_array, as_written, canonical, whole_if_so
@@ -20,6 +20,7 @@ BLANK_GROUP = "(blank)"
 _DASHES = ("-", "--", ".")
 _FEW = 100  # distinct values, which are worth looking at one by one
 _EXACT = 1 << 53
+_MARKS_OF_AMOUNTS = frozenset(f"{CURRENCIES}%,")
 
 
 def present(column: Column) -> Bools | None:
@@ -118,10 +119,18 @@ class LabelCells:
         try:
             number = float(TRUTH.get(word.lower(), word.replace(self.cells.decimal, ".")))
         except ValueError:
-            return word
+            return word if _MARKS_OF_AMOUNTS.isdisjoint(word) else self._amount(word)
         if word.lstrip("+-").isdecimal() or not math.isfinite(number) or "_" in word:
             return canonical(word)
         return int(number) if number.is_integer() else number
+
+    def _amount(self, word: str) -> Label | float:
+        """The number in a cell such as $1,200.50 or 12%; any other is a class as it stands."""
+        try:
+            number: float | None = self.cells.numbers(pa.array([word]))[0].as_py()
+        except NotANumberError:
+            return word
+        return word if number is None else int(number) if number.is_integer() else number
 
     def _without_dashes(self, values: list[Any]) -> list[Any]:
         """Among whole numbers a dash is no value, but beside "+" it is a class."""

@@ -12,7 +12,7 @@ from itertools import chain, compress
 from typing import NamedTuple
 
 from lsss_dask.data.options import ReadOptions
-from lsss_dask.encoding.cells import MISSING_NUMBER, Cells, grouped_digits
+from lsss_dask.encoding.cells import MISSING_NUMBER, Cells, grouped_digits, without_signs
 from lsss_dask.errors import InputError
 from lsss_dask.names import key
 from lsss_dask.readers.formats import not_text, open_text
@@ -142,7 +142,7 @@ def _evenness(lines: Sequence[str], separator: str) -> float:
 
 def _find_decimal(rows: Sequence[Sequence[str]], separator: str, options: ReadOptions) -> Cells:
     """1,675 and 1.675 show nothing, since either mark may group thousands."""
-    texts = set(map(str.strip, chain.from_iterable(rows)))
+    texts = set(map(without_signs, chain.from_iterable(rows)))
     marked = [[text for text in texts if mark in text] for mark in ".,"]
     count = sum if all(marked) else any  # how many show a mark matters only beside the other
     points, commas = (
