@@ -44,3 +44,9 @@ def earlier_alike(values: Ints) -> Ints:
     ordered, counts = values[order], np.empty(len(values), np.intp)
     counts[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
     return counts
+
+
+def occurrences(values: Ints | Floats, among: Ints | Floats) -> Ints:
+    """For each of `values`, how often it occurs `among` the others."""
+    ordered = np.sort(among)
+    return np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values)

@@ -20,7 +20,7 @@ from lsss_dask.engine.plan import checkpointed
 from lsss_dask.errors import InputError
 from lsss_dask.learning.drawing import Totals, add_drawing, scaled_up
 from lsss_dask.learning.inputs import TransferInputs
-from lsss_dask.learning.overlap import find_overlap
+from lsss_dask.learning.overlap.finding import find_overlap
 from lsss_dask.learning.screening import Screen, wild_in_any, wild_warning
 from lsss_dask.models.transfer import Adapted, Effort, SourceModel, adapt, fit_source
 from lsss_dask.report.words import counted
@@ -149,7 +149,7 @@ def screened(
             warnings.append(wild_warning(_counted(sample, wild), sample.rows.y[wild]))
             sample = sample.only(~wild)
     if len(target) and (overlap := find_overlap(target, sample.rows, schema)):
-        copies, screen = overlap(sample.rows), replace(screen, overlap=overlap)
+        copies, screen = overlap.in_sample(sample.rows), replace(screen, overlap=overlap)
         warnings.append(
             f"Left out {_counted(sample, copies)} that the target has too: a model that has seen "
             "them would seem better than it is."

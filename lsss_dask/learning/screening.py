@@ -7,7 +7,7 @@ import numpy as np
 
 from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.data.rows import Rows
-from lsss_dask.learning.overlap import Overlap
+from lsss_dask.learning.overlap.twins import Overlap
 from lsss_dask.tasks.likelihood import Likelihood
 from lsss_dask.tasks.wild_labels import wild_labels
 

@@ -6,7 +6,7 @@ from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
 from lsss_dask.learning.inputs import open_transfer_inputs
-from lsss_dask.learning.overlap import find_overlap
+from lsss_dask.learning.overlap.finding import find_overlap
 from lsss_dask.learning.sample import SourceSample, screened
 from lsss_dask.tasks.likelihood import Numbers
 
@@ -67,6 +67,39 @@ def test_copies_are_found_where_some_rows_also_coincide_by_chance():
     found = marked(X[:N_TARGET], X)
     assert len(set(found) & set(range(N_TARGET))) >= 95
     assert len(found) < 115
+
+
+@pytest.mark.parametrize("fill", [0, -999, 0.4567])
+def test_copies_are_found_though_one_side_filled_its_blanks(fill):
+    X = FINE["gaps"](np.random.default_rng(1))
+    filled = np.nan_to_num(X, nan=fill)
+    assert marked(filled[:N_TARGET], X) == marked(X[:N_TARGET], filled) == list(range(N_TARGET))
+    assert not marked(filled[:N_TARGET], X[N_TARGET:])
+
+
+def test_copies_are_found_though_a_column_was_edited_in_some():
+    rng = np.random.default_rng(1)
+    X = FINE["measurements"](rng)
+    edited = X.copy()
+    edited[:60, 2] = rng.normal(size=60)
+    assert marked(X[:N_TARGET], edited) == list(range(N_TARGET))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_coarse_source_that_contains_the_target_is_left_with_no_hint_of_its_labels(seed):
+    rng = np.random.default_rng(seed)
+    rows = Rows(rng.integers([80, 2, 4], size=(2000, 3)) * 1.0, rng.integers(2, size=2000))
+    target, source = rows[:300], rows[rng.permutation(2000)]
+
+    def excess_of_agreeing_twins(rows):
+        are_twins = (target.X[:, None] == rows.X).all(axis=2)
+        return np.where(target.y[:, None] == rows.y, 1, -1)[are_twins].sum()
+
+    left = source[~find_overlap(target, source, Schema(3)).in_sample(source)]
+    assert excess_of_agreeing_twins(source) > 250
+    assert abs(excess_of_agreeing_twins(left)) < 80  # chance gives about 30
+    assert len(left) > 1600
+    assert not find_overlap(target, rows[300:], Schema(3))
 
 
 def test_a_sample_loses_its_wild_labels_and_copies_and_its_screen_marks_the_same_rows():

@@ -13,7 +13,7 @@ from lsss_dask.arrays import Bools, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.fitting.seen_rows import SeenRows
-from lsss_dask.learning.overlap import find_overlap
+from lsss_dask.learning.overlap.finding import find_overlap
 from lsss_dask.learning.sample import LearntSources, SourceSample
 from lsss_dask.seeding import row_keys
 from lsss_dask.tasks.task import Task
@@ -73,7 +73,7 @@ def learn_without(
     others = _of_other_subjects(sample.rows, own)
     rest = sample.only(~own if others is None else others)
     if own.any() and (copies := find_overlap(sample.only(own).rows, rest.rows, schema)):
-        rest = rest.only(~copies(rest.rows))
+        rest = rest.only(~copies.in_sample(rest.rows))
     learnt = for_testing = learn(rest, f"without.{number}")
     if "trained" in rest.rows.extra:
         for_testing = learn(rest.only(rest.rows.extra["trained"]), f"tested.{number}")
