@@ -10,11 +10,11 @@ import scipy.sparse as sp
 from lsss_dask.arrays import Bools, Floats, Ints, occurrences
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+from lsss_dask.settings import WIDE_COLUMNS
 from lsss_dask.standardising import Standardiser
 
 FLOAT32_NOISE = 2.0**-22
 
-_WIDEST_COMPARED = 1_000  # sparse rows that are wider are compared by two sums
 _MOST_AXES = 8
 _REACH_IN_SD, _LEAST_REACH = 0.3, 0.0501  # how far rounding may have moved a value
 _SD_OF_COUNTS = 30  # whole numbers that vary more may have been rounded too
@@ -89,7 +89,7 @@ def _fill(ours: Floats, theirs: Floats) -> float:
 
 def _values(rows: Rows, schema: Schema, with_label: bool) -> Floats:
     X = rows.X
-    if sp.issparse(X) and X.shape[1] > _WIDEST_COMPARED:
+    if sp.issparse(X) and X.shape[1] > WIDE_COLUMNS:  # compared by two sums
         weights = np.random.default_rng(0).integers(1, 1 << 24, X.shape[1]).astype(float)
         X = np.column_stack([(X != 0) @ weights % 29, abs(X) @ weights / (1 << 24)])
     else:
