@@ -10,14 +10,15 @@ import numpy as np
 
 from lsss_dask.arrays import Floats
 from lsss_dask.data.dates import DAY_AND_MONTH, ZONES, parse
+from lsss_dask.data.spelling import PLAIN_NUMBER
 from lsss_dask.errors import InputError
 
-_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _ZONE = rf"(?i)\d:\d\d[:.\d]*(?: ?[ap]m)? ?({'|'.join(ZONES)}|[-+]\d\d(?::?\d\d)?)$"
 _UTC = "(?i)[-+][0:]+|" + "|".join(name for name, hours in ZONES.items() if not hours)
 _ORDERS = frozenset({"day first", "month first"})
 #: Dates written as one number, such as 20230105, by the factor that the time of day adds.
 _DIGITS = {"%Y%m%d": 1, "%Y%m%d%H%M": 10**4, "%Y%m%d%H%M%S": 10**6}
+_YEAR_LAST = "year last"  # as in 31012023, whose order as a number is not that in time
 _TICKS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 _UNIX_YEARS = (4.7e8, 4.1e9)  # 1985 to 2100, in which no two units overlap
 
@@ -50,6 +51,11 @@ def agreed_forms(forms: Mapping[str, Set[str]], column: str) -> dict[str, frozen
     Raises an `InputError` if the inputs' times cannot be compared.
     """
     units = {name: _unit(own) for name, own in forms.items()}
+    if unordered := [name for name in forms if units[name] == _YEAR_LAST]:
+        raise InputError(
+            f"the time column {column!r} of {unordered[0]} seems to have dates such as 31012023, "
+            "which may begin with the day or the month; write them as 2023-01-31"
+        )
     dated = [n for n in forms if "dates" in forms[n] or units[n] not in (None, "counts", "seconds")]
     naive = [name for name, own in forms.items() if "no zone" in own or units[name] in _DIGITS]
     zoned = [name for name, own in forms.items() if "zone" in own]
@@ -95,7 +101,7 @@ def _split(column: Any) -> tuple[Floats, Any, Any]:
     if distinct.dtype.kind in "biuf":
         return distinct.to_numpy(np.float64), (), places
     text = pd.Series(distinct.map(str), dtype=str).str.strip()
-    numeric = text.str.fullmatch(_NUMBER).to_numpy(bool)
+    numeric = text.str.fullmatch(PLAIN_NUMBER).to_numpy(bool)
     numbers = np.full(len(text), np.nan)
     numbers[numeric] = text[numeric].astype(float)
     return numbers, text[~numeric & (text != "")], places
@@ -103,7 +109,7 @@ def _split(column: Any) -> tuple[Floats, Any, Any]:
 
 def _unit(forms: Set[str]) -> str | None:
     """What the column's numbers are, if it has any. They only count unless they all agree."""
-    found = forms & {*_DIGITS, *_TICKS, "counts"}
+    found = forms & {*_DIGITS, *_TICKS, _YEAR_LAST, "counts"}
     return "counts" if len(found) > 1 else next(iter(found), None)
 
 
@@ -111,6 +117,10 @@ def _forms_of_numbers(numbers: Floats) -> set[str]:
     fits = {form: ~np.isnan(_dates_in_digits(numbers, form)) for form in _DIGITS}
     for form, ticks in _TICKS.items():
         fits[form] = (numbers >= _UNIX_YEARS[0] * ticks) & (numbers <= _UNIX_YEARS[1] * ticks)
+    with np.errstate(invalid="ignore"):
+        month, day = np.sort([numbers // 10**6, numbers // 10**4 % 100], axis=0)
+        in_years = abs(numbers % 10**4 - 2000) < 100
+    fits[_YEAR_LAST] = (month >= 1) & (month <= 12) & (day <= 31) & in_years
     fits["counts"] = ~np.any(list(fits.values()), axis=0)
     return {form for form, fitting in fits.items() if fitting.any()}
 

@@ -26,10 +26,11 @@ _DURATIONS = (  # as pandas and Python print them, and in ISO 8601
 )
 EITHER_MARK = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 
-CURRENCIES = "$€£¥₹"
-_CURRENCY = f"[ \u00a0]*[{CURRENCIES}][ \u00a0]*"
-_DIGITS = r"[-(]?[\d.,' \x{a0}\x{202f}]*\d\)?"
+_SIGN = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|kr\.?|zł|Kč|USD|EUR|GBP|CHF|JPY|CNY|SEK|NOK|DKK|PLN|BRL)"
+_CURRENCY = f"[ \u00a0]*{_SIGN}[ \u00a0]*"
+_DIGITS = r"(?:[-(]?[\d.,' \x{a0}\x{202f}]*\d\)?|-)"  # accountants write 0 as a dash
 _MONEY = rf"^[-+(]?({_CURRENCY}{_DIGITS}|{_DIGITS}{_CURRENCY}\)?)$"
+_AROUND_A_NUMBER = re.compile(f"^{_CURRENCY}|(?:{_CURRENCY}| ?%)$")
 
 
 class NotANumberError(ValueError):
@@ -45,7 +46,8 @@ def grouped_digits(mark: str) -> str:
 
 def without_signs(cell: str) -> str:
     """The cell without the blanks, currency or percent sign around its number."""
-    return cell.strip().strip(f"{CURRENCIES}%").strip()
+    cell = cell.strip()
+    return cell if (cell[:1] + cell[-1:]).lstrip("-").isdigit() else _AROUND_A_NUMBER.sub("", cell)
 
 
 def _with_groups(decimal: str) -> str:
@@ -151,7 +153,8 @@ class Cells:
         """Without currency signs and digit groups, in each cell that can mean only one number."""
         is_money = pc.match_substring_regex(column, _MONEY)
         bare = pc.replace_substring_regex(column, _CURRENCY, "")
-        bare = pc.replace_substring_regex(bare, r"^\((.*)\)$", r"-\1")  # as accountants write it
+        bare = pc.replace_substring_regex(bare, r"^\((.*)\)$", r"-\1")  # a loss in brackets
+        bare = pc.if_else(pc.equal(bare, "-"), "0", bare)
         if self.mark in ("assumed", "in doubt"):
             may_be_thousands = pc.match_substring_regex(bare, f"^{grouped_digits('.')}$")
             is_money = pc.and_not(is_money, may_be_thousands)

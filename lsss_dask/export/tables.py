@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
+from lsss_dask.data.spelling import PLAIN_NUMBER
 from lsss_dask.encoding.cells import is_number, is_text
 from lsss_dask.encoding.lossless import ReadAs
 from lsss_dask.engine.graph import spans
@@ -144,11 +145,11 @@ class TableBlock:
         return pc.if_else(pc.is_in(column, pa.array(missing, column.type)), None, column)
 
     def _spelt_numbers(self, column: Any) -> Any:
+        """Plain numbers stay as they were spelt. Others, such as $1,200 or 12%, are spelt anew."""
         reading = self.columns.cells
         numbers = reading.numbers(column)
-        if reading.decimal != "." or reading.mark == "given":
+        if reading.decimal != ".":
             return numbers.cast(pa.string())
-        text = pc.utf8_trim_whitespace(column)
-        if not pc.all(pc.string_is_ascii(text)).as_py():
-            return numbers.cast(pa.string())
-        return pc.if_else(numbers.is_null(), None, text) if numbers.null_count else text
+        text = pc.if_else(numbers.is_null(), None, pc.utf8_trim_whitespace(column))
+        is_plain = pc.match_substring_regex(text, f"^{PLAIN_NUMBER}$")
+        return pc.if_else(is_plain, text, numbers.cast(text.type)) if is_plain.false_count else text

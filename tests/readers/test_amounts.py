@@ -26,6 +26,8 @@ def loaded(folder, cells, separator=",", **options):
         (["1.200,50 €", "8,25 €", "1.300 €", "-2 €"], ";", [1200.5, 8.25, 1300, -2]),
         (["1\u202f200,50\u00a0€", "8,25\u00a0€"], ";", [1200.5, 8.25]),
         (["1,200.50", "8.25", "-12,345.00"], ",", [1200.5, 8.25, -12_345]),
+        (["R$ 1.812,90", "1.812,90 kr", "3,5 EUR"], ";", [1812.9, 1812.9, 3.5]),
+        (["CHF 1812.90", "7 USD", " $ -   ", " $ 1,000.50 "], ",", [1812.9, 7, 0, 1000.5]),
         (["12.5%", "100%", "-3 %"], ",", [0.125, 1, -0.03]),
         (["12,5 %", "7%"], ";", [0.125, 0.07]),
     ],
@@ -48,6 +50,21 @@ def test_signs_without_digits_stay_categories(tmp_path):
     rows = loaded(tmp_path, ["$", "$$", "$$$", "$"])
     assert rows.X[0, 0] == rows.X[3, 0]
     assert len(np.unique(rows.X)) == len(np.unique(rows.y)) == 3
+
+
+def test_a_text_export_has_them_as_plain_numbers(tmp_path):
+    rng = np.random.default_rng(0)
+    price, share = rng.lognormal(7, 1, 300).round(2), rng.integers(100, size=300)
+    plain = pd.DataFrame({"price": price, "share": share / 100, "new": share > 50, "y": 2 * price})
+    money = {name: plain[name].map("${:,.2f}".format) for name in ("price", "y")}
+    written = plain.assign(share=[f"{each}%" for each in share], **money)
+    paths = [tmp_path / name for name in ("ours.csv", "theirs.csv", "kept.csv")]
+    written[:100].to_csv(paths[0], index=False)
+    written[100:].to_csv(paths[1], index=False)
+    lsss_dask.select(*paths[:2], label="y", rule="half").export(paths[2], with_target=True)
+    exported = pd.read_csv(paths[2])
+    np.testing.assert_allclose(exported[list(plain)][:100].astype(float), plain[:100].astype(float))
+    assert (exported.weight > 0).all()
 
 
 def test_a_model_of_written_amounts_is_that_of_their_numbers():

@@ -250,6 +250,13 @@ def test_times_keep_their_seconds(spelling):
     np.testing.assert_allclose(times(instants.dt.strftime(spelling))[0], expected, 0, 1e-5)
 
 
+@pytest.mark.parametrize("spelling", ["%d%m%Y", "%m%d%Y"])
+def test_digits_that_end_in_the_year_are_not_taken_for_an_order(spelling):
+    with pytest.raises(InputError, match="write them as 2023-01-31"):
+        times(DAYS.dt.strftime(spelling).astype(int))
+    assert times([1_012_023, 5, 17]) == [[1_012_023, 5, 17]]
+
+
 def test_a_named_zone_moves_a_time():
     eastern = pd.Series(["Jan 4 2023 7:00 PM EST", "Dec 30 2022 19:00 EST", "Feb 1 2023 1:00 CET"])
     assert times(eastern) == [[day.timestamp() for day in DAYS]]

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lsss_dask.data.spelling import PLAIN_NUMBER
 from lsss_dask.encoding.cells import is_number, is_text
 from lsss_dask.export.writing.encoding import WrittenPart, copy, draft_mode, opened
 
@@ -23,7 +24,7 @@ SPELT_NUMBERS = {b"lsss_dask": b"numbers"}
 _SIGN = r"[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]"  # East Asian spreadsheets run the wide ones too
 _FORMULA = rf"^({_SIGN}|[\t\r\n])"
 #: A lone sign, a grade such as ++, or a number.
-_HARMLESS = rf"^({_SIGN}|[-+]+|[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)$"
+_HARMLESS = rf"^({_SIGN}|[-+]+|{PLAIN_NUMBER})$"
 _DIGITS_OF_UNIT = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _COMPRESSORS: dict[str | None, Callable[[Any], Any]] = {
     None: memoryview,

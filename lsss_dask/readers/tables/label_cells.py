@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lsss_dask.arrays import Bools, Floats, Ints, Label
-from lsss_dask.encoding.cells import CURRENCIES, Cells, NotANumberError, is_number, is_text
+from lsss_dask.encoding.cells import Cells, NotANumberError, is_number, is_text, without_signs
 from lsss_dask.encoding.words import TRUTH
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Coded, Column, as_array, as_written, canonical, whole_if_so
@@ -20,7 +20,6 @@ BLANK_GROUP = "(blank)"
 _DASHES = ("-", "--", ".")
 _FEW = 100  # distinct values, which are worth looking at one by one
 _EXACT = 1 << 53
-_MARKS_OF_AMOUNTS = frozenset(f"{CURRENCIES}%,")
 
 
 def present(column: Column) -> Bools | None:
@@ -119,7 +118,8 @@ class LabelCells:
         try:
             number = float(TRUTH.get(word.lower(), word.replace(self.cells.decimal, ".")))
         except ValueError:
-            return word if _MARKS_OF_AMOUNTS.isdisjoint(word) else self._amount(word)
+            may_be_amount = "," in word or without_signs(word.lstrip("-(")) != word.lstrip("-(")
+            return self._amount(word) if may_be_amount else word
         if word.lstrip("+-").isdecimal() or not math.isfinite(number) or "_" in word:
             return canonical(word)
         return int(number) if number.is_integer() else number
