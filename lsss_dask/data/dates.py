@@ -11,8 +11,11 @@ import numpy as np
 from lsss_dask.arrays import Floats
 
 MINUTES_A_DAY = 1440
-#: The beginning of a date such as 03/04/24, perhaps after its weekday.
-DAY_AND_MONTH = r"^(?:\D{2,12} )?(?P<first>\d\d?)(?P<mark>[-/. ]+)(?P<second>\d\d?)[-/. ]+\d\d"
+#: The beginning of a date such as 03/04/24, perhaps after its time or its weekday.
+DAY_AND_MONTH = (
+    r"^(?:\d\d?:[\d:]+,? )?(?:\D{2,12} )?"
+    r"(?P<first>\d\d?)(?P<mark>[-/. ]+)(?P<second>\d\d?)[-/. ]+\d\d"
+)
 _EPOCH = date(1970, 1, 1).toordinal()
 _SPREADSHEET_EPOCH, _SPREADSHEET_2100 = 25_569, 73_051  # the serial numbers of 1970 and 2100
 _LONGEST, _MOST_WORDS = 80, 5
@@ -51,7 +54,17 @@ _CLOCK = re.compile(
     rf" ?(?P<zone>{'|'.join(ZONES)})?(?![a-z])"
     r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?\b)?(?: ?[\[(].*)?"
 )
-_COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(\d\d(?:\.\d+)?)?")
+_RESPELLINGS = [
+    (re.compile(pattern), usual)
+    for pattern, usual in (
+        (r"(?<=\d{4}) \(\D+\)$", ""),  # JavaScript adds the zone's name
+        (r"^(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d)", r"\1-\2-\3 \4:\5"),
+        (r"(?<= \d\d:\d\d)(?=\d\d)", ":"),
+        (r"(?<=\d )(\d\d?)\.(\d\d)\.(?=[\d.]+ ?[ap]m$)", r"\1:\2:"),  # Oracle
+        (r"(?:上午|午前|오전) ?([\d:]+)", r" \1 am"),
+        (r"(?:下午|午後|오후) ?([\d:]+)", r" \1 pm"),
+    )
+]
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e\+?\d+)?")
 _WEEK = re.compile(r"(\d{4})-?w(\d\d)(?:-?(\d))?")
 _QUARTER = re.compile(r"(?=.*(\d{4}))(?:\d{4}\W?)?q([1-4])(?:\W?\d{4})?")
@@ -66,14 +79,16 @@ def parse(text: str, day_first: bool | None, spreadsheet: bool = False) -> tuple
     first day of 1970. `day_first` only settles dates that can be read both ways; if it is None,
     only those with slashes begin with the month.
     """
-    letters = unicodedata.normalize("NFKD", text[: _LONGEST + 1].strip().casefold())
+    text = text[: 2 * _LONGEST].strip().casefold()
+    for pattern, usual in _RESPELLINGS:
+        text = pattern.sub(usual, text)
+    letters = unicodedata.normalize("NFKD", text)
     text = "".join(each for each in letters if unicodedata.category(each) != "Mn")
     if len(text) > _LONGEST or len(re.findall(r"[^\W\d]{2,}", text)) > _MOST_WORDS:
         return _NO_TIME
     if _NUMBER.fullmatch(text):
         minutes, offsets = from_numbers(np.array([float(text)]), spreadsheet)
         return float(minutes[0]), float(offsets[0])
-    text = _COMPACT.sub(lambda found: "{}-{}-{} {}:{}:{}".format(*found.groups("00")), text)
     day_first = "/" not in text if day_first is None else day_first
     try:
         if not (clock := _CLOCK.search(text)):

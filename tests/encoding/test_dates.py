@@ -71,6 +71,10 @@ def test_day_numbers_count_from_one_day_in_the_whole_column(day_zero, start, yea
         ("mar, 9 de enero de 2024", "2024-01-09"),
         ("15 января 2020", "2020-01-15"),
         ("March 1st 2022, 3 pm", "2022-03-01 15:00"),
+        ("Tue Jun 20 2023 08:21:00 GMT+0100 (Central European Time)", "2023-06-20 08:21"),
+        ("20-JUN-23 08.21.00.000000 PM", "2023-06-20 20:21"),
+        ("2023/6/20 下午08:21", "2023-06-20 20:21"),
+        ("2023. 6. 20. 오전 12:21", "2023-06-20 00:21"),
         ("Sept 2019", "2019-09-01"),
         ("2024-07", "2024-07-01"),
         ("2024Q3", "2024-07-01"),
@@ -174,3 +178,7 @@ def test_the_days_between_two_dates():
     name = "sent (gap in days from 'when')"
     np.testing.assert_allclose(features(encoder, rows)[name], wait, atol=1e-3)
     assert features(encoder, rows.iloc[7].to_dict())[name][0] == pytest.approx(wait[7])
+
+
+def test_the_order_of_day_and_month_shows_after_a_time_too():
+    assert read(["08:21 03/04/2024"], like=["09:00 25/12/2023"]) == read(["2024-04-03 08:21"])

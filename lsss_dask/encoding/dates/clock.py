@@ -20,7 +20,7 @@ from lsss_dask.data.dates import (
 if TYPE_CHECKING:
     from lsss_dask.encoding.cells import Cells
 
-_MINUTES = r"(?P<hour>[ T]\d\d?):(?P<minute>[0-5]\d)(?::\d\d(?:[.,]\d+)?)?"
+_MINUTES = r"(?P<hour>(?:^|[^-+:\d])\d\d?):(?P<minute>[0-5]\d)(?::\d\d(?:[.,]\d+)?)?"
 _PROBED_CELLS = 1024
 _TICKS_A_MINUTE = {"s": 60, "ms": 60 * 10**3, "us": 60 * 10**6, "ns": 60 * 10**9}
 
