@@ -50,3 +50,10 @@ def occurrences(values: Ints | Floats, among: Ints | Floats) -> Ints:
     """For each of `values`, how often it occurs `among` the others."""
     ordered = np.sort(among)
     return np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values)
+
+
+def rows_by_value(values: Ints) -> dict[int, Ints]:
+    """The places of each distinct value, ascending."""
+    order = np.argsort(values, kind="stable")
+    distinct, firsts = np.unique(values[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False))

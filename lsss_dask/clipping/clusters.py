@@ -12,10 +12,9 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from lsss_dask.arrays import Bools, Floats, Ints, Matrix
+from lsss_dask.arrays import Bools, Floats, Ints, Matrix, rows_by_value
 from lsss_dask.clipping.consensus import Panels, outcomes
 from lsss_dask.clipping.sample import ScoredSample
-from lsss_dask.divergence.references import rows_by_value
 from lsss_dask.models.transfer import Effort
 
 _NEIGHBOURS, _MOST_TIED = 10, 200

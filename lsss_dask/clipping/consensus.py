@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Bools, Floats, Ints, Matrix
+from lsss_dask.arrays import Bools, Floats, Ints, Matrix, rows_by_value
 from lsss_dask.clipping.sample import ScoredSample, thinned
 from lsss_dask.data.rows import Rows
-from lsss_dask.divergence.references import rows_by_value
 from lsss_dask.divergence.space import WIDEST, Sphere
 from lsss_dask.divergence.spuriousness import FEWEST_ROWS
 from lsss_dask.models.transfer import Effort, fit_source

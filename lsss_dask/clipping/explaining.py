@@ -6,11 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from lsss_dask.arrays import Bools, Ints
+from lsss_dask.arrays import Bools, Ints, rows_by_value
 from lsss_dask.clipping.sample import ScoredSample
 from lsss_dask.clipping.summary import shown_names
 from lsss_dask.data.rows import Rows
-from lsss_dask.divergence.references import rows_by_value
 from lsss_dask.explain.differences import differences_of_each
 from lsss_dask.explain.findings import Difference, Leak, Rule
 from lsss_dask.explain.leaks import leaks

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from dask.tokenize import tokenize
 
-from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.arrays import Bools, Floats, Ints, rows_by_value
 from lsss_dask.clipping.consensus import Consensus, Panels
 from lsss_dask.clipping.evidence import Evidence
 from lsss_dask.clipping.regions import Region
@@ -17,7 +17,6 @@ from lsss_dask.data.sources import SourceInput, places_in
 from lsss_dask.divergence.greedy import Removal, within_limits
 from lsss_dask.divergence.kernels import nearest_distances
 from lsss_dask.divergence.ranking import STAYS, RemovalOrder
-from lsss_dask.divergence.references import rows_by_value
 from lsss_dask.errors import InputError
 
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.arrays import Bools, Floats, Ints, rows_by_value
 from lsss_dask.clipping.consensus import Consensus, Panels, outcomes
 from lsss_dask.clipping.dependence import Dependence
 from lsss_dask.clipping.regions import Region, SiteRows, fit_region
 from lsss_dask.clipping.sample import ScoredSample
 from lsss_dask.clipping.summary import REVERSED
-from lsss_dask.divergence.references import rows_by_value
 from lsss_dask.validation.loop import own_subjects
 
 _FEWEST_ROWS = 10

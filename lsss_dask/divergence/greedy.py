@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from lsss_dask.arrays import Bools, Floats, Ints
-from lsss_dask.divergence.references import References, rows_by_value
+from lsss_dask.arrays import Bools, Floats, Ints, rows_by_value
+from lsss_dask.divergence.references import References
 from lsss_dask.divergence.spuriousness import STANDS_OUT, StratumScorer
 
 

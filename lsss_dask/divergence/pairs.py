@@ -13,9 +13,9 @@ from typing import Self
 
 import numpy as np
 
-from lsss_dask.arrays import Floats, Ints
+from lsss_dask.arrays import Floats, Ints, rows_by_value
 from lsss_dask.divergence import renyi
-from lsss_dask.divergence.references import References, rows_by_value
+from lsss_dask.divergence.references import References
 from lsss_dask.divergence.spuriousness import FEWEST_ROWS
 
 _BLOCK_ROWS = 256  # of each class

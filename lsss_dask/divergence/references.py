@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lsss_dask.arrays import Floats, Ints, earlier_alike
+from lsss_dask.arrays import Floats, Ints, earlier_alike, rows_by_value
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,3 @@ class References:
         sampled = np.unique(self.strata[rows[self.weights[rows] > 1]]).tolist()
         end = min((self.members[stratum][-1] for stratum in sampled), default=len(self.strata))
         return rows[rows <= end]
-
-
-def rows_by_value(values: Ints) -> dict[int, Ints]:
-    """The places of each distinct value, ascending."""
-    order = np.argsort(values, kind="stable")
-    distinct, firsts = np.unique(values[order], return_index=True)
-    return dict(zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False))

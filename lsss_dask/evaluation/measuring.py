@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
-from lsss_dask.arrays import Ints
+from lsss_dask.arrays import Ints, rows_by_value
 from lsss_dask.data.rows import Rows
 from lsss_dask.evaluation.periods import periods_of
 from lsss_dask.evaluation.sample import mean_of, measured, median_of
@@ -18,6 +18,7 @@ from lsss_dask.tasks.task import Task
 from lsss_dask.validation.estimates import are_enough, unseen_error
 
 _TOLERANCE = 2.0  # standard errors
+_BY_CHANCE = {"auc": 0.5, "r2": 0.0}
 _MOST_SITES = 1_000
 _MOST_BINS, _ROWS_A_BIN = 10, 50
 _LARGE_GAP = 0.1  # of the labels' standard deviation
@@ -39,8 +40,12 @@ class Judge:
         value, error = found[0], max(found[1], unseen_error(self.task, rows))
         holds = None
         if self.stated and are_enough(self.task, rows) and not np.isnan(value):
-            tolerance = -ndtri(ndtr(-_TOLERANCE) / n_looks) * np.hypot(error, self.stated[1])
-            holds = bool(self.task.metric.sign * (value - self.stated[0]) >= -tolerance)
+            (stated, stated_error), errors = self.stated, -ndtri(ndtr(-_TOLERANCE) / n_looks)
+            shortfall = self.task.metric.sign * (stated - value)
+            # However vague a claim was, a model that is now worse than chance has not kept it.
+            chance = _BY_CHANCE.get(self.task.metric_name, -np.inf)
+            is_useless = value + errors * error < chance < stated
+            holds = bool(shortfall <= errors * np.hypot(error, stated_error) and not is_useless)
         return Score(name, n_rows, value, error, self.stated, holds)
 
     def by_site(
@@ -91,7 +96,7 @@ def calibration(
     shares = np.arange(1, n_bins) / n_bins
     edges = np.quantile(predicted, shares, weights=sample.weights, method="inverted_cdf")
     places, bins = np.searchsorted(edges, predicted), []
-    for _, rows in _split(places, [""] * n_bins):
+    for rows in rows_by_value(places).values():
         part = sample[rows]
         mean = float(np.average(predicted[rows], weights=part.weights))
         gap, error = (median_of if of_medians else mean_of)(observed[rows] - predicted[rows], part)
@@ -108,6 +113,4 @@ def calibration(
 
 def _split(places: Ints, names: Sequence[str]) -> Iterator[tuple[str, Ints]]:
     """Yield each name that has rows, with their numbers."""
-    ends = np.bincount(places, minlength=len(names)).cumsum()
-    parts = np.split(np.argsort(places, kind="stable"), ends[:-1])
-    return ((name, rows) for name, rows in zip(names, parts, strict=True) if len(rows))
+    return ((names[place], rows) for place, rows in rows_by_value(places).items())

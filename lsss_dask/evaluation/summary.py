@@ -67,5 +67,6 @@ class EvaluationSummary:
     model: str | None  # and the model
     model_has_sources: bool  # and every class, and so can stand for them in a new fit
     fit_options: dict[str, str | tuple[str, ...]]  # that a fit from rows must be given again
+    n_unknown: int = 0  # further rows, of classes that the model lacks
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

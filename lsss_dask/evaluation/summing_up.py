@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from lsss_dask.data.rows import Rows
-from lsss_dask.data.spelling import folded
 from lsss_dask.errors import InputError
 from lsss_dask.evaluation.blocks import Evaluating, Findings
 from lsss_dask.evaluation.measuring import Judge, Stated, calibration
@@ -25,13 +24,15 @@ from lsss_dask.tasks.thresholds import operating_points
 from lsss_dask.tasks.wild_labels import wild_labels
 from lsss_dask.validation.loop import own_subjects
 
+_MANY_UNKNOWN = 0.05  # of the rows, in classes that the model lacks: then no score of its holds
+
 
 @dataclass(frozen=True)
 class Claims:
     """What a model said of itself, in the metric that is being measured."""
 
     score: Stated | None  # for its target, or else for a new site
-    by_site: dict[str, Stated | None]  # by the folded name, if every site has a model
+    by_site: dict[int, Stated | None]  # by the place of its model, if every site has one
     n_labels: int  # that its intervals were set from, or 0 if they were many
 
     @classmethod
@@ -43,10 +44,15 @@ class Claims:
             worst = new.low if METRICS[metric].sign > 0 else new.high
             score = new.value, abs(worst - new.value) / 2
         by_site = {
-            folded(site.name): (own.value, own.error) if same and (own := site.estimate) else None
+            site.model: (own.value, own.error) if same and (own := site.estimate) else None
             for site in model.sites
         }
         return cls(score, by_site, model.n_target)
+
+    def at(self, site: str, predictor: Predictor) -> Stated | None:
+        if not predictor.sites:
+            return self.score
+        return self.by_site.get(predictor.sites.place(site), self.score)
 
 
 def summary_of(
@@ -62,13 +68,16 @@ def summary_of(
     is_whole = len(sample) == found.n_rows
     value = measured(metric, sample)[0] if is_whole else found.totals.value(evaluating.metric)
 
-    by_site = {name: claims.by_site.get(folded(name), claims.score) for name in found.site_sizes}
+    by_site = {name: claims.at(name, predictor) for name in found.site_sizes}
     stated = set(by_site.values()) if claims.by_site and by_site else {claims.score}
     mixed = bool(claims.by_site) and len(by_site) > 1  # no score was stated for sites together
     judge = Judge(_task(predictor, evaluating.metric), None if mixed else stated.pop())
     whole = judge.score("all", found.n_rows, sample, (value, error_of_whole(metric, sample)))
     sites = judge.by_site(sample, found.site_sizes, by_site)
     judged = [site.holds for site in sites if site.holds is not None]
+    holds = all(judged) if mixed and judged else whole.holds
+    if judge.stated and found.n_unknown > _MANY_UNKNOWN * (found.n_rows + found.n_unknown):
+        holds = False
     bins, gap, calibrated = calibration(sample, bool(predictor.classes), evaluating.metric == "mae")
     two_classes = len(predictor.classes) == 2
     probabilities = sample.extra["predicted"]
@@ -79,7 +88,8 @@ def summary_of(
         value=value,
         error=whole.error,
         stated=judge.stated,
-        holds=all(judged) if mixed and judged else whole.holds,
+        holds=holds,
+        n_unknown=found.n_unknown,
         n_rows=found.n_rows,
         n_sampled=len(sample),
         calibration=bins,

@@ -10,6 +10,7 @@ from lsss_dask.tasks.metrics import METRICS
 
 _RANKING = ("auc", "average_precision")
 _MOST_BINS, _MOST_CELLS = 1 << 15, 1 << 20
+_ROUNDING = 1e-14
 _SUREST = 21.0  # log odds, beyond what a model states
 
 
@@ -54,7 +55,8 @@ class Totals:
             present = self.sums[self.sums.any(axis=(1, 2)), :, 0]
             return float(np.mean(present[:, 1] / present.sum(axis=1)))
         if metric == "r2":
-            return 1 - float(self.sums[0]) / self.squares if self.squares else np.nan
+            varies = self.squares > self.weight * (_ROUNDING * self.mean) ** 2
+            return 1 - float(self.sums[0]) / self.squares if varies else np.nan
         return float(self.sums[0]) / self.weight
 
 

@@ -23,6 +23,7 @@ class SiteScore:
     n_rows: int
     estimate: Estimate | None  # of its own model; the gain is over `as_new_site`
     as_new_site: Estimate | None  # of a model that saw none of its rows
+    model: int = 0  # its place among the sites' models
 
 
 @dataclass(frozen=True)

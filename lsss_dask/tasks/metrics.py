@@ -162,7 +162,7 @@ def _balanced_accuracy(predictions: Floats, y: Ints, shares: Floats) -> tuple[fl
 
 def _r2(predictions: Floats, y: Floats, shares: Floats) -> tuple[float, Floats]:
     errors, deviations = np.square(y - predictions[:, 0]), np.square(y - shares @ y)
-    if not (variance := float(shares @ deviations)):
+    if not (np.ptp(y) and (variance := float(shares @ deviations))):
         return np.nan, np.zeros(len(y))
     unexplained = float(shares @ errors) / variance
     return 1 - unexplained, (unexplained * deviations - errors) / variance

@@ -8,7 +8,10 @@ from sklearn import metrics
 
 import lsss_dask
 from lsss_dask.data import dataset
+from lsss_dask.data.rows import Rows
 from lsss_dask.evaluation import sample
+from lsss_dask.evaluation.measuring import Judge
+from lsss_dask.tasks.regression import Regression
 from lsss_dask_cli.main import cli
 from shops import classes, sales
 
@@ -164,3 +167,29 @@ def test_two_rare_cases_decide_nothing(two_classes):
 def test_bad_input_is_named(two_classes, data, options, message):
     with pytest.raises(lsss_dask.InputError, match=message):
         lsss_dask.evaluate(two_classes, data, **options)
+
+
+def test_labels_that_are_all_alike_define_no_score_and_are_questioned(numbers):
+    audit = lsss_dask.evaluate(numbers, LATER.assign(amount=0.1))
+    assert np.isnan(audit.value)
+    assert "Check the labels" in audit.verdict
+
+
+def test_no_score_holds_where_many_rows_are_of_a_new_class(two_classes):
+    rows = classes(LATER).astype({"amount": object})
+    rows.loc[:999, "amount"] = "returned"
+    audit = lsss_dask.evaluate(two_classes, rows)
+    assert audit.holds is False
+    assert "does worse on 6,000 rows" in audit.verdict
+
+
+def test_a_small_site_is_held_to_its_own_score_and_a_useless_model_to_none():
+    shops = np.repeat(["north", "south", "west", "kiosk"], [200, 200, 200, 15])
+    rows = sales(len(shops), 3).assign(shop=shops)
+    model = lsss_dask.fit(None, rows, label="amount", group="shop")
+    [own] = [site.estimate for site in model.sites if site.n_rows == 15]
+    assert lsss_dask.evaluate(model, LATER.assign(shop="kiosk")).stated == (own.value, own.error)
+    judge = Judge(Regression(edges=(), spread=1.0), stated=(0.2, 15.0))
+    assert (
+        judge.score("all", 600, Rows(np.ones((600, 1)), np.arange(600.0)), (-2, 0.1)).holds is False
+    )

@@ -60,6 +60,7 @@ def _answer(found: EvaluationSummary) -> str:
         return f"The model stated no such score, so here is what it does {rows}."
     if found.holds:
         return f"The model's stated score still holds {rows}."
+    rows = f"on {counted(found.n_rows + found.n_unknown, 'row')}"
     return f"The model does worse {rows} than it stated."
 
 
@@ -139,6 +140,9 @@ def _moves(found: EvaluationSummary) -> Iterator[str]:
 
 
 def _steps(found: EvaluationSummary, faulty: bool) -> Iterator[str]:
+    if math.isnan(found.value) and not found.calibrated:
+        yield "Check the labels: the model did not expect them to be all alike."
+        return
     if _too_few(found):
         yield "Evaluate again when there are more labels."
         return
@@ -162,10 +166,11 @@ def _refitting(found: EvaluationSummary) -> Iterator[str]:
     else:
         rows = "the latest of these rows" if found.n_rows > _LARGE_TARGET else "these rows"
         source, name = found.model and shell_path(found.model), "model"
+        again = f"Fit again with {rows} as the target, joined by any earlier ones of the same site"
         if found.model_has_sources:
-            yield f"Fit again with {rows} as the target. The model stands for its sources:"
+            yield f"{again}. The model stands for its sources, but not for its own target's rows:"
         else:
-            yield f"Fit again with {rows} as the target:"
+            yield f"{again}:"
             source, name, options = "SOURCE", "source", options | found.fit_options
         command, call = data and source and f"--target {data} --source {source}", f"rows, {name}"
     if command:

@@ -112,7 +112,10 @@ def _of_scores(
     sites: Sequence[FittedSite], sample: SourceSample, inputs: Sequence[str] | None, terms: Terms
 ) -> Fields:
     names, sizes = site_names(sample, inputs), sample.sizes.tolist()
-    scores = [SiteScore(names[s.place], sizes[s.place], s.estimate, s.as_new_site) for s in sites]
+    scores = [
+        SiteScore(names[s.place], sizes[s.place], s.estimate, s.as_new_site, number)
+        for number, s in enumerate(sites)
+    ]
     found = {"sites": worst_first(scores), "new_site": new_site_score(scores)}
     return found | {"site_names": names, "leaks": leaks([sample.rows], terms)}
 
