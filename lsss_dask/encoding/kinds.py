@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lsss_dask.data.dates import from_numbers
 from lsss_dask.encoding.batch import Identity
 from lsss_dask.encoding.cells import EITHER_MARK, Cells, NotANumberError, is_number, is_text, runs
 from lsss_dask.errors import InputError
@@ -38,6 +39,12 @@ _IDENTIFIER_NAME = re.compile(
 PERSON = re.compile(
     r"(?i)(patient|subject|participant|person|customer|client|user|member|student|employee|"
     r"respondent|speaker|household|account)[\W_]?(id|key|no|nr|nbr|num|number)\W*$"
+    r"|^\W*(patient|participant|respondent|mrn|u?subjid)\W*$"
+)
+#: These may name a person, or else a browser, a school subject or an e-mail's heading.
+MAYBE_PERSON = re.compile(
+    r"(?i)^\W*(subject|person|customer|client|user|member|student|employee|speaker|household|"
+    r"account)\W*$"
 )
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)([\W_]|$)|_at$")
 
@@ -167,12 +174,21 @@ def _judged_numbers(blank: Evidence, name: str, values: Any) -> Evidence:
         return blank
     if is_date_name(name) and values.min() > 10_000:  # day numbers, 20240131, Unix time
         return replace(blank, kind="dates")
+    if _are_packed_times(values):
+        return replace(blank, kind="dates")
     differ = len(values) > 1 and np.array_equal(values, np.floor(values))
     if differ and is_identifier_name(name):  # float64 would round long ones together
         differ = pc.count_distinct(blank.column).as_py() > 0.9 * len(values)
     elif differ:  # a sample is a few runs of rows
         differ = len(values) >= _LEAST_IDENTIFIERS and np.mean(np.diff(values) == 1) > 0.98
     return replace(blank, kind="numbers", n_values=len(values), distinct=bool(differ))
+
+
+def _are_packed_times(values: Any) -> bool:
+    """Whether all are such as 20240131083000, as other numbers of that size seldom are."""
+    if not 1900e10 < values.min() < values.max() < 2100e10:
+        return False
+    return bool((values % 100 < 60).all() and np.isfinite(from_numbers(values, False)[0]).all())
 
 
 def _are_numbers(evidence: Evidence) -> bool:

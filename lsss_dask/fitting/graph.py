@@ -165,7 +165,7 @@ def of_sample(
     source = learnt.model
     return {
         "source_model": source,
-        "seen_rows": SeenRows.of(sample.rows.X, schema) if source else None,
+        "seen_rows": SeenRows.of(sample.rows, schema) if source else None,
         "n_sampled": source.n_rows if source else 0,
         "more_rows_would_help": bool(source and source.more_rows_would_help and sample.share < 0.9),
         "warnings": (*warnings, *sample.warnings),

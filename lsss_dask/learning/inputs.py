@@ -133,6 +133,11 @@ def open_transfer_inputs(
             chosen = task_of(rows.y, target_data.name, chosen.kind, chosen.metric_name, (), counts)
             rows = chosen.encoded(rows, target_data.name)
     notes += tuple(_classes_lacked(chosen, rows, counts))
+    if chosen.n_classes and counts and not set(counts) & set(chosen.strata):
+        warnings += (
+            "No source row is used, since the sources have none of the target's classes. If they "
+            "only spell them in another way, give both the same labels.",
+        )
     several = bool(options.group) or not inputs.is_one_dataset(source)
     skipped = () if target_group is None else (target_group,)
     opened = encoder, chosen, rows, target_data, datasets

@@ -20,13 +20,14 @@ from lsss_dask.engine.plan import checkpointed
 from lsss_dask.errors import InputError
 from lsss_dask.learning.drawing import Totals, add_drawing, scaled_up
 from lsss_dask.learning.inputs import TransferInputs
-from lsss_dask.learning.overlap.finding import find_overlap
+from lsss_dask.learning.overlap.finding import copied_labels, find_overlap
 from lsss_dask.learning.screening import Screen, wild_in_any, wild_warning
 from lsss_dask.models.transfer import Adapted, Effort, SourceModel, adapt, fit_source
 from lsss_dask.report.words import counted
 from lsss_dask.store.output import Output
 from lsss_dask.tasks.likelihood import Likelihood
 from lsss_dask.tasks.subjects import nearest_copies
+from lsss_dask.tasks.wild_labels import of_wild_sites
 
 STAGE = "learning the sources"
 
@@ -148,8 +149,14 @@ def screened(
         if wild.any():
             warnings.append(wild_warning(_counted(sample, wild), sample.rows.y[wild]))
             sample = sample.only(~wild)
+    copies = np.zeros(len(sample), bool)
     if len(target) and (overlap := find_overlap(target, sample.rows, schema)):
         copies, screen = overlap.in_sample(sample.rows), replace(screen, overlap=overlap)
+    if len(target) and not likelihood.n_classes:
+        copied = copied_labels(target.y, sample.rows.y[~copies])
+        copies |= np.isin(sample.rows.y, copied)
+        screen = replace(screen, labels=(*screen.labels, *copied.tolist()))
+    if copies.any():
         warnings.append(
             f"Left out {_counted(sample, copies)} that the target has too: a model that has seen "
             "them would seem better than it is."
@@ -209,6 +216,8 @@ def _learn(
 ) -> LearntSources:
     if not len(sample):
         return LearntSources(None, sample.sources, "no rows")
+    if not likelihood.n_classes:  # one site in another unit would swamp what the others teach
+        sample = sample.only(~of_wild_sites(sample.rows.y, sample.source_of))
     rows = Rows(sample.rows.X, sample.rows.y, {"site": sample.source_of})
     given = (rows.assign(weight=sample.balanced_weights), likelihood, categorical, seed)
     stamp = tokenize(code_stamp(), given, effort, sample.sources)

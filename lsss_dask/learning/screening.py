@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.arrays import Bools, Floats, Ints, rows_by_value
 from lsss_dask.data.rows import Rows
 from lsss_dask.learning.overlap.twins import Overlap
 from lsss_dask.tasks.likelihood import Likelihood
@@ -20,7 +20,7 @@ class Screen:
     """What a sample showed. Call it with any encoded source rows to mark those to leave out."""
 
     overlap: Overlap | None = None
-    wild: tuple[float, ...] = ()  # labels
+    labels: tuple[float, ...] = ()  # that are wild, or that give a copy away
     limits: tuple[float, float] | None = None  # of the labels that are not wild
 
     @classmethod
@@ -35,7 +35,7 @@ class Screen:
         marked = self.overlap(rows) if self.overlap else np.zeros(len(rows), bool)
         if self.limits:
             marked |= (rows.y < self.limits[0]) | (rows.y > self.limits[1])
-        return marked | np.isin(rows.y, self.wild) if self.wild else marked
+        return marked | np.isin(rows.y, self.labels) if self.labels else marked
 
 
 def wild_in_any(y: Floats, sites: Ints, likelihood: Likelihood) -> Bools:
@@ -43,7 +43,7 @@ def wild_in_any(y: Floats, sites: Ints, likelihood: Likelihood) -> Bools:
     labels = Rows(np.empty((len(y), 0)), y)
     wild = wild_labels(labels, likelihood)
     if sites.any():
-        for own in np.split(np.argsort(sites, kind="stable"), np.bincount(sites).cumsum()[:-1]):
+        for own in rows_by_value(sites).values():
             wild[own] |= wild_labels(labels[own], likelihood)
     return wild
 

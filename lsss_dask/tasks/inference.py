@@ -74,7 +74,7 @@ def _are_measurements(distinct: Floats, counts: Floats | Ints) -> bool:
     if (distinct % 1 > 0).any() or len(distinct) > MOST_CLASSES:
         return True
     if len(distinct) <= _FEW_VALUES:
-        return False
+        return _are_small_counts(distinct, counts)
     fill_their_range = np.ptp(distinct) <= 2 * len(distinct)
     seldom_repeat = 2 * len(distinct) > counts.sum()
     if seldom_repeat or (not fill_their_range and np.mean(counts == 1) > 1 / 3):
@@ -85,6 +85,15 @@ def _are_measurements(distinct: Floats, counts: Floats | Ints) -> bool:
     logs, quarter = np.log(counts) - np.log(counts).mean(), len(counts) // 4
     thin_out = 3 * min(counts[:quarter].mean(), counts[-quarter:].mean()) < counts.mean()
     return bool(thin_out and logs[1:] @ logs[:-1] > _SMOOTH * logs @ logs)
+
+
+def _are_small_counts(distinct: Floats, counts: Floats | Ints) -> bool:
+    """Whether they run from a common 0 to at least 4, and thin out to almost nothing."""
+    if not np.array_equal(distinct[:5], np.arange(5)):
+        return False
+    shares, tail = counts / counts.sum(), counts[counts.argmax() :]
+    falls = (np.diff(tail) < 0) | (tail[1:] <= _FEW_VALUES)  # so few rows may rise by chance
+    return bool(len(tail) > 3 and falls.all() and shares[0] > 0.05 and shares[-1] < 0.005)
 
 
 def _kind_of_model(model: Any) -> str | None:

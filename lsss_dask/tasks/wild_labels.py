@@ -5,15 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lsss_dask.arrays import Bools, Floats, Ints, Label
+from lsss_dask.arrays import Bools, Floats, Ints, Label, rows_by_value
 from lsss_dask.data.rows import Rows
 from lsss_dask.tasks.likelihood import Likelihood
 
-_MOST_WILD_VALUES = 3  # more of them are a population of their own
+_FEW_WILD_VALUES, _MOST_WILD_VALUES = 3, 10  # more of them are a population of their own
+_ROWS_A_WILD_VALUE = 40  # at least, if they are more than a few
 _TAIL_VALUES, _FEWEST_TAIL_VALUES = 30, 5
 _FALSE_ALARMS = 1e-4  # the chance that a real tail has a gap that counts as wild
 _FAR = 30  # times the size of a few labels, or the range of prices that end in 9
-_LEAST_GAP = 3.0  # times as far from the median as the next label
+_LEAST_GAP, _WIDE_GAP = 3, 10  # times as far from the median as the next label
+_SPREADS_OF_A_WILD_SITE = 20
 
 
 def wild_labels(rows: Rows, likelihood: Likelihood) -> Bools:
@@ -24,6 +26,8 @@ def wild_labels(rows: Rows, likelihood: Likelihood) -> Bools:
     wild = np.isin(y, _codes(y))
     if len(y) <= _FEWEST_TAIL_VALUES:
         return wild
+    if len(rest := y[~wild & (y != -1)]) > _TAIL_VALUES and rest.min() > np.ptp(rest):
+        wild |= y == -1
     wild |= _are_totals(y)  # a spreadsheet adds the codes in
     wild[~wild] = _are_totals(y[~wild])
     return wild | np.isin(y, _beyond_the_tail(y[~wild]))
@@ -38,6 +42,18 @@ def wild_classes(classes: Sequence[Label], counts: Ints) -> Bools:
     y = np.repeat(values, counts)
     wild |= np.isin(values, y[_are_totals(y)])
     return wild & (np.count_nonzero(~wild) >= 2)
+
+
+def of_wild_sites(y: Floats, sites: Ints) -> Bools:
+    """Mark the rows of a minority of sites whose labels lie far from all the others' together."""
+    places, by_site = zip(*rows_by_value(sites).items(), strict=True)
+    low, middle, high = np.transpose([np.quantile(y[own], [0.05, 0.5, 0.95]) for own in by_site])
+    distances, spread = abs(middle - np.median(middle)), np.median(high - low)
+    ordered = np.sort(distances)[len(places) // 2 :]
+    apart = ordered[1:] > np.maximum(_WIDE_GAP * ordered[:-1], _SPREADS_OF_A_WILD_SITE * spread)
+    if not (spread and apart.any()):
+        return np.zeros(len(y), bool)
+    return np.isin(sites, np.compress(distances > ordered[apart.argmax()], places))
 
 
 def _codes(y: Floats) -> Floats:
@@ -83,10 +99,14 @@ def _beyond_the_tail(y: Floats) -> Floats:
     farthest: Floats = values[order[: _MOST_WILD_VALUES + _TAIL_VALUES + 1]]
     gaps = -np.diff(np.log(abs(farthest - median)))
     spacings = gaps * np.arange(1, len(gaps) + 1)
-    for n_wild in range(_MOST_WILD_VALUES, 0, -1):
-        tail = spacings[n_wild : n_wild + max(len(y) // 4, 2 * _FEWEST_TAIL_VALUES)]
-        if len(tail) < _FEWEST_TAIL_VALUES or gaps[n_wild - 1] < np.log(_LEAST_GAP):
+    most = int(np.clip(len(y) // _ROWS_A_WILD_VALUE, _FEW_WILD_VALUES, _MOST_WILD_VALUES))
+    n_tail = int(np.clip(len(y) // 4, 2 * _FEWEST_TAIL_VALUES, _TAIL_VALUES))
+    for n_wild in range(most, 0, -1):
+        tail = spacings[n_wild : n_wild + n_tail]
+        least_gap = _LEAST_GAP if n_wild <= _FEW_WILD_VALUES else _WIDE_GAP
+        if len(tail) < _FEWEST_TAIL_VALUES or gaps[n_wild - 1] < np.log(least_gap):
             continue
-        if spacings[n_wild - 1] > tail.sum() * (_FALSE_ALARMS ** (-1 / len(tail)) - 1):
+        false_alarms = _FALSE_ALARMS * (10 if gaps[n_wild - 1] > np.log(_FAR) else 1)
+        if spacings[n_wild - 1] > tail.sum() * (false_alarms ** (-1 / len(tail)) - 1):
             return farthest[:n_wild]
     return farthest[:0]

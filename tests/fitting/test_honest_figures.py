@@ -93,3 +93,64 @@ def test_a_code_or_a_total_is_no_class():
     model = lsss_dask.fit(*((rows.drop(columns="y"), rows.y) for rows in (target, source)))
     assert model.classes_.tolist() == [0, 1]
     assert "target row 60" in model.warnings[0]
+
+
+def test_labels_give_away_copies_whose_every_feature_was_transformed():
+    copies = TARGET.assign(**{name: np.tanh(TARGET[name]) for name in "abc"})
+    model = fit(TARGET, pd.concat([SOURCE, copies]))
+    assert "60 source rows that the target has too" in model.warnings[0]
+    assert model.n_sampled == len(SOURCE)
+
+
+def test_a_target_s_drift_is_followed_though_its_source_is_older():
+    def dated(n_rows, seed, first, last):
+        rows, days = table(n_rows, seed), np.linspace(first, last, n_rows).astype(int)
+        return rows.assign(day=pd.to_datetime(days, unit="D"), y=rows.y + 0.05 * days)
+
+    model = fit(dated(300, 0, 200, 300), dated(600, 1, 0, 200), time="day")
+    later = dated(500, 2, 300, 305)
+    assert abs(np.mean(model.predict(later) - later.y)) < 1  # the target's mean is 2.6 too low
+
+
+def visits(people, seed, column):
+    """Four rows of each person, whose own level their height gives away."""
+    height, level = np.random.default_rng(0).normal(size=(2, 400))[:, np.repeat(people, 4)]
+    rows = table(len(level), seed).assign(height=height, **{column: np.repeat(people, 4)})
+    return rows.assign(y=rows.y + 3 * level).astype({column: str})
+
+
+@pytest.mark.parametrize("column", ["patient", "USUBJID", "customer"])
+def test_a_subject_is_known_without_an_id_in_its_name(column):
+    model = fit(visits(range(30), 0, column), visits(range(100, 200), 1, column))
+    assert "by whole subjects" in model.verdict
+    assert model.estimates.chosen.value < 0.5  # 0.9 among people who are known
+
+
+def test_a_stored_model_that_has_met_the_target_s_subjects_is_not_trusted():
+    earlier = fit(*(visits(ids, 0, "patient_id") for ids in (range(200, 230), range(100))))
+    known, new = (visits(ids, 1, "patient_id") for ids in (range(40), range(300, 340)))
+    assert not lsss_dask.fit(known, earlier).n_sampled
+    assert lsss_dask.fit(new, earlier).n_sampled == 400
+
+
+def test_a_rare_class_is_about_as_likely_at_a_new_site_as_at_the_others():
+    def cases(n_rows, seed):
+        return table(n_rows, seed).assign(y=lambda rows: (rows.y > 4.6).astype(int))
+
+    rows, new = cases(3000, 0).assign(site=np.arange(3000) % 5), cases(20_000, 1)
+    predicted = fit(None, rows, group="site").predict_proba(new)[:, 1]
+    assert predicted.mean() == pytest.approx(new.y.mean(), rel=0.3)
+
+
+def test_a_site_in_another_unit_does_not_spoil_the_model_of_a_new_one():
+    rows, new = table(640, 0).assign(site=np.arange(640) // 200), table(500, 1)
+    rows["y"] = (rows.y + 20) * np.where(rows.site == 3, 100, 1)
+    model = fit(None, rows, group="site")
+    assert np.mean(abs(model.predict(new) - new.y - 20)) < 1.2
+    assert np.mean(model.predict(new.assign(site=3))) == pytest.approx(2000, rel=0.05)
+
+
+def test_a_source_that_spells_its_classes_otherwise_is_pointed_out_first():
+    target = TARGET.assign(y=np.where(TARGET.y > 0, "yes", "no"))
+    model = fit(target, SOURCE.assign(y=(SOURCE.y > 0).astype(int)))
+    assert model.verdict.startswith("No source row is used")

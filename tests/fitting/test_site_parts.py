@@ -77,18 +77,21 @@ def test_the_range_holds_a_new_site_s_true_score(n_sites, error):
     assert n_sites < 200 or np.mean(widths) == pytest.approx(0.189, abs=0.02)  # the beta's own
 
 
+def share_seen(X, new):
+    return SeenRows.of(Rows(X), SCHEMA).among(Rows(new), SCHEMA)[0]
+
+
 @pytest.mark.parametrize("form", [np.asarray, np.float32, sp.csr_matrix])
 def test_seen_rows_are_told_from_new_ones(form):
     X, new = np.random.default_rng(0).normal(size=(2, 3000, 4)).round(3).clip(0)
     X[:, 3], new[:, 3] = np.random.default_rng(1).normal(size=(2, 3000))
     X[::7, 0] = np.nan
-    seen = SeenRows.of(X, SCHEMA)
-    assert seen.share_of(form(X[:10]), SCHEMA) == 1
-    assert seen.share_of(form(np.r_[X[:500], new[:500]]), SCHEMA) == pytest.approx(0.5, abs=0.06)
-    assert not any(seen.share_of(form(part), SCHEMA) for part in np.split(new, 30))
+    assert share_seen(X, form(X[:10])) == 1
+    assert share_seen(X, form(np.r_[X[:500], new[:500]])) == pytest.approx(0.5, abs=0.06)
+    assert not any(share_seen(X, form(part)) for part in np.split(new, 30))
 
 
 @pytest.mark.parametrize("n_values", [2, 5, 8, 12])
 def test_new_rows_of_a_coarse_table_are_not_taken_for_seen(n_values):
     X, new = np.random.default_rng(0).integers(n_values, size=(2, 3000, 4)).astype(float)
-    assert SeenRows.of(X, SCHEMA).share_of(new, SCHEMA) == 0
+    assert share_seen(X, new) == 0

@@ -3,7 +3,7 @@ import pytest
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.tasks.likelihood import Classes, Numbers
-from lsss_dask.tasks.wild_labels import wild_labels
+from lsss_dask.tasks.wild_labels import of_wild_sites, wild_labels
 
 KINDS = {
     "temperatures": lambda rng, n: rng.normal(10, 3, n),
@@ -68,3 +68,23 @@ def test_a_code_is_found_among_very_few_labels():
 
 def test_prices_that_end_in_nine_are_no_codes():
     assert not found(np.repeat([9.0, 19, 29, 49, 99, 999], [60, 60, 40, 20, 16, 4]))
+
+
+@pytest.mark.parametrize("n_wild", [1, 4, 5])
+def test_several_slipped_keys_are_found(n_wild):
+    y = np.random.default_rng(0).laplace(50, 1.5, 200)
+    y[:n_wild] *= 10
+    assert found(y) == list(range(n_wild))
+
+
+def test_minus_one_is_a_code_only_where_it_lies_far_from_the_rest():
+    rng = np.random.default_rng(0)
+    assert found(np.r_[-1, -1, rng.normal(50, 3, 100)]) == [0, 1]
+    assert not found(np.r_[-1, -1, rng.poisson(2, 100)])
+
+
+def test_a_site_in_another_unit_is_wild_and_a_large_one_among_many_sizes_is_not():
+    rng, sites = np.random.default_rng(0), np.arange(3000) % 60
+    y = rng.lognormal(3, 0.3, 3000)
+    np.testing.assert_array_equal(of_wild_sites(y * np.where(sites < 2, 100, 1), sites), sites < 2)
+    assert not of_wild_sites(y * rng.lognormal(0, 1.5, 60)[sites], sites).any()

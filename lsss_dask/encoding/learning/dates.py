@@ -109,7 +109,7 @@ def _date(dates: Dates, pool: Pool) -> Date | None:
     if (
         (span > 1 or dates.clock.counts)
         and _is_safe(days, pool)
-        and (not is_time or pool.predicts(days))
+        and (not is_time or _predicts_anywhere(days, pool))
     ):
         kept.append("date")
     for part, (smooth, least_span) in () if dates.clock.counts else _CYCLES.items():
@@ -123,13 +123,17 @@ def _date(dates: Dates, pool: Pool) -> Date | None:
 
 def _predicts(date: Date, days: Floats, pool: Pool) -> bool:
     parts = [np.isnan(days) * 1.0, *(PARTS[part](days) for part in date.kept)]
-    return any(pool.predicts(values) or pool.predicts(values, in_target=True) for values in parts)
+    return any(_predicts_anywhere(values, pool) for values in parts)
 
 
 def _is_safe(values: Floats, pool: Pool) -> bool:
     """Whether they vary, and do more than tell the target from its sources."""
     varies = len(np.unique(values[~np.isnan(values)])) > 1
-    return varies and (not _separates(values, pool) or pool.predicts(values))
+    return varies and (not _separates(values, pool) or _predicts_anywhere(values, pool))
+
+
+def _predicts_anywhere(values: Floats, pool: Pool) -> bool:
+    return pool.predicts(values) or pool.predicts(values, in_target=True)
 
 
 def _separates(values: Floats, pool: Pool) -> bool:
@@ -145,8 +149,12 @@ def _separates(values: Floats, pool: Pool) -> bool:
 
 
 def _limits(values: Floats, pool: Pool) -> tuple[float, float]:
-    """The range that is learnt. A target that lies beyond its sources counts as their last day."""
-    return _range(values[~pool.is_target] if _separates(values, pool) else values)
+    """The range that is learnt.
+
+    A target that lies beyond its sources counts as their last day, unless its own labels drift.
+    """
+    only_tells_apart = _separates(values, pool) and not pool.predicts(values, in_target=True)
+    return _range(values[~pool.is_target] if only_tells_apart else values)
 
 
 def _range(values: Floats) -> tuple[float, float]:

@@ -57,16 +57,18 @@ def _unseen(
     """
     assert earlier.source_model
     assert earlier.seen_rows
-    X, schema = given.target.X, given.encoder.schema
+    schema = given.target_data.schema
     whole = KeptSource(earlier.source_model, earlier.seen_rows)
     # Features that were learnt from labels have seen every fold.
     choices = [whole, *(() if schema.learnt else earlier.fold_sources)]
-    shares = [each.seen.share_of(X, schema) for each in choices]
+    shares, marks = zip(*(each.seen.among(given.target, schema) for each in choices), strict=True)
     if 0 in shares:
         kept = choices[shares.index(0)]
         return given, kept, kept.model
-    new = ~whole.seen.matches(X, schema)
+    new = ~marks[0]
     seen = f"The earlier model has learnt from about {shares[0]:.0%} of the target's rows"
+    if whole.seen.subjects:
+        seen += " or subjects (if each site numbers its own subjects, add the site to their names)"
     if new.sum() >= _FEWEST_NEW or new.mean() >= _LEAST_SHARE_NEW:
         source, used = whole.model, f"the {counted(int(new.sum()), 'row')} that it surely has not"
         given = replace(given, target=given.target[new])

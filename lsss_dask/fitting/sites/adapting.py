@@ -96,4 +96,5 @@ def new_site_model(
     weights, site_of = sample.weights[at], sample.source_of[at]
     weights = weights / np.bincount(site_of, weights)[site_of]
     rows = sample.rows[at].assign(weight=weights, site=site_of)
-    return model.calibrated(rows, np.concatenate([site.predictions for site in sites]))
+    predictions = np.concatenate([site.predictions for site in sites])
+    return model.calibrated(rows, predictions, to_shares=True)

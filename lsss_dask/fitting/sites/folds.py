@@ -77,7 +77,7 @@ def learn_without(
     learnt = for_testing = learn(rest, f"without.{number}")
     if "trained" in rest.rows.extra:
         for_testing = learn(rest.only(rest.rows.extra["trained"]), f"tested.{number}")
-    return FoldSources(learnt, SeenRows.of(rest.rows.X, schema), for_testing)
+    return FoldSources(learnt, SeenRows.of(rest.rows, schema), for_testing)
 
 
 def _of_other_subjects(rows: Rows, own: Bools) -> Bools | None:

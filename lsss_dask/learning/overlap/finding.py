@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import bdtrc
 
-from lsss_dask.arrays import Bools, Ints, occurrences
+from lsss_dask.arrays import Bools, Floats, Ints, occurrences
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.learning.overlap.columns import FLOAT32_NOISE, Columns
@@ -21,6 +21,7 @@ from lsss_dask.learning.overlap.twins import Overlap, Sieve
 
 _ROWS_SEARCHED, _ROWS_SURVEYED = 100_000, 2_000
 _MOST_TWINS = 2  # of a row that is told apart; more of them drown out a copy
+_FEWEST_LABELS, _TIMES_CHANCE = 10, 10  # that must be equal, to show copies by themselves
 _SIGNIFICANCE = 1e-3
 _FEWEST_UNMATCHED = 5  # rows that chance would leave without a twin, for none to be telling
 _CERTAIN = 1e-9  # far smaller, as it is for a chance that takes columns to be independent
@@ -45,6 +46,20 @@ def find_overlap(target: Rows, source: Rows, schema: Schema) -> Overlap | None:
         if wider and (not overlap or wider.wanted.all()):  # fewer columns may tell fewer rows apart
             return wider
     return overlap
+
+
+def copied_labels(target: Floats, source: Floats) -> Floats:
+    """Return the source's numeric labels that are the target's, if far more are than by chance.
+
+    Fine labels give copies away even where every feature was transformed.
+    """
+    ours, theirs = np.unique(target.astype(np.float32)), source.astype(np.float32)
+    by_chance = occurrences(theirs, theirs) > 1
+    counts = occurrences(ours, theirs)
+    n_found, usual = np.count_nonzero(counts), (by_chance.sum() + 1) / (len(theirs) + 1)
+    if n_found < max(_FEWEST_LABELS, _TIMES_CHANCE * usual * len(ours)):
+        return source[:0]
+    return np.unique(source[np.isin(theirs, ours[counts <= _MOST_TWINS])])
 
 
 def _overlap_in(columns: Columns, target: Rows, surveyed: Rows, source: Rows) -> Overlap | None:

@@ -29,6 +29,7 @@ _RANKED_SITES, _MIXED_SITES = 250, 32
 _HELD_SHARES, _ENOUGH_HELD = (0.03, 0.1), 300
 _FEWEST_ROWS = 100  # from which any are held out
 _HALF_SHARE = 100  # rows, with which a site counts half as much as a large one
+_SHIFT_SD = 0.25  # for each unit of log odds by which a class is rarer than about a quarter
 _SEEN_ROWS = 10_000  # of the training rows, for their loss and the shape of their errors
 
 
@@ -62,16 +63,44 @@ def fit_source(
     )  # fmt: skip
     model = _with_errors(model, training.at_most(train, _SEEN_ROWS), held, training)
     evenly = _sites_weighed_evenly(rows)
-    study = study_sites(model, evenly, training) if trees and not is_wide(rows) else None
-    if not study:
+    if trees and not is_wide(rows):
+        model = _for_other_sites(model, evenly, training)
+    if fold and likelihood.n_classes and not is_wide(rows):
+        model = _with_true_shares(model, evenly, evenly[fold.test], training)
+    return model
+
+
+def _for_other_sites(model: SourceModel, rows: Rows, training: Training) -> SourceModel:
+    """With the priors and intervals that leaving sites out gives, and a model of them pooled."""
+    if not (study := study_sites(model, rows, training)):
         return model
-    intervals, pooled = model.intervals, None
+    likelihood, intervals, pooled = training.likelihood, model.intervals, None
     if intervals and isinstance(likelihood, Numbers):
         predictions = likelihood.predictions(study.margins)
         intervals = intervals.rescored(likelihood, study.rows, predictions)
-    if effort == "full" and len(rows) < LARGE:
-        pooled = _pooled(evenly, training)
+    if training.effort == "full" and len(rows) < LARGE:
+        pooled = _pooled(rows, training)
     return replace(model, priors=study.priors, pooled=pooled, intervals=intervals)
+
+
+def _with_true_shares(
+    model: SourceModel, rows: Rows, held: Rows, training: Training
+) -> SourceModel:
+    """Shift the margins, so that a rare class's mean probability on `held` rows nears its share.
+
+    Learners memorise a rare class, and so think it rarer still among new rows. The few that are
+    held out say little of its share, but all the `rows` say it well.
+    """
+    likelihood = training.likelihood
+    predicted = likelihood.mean(model.first_guess(held.X))
+    mean = np.average(predicted, 0, held.weights)
+    level = training.level(rows)
+    noise = np.linalg.norm(held.weights[:, None] * (predicted - mean), axis=0) / held.weights.sum()
+    noise /= mean * (1 - mean)
+    prior_sd = _SHIFT_SD * np.maximum(abs(level) - 1, 0)
+    shift = (level - likelihood.link(mean)) * prior_sd**2 / (prior_sd**2 + noise**2 + 1e-12)
+    pooled = model.pooled and replace(model.pooled, bias=model.pooled.bias + shift)
+    return replace(model, bias=model.bias + shift, pooled=pooled)
 
 
 def _pooled(rows: Rows, training: Training) -> Margin:

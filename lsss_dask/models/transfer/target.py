@@ -59,23 +59,26 @@ class TargetModel:
             raise InputError("intervals are for regression; for classes, use the probabilities")
         self.intervals.score_at(level)
 
-    def calibrated(self, rows: Rows, predictions: Floats) -> Self:
-        """With intervals or probabilities that hold for these held-out rows."""
+    def calibrated(self, rows: Rows, predictions: Floats, to_shares: bool = False) -> Self:
+        """With intervals or probabilities that hold for these held-out rows.
+
+        Mean probabilities stay as they were, since earlier rows are no guide to later ones' level,
+        unless they are set `to_shares` of the rows' classes.
+        """
         likelihood = self.likelihood
         weights = np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights, float)
         rows = rows.assign(weight=weights / weights.mean())
         if isinstance(likelihood, Numbers):
             before = self.intervals or Intervals.even(likelihood, predictions)
             return replace(self, intervals=before.fitted(likelihood, rows, predictions))
-        # Only the slope is set: the level of rows tested earlier is no guide to that of later ones.
         margins = likelihood.link(predictions[:, -likelihood.n_outputs :])
         level = np.average(margins, 0, rows.weights)
         slope = float(stack([margins], rows, likelihood, [1], [_SLOPE_SD], level)[0][0])
+        shift = (1 - slope) * level
+        wanted = likelihood.outputs(rows.y) if to_shares else likelihood.mean(margins)
+        shift += likelihood.shift(slope * margins + shift, wanted, rows.weights)
         guides = np.zeros(len(self.margin.bias) - len(level))
-        slopes, shift = (
-            np.r_[np.full(len(level), slope), guides + 1],
-            np.r_[(1 - slope) * level, guides],
-        )
-        margin = weighted_sum([(slopes, self.margin), (1, Margin(shift))])
+        slopes = np.r_[np.full(len(level), slope), guides + 1]
+        margin = weighted_sum([(slopes, self.margin), (1, Margin(np.r_[shift, guides]))])
         forests = tuple((slope * weight, forest) for weight, forest in self.forests)
         return replace(self, margin=margin, forests=forests)

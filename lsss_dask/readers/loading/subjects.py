@@ -8,11 +8,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lsss_dask.encoding.kinds import PERSON, is_identifier_name
+from lsss_dask.encoding.kinds import MAYBE_PERSON, PERSON
 from lsss_dask.names import Names
 from lsss_dask.readers.loading.table import SAMPLE_ROWS, OpenTable
 from lsss_dask.readers.reading import Reading
-from lsss_dask.readers.tables.roles import ColumnRoles
+from lsss_dask.readers.tables.roles import ColumnRoles, may_identify
 
 #: Row numbers repeat in tables that were joined end to end, and a code's values by their nature.
 _NO_SUBJECT = re.compile(
@@ -20,6 +20,7 @@ _NO_SUBJECT = re.compile(
     r"[a-z]*[\W_]?(id|key)\W*$"
 )
 _FEWEST_PEOPLE, _FEWEST_OTHERS = 5, 20
+_ROWS_OF_A_PERSON = 2  # on average, if the name leaves a doubt
 _LARGEST_SHARE = 0.2  # of the rows that one value may have, unless it is a person
 
 
@@ -53,7 +54,7 @@ def _find_subject(inputs: Sequence[Any], how: Reading, features: Sequence[str]) 
         name
         for name in table.names
         if name not in taken
-        and (PERSON.search(name) or (is_identifier_name(name) and not _NO_SUBJECT.search(name)))
+        and (PERSON.search(name) or (may_identify(name) and not _NO_SUBJECT.search(name)))
     ]
     cells = opened.sample(named, SAMPLE_ROWS, how).columns if named else {}
     found = [
@@ -93,5 +94,7 @@ def _subjects(name: str, column: Any, columns: ColumnRoles) -> int:
         return 0
     if PERSON.search(name):
         return len(counts) if len(counts) >= _FEWEST_PEOPLE else 0
+    if MAYBE_PERSON.search(name) and counts.mean() < _ROWS_OF_A_PERSON:
+        return 0
     spread = len(counts) >= _FEWEST_OTHERS and counts.max() <= _LARGEST_SHARE * counts.sum()
     return len(counts) if spread else 0

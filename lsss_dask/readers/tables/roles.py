@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lsss_dask.arrays import Ints
 from lsss_dask.encoding.cells import Cells, is_text
-from lsss_dask.encoding.kinds import PERSON, is_identifier_name
+from lsss_dask.encoding.kinds import MAYBE_PERSON, PERSON, is_identifier_name
 from lsss_dask.errors import InputError
 from lsss_dask.labels import Coded, Column, whole_if_so
 from lsss_dask.names import Names
@@ -21,7 +21,7 @@ from lsss_dask.readers.tables.table import Table
 
 def may_identify(name: str) -> bool:
     """Whether the column could name a row or its subject, and so be of use though no feature."""
-    return is_identifier_name(name) or PERSON.search(name) is not None
+    return is_identifier_name(name) or bool(PERSON.search(name) or MAYBE_PERSON.search(name))
 
 
 @dataclass(frozen=True)
