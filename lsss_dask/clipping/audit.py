@@ -1,6 +1,6 @@
 """Each suspect site's fault, described for the people who own its data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,8 @@ from lsss_dask.clipping.sites import Examined, correlation
 from lsss_dask.clipping.summary import Curve, Fault, Gain, Labels
 from lsss_dask.clipping.suspects import Suspects
 from lsss_dask.explain.terms import FEWEST_QUOTED
+from lsss_dask.learning.screening import wild_warning
+from lsss_dask.report.words import counted
 
 _WHOLE = 0.9  # of a site's rows
 _MOST_POINTS = 6  # of a curve
@@ -24,6 +26,7 @@ class Audit:
     faults: tuple[Fault, ...]
     gains: tuple[Gain, ...]
     n_contradicting: int
+    warnings: tuple[str, ...]
 
 
 def audit_of(sample: ScoredSample, panels: Panels, suspects: Suspects, evidence: Evidence) -> Audit:
@@ -59,7 +62,15 @@ def audit_of(sample: ScoredSample, panels: Panels, suspects: Suspects, evidence:
         )
         faults.append(fault)
     faults.sort(key=lambda fault: (fault.outcome != "removed", -fault.n_rows))
-    return Audit(tuple(faults), evidence.gains, sample.rows_behind(contradicting))
+    warnings = tuple(_wild_labels(sample))
+    return Audit(tuple(faults), evidence.gains, sample.rows_behind(contradicting), warnings)
+
+
+def _wild_labels(sample: ScoredSample) -> Iterator[str]:
+    if (wild := sample.wild & sample.unprotected).any():
+        n_rows = sample.rows_behind(wild)
+        which = "about " * bool(n_rows > wild.sum()) + counted(n_rows, "row")
+        yield wild_warning(which, sample.rows.y[wild])
 
 
 def _labels(
@@ -75,8 +86,8 @@ def _labels(
     column = int(np.argmax(observed - expected))
     labels = Labels(
         of_class=None,
-        observed=float(panels.centre + panels.scale * observed[column]),
-        expected=float(panels.centre + panels.scale * expected[column]),
+        observed=float(panels.scale.as_given(observed[column])),
+        expected=float(panels.scale.as_given(expected[column])),
         agreement=correlation(consensus, y, weights),
         usual_agreement=float(np.median([each.agreement for each in others])),
         curve=_curve(panels, column, consensus, y, weights),
@@ -99,4 +110,4 @@ def _curve(panels: Panels, column: int, consensus: Floats, y: Floats, weights: F
     order = np.argsort(pairs[:, 0], kind="stable")
     bins = np.array_split(order, np.clip(len(y) // (2 * FEWEST_QUOTED), 1, _MOST_POINTS))
     means = np.array([np.average(pairs[rows], axis=0, weights=weights[rows]) for rows in bins])
-    return Curve(*map(tuple, (panels.centre + panels.scale * means.T).tolist()))
+    return Curve(*map(tuple, panels.scale.as_given(means.T).tolist()))

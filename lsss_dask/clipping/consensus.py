@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Bools, Floats, Ints, Matrix, rows_by_value
+from lsss_dask.arrays import Bools, Floats, Ints, Matrix
+from lsss_dask.clipping.label_scale import LabelScale
 from lsss_dask.clipping.sample import ScoredSample, thinned
 from lsss_dask.data.rows import Rows
 from lsss_dask.divergence.space import WIDEST, Sphere
@@ -49,9 +50,7 @@ class Panels:
     votes: Floats  # by site
     known: Bools  # by (site, stratum): whether the other panels have such labels
     n_classes: int
-    centre: float  # with `scale`, the typical site's labels, if they are numbers
-    scale: float
-    largest_label: float  # once standardised; the consensus learns from none beyond it
+    scale: LabelScale
     features: Features  # that a region's gate is linear in
     of_points: bool  # wide data's come from its projected points
 
@@ -63,19 +62,21 @@ class Panels:
         panel_of = np.argsort(np.argsort(-sizes.sum(axis=1), kind="stable")) % n_panels
         in_panel = np.array([sizes[panel_of == panel].sum(axis=0) for panel in range(n_panels)])
         known = (sizes.sum(axis=0) - in_panel[panel_of] >= FEWEST_ROWS) | (not n_classes)
-        scales = (0.0, 1.0, np.inf) if n_classes else _label_scales(sample)
+        sound = ~sample.wild
+        sites = sample.references.sources[sound]
+        scale = LabelScale() if n_classes else LabelScale.of(sample.rows.y[sound], sites)
         X, categorical = sample.rows.X, tuple(sample.request.schema.categories)
         if of_points := sp.issparse(X) or X.shape[1] > WIDEST:
             X, categorical = Sphere.unrolled(sample.references.points), ()
         training = Training(_likelihood(n_classes), categorical, "light", 0)
         features = features_of(Rows(X), training, _LEAST_CATEGORY, n_steps=_GATE_STEPS)
         return cls(
-            panel_of, _votes(sizes.sum(axis=1)), known, n_classes, *scales, features, of_points
+            panel_of, _votes(sizes.sum(axis=1)), known, n_classes, scale, features, of_points
         )
 
     def labels(self, y: Floats) -> Floats:
         """Return class codes as they are, or standardised numbers."""
-        return y if self.n_classes else (y - self.centre) / self.scale
+        return y if self.n_classes else self.scale.standardised(y)
 
     def gate_features(self, X: Matrix, points: Floats) -> Floats:
         return np.asarray(self.features.transform(Sphere.unrolled(points) if self.of_points else X))
@@ -90,7 +91,7 @@ class Panels:
         y = self.labels(sample.rows.y[used])
         if len(np.unique(y)) < 2:
             return None
-        y = y if self.n_classes else y.clip(-self.largest_label, self.largest_label)
+        y = y if self.n_classes else y.clip(-self.scale.bound, self.scale.bound)
         rows, request = Rows(sample.rows.X[used], y).assign(weight=weights[used]), sample.request
         categorical, seed = tuple(request.schema.categories), request.settings.seed
         source = fit_source(rows, _likelihood(self.n_classes), categorical, seed, effort=effort)
@@ -136,13 +137,3 @@ def _votes(n_rows: Ints) -> Floats:
 
 def _likelihood(n_classes: int) -> Likelihood:
     return Classes(n_classes) if n_classes else Numbers()
-
-
-def _label_scales(sample: ScoredSample) -> tuple[float, float, float]:
-    """Return a centre, a scale and a bound. Each is a median over sites, so no site can move it."""
-    by_site = [sample.rows.y[own] for own in rows_by_value(sample.references.sources).values()]
-    centre = float(np.median([np.median(y) for y in by_site]))
-    spreads = [np.sqrt(np.mean(np.square(y - centre))) for y in by_site]
-    scale = float(np.median(spreads) or max(spreads) or 1)
-    farthest = float(np.median([abs(y - centre).max() for y in by_site])) / scale
-    return centre, scale, max(2 * farthest, 5)

@@ -42,7 +42,7 @@ def weigh(sample: ScoredSample, suspects: Suspects, trial: Trial, by_fold: ByFol
     """Test the regions first, and then the clusters on top of what that decided."""
     # A linear model extrapolates wildly to some sites, so the trees decide where there are any.
     of_regions = trial.compare(by_fold, trial.models[-1], _NOTHING, _REGIONS)
-    base = _REGIONS if regions_pass(of_regions, suspects.are_reversed) else _NOTHING
+    base = _REGIONS if regions_pass(of_regions, suspects.are_blatant) else _NOTHING
     share = sample.rows_behind(suspects.in_clusters) / sample.references.sizes.sum()
     are_many = bool(share >= _MANY) and suspects.errors_are_independent
     clusters_go = clusters_pass(_gains(trial, by_fold, base, base + _CLUSTERS), are_many)
@@ -52,11 +52,11 @@ def weigh(sample: ScoredSample, suspects: Suspects, trial: Trial, by_fold: ByFol
     return Evidence(removable, sites, _gains(trial, by_fold, _NOTHING, chosen or _BOTH))
 
 
-def regions_pass(folds: Sequence[Measured], are_reversed: bool) -> bool:
-    """Say whether most folds gain, and clearly so. Reversed labels need only not clearly lose."""
+def regions_pass(folds: Sequence[Measured], are_blatant: bool) -> bool:
+    """Say whether most folds gain, and clearly so. Blatant faults need only not clearly lose."""
     if not folds:
         return False
-    if are_reversed:
+    if are_blatant:
         mean = Measured.mean(folds).over(0)
         return bool(mean.values[1] > -2 * mean.errors[1])
     gains, errors = np.transpose([(f.over(0).values[1], f.over(0).errors[1]) for f in folds])
@@ -98,7 +98,7 @@ def by_site(
     spared = {
         each.site
         for each in suspects.blamed
-        if (own := gains.get(each.site)) and own.gain < -own.error and not each.is_reversed
+        if (own := gains.get(each.site)) and own.gain < -own.error and not each.is_blatant
     } & evidence.region_sites
     removable = evidence.removable & ~np.isin(sample.references.sources, list(spared))
     return Evidence(removable, evidence.region_sites - spared, evidence.gains, gains)

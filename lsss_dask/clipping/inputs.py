@@ -67,7 +67,9 @@ def open_clip_inputs(
         scratch = output.scratch if output else None
         # The paper's rule compares the columns as given, with none derived from dates or text.
         # Folds cannot keep a source's labels from its own features if its rows are not known yet.
-        supervision = Supervision(blind=groups is not None) if settings.rule == "auto" else None
+        supervision = None
+        if settings.rule == "auto":
+            supervision = Supervision(blind=groups is not None, keeps_dates=True)
         encoder, datasets = inputs.fit_inputs(
             named, options, scratch, find_subject=True, client=client, supervision=supervision
         )

@@ -53,13 +53,13 @@ class Region:
         return self.prior_log_odds(features) + self.log_ratios(consensus, y)
 
 
-def fit_region(rows: SiteRows, n_classes: int) -> tuple[Region, float]:
-    """Return the likeliest region, and the log Bayes factor for it against a sound site."""
+def fit_region(rows: SiteRows, n_classes: int, may_be_whole: bool = False) -> tuple[Region, float]:
+    """Return the likeliest region, and the log Bayes factor for it against a sound site.
+
+    If the fault `may_be_whole`, that simpler account is tried too.
+    """
     (sound, *faults), labels = starting_models(n_classes), _labels(rows)
-    without_fault = sound
-    for _ in range(_ROUNDS):
-        without_fault = without_fault.stepped(*labels, rows.weights)
-    null = float(rows.weights @ without_fault.log_density(*labels))
+    without_fault, null = _for_all_rows(sound, rows)
 
     def fitted(start: Region, blame: Floats | None = None) -> Region:
         own = expit(start.log_odds(rows.features, *labels))
@@ -75,7 +75,19 @@ def fit_region(rows: SiteRows, n_classes: int) -> tuple[Region, float]:
     if not n_classes and _log_posterior(best, rows) > null:  # two lines can trade places
         blame = 1 - expit(best.log_odds(rows.features, *labels))
         best = max(best, fitted(Region(-best.gate, -best.bias, sound, faults[0]), blame), key=merit)
-    return best, _log_posterior(best, rows) - _occam_cost(best, rows) - null
+    evidence = _log_posterior(best, rows) - _occam_cost(best, rows)
+    if may_be_whole:
+        faulty, of_whole = _for_all_rows(faults[0], rows)
+        if (of_whole := of_whole - faulty.cost(*labels, rows.weights)) > evidence:
+            best, evidence = Region(no_gate, _CERTAIN, without_fault, faulty), of_whole
+    return best, evidence - null
+
+
+def _for_all_rows(model: LabelModel, rows: SiteRows) -> tuple[LabelModel, float]:
+    """Return the model fitted to the whole site, and its log likelihood."""
+    for _ in range(_ROUNDS):
+        model = model.stepped(*_labels(rows), rows.weights)
+    return model, float(rows.weights @ model.log_density(*_labels(rows)))
 
 
 def _fitted(region: Region, blame: Floats, rows: SiteRows, null: float) -> Region:

@@ -18,6 +18,7 @@ from lsss_dask.divergence.references import References
 from lsss_dask.divergence.space import Space
 from lsss_dask.divergence.spuriousness import FEWEST_ROWS, StratumScorer, stratum_scorers
 from lsss_dask.errors import InputError
+from lsss_dask.learning.screening import Screen, wild_in_any
 from lsss_dask.settings import PAPER_MAX_SHARE, ClipSettings
 from lsss_dask.tasks.task import Task
 
@@ -65,13 +66,15 @@ class ScoredSample:
     limits: Limits
     protected: list[int]
     greedy: Removal
+    wild: Bools  # the references with a label such as -999
+    screen: Screen  # marks any rows that have one
 
     @cached_property
     def weights(self) -> Floats:
         """For models: the user's own, with each source's classes restored to their true shares."""
         sources, weights = self.references.sources, self.references.weights
         weights = weights * (np.bincount(sources) / np.bincount(sources, weights))[sources]
-        own = self.rows.weights
+        own, weights = self.rows.weights, weights * ~self.wild
         return weights if own is None else np.asarray(weights * own / own.mean())
 
     @cached_property
@@ -121,9 +124,13 @@ def score_sample(sample: Sample, stratifier: Stratifier, request: ClipRequest) -
     task, rows = stratifier.task(sample, settings.metric), sample.rows
     if task and task.n_classes:
         rows = replace(rows, y=rows.extra["stratum"])
+    wild, screen = np.zeros(len(rows), bool), Screen()
+    if task and not task.n_classes and settings.rule == "auto":
+        wild = wild_in_any(rows.y, references.sources, task.likelihood)
+        screen = Screen.of_labels(rows.y, wild)
     return ScoredSample(
         request, names, sample.sources, sample.strata, stratifier, task, rows, space, references,
-        scorers, limits, protected, greedy,
+        scorers, limits, protected, greedy, wild, screen,
     )  # fmt: skip
 
 

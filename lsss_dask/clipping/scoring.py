@@ -19,6 +19,8 @@ from lsss_dask.divergence.kernels import nearest_distances
 from lsss_dask.divergence.ranking import STAYS, RemovalOrder
 from lsss_dask.errors import InputError
 
+_WILD = 1e6  # the score of a wild label, which goes first
+
 
 @dataclass(frozen=True)
 class RowJudge:
@@ -69,6 +71,8 @@ class RowJudge:
                     log_odds[log_odds > 0],
                     True,
                 )
+        wild = sample.screen(rows)
+        scores[wild], removable[wild] = _WILD, True
         spuriousness[at] = sample.greedy.spuriousness[sampled]
         removable[at] = (sample.standing_out if self.removable is None else self.removable)[sampled]
         ranks = self.order.ranks_at(scores)
@@ -99,7 +103,7 @@ class RowJudge:
         if self.removable is None or not odd.any():
             return odd
         members = references.members[stratum]
-        goes = self.removable[members]
+        goes = (self.removable & ~self.sample.wild)[members]
         if not goes.any():
             return np.zeros_like(odd)
         to_going, to_staying = (
@@ -124,8 +128,9 @@ def idle_judge(sample: ScoredSample) -> RowJudge:
 def tested_judge(
     sample: ScoredSample, panels: Panels, suspects: Suspects, evidence: Evidence
 ) -> RowJudge:
-    """The rows go whose removal passed the test."""
-    removable, scores, regions = evidence.removable, sample.greedy.spuriousness.copy(), {}
+    """The rows go whose removal passed the test, and those with wild labels."""
+    removable, regions = evidence.removable | sample.wild, {}
+    scores = np.where(sample.wild, _WILD, sample.greedy.spuriousness)
     for each in (each for each in suspects.blamed if each.site in evidence.region_sites):
         assert each.model  # a region is always confirmed after the first round
         regions[each.site] = each.model, each.region
@@ -142,6 +147,6 @@ def _judge(sample: ScoredSample, removable: Bools | None, removal: Removal) -> R
     stamp = tokenize(
         (sample.sources, sample.strata, sample.stratifier, rows.extra, sample.space),
         (references.points, references.strata, references.sizes),
-        (sample.request.settings, sample.limits, removable, removal.spuriousness),
+        (sample.request.settings, sample.limits, sample.screen, removable, removal.spuriousness),
     )
     return RowJudge(replace(sample, rows=rows), removable, removal, RemovalOrder.of(removal), stamp)

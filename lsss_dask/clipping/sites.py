@@ -14,6 +14,7 @@ from lsss_dask.clipping.summary import REVERSED
 from lsss_dask.validation.loop import own_subjects
 
 _FEWEST_ROWS = 10
+_BLATANT = 9  # variances of a numeric label; classes never come near it
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Examined:
     def is_reversed(self) -> bool:
         """Whether labels in the region run against the consensus, by two standard errors."""
         return bool(self.agreement_in_region + 2 / max(self.n_in_region, 1) ** 0.5 < REVERSED)
+
+    @property
+    def is_blatant(self) -> bool:
+        """Whether labels are reversed or far beyond bounds, as merely different sites' are not."""
+        return self.is_reversed or self.distance > _BLATANT
 
     @property
     def log_odds(self) -> Floats:
@@ -96,8 +102,11 @@ def _examine(
     elsewhere = sample.references.points[
         np.flatnonzero(sample.references.sources != site)[: len(own)]
     ]
-    region, log_bayes_factor = fit_region(rows, panels.n_classes)
-    agreement, outside = correlation(consensus, y, weights), -region.prior_log_odds(rows.features)
+    agreement = correlation(consensus, y, weights)
+    # Classes that follow the consensus, though with other shares, merely differ.
+    may_be_whole = not panels.n_classes or agreement < -REVERSED
+    region, log_bayes_factor = fit_region(rows, panels.n_classes, may_be_whole)
+    outside = -region.prior_log_odds(rows.features)
     if agreement < REVERSED and correlation(consensus, y, weights * expit(outside)) < -REVERSED:
         region = region.everywhere()  # no part of the site follows the consensus
     prior, log_ratios = region.prior_log_odds(rows.features), region.log_ratios(consensus, y)

@@ -69,7 +69,7 @@ def with_reasons(
     summary = replace(summary, differences=tuple(differences), dropped=tuple(dropped), leaks=leaks)
     if summary.settings.rule != "auto":
         return summary
-    audit = audit or Audit((), (), 0)
+    audit = audit or Audit((), (), 0, ())
     return replace(
         summary,
         metric=sample.task.metric_name if sample.task else None,
@@ -77,6 +77,7 @@ def with_reasons(
         faults=audit.faults,
         n_standing_out=sample.rows_behind(sample.standing_out),
         n_contradicting=audit.n_contradicting,
+        warnings=audit.warnings,
     )
 
 

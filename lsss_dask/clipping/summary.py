@@ -42,7 +42,7 @@ class Labels:
     """What the labels in a faulty region say, beside what the other sources teach."""
 
     of_class: int | None  # the place in `classes` of the class that shares are of
-    observed: float  # the mean label, or that class's share
+    observed: float  # the mean label (geometric, if labels are skewed), or that class's share
     expected: float
     agreement: float  # the correlation of the labels with what the others predict
     usual_agreement: float  # the same at a typical other source
@@ -105,6 +105,7 @@ class ClipSummary(ClipDescription):
     differences: tuple[tuple[Difference, ...], ...] = ()  # by source, from the other sources
     dropped: tuple[tuple[Rule, ...], ...] = ()  # by source: where its removed rows are
     leaks: tuple[Leak, ...] = ()
+    warnings: tuple[str, ...] = ()  # of wild labels
 
     @property
     def source_rows(self) -> tuple[int, ...]:

@@ -40,17 +40,17 @@ class Suspects:
     @property
     def are_outvoted(self) -> bool:
         """Whether enough sites agree for the others to be blamed."""
-        return len(self.examined) - len(self.regions) >= max(2, len(self.examined) / 3)
+        n_sites, n_reversed = len(self.examined), sum(each.is_reversed for each in self.regions)
+        return n_sites - len(self.regions) >= max(2, n_sites / 3) and 2 * n_reversed < n_sites
 
     @property
     def blamed(self) -> tuple[Examined, ...]:
         return self.regions if self.are_outvoted else ()
 
     @property
-    def are_reversed(self) -> bool:
-        """Whether labels somewhere run against the consensus, as merely different sites' do not."""
+    def are_blatant(self) -> bool:
         is_chance = self.dependence.design_effect > _COPIES  # a few hard cases, many times over
-        return not is_chance and any(each.is_reversed for each in self.blamed)
+        return not is_chance and any(each.is_blatant for each in self.blamed)
 
     @property
     def dependence(self) -> Dependence:

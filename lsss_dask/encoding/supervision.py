@@ -11,6 +11,7 @@ class Supervision:
     target: str | None = None  # the `site_name` whose labels are never seen
     task: str | None = None  # if the user said
     blind: bool = False  # no label at all may be seen
+    keeps_dates: bool = False  # though they predict nothing: a fault may begin on some day
 
     @classmethod
     def of(cls, has_target: bool, target_group: object = None, task: str | None = None) -> Self:

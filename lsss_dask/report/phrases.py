@@ -62,7 +62,9 @@ def certainty(gain: float, error: float) -> str:
         return "well beyond the noise"
     if gain > error:
         return "likely, but not certain"
-    return "too small to tell from noise" if gain >= -error else "perhaps a loss"
+    if gain >= -error:
+        return "too small to tell from noise"
+    return "perhaps a loss" if gain >= -2 * error else "a clear loss"
 
 
 def task_taken(label: str | None, kind: str, classes: Sequence[Label]) -> str:

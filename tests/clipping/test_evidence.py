@@ -72,7 +72,7 @@ def test_what_counts_as_evidence_against_clusters(are_many, linear, boosting, go
 
 
 @pytest.mark.parametrize(
-    ("z_scores", "are_reversed", "go"),
+    ("z_scores", "are_blatant", "go"),
     [
         ((4, 3), False, True),
         ((1.9, 1.8), False, False),
@@ -83,10 +83,10 @@ def test_what_counts_as_evidence_against_clusters(are_many, linear, boosting, go
         ((), True, False),
     ],
 )
-def test_what_counts_as_evidence_against_regions(z_scores, are_reversed, go):
+def test_what_counts_as_evidence_against_regions(z_scores, are_blatant, go):
     influence = np.array([[0, 0], [0.5, -0.5]])  # a standard error of 1
     folds = [Measured(np.array([0, z]), influence) for z in z_scores]
-    assert regions_pass(folds, are_reversed) == go
+    assert regions_pass(folds, are_blatant) == go
 
 
 def test_without_labels_nothing_goes_and_the_advice_works():

@@ -147,3 +147,54 @@ def test_folds_test_on_sound_sites_and_train_on_nothing_of_theirs(monkeypatch):
         assert not set(train["source"]) & set(test["source"])
         assert not set(train["subject"]) & set(test["subject"])
         assert train["time"].max() < test["time"].min()
+
+
+@pytest.mark.parametrize("factor", [0.001, 100])
+def test_a_site_whose_prices_are_in_another_unit_goes_whole_and_alone(factor):
+    table = network([300] * 5, numbers=True)
+    wrong = table.site == "S2"
+    result = clip(table.assign(y=np.exp(table.y / 20) * np.where(wrong, factor, 1)), **OPTIONS)
+    np.testing.assert_array_equal(result.mask, ~wrong)
+    labels = result.faults[0].labels
+    assert labels.observed / labels.expected == pytest.approx(factor, rel=0.4)
+
+
+def test_wild_labels_go_and_are_named_and_hide_no_other_fault():
+    table = network([2500, 300, 300, 300, 300], numbers=True)
+    wild, mirrored = older_at(table, "S0") & (table.a > 1), table.site == "S1"
+    table["y"] = table.y.mask(wild, -999).mask(mirrored, 100 - table.y)
+    result = clip(table, **OPTIONS)
+    np.testing.assert_array_equal(result.mask, ~(wild | mirrored))
+    assert "(-999)" in result.verdict.splitlines()[0]
+    assert np.asarray(clip(table, **OPTIONS, protect=["S0"]).mask)[wild].all()
+
+
+def test_a_shuffled_site_is_faulty_throughout_and_gets_no_rule():
+    table = network([400] * 5)
+    wrong = table.site == "S2"
+    table.loc[wrong, "y"] = np.random.default_rng(0).permutation(table.y[wrong])
+    (fault,) = clip(table, **OPTIONS).faults
+    assert (fault.source, fault.kind, fault.conditions) == ("S2", "source", ())
+
+
+@pytest.mark.parametrize("time", [None, "day"])
+def test_a_fault_that_begins_on_some_day_is_found_by_its_date(time):
+    table = network([400] * 5)
+    table["day"] = pd.to_datetime(np.random.default_rng(1).integers(700, size=2000), unit="D")
+    wrong = (table.site == "S2") & (table.day > "1971-03-01")
+    result = clip(flipped(table, wrong), **OPTIONS, time=time)
+    assert f1_score(wrong, ~np.asarray(result.mask)) > 0.9
+    assert result.faults[0].conditions[0].startswith("'day' is after 1971-0")
+
+
+def test_two_sites_against_two_are_a_tie():
+    table = network([400] * 4)
+    result = clip(flipped(table, table.site > "S1"), **OPTIONS)
+    assert not result.n_removed
+    assert {fault.outcome for fault in result.faults} == {"disputed"}
+
+
+def test_a_class_that_only_a_faulty_site_has_is_pointed_out():
+    table = network([400] * 4)
+    coded = table.assign(y=(table.y == "ill") + (table.site == "S2") * 1)
+    assert "Only S2 has the label 2" in clip(coded, **OPTIONS).verdict

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from lsss_dask.clipping.summary import REVERSED, UNRELATED, ClipSummary, Fault, Gain, Labels
 from lsss_dask.explain.terms import number, percent, rounded
 from lsss_dask.names import listing
@@ -12,6 +14,8 @@ from lsss_dask.tasks.metrics import METRICS
 
 MODELS = {"linear": "a linear model", "boosting": "boosted trees"}
 IN_VERDICT = 4  # faults
+
+_SAME = 0.05  # shares that differ by less say nothing
 
 
 def in_verdict(result: ClipSummary) -> Iterator[str]:
@@ -28,12 +32,25 @@ def sentences(result: ClipSummary, fault: Fault) -> Iterator[str]:
         yield from _labels(result, fault.labels, _the_others(result, fault))
     if fault.outcome == "kept":
         is_protected = fault.source in result.protected
-        yield f"They are kept, as {'it is protected' if is_protected else 'no gain was shown'}."
+        why = "it is protected" if is_protected else "their removal did not pass the test"
+        yield f"They are kept, as {why}."
     elif fault.gain and result.metric:
         title, model = METRICS[result.metric].title, MODELS[fault.gain.model]
         size = gain_text(fault.gain, result.metric)
         certainty = phrases.certainty(fault.gain.gain, fault.gain.error)
         yield f"For {model}, their removal gains {size} in {title}: {certainty}."
+
+
+def own_classes(result: ClipSummary) -> Iterator[str]:
+    """Point out a common class that only a faulty source has, as if it wrote 1, 2 for 0, 1."""
+    counts = result.class_rows
+    for fault in result.faults if result.task == "classification" and len(counts) > 2 else ():
+        own = counts[result.names.index(fault.source)]
+        for place in np.flatnonzero((own == counts.sum(axis=0)) & (own > _SAME * own.sum())):
+            yield (
+                f"Only {fault.source} has the label {_class_name(result, int(place))}, so those "
+                "rows could not be judged and are kept: check how it codes its labels."
+            )
 
 
 def gain_text(gain: Gain, metric: str) -> str:
@@ -78,16 +95,20 @@ def _the_others(result: ClipSummary, fault: Fault) -> str:
 def _labels(result: ClipSummary, labels: Labels, others: str) -> Iterator[str]:
     if labels.of_class is None:
         observed, expected = (number(rounded(x)) for x in (labels.observed, labels.expected))
-        said = f"{repr(result.label) if result.label else 'the label'} averages {observed}"
+        said = f"{repr(result.label) if result.label else 'the label'} is typically {observed}"
     else:
         name, expected = _class_name(result, labels.of_class), percent(labels.expected)
         said = f"{percent(labels.observed)} are labelled {name}"
-    yield f"There {said}, where {others} would give {expected}."
-    if labels.agreement < UNRELATED * labels.usual_agreement:
+    is_odd = labels.agreement < max(UNRELATED * labels.usual_agreement, REVERSED)
+    same_share = labels.of_class is not None and abs(labels.observed - labels.expected) < _SAME
+    if not (is_odd and same_share):
+        yield f"There {said}, where {others} would give {expected}."
+    if is_odd:
         how = "run opposite to" if labels.agreement < REVERSED else "bear no relation to"
+        usual = f", against {labels.usual_agreement:+z.2f} elsewhere" * (len(result.names) > 2)
         yield (
-            f"The labels {how} that prediction (a correlation of {labels.agreement:+z.2f}, against "
-            f"{labels.usual_agreement:+z.2f} elsewhere)."
+            f"The labels {how} what {others} would predict (a correlation of "
+            f"{labels.agreement:+z.2f}{usual})."
         )
 
 

@@ -39,9 +39,9 @@ def of(result: ClipSummary, out: str | None, columns: ExportedNames) -> Verdict:
     if result.dropped and not result.faults:
         rules = phrases.dropped(result.names, result.dropped)
     return Verdict(
-        warnings=[leak.sentence for leak in result.leaks],
+        warnings=[*(leak.sentence for leak in result.leaks), *result.warnings],
         advice=_rows_to_use(result),
-        provisos=[*_to_check(result), *phrases.columns_to_mend(found)],
+        provisos=[*_to_check(result), *faults.own_classes(result), *phrases.columns_to_mend(found)],
         gain=list(_gain(result)),
         why=[
             *_why(result),
@@ -74,6 +74,13 @@ def _to_check(result: ClipSummary) -> Iterator[str]:
         yield "Too few of the sources agree with one another to say which is wrong."
 
 
+def _lost_suspects(result: ClipSummary) -> bool:
+    """Whether any rows went other than those with wild labels."""
+    if result.faults:
+        return any(fault.outcome == "removed" for fault in result.faults)
+    return bool(result.n_removed and result.n_contradicting != 0 and not result.warnings)
+
+
 def _gain(result: ClipSummary) -> Iterator[str]:
     if result.settings.rule != "auto":
         if result.n_removed:
@@ -82,8 +89,11 @@ def _gain(result: ClipSummary) -> Iterator[str]:
     if not (result.gains and result.metric):
         return
     metric = METRICS[result.metric]
-    if not result.n_removed:
-        yield "Removing the rows that contradict the rest was tried, and was not shown to help."
+    if not _lost_suspects(result):
+        yield (
+            "Removing the rows that contradict the rest was tried, and did not pass the test, "
+            "which asks for a clear gain on most sources."
+        )
     for each in result.gains:
         before, after = (
             phrases.value_text(each.before + step, result.metric, each.before)
@@ -111,7 +121,7 @@ def _why(result: ClipSummary) -> Iterator[str]:
     if result.faults:
         return
     stand_out = f"About {counted(odd, 'row')} stood out as peculiar to one source"
-    if result.n_removed:  # as stored before faults were described
+    if _lost_suspects(result):  # as stored before faults were described
         yield (
             "The removed rows are common in their own source and rare in the others, and their "
             "labels contradict the rest of the data."

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from msgspec import structs
 
 from lsss_dask.arrays import Floats
 from lsss_dask.data.dates import MINUTES_A_DAY
@@ -88,12 +89,13 @@ def fit_dates(found: Sequence[Dates], pool: Pool, are_needed: bool) -> list[Date
         if pool.predicts(gaps := second.days - first.days)
     ]
     paired = {name for each in intervals for name in (each.name, each.since)}
-    useful = [
-        dates[each.name]
-        for each in found
-        if each.name in dates
-        and (are_needed or each.name in paired or _predicts(dates[each.name], each.days, pool))
-    ]
+    useful = []
+    for each in (each for each in found if each.name in dates):
+        date = dates[each.name]
+        if are_needed or each.name in paired or _predicts(date, each.days, pool):
+            useful.append(date)
+        elif pool.supervision.keeps_dates and "date" in date.kept:
+            useful.append(structs.replace(date, kept=("date",)))
     return [*useful, *intervals]
 
 
@@ -109,7 +111,7 @@ def _date(dates: Dates, pool: Pool) -> Date | None:
     if (
         (span > 1 or dates.clock.counts)
         and _is_safe(days, pool)
-        and (not is_time or _predicts_anywhere(days, pool))
+        and (not is_time or pool.supervision.keeps_dates or _predicts_anywhere(days, pool))
     ):
         kept.append("date")
     for part, (smooth, least_span) in () if dates.clock.counts else _CYCLES.items():
