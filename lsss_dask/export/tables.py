@@ -1,6 +1,6 @@
 """A table's rows as its user knows them: every column, with its name and its values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
-from lsss_dask.data.spelling import PLAIN_NUMBER
+from lsss_dask.data.spelling import PLAIN_NUMBER, folded
 from lsss_dask.encoding.cells import is_number, is_text
 from lsss_dask.encoding.lossless import ReadAs
 from lsss_dask.engine.graph import spans
@@ -43,8 +43,9 @@ class OriginalTable:
         table, roles = opened.table, opened.roles
         names = Names(table.names, table.name)
         own = {j: names.match(name) for j, name in enumerate(schema.feature_names or ())}
-        text = frozenset(filter(None, [*(own.pop(j) for j in schema.categories), *roles.literal]))
-        numeric = frozenset(filter(None, own.values())) - text
+        words = {name: known for j, known in schema.categories.items() if (name := own.pop(j))}
+        text = words | dict.fromkeys(roles.literal, ())
+        numeric = frozenset(filter(None, own.values())).difference(text)
 
         def is_open(name: str) -> bool:
             """Return whether only the column's values can tell its type."""
@@ -107,7 +108,7 @@ class TableBlock:
     table: Table
     columns: ColumnRoles
     numeric: frozenset[str]  # the features that the job read as numbers
-    categorical: frozenset[str]  # and as categories
+    categorical: Mapping[str, Sequence[str]]  # and as categories, with its spelling of them
     apart: Rows | None  # beside a frame, whatever came with it as arrays
     first_row: int = 0  # in the whole table
 
@@ -142,7 +143,8 @@ class TableBlock:
         else:
             missing = reading.missing_words(name in self.columns.literal) if used else {""}
             column = pc.utf8_trim_whitespace(column) if used else column
-        return pc.if_else(pc.is_in(column, pa.array(missing, column.type)), None, column)
+        column = pc.if_else(pc.is_in(column, pa.array(missing, column.type)), None, column)
+        return _respelt(column, words) if (words := self.categorical.get(name)) else column
 
     def _spelt_numbers(self, column: Any) -> Any:
         """Plain numbers stay as they were spelt. Others, such as $1,200 or 12%, are spelt anew."""
@@ -153,3 +155,14 @@ class TableBlock:
         text = pc.if_else(numbers.is_null(), None, pc.utf8_trim_whitespace(column))
         is_plain = pc.match_substring_regex(text, f"^{PLAIN_NUMBER}$")
         return pc.if_else(is_plain, text, numbers.cast(text.type)) if is_plain.false_count else text
+
+
+def _respelt(column: Any, words: Sequence[str]) -> Any:
+    """With the job's one spelling of the values that it took as one, such as Male and MALE."""
+    coded, known = column.dictionary_encode(), set(words)
+    found = coded.dictionary.to_pylist()
+    if known.issuperset(found):
+        return column
+    by_key = {folded(word): word for word in words}
+    spelt = [each if each in known else by_key.get(folded(each), each) for each in found]
+    return pa.array(spelt, column.type).take(coded.indices)

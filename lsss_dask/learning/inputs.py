@@ -133,11 +133,7 @@ def open_transfer_inputs(
             chosen = task_of(rows.y, target_data.name, chosen.kind, chosen.metric_name, (), counts)
             rows = chosen.encoded(rows, target_data.name)
     notes += tuple(_classes_lacked(chosen, rows, counts))
-    if chosen.n_classes and counts and not set(counts) & set(chosen.strata):
-        warnings += (
-            "No source row is used, since the sources have none of the target's classes. If they "
-            "only spell them in another way, give both the same labels.",
-        )
+    warnings += tuple(_class_warnings(chosen, rows, counts))
     several = bool(options.group) or not inputs.is_one_dataset(source)
     skipped = () if target_group is None else (target_group,)
     opened = encoder, chosen, rows, target_data, datasets
@@ -222,6 +218,19 @@ def _classes_lacked(task: Task, target: Rows, counts: LabelCounts) -> Iterator[s
         yield f"The target has no row of {listing(taught, 5)}, which only the sources teach."
     if unused := [label for label in named if label not in task.strata]:
         yield f"Source rows of {listing(unused, 5)} are not used: the target has no such class."
+
+
+def _class_warnings(task: Task, target: Rows, counts: LabelCounts) -> Iterator[str]:
+    if task.n_classes and counts and not set(counts) & set(task.strata):
+        yield (
+            "No source row is used, since the sources have none of the target's classes. If they "
+            "only spell them in another way, give both the same labels."
+        )
+    if task.metric_name == "average_precision" and task.n_classes == 2 and target.y.mean() > 0.5:
+        yield (
+            f"Average precision is that of {task.strata[1]!r}, the later class in order, though "
+            "it is the common one. To measure the other, label that 1 and this one 0."
+        )
 
 
 def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:

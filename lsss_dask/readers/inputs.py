@@ -104,10 +104,11 @@ def fit_inputs(
             )
     opened, notes = [_held(each, how) for each in begun], tuple[str, ...]()
     if find_subject and not isinstance(opened[0], Dataset):
-        from lsss_dask.readers.loading.subjects import with_default_subject
+        from lsss_dask.readers.loading.subjects import require_one_case, with_default_subject
 
         features = like.names if isinstance(like, Encoder) else ()
         opened, notes = with_default_subject(opened, how, features)
+        require_one_case(opened, how)
     encoder, (target, *others) = read_together(opened, how, like)
     return encoder, [replace(target, notes=(*notes, *target.notes)), *others]
 

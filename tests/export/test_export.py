@@ -237,3 +237,14 @@ def test_clipping_exports_the_rows_that_it_keeps(tmp_path, grouped):
     found = lsss_dask.open_result(tmp_path / "out").kept().read_pandas()
     assert found["id"].tolist() == frame["id"][result.mask].tolist()
     assert (len(found), found["source"].nunique(), set(found["weight"])) == (290, 3, {1})
+
+
+def test_categories_that_the_job_took_as_one_get_one_spelling():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=300), "sex": rng.choice(["Male", "Female"], 300)})
+    rows["y"] = rows.x > 0
+    shouted = rows[100:].assign(sex=rows.sex.str.upper())
+    result = lsss_dask.select(rows[:100], shouted, label="y", rule="half")
+    kept = result.kept(with_target=True).read_pandas()
+    assert len(kept) > 100
+    assert set(kept.sex) == {"Male", "Female"}

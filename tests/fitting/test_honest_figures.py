@@ -154,3 +154,14 @@ def test_a_source_that_spells_its_classes_otherwise_is_pointed_out_first():
     target = TARGET.assign(y=np.where(TARGET.y > 0, "yes", "no"))
     model = fit(target, SOURCE.assign(y=(SOURCE.y > 0).astype(int)))
     assert model.verdict.startswith("No source row is used")
+
+
+def test_subjects_in_two_letter_cases_are_refused():
+    ours, theirs = (visits(range(30), seed, "patient") for seed in (0, 1))
+    with pytest.raises(lsss_dask.InputError, match=r"subject 'P0', and .* has 'p0'"):
+        fit(ours.assign(patient="P" + ours.patient), theirs.assign(patient="p" + theirs.patient))
+
+
+def test_average_precision_of_the_common_class_is_pointed_out():
+    labelled = (rows.assign(y=np.where(rows.y > 2, "fraud", "legit")) for rows in (TARGET, SOURCE))
+    assert "that of 'legit'" in fit(*labelled, metric="average_precision").warnings[0]

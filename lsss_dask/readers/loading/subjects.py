@@ -1,4 +1,4 @@
-"""Which column names the subject, when the user has not said."""
+"""Which column names the subject if the user has not said, and whether inputs spell it alike."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lsss_dask.encoding.kinds import MAYBE_PERSON, PERSON
+from lsss_dask.errors import InputError
 from lsss_dask.names import Names
 from lsss_dask.readers.loading.table import SAMPLE_ROWS, OpenTable
 from lsss_dask.readers.reading import Reading
@@ -21,6 +22,7 @@ _NO_SUBJECT = re.compile(
 )
 _FEWEST_PEOPLE, _FEWEST_OTHERS = 5, 20
 _ROWS_OF_A_PERSON = 2  # on average, if the name leaves a doubt
+_MOST_COMPARED = 5  # inputs
 _LARGEST_SHARE = 0.2  # of the rows that one value may have, unless it is a person
 
 
@@ -40,6 +42,37 @@ def with_default_subject(
     )
     note += ", or give it to --text if new rows will share them." if how.supervision else "."
     return [e.with_subject(name) if isinstance(e, OpenTable) else e for e in opened], (note,)
+
+
+def require_one_case(opened: Sequence[Any], how: Reading) -> None:
+    """Raise an `InputError` if inputs name the same subjects in different letter case.
+
+    They would pass for different ones. Stores hold only hashes of names, so case cannot be ignored.
+    """
+    tables = [t for t in opened if isinstance(t, OpenTable) and "subject" in t.roles.roles]
+    if len(tables) < 2:
+        return
+    ours = _subject_names(tables[0], how)
+    by_key = {name.casefold(): name for name in ours if name.lower() != name.upper()}
+    for other in tables[1:_MOST_COMPARED] if by_key else ():
+        respelt = [n for n in _subject_names(other, how) - ours if n.casefold() in by_key]
+        if len(respelt) >= _FEWEST_PEOPLE and _has_one_case(ours):
+            raise InputError(
+                f"{tables[0].name} has the subject {by_key[min(respelt).casefold()]!r}, and "
+                f"{other.name} has {min(respelt)!r}; write subjects in one letter case, so that "
+                "validation can keep each one's rows together"
+            )
+
+
+def _subject_names(table: OpenTable, how: Reading) -> set[str]:
+    name = table.roles.roles["subject"]
+    column = table.sample([name], SAMPLE_ROWS, how).columns[name]
+    return table.roles.cells.distinct_words(column, True, SAMPLE_ROWS)
+
+
+def _has_one_case(names: set[str]) -> bool:
+    """Whether no two differ only in case, as short generated codes may."""
+    return len({name.casefold() for name in names}) == len(names)
 
 
 def _find_subject(inputs: Sequence[Any], how: Reading, features: Sequence[str]) -> str | None:
