@@ -19,7 +19,7 @@ from lsss_dask.internals.dask_parts import as_nodes, has_peer_shuffle
 Nodes: TypeAlias = dict[Any, Any]
 
 
-def held_back(graph: Graph, *first: Any) -> tuple[Nodes, Nodes]:
+def with_gated_loads(graph: Graph, *first: Any) -> tuple[Nodes, Nodes]:
     """The graph's own tasks and its borrowed ones. No chunk is loaded before the keys `first`."""
     own, borrowed = dict(graph.own), dict(graph.borrowed)
     nodes = as_nodes(borrowed)

@@ -21,7 +21,7 @@ from lsss_dask.data.origin import Origin
 from lsss_dask.engine import checksums
 from lsss_dask.engine.graph import Graph, batches, spans
 from lsss_dask.engine.plan import Plan, Result, after, block_stamp, bundle, checkpointed, saved
-from lsss_dask.engine.row_arrays import ComputedArrays, HeldArrays, RowArrays, stored_arrays
+from lsss_dask.engine.row_arrays import ComputedArrays, MemoryArrays, RowArrays, stored_arrays
 from lsss_dask.errors import InputError
 from lsss_dask.store import files
 from lsss_dask.store.checkpoints import read_receipt, write_receipt
@@ -53,7 +53,7 @@ class ScoredInput:
     blocks: list[TaskRef] = field(default_factory=list)
 
     @property
-    def held(self) -> bool:
+    def in_memory(self) -> bool:
         return isinstance(self.data, MemoryDataset)
 
     def checkpoint(self, block: int) -> str:
@@ -80,7 +80,7 @@ class Passes:
             if self.output:
                 task = add("scoring", _score_and_save, *given, self.output, scored.checkpoint(i))
             else:
-                task = add("scoring", _score, *given, scored.held)
+                task = add("scoring", _score, *given, scored.in_memory)
             scored.blocks.append(task)
         if of_rows:  # each task then gives its block's checksum too
             pairs = scored.blocks.copy()
@@ -160,7 +160,7 @@ class Passes:
     def _keep(self, decisions: Sequence[TaskRef], summary: TaskRef) -> TaskRef:
         add, kept = self.graph.add, []
         for scored, decision in zip(self.inputs, decisions, strict=True):
-            if scored.held:
+            if scored.in_memory:
                 numbered = enumerate(scored.blocks)
                 cut = [add("cutting", self.work.cut, decision, *each) for each in numbered]
                 kept.append(add("cutting", list, cut))
@@ -170,8 +170,8 @@ class Passes:
         return add("finishing", bundle, summary, kept)
 
     def _columns(self, scored: ScoredInput, kept: Any) -> RowArrays:
-        if scored.held:
-            return HeldArrays(kept)
+        if scored.in_memory:
+            return MemoryArrays(kept)
         (model, decision, seen), graph = kept, Graph()
         given = (self.work, graph.constant(model), scored.setting, graph.constant(decision))
         blocks = zip(graph.blocks(scored.data, scored.block_rows), sum(seen, ()), strict=True)

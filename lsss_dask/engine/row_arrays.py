@@ -21,7 +21,7 @@ LAZY_FROM_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
-class HeldArrays:
+class MemoryArrays:
     """Blocks in memory, joined on first use."""
 
     blocks: Sequence[dict[str, NDArray[Any]]]

@@ -11,7 +11,7 @@ import dask.threaded
 from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
 
-from lsss_dask.engine.borrowed import held_back
+from lsss_dask.engine.borrowed import with_gated_loads
 from lsss_dask.engine.cores import mark_as_task_thread
 from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.process_settings import filters_kept, one_blas_thread, reuse_freed_buffers
@@ -53,7 +53,7 @@ class _OnThreads:
         self.outcome = scheduling.apply_async(self._compute, (plan.last.key, pool))
 
     def _compute(self, key: Any, pool: ThreadPool) -> Any:
-        own, borrowed = held_back(self.graph)
+        own, borrowed = with_gated_loads(self.graph)
         callbacks = [(None, None, self._before_task, self._after_task, None)]
         return dask.threaded.get(borrowed | own, key, pool=pool, callbacks=callbacks)
 

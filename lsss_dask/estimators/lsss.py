@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils.metaestimators import available_if
 
 from lsss_dask.data.rows import Rows
-from lsss_dask.engine.row_arrays import HeldArrays
+from lsss_dask.engine.row_arrays import MemoryArrays
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
 from lsss_dask.estimators.base import Transfer, estimator_has, warn_of
@@ -185,8 +185,8 @@ class LSSSRegressor(ScoresTarget, RegressorMixin, _LSSS):  # type: ignore[misc]
 
 
 def _as_saved(selection: Selection) -> Selection:
-    is_held = isinstance(selection.input_arrays, HeldArrays)
-    return selection if is_held else replace(selection, input_arrays=_not_saved)
+    in_memory = isinstance(selection.input_arrays, MemoryArrays)
+    return selection if in_memory else replace(selection, input_arrays=_not_saved)
 
 
 def _not_saved(name: str) -> Any:

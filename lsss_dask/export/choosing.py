@@ -77,21 +77,21 @@ class Cursor:
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:
         self.unread = arrays
-        self.held: dict[str, NDArray[Any]] = {}
+        self.buffered: dict[str, NDArray[Any]] = {}
 
     def take(self, n_rows: int) -> dict[str, NDArray[Any]]:
-        short = n_rows - min(map(len, self.held.values()), default=0)
+        short = n_rows - min(map(len, self.buffered.values()), default=0)
         if short > 0:
             self._fetch(max(short, _ROWS_AT_ONCE))
-        taken = {name: values[:n_rows] for name, values in self.held.items()}
-        self.held = {name: values[n_rows:] for name, values in self.held.items()}
+        taken = {name: values[:n_rows] for name, values in self.buffered.items()}
+        self.buffered = {name: values[n_rows:] for name, values in self.buffered.items()}
         return taken
 
     def _fetch(self, n_rows: int) -> None:
         [fetched] = compute({name: array[:n_rows] for name, array in self.unread.items()})
         for name, values in fetched.items():
-            earlier = [self.held[name]] if name in self.held else []
-            self.held[name] = np.concatenate([*earlier, np.asarray(values)])
+            earlier = [self.buffered[name]] if name in self.buffered else []
+            self.buffered[name] = np.concatenate([*earlier, np.asarray(values)])
         self.unread = {name: array[n_rows:] for name, array in self.unread.items()}
 
 

@@ -14,7 +14,7 @@ from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
 from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.readers import formats
-from lsss_dask.readers.inputs import begin_again
+from lsss_dask.readers.inputs import reopen
 from lsss_dask.store import files
 
 Stamper: TypeAlias = Callable[[Origin], str]
@@ -109,7 +109,7 @@ def _is_intact(then: Origin, now: Origin, client: Any, progress: bool | None) ->
         return now.stamp == then.stamp
     graph = Graph()
     if then.piece_rows:  # the checksum is of pieces of the size that the job read
-        data = begin_again(now)
+        data = reopen(now)
         assert isinstance(data, Dataset)
         last = checksums.add_for_rows(graph, replace(data, chunk_rows=then.piece_rows, origin=now))
     else:

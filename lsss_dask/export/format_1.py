@@ -20,7 +20,7 @@ from lsss_dask.encoding.kinds import evidence_of, numbers_or_text, reason_to_lea
 from lsss_dask.errors import InputError
 from lsss_dask.export.finding import changed, found_again, stamp_of
 from lsss_dask.export.inputs import ExportedInput
-from lsss_dask.export.originals import Original, as_datasets, begun_table
+from lsss_dask.export.originals import Original, as_datasets, reopened_table
 from lsss_dask.export.tables import OriginalTable
 from lsss_dask.labels import Coded
 from lsss_dask.readers import formats
@@ -93,7 +93,7 @@ def _stamp(origin: Origin) -> str:
 
 
 def _as_table(given: ExportedInput, how: Reading) -> OriginalTable | None:
-    if not (table := begun_table(given)):
+    if not (table := reopened_table(given)):
         return None
     return OriginalTable.of(table, given.schema or _by_first_rows(table.table), how, alone=False)
 

@@ -104,18 +104,18 @@ def opened(wanted: Sequence[ExportedInput], tables: bool, how: Reading) -> list[
     return [Original(w, table or next(datasets)) for w, table in zip(wanted, found, strict=True)]
 
 
-def begun_table(given: ExportedInput) -> OpenTable | None:
+def reopened_table(given: ExportedInput) -> OpenTable | None:
     """Return a stored input before any of its rows is read, if it is a table."""
     origin = given.origin
     if not origin or formats.format_of(origin.location, given.name) in ("zarr", "npz", "svmlight"):
         return None
-    table = inputs.begin_again(origin)
+    table = inputs.reopen(origin)
     assert isinstance(table, OpenTable)
     return table
 
 
 def as_table(given: ExportedInput, how: Reading, alone: bool) -> OriginalTable | None:
-    if table := begun_table(given):
+    if table := reopened_table(given):
         assert given.schema
         return OriginalTable.of(table, given.schema, how, alone)
     if not given.origin and isinstance(data := given.data, MemoryDataset) and data.frame:
@@ -131,8 +131,10 @@ def as_datasets(given: Sequence[ExportedInput], how: Reading) -> list[Dataset]:
         return []
     origins = [each.origin for each in given if each.origin]
     like = given[0].schema and replace(given[0].schema.without_derived(), offsets={}, frame={})
-    begun = [inputs.begin_again(origin) for origin in origins]
-    stored = dict(zip(origins, inputs.finish(begun, how, like) if begun else [], strict=True))
+    unread = [inputs.reopen(origin) for origin in origins]
+    stored = dict(
+        zip(origins, inputs.read_opened(unread, how, like) if unread else [], strict=True)
+    )
     found = (stored[each.origin] if each.origin else each.data for each in given)
     return [_without_derived(data) for data in found if data]
 

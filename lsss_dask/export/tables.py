@@ -60,7 +60,9 @@ class OriginalTable:
                 return "numbers"
             return "text" if name in text or table.typed else "unknown"
 
-        opened = replace(replace(opened, roles=replace(roles, unwanted=())).held(how), roles=roles)
+        opened = replace(
+            replace(opened, roles=replace(roles, unwanted=())).loaded_if_small(how), roles=roles
+        )
         exact = {name: read_as(name) for name in table.names if is_open(name)}
         opened = opened.shared(table.names, (), how).surveyed((), how, exact)
         return cls(opened, TableBlock(opened.stored, roles, numeric, text, apart))

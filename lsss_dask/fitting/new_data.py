@@ -61,7 +61,7 @@ def _suited(options: ReadOptions, encoder: Encoder, name: str, location: str) ->
     kind, nameless = formats.format_of(location, name), all(map(is_numbered, encoder.names))
     if options.group and kind in ("zarr", "npz", "svmlight"):  # whose readers insist on it
         try:
-            inputs.begin([(name, location)], [options])
+            inputs.open_unread([(name, location)], [options])
         except InputError:
             return replace(options, group=None)
     if nameless and encoder.width > 1 and kind == "csv" and options.header_line is None:

@@ -64,12 +64,12 @@ def ingest(data: Any, out: files.PathLike, *, overwrite: bool = False, **reading
 
 
 def _store(named: inputs.Named, options: ReadOptions, draft: str) -> Dataset:
-    first, *others = begun = inputs.begin(named, [options] * len(named))
-    if len({each.schema.labelled for each in begun}) > 1:
+    first, *others = unread = inputs.open_unread(named, [options] * len(named))
+    if len({each.schema.labelled for each in unread}) > 1:
         raise InputError("some of the inputs have labels and some do not")
     copies = f"{draft}/copies"
     how = Reading(Scratch(lambda: copies), local=True, every_word=True, missing=options.missing)
-    datasets = inputs.finish(begun, how)
+    datasets = inputs.read_opened(unread, how)
     roles = {role: name for data in datasets for role, name in data.schema.roles.items()}
     schema = replace(datasets[0].schema, roles=roles)
     schema = replace(schema, grouped=schema.grouped or bool(others))

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from lsss_dask.readers.loading.svmlight import SvmlightFile
     from lsss_dask.readers.loading.table import OpenTable
 
-    Begun: TypeAlias = Dataset | OpenTable | SvmlightFile
+    Unread: TypeAlias = Dataset | OpenTable | SvmlightFile
 
 Named = Sequence[tuple[str, Any]]
 
@@ -96,13 +96,13 @@ def fit_inputs(
     """
     wanted = {"complete": like is not None, "missing": options.missing, **wanted}
     how = Reading(Scratch(scratch), **wanted)
-    begun = begin(items, [first or options, *[options] * (len(items) - 1)], how.every_row)
-    for each in begun:
+    unread = open_unread(items, [first or options, *[options] * (len(items) - 1)], how.every_row)
+    for each in unread:
         if labelled and not each.schema.labelled:
             raise InputError(
                 f"{each.name} has no labels: it needs an array y, or a column named with --label"
             )
-    opened, notes = [_held(each, how) for each in begun], tuple[str, ...]()
+    opened, notes = [_loaded_if_small(each, how) for each in unread], tuple[str, ...]()
     if find_subject and not isinstance(opened[0], Dataset):
         from lsss_dask.readers.loading.subjects import require_one_case, with_default_subject
 
@@ -113,7 +113,9 @@ def fit_inputs(
     return encoder, [replace(target, notes=(*notes, *target.notes)), *others]
 
 
-def begin(items: Named, options: Sequence[ReadOptions], every_row: bool = False) -> list["Begun"]:
+def open_unread(
+    items: Named, options: Sequence[ReadOptions], every_row: bool = False
+) -> list["Unread"]:
     """Open every input, reading no more of a table than its layout takes."""
     options[-1].require_files([files.locate(item) for _, item in items if is_path(item)])
     options = [
@@ -121,19 +123,19 @@ def begin(items: Named, options: Sequence[ReadOptions], every_row: bool = False)
         for (_, item), how in zip(items, options, strict=True)
     ]
     pairs = zip(items, options, strict=True)
-    begun: list[Any] = [_open(name, item, how, every_row) for (name, item), how in pairs]
-    if waiting := [i for i, data in enumerate(begun) if data is None]:
+    unread: list[Any] = [_open(name, item, how, every_row) for (name, item), how in pairs]
+    if waiting := [i for i, data in enumerate(unread) if data is None]:
         origins = [(items[i][0], _origin(files.locate(items[i][1]), options[i])) for i in waiting]
         for i, file in zip(waiting, _open_files(origins, every_row), strict=True):
-            begun[i] = file
+            unread[i] = file
     if not every_row:  # new data need not have the roles that a model remembers
-        require_named([each.schema for each in begun], options[-1])
+        require_named([each.schema for each in unread], options[-1])
     if stores := sys.modules.get("lsss_dask.readers.zarr.groups"):  # imported if an input is Zarr
-        stores.require_label(begun, options[-1])
-    return begun
+        stores.require_label(unread, options[-1])
+    return unread
 
 
-def begin_again(origin: Origin) -> "Begun":
+def reopen(origin: Origin) -> "Unread":
     from lsss_dask.readers.zarr.groups import has_own_groups
 
     # In a store of several files, a row's number means little without its group.
@@ -142,15 +144,15 @@ def begin_again(origin: Origin) -> "Begun":
     return data or _open_files([(origin.location, origin)])[0]
 
 
-def finish(
-    begun: Sequence["Begun"], how: Reading, like: Encoder | Schema | None = None
+def read_opened(
+    unread: Sequence["Unread"], how: Reading, like: Encoder | Schema | None = None
 ) -> list[Dataset]:
     """The inputs as data sets with the same features."""
-    return read_together([_held(each, how) for each in begun], how, like)[1]
+    return read_together([_loaded_if_small(each, how) for each in unread], how, like)[1]
 
 
-def _held(begun: "Begun", how: Reading) -> "Dataset | OpenTable":
-    return begun if isinstance(begun, Dataset) else begun.held(how)
+def _loaded_if_small(unread: "Unread", how: Reading) -> "Dataset | OpenTable":
+    return unread if isinstance(unread, Dataset) else unread.loaded_if_small(how)
 
 
 def _origin(location: str, options: ReadOptions) -> Origin:
@@ -158,16 +160,16 @@ def _origin(location: str, options: ReadOptions) -> Origin:
     return replace(origin, stamp=formats.stamp(origin))
 
 
-def _open(name: str, item: Any, options: ReadOptions, every_row: bool = False) -> "Begun | None":
+def _open(name: str, item: Any, options: ReadOptions, every_row: bool = False) -> "Unread | None":
     """None for a file that is neither Zarr nor .npz."""
     if isinstance(item, Dataset):
         return item
     X, y = _features_and_labels(item)
     X = X.collect() if _is(X, "polars", "LazyFrame") else X
     if library_of(X) or _is(X, "dask.dataframe", "DataFrame"):
-        from lsss_dask.readers.loading.frames import begin_frame
+        from lsss_dask.readers.loading.frames import open_frame_table
 
-        return begin_frame(name, X, y, options, every_row)
+        return open_frame_table(name, X, y, options, every_row)
     data = (
         _open_path(name, files.locate(X), options)
         if is_path(X)
@@ -176,7 +178,7 @@ def _open(name: str, item: Any, options: ReadOptions, every_row: bool = False) -
     return data and replace(data, schema=restricted(data.schema, name, options))
 
 
-def _open_files(named: Sequence[tuple[str, Origin]], every_row: bool = False) -> list["Begun"]:
+def _open_files(named: Sequence[tuple[str, Origin]], every_row: bool = False) -> list["Unread"]:
     """A table with no header takes that of another as wide."""
     from lsss_dask.readers.loading.svmlight import SvmlightFile
     from lsss_dask.readers.loading.table import OpenTable
@@ -185,7 +187,7 @@ def _open_files(named: Sequence[tuple[str, Origin]], every_row: bool = False) ->
 
     opened = [open_table(origin, name) for name, origin in named]
     headers = {len(t.names): t.names for t in reversed(opened) if t and t.has_header}
-    found: list[Begun] = []
+    found: list[Unread] = []
     for (name, origin), table in zip(named, opened, strict=True):
         if table is None:
             found.append(SvmlightFile(name, origin))

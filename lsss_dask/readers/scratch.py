@@ -25,7 +25,7 @@ class Scratch:
         return f"{root}/{hashlib.sha256(ascii(key).encode()).hexdigest()[:16]}"
 
     @property
-    def most_held(self) -> int:
+    def memory_limit(self) -> int:
         """The bytes of a file's rows that may stay in memory."""
         return SENT_BYTES if self.folder else _HELD_BYTES
 

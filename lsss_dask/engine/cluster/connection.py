@@ -16,7 +16,7 @@ from dask.system import CPU_COUNT
 from dask.task_spec import Task
 from distributed.comm.core import CommClosedError
 
-from lsss_dask.engine.borrowed import held_back
+from lsss_dask.engine.borrowed import with_gated_loads
 from lsss_dask.engine.cluster import compatibility, watcher
 from lsss_dask.engine.plan import Plan
 from lsss_dask.errors import InputError, JobError
@@ -102,7 +102,7 @@ def send(plan: Plan[Any], client: Any) -> tuple[Any, watcher.Watch]:
     ask_scheduler(client, compatibility.code_check(), "the scheduler")
     journal = plan.output and plan.output.journal
     first = Task(graph.group("check workers"), compatibility.require_view, plan.inputs, journal)
-    own, borrowed = held_back(graph, first.key)
+    own, borrowed = with_gated_loads(graph, first.key)
     tasks = borrowed | compatibility.sealed(own.values(), first)
     if plan.output:
         plan.output.claim()

@@ -100,17 +100,19 @@ class Destination:
     def join(self, encoding: Encoding, parts: Sequence[WrittenPart]) -> Written:
         """Put the whole in its place."""
         self.state.journal.require_permission()
-        begun = f"{self.parts}/{self.state.journal.job}"  # a task may replace what it wrote itself
-        overwrite = self.overwrite or files.exists(begun)
+        started = (
+            f"{self.parts}/{self.state.journal.job}"  # a task may replace what it wrote itself
+        )
+        overwrite = self.overwrite or files.exists(started)
         filled = [part for part in parts if part.n_rows]
         if self.suffix == FOLDER:
             folders.require_free(self.location, overwrite)
-            files.write(begun, b"")
+            files.write(started, b"")
             encoding.join(filled or parts[:1], self.location)  # an empty part still has the columns
         else:
             with replacing(self.location, (), overwrite, store=self.suffix == ".zarr") as draft:
                 encoding.join(filled, draft)
-                files.write(begun, b"")
+                files.write(started, b"")
         return Written.of(parts)
 
     def clean_up(self, keep_state: bool = False) -> None:

@@ -108,7 +108,7 @@ def _with_earlier_roles(
 ) -> ReadOptions:
     """The model's subject, time and weight columns keep their roles, if the table has them."""
     wanted = [r for r in ROLES if r in earlier and r not in options.roles and r not in given]
-    if not wanted or isinstance(table := inputs.begin(named, [options])[0], Dataset):
+    if not wanted or isinstance(table := inputs.open_unread(named, [options])[0], Dataset):
         return options
     names = Names([*(table.schema.feature_names or ()), *table.schema.left_out], table.name)
     found: dict[str, Any] = {role: names.match(earlier[role]) for role in wanted}

@@ -46,8 +46,8 @@ class SiteFitter:
         if not len(own):
             return []
         rows = self._as_target(sample, own)
-        model, held_rows, held_out = self._adapted(rows, fold.learnt)
-        split, has_own = Fold(np.arange(len(rows)), held_rows), True
+        model, test_rows, held_out = self._adapted(rows, fold.learnt)
+        split, has_own = Fold(np.arange(len(rows)), test_rows), True
         if "tested" in rows.extra:
             split = Fold(*(np.flatnonzero(rows.extra[name]) for name in ("trained", "tested")))
             has_own = bool(len(split.train))

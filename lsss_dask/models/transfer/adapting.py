@@ -22,7 +22,7 @@ _HELD_OUT = 0.25
 
 class Adapted(NamedTuple):
     model: TargetModel
-    held_rows: Ints  # all of a small target, or the holdout of a large one
+    test_rows: Ints  # all of a small target, or the holdout of a large one
     held_out: Floats  # their predictions, by members that saw neither them nor their subjects
 
 
@@ -70,7 +70,7 @@ def _fit(source: SourceModel | None, rows: Rows, places: Ints, training: Trainin
         blend_of_linear(source, members) if is_linear else blend_for_table(source, members, most)
     )
 
-    held, held_out = members.held, likelihood.predictions(blend.held_out)
+    held, held_out = members.test, likelihood.predictions(blend.held_out)
     dispersion = likelihood.dispersion(blend.held_out, training.outputs(held), held.weights)
     average = likelihood.predictions(blend.level[None])[0]
     if likelihood.n_classes:
@@ -80,4 +80,4 @@ def _fit(source: SourceModel | None, rows: Rows, places: Ints, training: Trainin
         model = replace(model, intervals=source.intervals if source else None).calibrated(
             held, held_out
         )
-    return Adapted(model, places[members.held_rows], held_out)
+    return Adapted(model, places[members.test_rows], held_out)

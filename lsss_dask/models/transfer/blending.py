@@ -50,9 +50,9 @@ def blend_for_table(source: SourceModel | None, members: Members, most_rows: int
     others = list(hedges(members, guide, weight, prior_sd).values())
     if members.holdout:
         others.append(Member(*members.boosted((correction.margin, correction.held_out)), 0.3))
-    margins = correction.held_out[members.held_rows]
+    margins = correction.held_out[members.test_rows]
     first = Member(correction.margin, margins, 1 - sum(m.prior_mean for m in others), prior_sd)
-    return _blend([first, *others], members, np.average(margins, 0, members.held.weights), guide)
+    return _blend([first, *others], members, np.average(margins, 0, members.test.weights), guide)
 
 
 def hedges(
@@ -104,7 +104,7 @@ def _own_for_linear(source: SourceModel | None, members: Members) -> Iterator[Me
 
 def _level(source: SourceModel | None, members: Members) -> Floats:
     """The target's mean margin; for a class with few rows, nearer to the source's."""
-    rows, training = members.held, members.training
+    rows, training = members.test, members.training
     if not source or training.likelihood.has_dispersion:
         return training.level(members.rows)
     outputs = training.outputs(rows)
@@ -122,7 +122,7 @@ def _guide(source: SourceModel) -> Margin:
 def _blend(
     found: list[Member], members: Members, level: Floats, guide: Margin | None = None
 ) -> Blend:
-    held = members.held
+    held = members.test
     models, margins, prior_means, prior_sds = zip(*found, strict=True)
     likelihood = members.training.likelihood
     weights, bias = stack(margins, held, likelihood, prior_means, prior_sds, level)

@@ -30,11 +30,11 @@ class Members:
     training: Training
 
     @property
-    def held_rows(self) -> Ints:
+    def test_rows(self) -> Ints:
         return self.holdout.test if self.holdout else np.arange(len(self.rows))
 
     @cached_property
-    def held(self) -> Rows:
+    def test(self) -> Rows:
         return self.rows[self.holdout.test] if self.holdout else self.rows
 
     def correction(self, source: SourceModel | None, most_rows: int) -> Correction:
@@ -58,8 +58,8 @@ class Members:
         size = (24, 100) if is_light else (100 if len(rows) <= 500 else 64, 500)
         model, out_of_bag = grow_forest(rows, self.training, *size)
         if takes_all:
-            return model, out_of_bag[self.held_rows]
-        return model, model(self.held.X, guide(self.held.X) if guide else None)
+            return model, out_of_bag[self.test_rows]
+        return model, model(self.test.X, guide(self.test.X) if guide else None)
 
     def boosted(self, start: tuple[Margin, Floats] | None = None) -> tuple[Margin, Floats]:
         """Trees from nothing, or that go on from a model with held-out margins for every row."""
@@ -78,11 +78,11 @@ class Members:
         elif len(rows) < LARGE and not is_light:
             n_rounds = trees.n_trees // training.likelihood.n_outputs
             trees = Boosting(rows, margins, training).fit(params, stop_after=n_rounds)
-        return replace(model, trees=(*model.trees, trees)), held_out[self.held_rows]
+        return replace(model, trees=(*model.trees, trees)), held_out[self.test_rows]
 
     def fixed(self, model: Margin) -> tuple[Margin, Floats]:
         """A model that has seen no target row. A wide one is too sure of itself on a new site."""
-        margins = model(self.held.X)
+        margins = model(self.test.X)
         return self._scaled(model, margins, 1) if is_wide(self.rows) else (model, margins)
 
     def linear(

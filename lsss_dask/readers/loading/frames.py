@@ -69,7 +69,9 @@ class OpenDaskFrame(OpenTable):
         )
 
 
-def begin_frame(name: str, frame: Any, y: Any, options: ReadOptions, every_row: bool) -> OpenTable:
+def open_frame_table(
+    name: str, frame: Any, y: Any, options: ReadOptions, every_row: bool
+) -> OpenTable:
     options = _for_frame(options, frame, y)
     if not is_dask_collection(frame):
         table = open_frame(_with_rows(frame, name), name, options)

@@ -8,7 +8,7 @@ from lsss_dask.encoding.columns import Category
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.encoding.kinds import Sample, is_identifier_name
 from lsss_dask.names import key, list_of
-from lsss_dask.readers.loading.natural import FrameMaker
+from lsss_dask.readers.loading.frame_maker import FrameMaker
 from lsss_dask.readers.loading.reader import RowReader
 from lsss_dask.readers.loading.table import OpenTable
 from lsss_dask.readers.reading import Reading

@@ -15,7 +15,7 @@ from lsss_dask.encoding.columns import Category, Number
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.encoding.numbers import spread
 from lsss_dask.names import list_of
-from lsss_dask.readers.loading.natural import FrameMaker
+from lsss_dask.readers.loading.frame_maker import FrameMaker
 from lsss_dask.readers.tables.in_memory import MemoryTable, PandasTable
 from lsss_dask.readers.tables.parts import batches_of
 from lsss_dask.readers.tables.roles import ColumnRoles

@@ -86,14 +86,14 @@ class SvmlightFile:
                 f"{self.name} is an svmlight file, which has no columns to group by or drop"
             )
 
-    def held(self, how: Reading) -> Dataset:
+    def loaded_if_small(self, how: Reading) -> Dataset:
         """Its rows in memory if they are few, and otherwise in a copy that workers read."""
         origin, options = self.origin, ReadOptions(label="y", encoding=self.origin.options.encoding)
         table = _SvmlightTable(
             name=self.name, names=_COLUMNS, options=options, location=origin.location
         )
         opened = OpenTable(table=table, stored=table, roles=ColumnRoles.of(table), origin=origin)
-        opened = opened.held(how).shared(_COLUMNS, (), how).surveyed((), how)
+        opened = opened.loaded_if_small(how).shared(_COLUMNS, (), how).surveyed((), how)
         stored, counts, location = opened.stored, opened.survey.counts, opened.location
         workers = Workers.of(replace(how, local=how.local or location is None))
         sizes = list(workers.map(_sizes, parts.split(stored), str(location)))

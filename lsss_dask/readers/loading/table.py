@@ -96,7 +96,7 @@ class OpenTable:
         roles = ColumnRoles.of(table, self.roles.every_row)
         return replace(self, table=table, roles=roles, origin=origin)
 
-    def held(self, how: Reading) -> Self:
+    def loaded_if_small(self, how: Reading) -> Self:
         """With its rows in memory, if it is a small file."""
         table, held, n_bytes = self.table, [], 0
         if isinstance(table, MemoryTable) or footers.is_large(table) or len(parts.split(table)) > 1:
@@ -105,7 +105,7 @@ class OpenTable:
         names = tuple(name for name in table.names if name not in unused) or table.names[:1]
         for cells in table.read(names):
             held.append(cells)
-            if (n_bytes := n_bytes + cells.nbytes) > how.scratch.most_held:
+            if (n_bytes := n_bytes + cells.nbytes) > how.scratch.memory_limit:
                 return self
         if not held:
             raise InputError(f"{self.name} has no rows")

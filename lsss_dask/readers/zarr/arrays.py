@@ -22,7 +22,7 @@ class Node:
     opened: Any
     location: str
     absent: Absent
-    held: bool = False  # only this process can open it
+    process_local: bool = False  # only this process can open it
 
     def __getitem__(self, path: str) -> Self:
         return replace(self, opened=self.opened[path], location=f"{self.location}/{path}")
@@ -32,7 +32,7 @@ class Node:
         return replace(self, absent="always")
 
     def stored(self) -> StoredArray:
-        if self.held:
+        if self.process_local:
             return StoredArray(self.location, "always", self.opened)
         return StoredArray(self.location, self.absent)
 

@@ -46,7 +46,7 @@ class StoredColumn:
 
 
 @dataclass(frozen=True, eq=False)
-class HeldColumn:
+class MemoryColumn:
     """Labels in memory, beside stored features: all of them, or those from `start`."""
 
     values: Any
@@ -66,7 +66,7 @@ class HeldColumn:
         return replace(self, values=self.read(start, stop), start=start)
 
 
-Column: TypeAlias = StoredColumn | HeldColumn
+Column: TypeAlias = StoredColumn | MemoryColumn
 
 
 def open_column(node: Node) -> StoredColumn:

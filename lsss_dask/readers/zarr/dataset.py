@@ -19,7 +19,7 @@ _MOST_CHUNKS_COUNTED = 50_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class HeldStore(MemoryDataset):
+class LoadedStore(MemoryDataset):
     """All the rows of a store that only this process can open."""
 
     label_found: bool
@@ -59,11 +59,11 @@ class ZarrDataset(Dataset):
     def row_numbers(self, start: int, stop: int) -> Any:
         return self.numbers.read(start, stop) if self.numbers else np.arange(start, stop)
 
-    def held(self) -> HeldStore:
+    def loaded(self) -> LoadedStore:
         [rows] = replace(self, chunk_rows=self.n_rows).read(0, self.n_rows)
         described = {each.name: getattr(self, each.name) for each in fields(Dataset)}
         described["location"] = None
-        return HeldStore(
+        return LoadedStore(
             **described,
             rows=rows,
             numbers=self.row_numbers(0, self.n_rows),

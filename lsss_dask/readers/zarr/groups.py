@@ -17,8 +17,8 @@ from lsss_dask.errors import InputError
 from lsss_dask.labels import as_array
 from lsss_dask.names import Names, key, listing
 from lsss_dask.readers.zarr.arrays import Node, Values, dimensions, open_features
-from lsss_dask.readers.zarr.columns import HeldColumn, StoredColumn, find_column, open_column
-from lsss_dask.readers.zarr.dataset import HeldStore, ZarrDataset, dataset_of
+from lsss_dask.readers.zarr.columns import MemoryColumn, StoredColumn, find_column, open_column
+from lsss_dask.readers.zarr.dataset import LoadedStore, ZarrDataset, dataset_of
 from lsss_dask.store import files
 from lsss_dask.store.arrays.opening import read_only_store
 from lsss_dask.store.attributes import read_attributes
@@ -44,21 +44,21 @@ def open_arrays(name: str, X: Any, y: Any, options: ReadOptions) -> Dataset:
     if isinstance(X, zarr.Group) and X.attrs.get("encoding-type") != "csr_matrix":
         if location:
             return open_zarr(location, name, options)
-        return _open_group(_node(X, None, options), name, options).held()
+        return _open_group(_node(X, None, options), name, options).loaded()
     labels = open_column(_node(y, location_of(y), options)) if _is_node(y) else None
     if labels and not (location and location_of(y)):
         y, labels = labels.read(0, labels.shape[0]), None
     if not _is_node(X):
         return in_memory(name, X, y)
-    held = None if y is None or labels else HeldColumn(as_column(y))
+    held = None if y is None or labels else MemoryColumn(as_column(y))
     features = open_features(_node(X, location, options))
     data = dataset_of(name, location or name, features, labels or held)
-    return data if location else data.held()
+    return data if location else data.loaded()
 
 
 def require_label(opened: Sequence[Any], options: ReadOptions) -> None:
     """A store may call `y` the label that another input has by name, but one must have it."""
-    stores = [data for data in opened if isinstance(data, ZarrDataset | HeldStore)]
+    stores = [data for data in opened if isinstance(data, ZarrDataset | LoadedStore)]
     lacking = [data for data in stores if not data.label_found]
     named = [d for d in opened if d.origin or d.schema.feature_names or d in stores]
     if lacking and len(lacking) == len(named):

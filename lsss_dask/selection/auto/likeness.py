@@ -36,8 +36,8 @@ class Leads:
 
     @classmethod
     def of(cls, source: SourceModel, fitted: Adapted, target: Rows) -> Self:
-        some = some_of(len(fitted.held_rows), _MOST_COMPARED, 0)
-        rows, likelihood = target[fitted.held_rows[some]], source.likelihood
+        some = some_of(len(fitted.test_rows), _MOST_COMPARED, 0)
+        rows, likelihood = target[fitted.test_rows[some]], source.likelihood
         has_classes = isinstance(likelihood, Classes)
         metric, leads = METRICS["log_loss" if has_classes else "mae"], []
         for rank in range(len(source.sites)):

@@ -32,17 +32,17 @@ class StoredArray:
 
     location: str
     absent: Absent = "never"
-    held: Any = None  # the open array, if no other process could open it
+    opened: Any = None  # the open array, if no other process could open it
     _accepted: set[absence.Gap] = field(default_factory=set)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StoredArray, (self.location, self.absent, self.held)
+        return StoredArray, (self.location, self.absent, self.opened)
 
     @cached_property
     def array(self) -> "zarr.Array[Any]":
         try:
-            if self.held is not None:
-                return self.held  # type: ignore[no-any-return]
+            if self.opened is not None:
+                return self.opened  # type: ignore[no-any-return]
             return zarr.open_array(read_only_store(self.location), mode="r")
         except FileNotFoundError:
             raise InputError(f"there is no Zarr array at {self.location}") from None
@@ -94,7 +94,7 @@ class StoredArray:
 
     @cached_property
     def _plain(self) -> PlainChunks | None:
-        on_disk = self.held is None and files.is_local(self.location)
+        on_disk = self.opened is None and files.is_local(self.location)
         return PlainChunks.of(self.array) if on_disk else None
 
     def _decoded(self, plain: PlainChunks, start: int, stop: int) -> NDArray[Any]:

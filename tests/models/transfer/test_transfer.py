@@ -108,7 +108,7 @@ def test_held_out_predictions_do_not_know_the_subject(n_subjects):
 
     def stated(subjects):
         fitted = transfer.fit_alone(Rows(X, y).assign(subject=subjects), Numbers(), effort="light")
-        return r2_score(y[fitted.held_rows], fitted.held_out[:, 0])
+        return r2_score(y[fitted.test_rows], fitted.held_out[:, 0])
 
     assert stated(None) > 0.7
     assert stated(subjects) < 0.2
@@ -117,8 +117,8 @@ def test_held_out_predictions_do_not_know_the_subject(n_subjects):
 def test_a_large_target_learns_what_the_source_lacks():
     X, y = table(5000, 0, 1)
     y += 3 * (X[:, 4] * X[:, 5] > 0)
-    model, held_rows, _ = transfer.adapt(source(0, "light"), Rows(X[:4000], y[:4000]))
-    assert len(held_rows) == 1000
+    model, test_rows, _ = transfer.adapt(source(0, "light"), Rows(X[:4000], y[:4000]))
+    assert len(test_rows) == 1000
     assert score(model, X[4000:], y[4000:]) > 0.75  # 0.55 without the new effect
 
 

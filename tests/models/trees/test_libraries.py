@@ -23,7 +23,8 @@ from lsss_dask.models.trees import (
     read_trees,
     users,
 )
-from lsss_dask.models.trees.libraries import forests, light
+from lsss_dask.models.trees.libraries import forests
+from lsss_dask.models.trees.libraries import lightgbm as lightgbm_reader
 
 
 def table(n_rows=500, seed=0):
@@ -118,7 +119,11 @@ def test_a_boosters_leaves_weights_and_gains():
 def test_values_that_lightgbm_reads_as_zero():
     X = np.tile([-1.0, 0, 1], 50)[:, None]
     model = light_model("Regressor").fit(X, X[:, 0])
-    edges = [np.nextafter(edge, to) for edge in (-light.TINY, light.TINY) for to in (-1, edge, 1)]
+    edges = [
+        np.nextafter(edge, to)
+        for edge in (-lightgbm_reader.TINY, lightgbm_reader.TINY)
+        for to in (-1, edge, 1)
+    ]
     assert_agrees(read_trees(model), model, np.array([*edges, np.nan, np.inf, -np.inf])[:, None])
 
 
@@ -217,8 +222,11 @@ def test_what_is_not_understood_is_refused_without_the_probe(model, monkeypatch)
     ],
 )
 def test_the_probe_catches_a_change_of_meaning(misread, monkeypatch):
-    model, read = fitted(light_model(), *table(), categorical_feature=[1]), light._read_tree
-    monkeypatch.setattr(light, "_read_tree", lambda *arguments: misread(read(*arguments)))
+    model, read = (
+        fitted(light_model(), *table(), categorical_feature=[1]),
+        lightgbm_reader._read_tree,
+    )
+    monkeypatch.setattr(lightgbm_reader, "_read_tree", lambda *arguments: misread(read(*arguments)))
     assert read_trees(model) is None
 
 

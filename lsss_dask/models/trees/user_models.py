@@ -12,10 +12,10 @@ from lsss_dask.models.trees.ensemble import Trees, probe_rows
 from lsss_dask.models.trees.forest import CompiledForest, is_compilable
 from lsss_dask.models.trees.libraries.forests import read_forest, read_splits
 from lsss_dask.models.trees.libraries.histogram import read_histogram_boosting
-from lsss_dask.models.trees.libraries.light import read_lightgbm
+from lsss_dask.models.trees.libraries.lightgbm import read_lightgbm
 from lsss_dask.models.trees.libraries.reading import TOLERANCE, Inputs, Reading
 from lsss_dask.models.trees.libraries.understood import require
-from lsss_dask.models.trees.libraries.xgb import read_xgboost
+from lsss_dask.models.trees.libraries.xgboost import read_xgboost
 from lsss_dask.models.trees.sums import CompiledTrees
 
 logger = logging.getLogger(__name__)
