@@ -76,7 +76,7 @@ def _wild_labels(sample: ScoredSample) -> Iterator[str]:
 def _labels(
     sample: ScoredSample, panels: Panels, site: Examined, rows: Bools, others: Sequence[Examined]
 ) -> Labels | None:
-    """Set the rows' labels beside the consensus: of classes, the one that it expects least."""
+    """Compare the rows' labels with the consensus; of classes, take the one most in excess."""
     if rows.sum() < FEWEST_QUOTED or not others:
         return None
     consensus, y, weights = _judged(sample, panels, [site], rows)

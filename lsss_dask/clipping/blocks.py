@@ -29,7 +29,7 @@ class AssessedRows:
 
 @dataclass(frozen=True)
 class Assessed:
-    """The rows are left out wherever they can be had again."""
+    """A block's tally, and its rows' scores unless those can be had again."""
 
     tally: SlotCounts
     rows: AssessedRows | None

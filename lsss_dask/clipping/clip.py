@@ -134,7 +134,7 @@ def plan_clip(
 def _settings(
     rule: str | None = None, max_share: float | None = None, **others: Any
 ) -> ClipSettings:
-    """Options that only the paper's procedure has choose it."""
+    """Return the settings. The rule defaults to "paper" if an option that only it has is given."""
     papers = (
         others.get("count") is not None or others.get("one_by_one") or others.get("ignore_labels")
     )
@@ -145,7 +145,7 @@ def _settings(
 
 
 def _unused(given: ClipInputs, settings: ClipSettings) -> Iterator[str]:
-    """Subjects, times, weights and the metric are for testing the removal."""
+    """Yield a note on what became of the options that only the test of the removal uses."""
     roles = list(dict.fromkeys(role for data in given.datasets for role in data.schema.roles))
     if settings.rule == "auto" and given.by_class:
         if "time" in roles:

@@ -28,7 +28,7 @@ _DISTANCES_AT_A_TIME = 1 << 20
 
 
 def find_clusters(sample: ScoredSample, panels: Panels) -> Bools:
-    """Mark the references in such clusters. The consensus is of the rows that do not stand out."""
+    """Mark the references in contradicting clusters, by the consensus of the ordinary rows."""
     odd = sample.standing_out
     effort: Effort = "full" if len(odd) <= _FEW_ROWS else "light"
     model = panels.fit(sample, ~odd, effort) if odd.any() else None

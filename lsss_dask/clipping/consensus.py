@@ -19,7 +19,7 @@ from lsss_dask.models.transfer.learners.margin import Margin
 from lsss_dask.models.transfer.training import Training
 from lsss_dask.tasks.likelihood import Classes, Likelihood, Numbers
 
-MOST_PANELS = 6  # up to which each site is a panel, since then every vote counts
+MOST_PANELS = 6  # with at most this many sites, each is a panel of its own
 MOST_VOTERS = 16  # sites, up to which the first consensus is a vote
 
 _USUAL_PANELS = 4
@@ -52,7 +52,7 @@ class Panels:
     n_classes: int
     scale: LabelScale
     features: Features  # that a region's gate is linear in
-    of_points: bool  # wide data's come from its projected points
+    of_points: bool  # whether `features` are of the projected points, as for wide or sparse data
 
     @classmethod
     def of(cls, sample: ScoredSample) -> Self:

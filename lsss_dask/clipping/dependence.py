@@ -39,7 +39,7 @@ class Dependence:
 
     @classmethod
     def typical(cls, sites: list[Self], sizes: list[int]) -> Self:
-        """Take medians, since a fault makes its own site's errors alike too."""
+        """Return the sites' medians, since a fault makes its own site's errors alike too."""
         pairs = [(each.neighbour_correlation, each.design_effect) for each in sites or [cls()]]
         weights = np.array(sizes or [1])
         return cls(*np.quantile(pairs, 0.5, 0, method="inverted_cdf", weights=weights).tolist())

@@ -33,6 +33,7 @@ class Evidence:
 
 
 def trial_of_kinds(sample: ScoredSample, suspects: Suspects) -> Trial:
+    """Plan to try four removals: nothing, the regions, the clusters, and both."""
     regions, clusters = map(sample.within_limits, (suspects.log_odds > 0, suspects.in_clusters))
     removals = [np.zeros_like(regions), regions, clusters, regions | clusters]
     return Trial.of(sample, suspects, removals)

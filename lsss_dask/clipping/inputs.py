@@ -54,7 +54,7 @@ def open_clip_inputs(
     client: Any,
     arrays: Mapping[str, Any],
 ) -> ClipInputs:
-    """`arrays` are the subjects, times and weights that were not given as columns."""
+    """Open and check the sources. `arrays` are subjects, times and weights that are not columns."""
     named = inputs.named_sources(sources)
     if len(named) == 1 and groups is None and options.group is None and _two_columns(sources):
         named = [(f"source {number}", X) for number, X in enumerate(sources)]
@@ -112,7 +112,7 @@ def protected_sources(protect: Sequence[Any], names: Sequence[str], grouped: boo
 
 
 def _two_columns(sources: Any) -> bool:
-    """A list of two sources with one feature looks like features and their labels."""
+    """Say whether these are two one-feature sources, which would be mistaken for `(X, y)`."""
     listed = isinstance(sources, list)
     return listed and [getattr(item, "shape", ())[1:] for item in sources] == [(1,), (1,)]
 

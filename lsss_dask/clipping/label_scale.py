@@ -15,7 +15,7 @@ _LEAST_BOUND = 5
 
 @dataclass(frozen=True)
 class LabelScale:
-    """The defaults leave labels as they are."""
+    """A map from labels to standardised ones. The defaults leave labels as they are."""
 
     unit: float = 0.0  # if not 0, labels that are well above it are taken by their logarithm
     centre: float = 0.0
@@ -24,7 +24,7 @@ class LabelScale:
 
     @classmethod
     def of(cls, y: Floats, sites: Ints) -> Self:
-        """Each value is a median over the sites, so that no site can move it."""
+        """Fit the scale by medians over the sites, so that no one site can move it."""
         by_site = [y[own] for own in rows_by_value(sites).values()]
         least = float(np.median([own.min() for own in by_site]))
         is_skewed = least > 0 and np.median(list(map(_skewness, by_site))) > _SKEWED

@@ -66,7 +66,7 @@ def fit_region(rows: SiteRows, n_classes: int, may_be_whole: bool = False) -> tu
         return _fitted(start, own if blame is None else blame, rows, null)
 
     def merit(region: Region) -> float:
-        """Of two equally good fits, the one whose sound rows are nearer the consensus is right."""
+        """Return the log posterior, less a penalty for a sound model far from the consensus."""
         moves = np.square(region.sound.predict(rows.consensus) - rows.consensus).sum(axis=1)
         return _log_posterior(region, rows) - _NEARNESS * float(rows.weights @ moves)
 

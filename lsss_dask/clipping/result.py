@@ -113,7 +113,7 @@ class Clipping(ClipSummary, Viewable, Exportable):
         ]
 
     def _parts(self) -> list[ExportedInput]:
-        """They carry no weights of ours, so the user's own are exported."""
+        """Return the inputs with their masks and scores, to export with the user's own weights."""
         return [
             replace(
                 each,

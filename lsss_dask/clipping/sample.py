@@ -71,7 +71,7 @@ class ScoredSample:
 
     @cached_property
     def weights(self) -> Floats:
-        """For models: the user's own, with each source's classes restored to their true shares."""
+        """Training weights: the user's own, with each source's classes at their true shares."""
         sources, weights = self.references.sources, self.references.weights
         weights = weights * (np.bincount(sources) / np.bincount(sources, weights))[sources]
         own, weights = self.rows.weights, weights * ~self.wild
@@ -149,7 +149,7 @@ def _fit_space(sample: Sample, request: ClipRequest) -> tuple[Space, Any]:
 
 
 def _comparable(X: Matrix, schema: Schema) -> Matrix:
-    """`X` with 0 in the features that would mislead a distance, so that the space ignores them.
+    """Return `X` with 0 in the features that would mislead a distance, so that they are ignored.
 
     Scores were learnt from labels, a date parts sites of different periods, and a text's lesser
     topics would outnumber the other columns.

@@ -24,7 +24,7 @@ _WILD = 1e6  # the score of a wild label, which goes first
 
 @dataclass(frozen=True)
 class RowJudge:
-    """The one graph node that every block of the last pass, and every pair, depends on.
+    """The model that judges any row. Every block of the last pass, and every pair, depends on it.
 
     Rows go in order of their score: in a faulty region the log odds of the fault, and elsewhere
     their spuriousness.
@@ -98,29 +98,29 @@ class RowJudge:
     def _in_cluster(self, points: Floats, spuriousness: Floats, stratum: int) -> Bools:
         """Mark the rows that stand out, if the nearest reference of their stratum may go."""
         references = self.sample.references
-        odd: Bools = spuriousness > self.removal.thresholds[stratum // references.n_classes]
-        odd &= stratum in self.sample.scorers
-        if self.removable is None or not odd.any():
-            return odd
+        stands_out: Bools = spuriousness > self.removal.thresholds[stratum // references.n_classes]
+        stands_out &= stratum in self.sample.scorers
+        if self.removable is None or not stands_out.any():
+            return stands_out
         members = references.members[stratum]
         goes = (self.removable & ~self.sample.wild)[members]
         if not goes.any():
-            return np.zeros_like(odd)
+            return np.zeros_like(stands_out)
         to_going, to_staying = (
-            nearest_distances(points[odd], references.points[members[side]], 1)[:, 0]
+            nearest_distances(points[stands_out], references.points[members[side]], 1)[:, 0]
             for side in (goes, ~goes)
         )
-        odd[odd] = to_going < to_staying
-        return odd
+        stands_out[stands_out] = to_going < to_staying
+        return stands_out
 
 
 def papers_judge(sample: ScoredSample) -> RowJudge:
-    """The greedy removal stands, as in the paper."""
+    """Return a judge that follows the greedy removal, as in the paper."""
     return _judge(sample, None, sample.greedy)
 
 
 def idle_judge(sample: ScoredSample) -> RowJudge:
-    """Without labels nothing shows that a row does harm, so all are kept."""
+    """Return a judge that keeps every row: without labels nothing shows that one does harm."""
     none = np.zeros(len(sample.rows), bool)
     return _judge(sample, none, replace(sample.greedy, order=np.empty(0, np.intp), kept=~none))
 
@@ -128,7 +128,7 @@ def idle_judge(sample: ScoredSample) -> RowJudge:
 def tested_judge(
     sample: ScoredSample, panels: Panels, suspects: Suspects, evidence: Evidence
 ) -> RowJudge:
-    """The rows go whose removal passed the test, and those with wild labels."""
+    """Return a judge that removes the rows whose removal passed the test, and wild labels."""
     removable, regions = evidence.removable | sample.wild, {}
     scores = np.where(sample.wild, _WILD, sample.greedy.spuriousness)
     for each in (each for each in suspects.blamed if each.site in evidence.region_sites):

@@ -49,7 +49,7 @@ class Examined:
 
     @property
     def log_odds(self) -> Floats:
-        """That each row's label is faulty."""
+        """The log odds that each row's label is faulty."""
         return self.prior_log_odds + self.log_ratios
 
 
@@ -61,7 +61,7 @@ def examine_panel(
     majority: Floats | None,
     design_effect: float,
 ) -> list[Examined]:
-    """Judge by the `majority` opinion, or else by the other panels' `trusted` references."""
+    """Examine sites by the `majority` opinion, or else by other panels' `trusted` references."""
     references = sample.references
     in_panel = panels.panel_of[references.sources] == panel
     rows = np.flatnonzero(in_panel & panels.known.ravel()[references.strata] & (sample.weights > 0))
@@ -77,7 +77,7 @@ def examine_panel(
 
 
 def correlation(consensus: Floats, y: Floats, weights: Floats) -> float:
-    """Return that of the labels with the consensus, over all classes; 0 if either is constant."""
+    """Return the labels' correlation with the consensus, over all classes; 0 if one is constant."""
     shares = weights / (weights.sum() or 1)
     a, b = (each - shares @ each for each in (consensus, outcomes(consensus, y)))
     ab, aa, bb = (float(shares @ each.sum(axis=1)) for each in (a * b, a * a, b * b))

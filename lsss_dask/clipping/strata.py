@@ -67,13 +67,13 @@ def reference_sampler(per_stratum: int, row_bytes: int, known_sources: int, seed
 
 
 def label_sampler(datasets: Sequence[Dataset], seed: int) -> Sampler:
-    """For a uniform sample of all sources' labels together."""
+    """Return a sampler for a uniform sample of all sources' labels together."""
     plain = Sampler(seed=seed, purpose="labels", stripes=_STRIPES, most_sources=MOST_SOURCES)
     return replace(plain, share=_LABELS_SAMPLED / sum(map(plain.rows_seen, datasets)))
 
 
 def labels_alone(kind: str | None, rows: Rows, name: str) -> tuple[Rows, Sequence[Label]]:
-    """As numbers, in one stratum. Rows that are read with any text go to another."""
+    """Return just the labels, as numbers in one stratum; or in another if any is text."""
     y = np.asarray(rows.y)
     numeric = y.dtype.kind in "iuf" or all(isinstance(v, int | float | np.number) for v in y)
     if kind == Regression.kind:

@@ -80,7 +80,7 @@ class ClipDescription:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ClipSummary(ClipDescription):
-    """The defaults are for results that 0.1.0 stored."""
+    """What a clipping found. The defaults are for results that 0.1.0 stored."""
 
     names: tuple[str, ...]  # of the sources
     #: For regression, ranges of the label. Empty without labels; the tables then have one column.
@@ -134,5 +134,5 @@ class ClipSummary(ClipDescription):
 
 
 def shown_names(names: Sequence[str], n_rows: Iterable[int], grouped: bool) -> list[str]:
-    """Files without their folder. A group's name is a cell's value, withheld if it is rare."""
+    """Return names for display: files without their folder, and rare groups' names withheld."""
     return shareable(names, n_rows, "source") if grouped else without_folder(names)

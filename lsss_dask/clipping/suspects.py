@@ -24,10 +24,10 @@ _LEAST_LOG_BAYES_FACTOR = 3
 _LEAST_SHARE = 0.03  # of a site; smaller faults are left to the search for clusters
 _FAR_CLASSES = 0.12  # nats for each row of the site
 _FAR_NUMBERS = 1.5  # variances of the label
-_TIMES_TYPICAL = 2  # distance, by which a fault that is not reversed must stand out
-_MOSTLY, _SUREST = 0.7, 2  # of a region's evidence, and the most nats that one row adds to it
+_TIMES_TYPICAL = 2  # a fault that is not reversed must be this many times the typical distance
+_MOST_IN_CLUSTERS, _MOST_NATS = 0.7, 2  # a share of a region's evidence; what one row adds to it
 _CORRELATED_ERRORS = 0.3
-_COPIES = 2  # a design effect
+_MOST_DESIGN_EFFECT = 2  # above it, rows are near copies
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class Suspects:
 
     @property
     def are_blatant(self) -> bool:
-        is_chance = self.dependence.design_effect > _COPIES  # a few hard cases, many times over
+        # Among near copies, a few hard cases repeated many times can look blatant by chance.
+        is_chance = self.dependence.design_effect > _MOST_DESIGN_EFFECT
         return not is_chance and any(each.is_blatant for each in self.blamed)
 
     @property
@@ -63,7 +64,7 @@ class Suspects:
 
     @property
     def log_odds(self) -> Floats:
-        """For each reference, that its label came through a blamed region's fault."""
+        """Each reference's log odds that its label came through a blamed region's fault."""
         log_odds = np.full(len(self.clusters), -np.inf)
         for each in self.blamed:
             log_odds[each.references] = each.log_odds
@@ -87,6 +88,7 @@ class Suspects:
 
 
 def at_first(sample: ScoredSample, panels: Panels) -> Suspects:
+    """Return the suspects before any round: the clusters alone."""
     return Suspects(find_clusters(sample, panels))
 
 
@@ -99,6 +101,7 @@ def opinion(
 def examine(
     sample: ScoredSample, panels: Panels, panel: int, last: Suspects, majority: Floats | None
 ) -> list[Examined]:
+    """Examine one panel's sites for another round, unless the suspects have settled."""
     if last.settled:
         return []
     trusted = ~last.clusters & ~last.in_worst_regions
@@ -144,5 +147,5 @@ def _has_region(site: Examined, clusters: Bools) -> bool:
     faulty = site.log_odds > 0
     if site.log_bayes_factor < _LEAST_LOG_BAYES_FACTOR or faulty.mean() < _LEAST_SHARE:
         return False
-    evidence = site.log_ratios.clip(0, _SUREST) * faulty
-    return bool(evidence @ clusters[site.references] < _MOSTLY * evidence.sum())
+    evidence = site.log_ratios.clip(0, _MOST_NATS) * faulty
+    return bool(evidence @ clusters[site.references] < _MOST_IN_CLUSTERS * evidence.sum())

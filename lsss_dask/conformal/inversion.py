@@ -153,7 +153,7 @@ def _transform(weights: Floats, positions: Ints, points: _Points) -> Complexes:
 
 
 def _angle(steps: Ints, period: int) -> Floats:
-    """Reduced to [-pi, pi] in integers, where it is exact."""
+    """Return the steps as angles, reduced to [-pi, pi] in integers, where that is exact."""
     return ((steps + period // 2) % period - period // 2) * (2 * np.pi / period)
 
 

@@ -34,7 +34,7 @@ class RankSummary:
 
     @classmethod
     def of_counts(cls, sorted_target_scores: Floats, values: Floats, counts: Ints) -> Self:
-        """From the distinct source scores, in order, and the rows at each."""
+        """Summarise the distinct source scores, in order, and the rows at each."""
         target, values = np.asarray(sorted_target_scores, np.float64), values.astype(np.float64)
         below, up_to = (np.searchsorted(target, values, side) for side in ("left", "right"))
         tied = below < up_to
@@ -95,7 +95,7 @@ class RankSummary:
 
 
 def add_up(*tallies: tuple[Floats, Ints]) -> tuple[Floats, Ints]:
-    """From pairs of values and counts: the distinct values in order, and the total for each."""
+    """Merge pairs of values and counts into the distinct values in order, and their totals."""
     values, counts = map(np.concatenate, zip(*tallies, strict=True))
     distinct, position = np.unique(values, return_inverse=True)
     totals = np.zeros(len(distinct), np.int64)
@@ -118,6 +118,6 @@ def _hash(values: Floats, counts: Ints) -> Ints:
 
 
 def _sum_of_cubes(counts: Ints) -> int:
-    """In Python's integers: cubes overflow 64 bits, and nearly cancel when most scores tie."""
+    """Sum the cubes in Python's integers: they overflow 64 bits, and nearly cancel with ties."""
     sizes, groups = np.unique(counts, return_counts=True)
     return sum(n * size**3 for size, n in zip(sizes.tolist(), groups.tolist(), strict=True))

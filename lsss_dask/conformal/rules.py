@@ -28,14 +28,14 @@ class Evidence:
 
 
 def lsss(evidence: Evidence) -> Cut:
-    """Definition 4: the rows that score below the worst target row, and the next one."""
+    """Keep the rows that score below the worst target row, and the next one (Definition 4)."""
     if not evidence.relevant:
         return Cut(np.zeros(evidence.counts.shape))
     return replace(evidence.below(evidence.bins.worst), extra=evidence.next_row)
 
 
 def peak(evidence: Evidence) -> Cut:
-    """Section 4.2.1: the set p-value is 1 until a row scores above the best target row."""
+    """Keep the rows that score no worse than the best target row, where p is 1 (Section 4.2.1)."""
     return evidence.below(evidence.bins.above_best)
 
 
@@ -74,7 +74,7 @@ RULES: dict[str, Callable[[Evidence], Cut]] = {
 def within_budget(
     cuts: Sequence[Cut], sources: Sequence[Evidence], max_rows: int, *, thin: bool
 ) -> list[Cut]:
-    """At most `max_rows` rows in all, each source and class keeping its share.
+    """Shrink the cuts to at most `max_rows` rows in all, each source and class keeping its share.
 
     The best-scoring rows stay, or with `thin` an even sample that stands in for the whole.
     """

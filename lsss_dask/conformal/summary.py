@@ -40,7 +40,7 @@ class Bins(NamedTuple):
         return self.steps + 4
 
     def first_from(self, threshold: float) -> int:
-        """Scores below one of the three thresholds fill exactly the bins below this."""
+        """Return the first bin whose scores are at least `threshold`, one of the three splits."""
         return min(bin_of(threshold, self), self.size)
 
     @property

@@ -34,7 +34,7 @@ class Choice:
         return " ".join([f"Use the model trained on {rows}.", why, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
-        """As strict JSON values."""
+        """Return the choice as strict JSON values."""
         values = {key: None if value != value else value for key, value in asdict(self).items()}
         return {**values, "verdict": self.verdict}
 
@@ -50,12 +50,12 @@ class Gate:
 
     @classmethod
     def of(cls, space: Space, points: Floats, kept: Bools) -> Self:
-        """`points` are a uniform sample of the training data, in random order."""
+        """Build the gate from `points`, a uniform sample of the training data in random order."""
         clipped = points[kept][:GATE_ROWS]
         return cls(space, points[: len(clipped)], clipped, renyi.intrinsic_dimension(points))
 
     def choose(self, X: Matrix) -> Choice:
-        """For a uniform sample of the new data. Labels play no part."""
+        """Choose the model for `X`, a uniform sample of the new data. Labels play no part."""
         if min(X.shape[0], len(self.all_points)) < FEWEST_GATE_ROWS:
             return Choice("clipped", math.nan, math.nan, X.shape[0])
         points = self.space(X)

@@ -88,7 +88,7 @@ def _score(
 
 
 def _thresholds(references: References, scored: Bools, excess: Floats, limits: Limits) -> Floats:
-    """A row must stand out from its source's typical row, as well as from chance.
+    """Return each source's threshold: a row must stand out from its typical row and from chance.
 
     Real sources differ a little everywhere. The paper's premise is that most rows are common
     structure all the same, so the median row sets the baseline.

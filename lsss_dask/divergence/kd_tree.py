@@ -43,7 +43,7 @@ class BoxTree:
         return cls(order, np.ascontiguousarray(leaves), boxes)
 
     def kth_distances(self, queries: Floats, k: int) -> Floats:
-        """It is quickest for queries in the `order` of a tree."""
+        """Return each query's distance to its k-th neighbour; quickest in a tree's `order`."""
         squares = np.empty(len(queries))
         _search(queries.astype(np.float64, "C"), self.leaves, self.boxes, k, squares)
         return np.sqrt(squares)

@@ -38,7 +38,7 @@ def project(X: Floats, axes: Floats, product: Floats) -> None:
 
 @kernel
 def _search(queries: Floats, references: Floats, nearest: Floats) -> None:
-    """One query at a time against all references, which lie side by side in vector registers."""
+    """Fill `nearest` with squared distances, one query at a time against all references at once."""
     n, width = references.shape
     columns = np.zeros((width, n), np.float32)
     for j in range(n):
@@ -55,7 +55,7 @@ def _search(queries: Floats, references: Floats, nearest: Floats) -> None:
 
 @subroutine
 def _squared_distances(query: Floats, columns: Floats, squares: Floats) -> None:
-    """Taking four features at a time saves most of the loads and stores."""
+    """Fill `squares` for one query, four features at a time to save loads and stores."""
     q0, c0 = query[0], columns[0]
     for j in range(len(squares)):
         squares[j] = (c0[j] - q0) * (c0[j] - q0)

@@ -14,7 +14,7 @@ _MOST_POINTS = 3000
 
 @dataclass(frozen=True)
 class Overview:
-    """Large sources have equal shares of the points, and within each the classes their own."""
+    """Points in two dimensions: equally many of each large source, in its classes' shares."""
 
     points: Floats  # (points, 2)
     sources: Ints
@@ -31,7 +31,7 @@ class Overview:
 
 
 def _flattened(points: Floats, removed: Bools) -> Floats:
-    """On principal axes for which removed points weigh as much as kept ones, so that they show."""
+    """Project onto two principal axes, giving removed and kept points equal total weight."""
     if points.shape[1] > 2:
         weights = 1 / np.bincount(removed)[removed.astype(int)]
         centred = points - points[~removed].mean(axis=0)

@@ -55,11 +55,13 @@ class Pairs:
             sums.reshape(*self._shape, *sums.shape[1:]).sum(axis=0).transpose(2, 3, 0, 1)
         )
         with np.errstate(invalid="ignore"):
-            matrices = np.maximum(renyi.from_mean_summand(total / weight), 0)  # as the truth is
+            matrices = np.maximum(
+                renyi.from_mean_summand(total / weight), 0
+            )  # it cannot be negative
         return np.where(np.eye(len(self.references.sizes), dtype=bool), 0.0, matrices)
 
     def share_removed(self) -> Floats:
-        """At each stage, of all the rows that are removed in the end."""
+        """Return the share of the finally removed rows that has gone by each stage."""
         removed = np.cumsum([0.0, *self.references.weights[self.order]])
         shares: Floats = removed[self.stages] / max(removed[-1], 1)
         return shares

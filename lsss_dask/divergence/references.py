@@ -42,9 +42,9 @@ class References:
         return self.sizes.ravel()[self.strata] / np.bincount(self.strata)[self.strata]
 
     def uniform(self, rows: Ints) -> Ints:
-        """Of all the points of some strata, in order, those that are a uniform sample of them.
+        """Return a uniform sample from `rows`, which are all the points of some strata, in order.
 
-        They end where the first of those strata stopped keeping rows.
+        It ends where the first of those strata stopped keeping rows.
         """
         sampled = np.unique(self.strata[rows[self.weights[rows] > 1]]).tolist()
         end = min((self.members[stratum][-1] for stratum in sampled), default=len(self.strata))

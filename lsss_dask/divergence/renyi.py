@@ -22,7 +22,7 @@ from lsss_dask.settings import require_whole
 
 ALPHA, K = 0.8, 8
 
-_WIDEST_FOR_A_TREE = 8  # benchmarks/neighbours.py
+_WIDEST_FOR_A_TREE = 8  # columns; measured by benchmarks/neighbours.py
 _SMALL_SEARCH = 10**8  # differences of coordinates; a tree is done before the kernel has loaded
 _VALUES_IN_CACHE, _QUERIES = 1 << 16, 1024  # searched at a time
 
@@ -89,6 +89,7 @@ def intrinsic_dimension(points: Floats) -> float:
 
 
 def from_mean_summand(mean: Any) -> Any:
+    """Return the divergence, given the mean of `summands`."""
     return np.log(np.maximum(mean, np.finfo(float).tiny)) / (ALPHA - 1)
 
 
@@ -106,7 +107,7 @@ def _by_distance(
 def _count_repeats(
     ratios: Floats, X: Floats, Y: Floats, rows: slice, alpha: float, k: int
 ) -> Floats:
-    """Where k neighbours are copies of the row there is no ball, and frequencies give L."""
+    """Return `ratios` with L from frequencies for rows whose k neighbours are all copies."""
     value = _distinct_rows(np.concatenate([X, Y]))
     of_x, of_y = value[: len(X)], value[len(X) :]
     in_x, in_y = (np.bincount(each, minlength=len(value))[of_x[rows]] for each in (of_x, of_y))

@@ -39,14 +39,14 @@ class Sphere:
         return cls(centre.astype(np.float32), float(radius) or 1.0)
 
     def lift(self, points: Floats) -> Floats:
-        """With one more coordinate."""
+        """Return the points on the sphere, which takes one more coordinate."""
         points = np.ascontiguousarray((points - self.centre) / np.float32(self.radius))
         height = 2 / (1 + np.square(points).sum(axis=1, keepdims=True))
         return np.hstack([points * height, height])
 
     @staticmethod
     def unrolled(points: Floats) -> Floats:
-        """Flat again, in units of the radius."""
+        """Undo `lift`: return flat points, centred and in units of the radius."""
         return points[:, :-1] / points[:, -1:]
 
 
@@ -73,7 +73,7 @@ class Space:
 
     @property
     def n_coordinates(self) -> int:
-        """Before any projection."""
+        """The number of coordinates before any projection."""
         return len(self.columns) + len(self.flag_columns)
 
     def __call__(self, X: Matrix) -> Floats:
@@ -109,7 +109,7 @@ class Space:
 
 
 def _principal_axes(X: Matrix, seed: int) -> Floats:
-    """(features, axes), worked out in float64 so that float32 hides how BLAS rounded."""
+    """Return (features, axes), computed in float64 so that float32 hides how BLAS rounded."""
     from sklearn.utils.extmath import randomized_svd
 
     axes = randomized_svd(X.astype(float), min(PROJECTED, *X.shape), n_iter=3, random_state=seed)[2]
@@ -138,7 +138,10 @@ def _tf_idf_divisors(X: Matrix) -> Floats:
 
 
 def _flags(X: Matrix, text_columns: Collection[int]) -> tuple[Ints, Floats, Floats]:
-    """A text column gets a variance of about 1 in all, and its rare values lie farther out."""
+    """Return the column, code and size of each one-hot coordinate.
+
+    A text column gets a variance of about 1 in all, and its rare values lie farther out.
+    """
     flags = []
     for column in sorted(text_columns):
         values = _dense(X[:, [column]])
@@ -152,7 +155,7 @@ def _flags(X: Matrix, text_columns: Collection[int]) -> tuple[Ints, Floats, Floa
 
 
 def _bounded(values: Floats) -> Floats:
-    """As float32. A missing value becomes 0, which is its column's mean."""
+    """Return the values clipped, as float32. A missing one becomes 0, its column's mean."""
     bounded = np.empty(values.shape, np.float32)
     values.clip(-_FARTHEST, _FARTHEST, out=bounded)
     bounded[np.isnan(bounded)] = 0
@@ -160,7 +163,7 @@ def _bounded(values: Floats) -> Floats:
 
 
 def _of_unit_length(X: Matrix) -> Matrix:
-    """Or documents would be compared mostly by how long they are."""
+    """Scale rows to unit length in place, or documents would be compared mostly by length."""
     lengths = np.sqrt(X.power(2) @ np.ones(X.shape[1], np.float32))
     X.data /= np.repeat(np.maximum(lengths, 1e-30), np.diff(X.indptr))
     return X

@@ -54,10 +54,10 @@ class StratumScorer:
         excess = (elsewhere - np.log(within + self.floor) - self.centre) / self.spread
         # A shift of the whole source leaves the boundary between classes where it was. So of an
         # excess that stands out, the part that the source's other classes lack counts twice.
-        spuriousness, odd = excess.copy(), np.flatnonzero(excess > STANDS_OUT)
-        if len(odd):
-            shared = self._excess_of_other_classes(queries[odd], points, kept)
-            spuriousness[odd] += np.maximum(excess[odd] - shared, 0)
+        spuriousness, high = excess.copy(), np.flatnonzero(excess > STANDS_OUT)
+        if len(high):
+            shared = self._excess_of_other_classes(queries[high], points, kept)
+            spuriousness[high] += np.maximum(excess[high] - shared, 0)
         return excess, spuriousness
 
     def _excess_of_other_classes(self, queries: Floats, points: Floats, kept: Bools) -> Floats:
@@ -68,7 +68,7 @@ class StratumScorer:
         return np.maximum(elsewhere - within, 0) / self.spread
 
     def calibrated(self, points: Floats, rng: np.random.Generator) -> "StratumScorer":
-        """With the floor, centre and spread that shuffling the rows among the sources gives."""
+        """Return a copy whose floor, centre and spread come from shuffling rows among sources."""
         everyone = np.concatenate([self.own, *self.pools])
         ends = np.cumsum([len(self.own), *map(len, self.pools[:-1])])
         trials = []
@@ -138,7 +138,7 @@ def _pools(rows: Ints, sources: Ints, n_rows: int) -> tuple[Ints, ...]:
 def _mean_distance(
     queries: Floats, sample: Floats, k: float, is_member: Bools | None = None
 ) -> Floats:
-    """To the `k` nearest rows of `sample` other than the query itself; `k` may have a fraction."""
+    """Return the mean distance to the `k` nearest other rows of `sample`; `k` may be fractional."""
     shares = np.minimum(k - np.arange(math.ceil(k)), 1) / k
     if is_member is None or not is_member.any():
         distances = nearest_distances(queries, sample, len(shares))

@@ -24,7 +24,7 @@ from lsss_dask.tasks.regression import as_numbers
 
 @dataclass(frozen=True)
 class Findings:
-    n_rows: int  # that count
+    n_rows: int  # with a known label and a weight above 0
     n_unlabelled: int
     n_unknown: int  # of a class that the model does not have
     totals: Totals
@@ -101,7 +101,7 @@ class Evaluating:
         return sample.assign(weight=rows.weights / chances, chance=chances, **outcomes)
 
     def _outcomes(self, rows: Rows, predictions: Floats) -> dict[str, Floats]:
-        """Return what was predicted and observed, for calibration; and which intervals held."""
+        """Return what was predicted and observed, for calibration; and which intervals cover."""
         if len(self.predictor.classes) > 2:
             is_right = predictions.argmax(axis=1) == rows.y
             return {"predicted": predictions.max(axis=1), "observed": is_right.astype(float)}

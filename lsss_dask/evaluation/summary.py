@@ -65,7 +65,7 @@ class EvaluationSummary:
     roles: dict[str, str]  # the columns that were read as the label, group, time and so on
     data: str | None  # where the rows are, if they are stored
     model: str | None  # and the model
-    model_has_sources: bool  # and every class, and so can stand for them in a new fit
+    model_has_sources: bool  # and every class of these rows, so a new fit can start from it
     fit_options: dict[str, str | tuple[str, ...]]  # that a fit from rows must be given again
     n_unknown: int = 0  # further rows, of classes that the model lacks
     warnings: tuple[str, ...] = ()

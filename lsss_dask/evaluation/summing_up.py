@@ -24,7 +24,7 @@ from lsss_dask.tasks.thresholds import operating_points
 from lsss_dask.tasks.wild_labels import wild_labels
 from lsss_dask.validation.loop import own_subjects
 
-_MANY_UNKNOWN = 0.05  # of the rows, in classes that the model lacks: then no score of its holds
+_MANY_UNKNOWN = 0.05  # with more of the rows in classes that the model lacks, its score fails
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Claims:
         score, same = None, metric == model.metric
         if same and model.estimates:
             score = model.estimates.chosen.value, model.estimates.chosen.error
-        if same and (new := model.new_site):  # two such errors reach the bad end of its range
+        if same and (new := model.new_site):  # two errors span to the bad end of its range
             worst = new.low if METRICS[metric].sign > 0 else new.high
             score = new.value, abs(worst - new.value) / 2
         by_site = {
@@ -50,6 +50,7 @@ class Claims:
         return cls(score, by_site, model.n_target)
 
     def at(self, site: str, predictor: Predictor) -> Stated | None:
+        """Return the score that the model stated for this site."""
         if not predictor.sites:
             return self.score
         return self.by_site.get(predictor.sites.place(site), self.score)
@@ -58,7 +59,7 @@ class Claims:
 def summary_of(
     evaluating: Evaluating, found: Findings, claims: Claims, described: dict[str, Any]
 ) -> EvaluationSummary:
-    """`described` has the fields that were known before any row was read."""
+    """Return the summary. `described` has the fields that were known before any row was read."""
     predictor, metric, sample = evaluating.predictor, METRICS[evaluating.metric], found.sample
     if not len(sample):
         known = f" that is one of {listing(predictor.classes)}" * bool(found.n_unknown)

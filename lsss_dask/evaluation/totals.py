@@ -11,7 +11,7 @@ from lsss_dask.tasks.metrics import METRICS
 _RANKING = ("auc", "average_precision")
 _MOST_BINS, _MOST_CELLS = 1 << 15, 1 << 20
 _ROUNDING = 1e-14
-_SUREST = 21.0  # log odds, beyond what a model states
+_MOST_LOG_ODDS = 21.0  # beyond what any model predicts
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ class Totals:
 
 
 def _histograms(predictions: Floats, y: Ints, weights: Floats) -> Floats:
-    """Of two classes, only the second is ranked."""
+    """Return weights by (class, no or yes, bin of log odds); of two classes, only the second's."""
     classes = np.arange(predictions.shape[1])[predictions.shape[1] == 2 :]
-    n_bins, beliefs = min(_MOST_BINS, _MOST_CELLS // len(classes)), predictions[:, classes]
+    n_bins, probabilities = min(_MOST_BINS, _MOST_CELLS // len(classes)), predictions[:, classes]
     with np.errstate(divide="ignore"):
-        places = (np.log(beliefs / (1 - beliefs)) / _SUREST + 1) * (n_bins / 2)
+        places = (np.log(probabilities / (1 - probabilities)) / _MOST_LOG_ODDS + 1) * (n_bins / 2)
     cells = places.clip(0, n_bins - 1).astype(np.intp)
     cells += (2 * np.arange(len(classes)) + (y[:, None] == classes)) * n_bins
     sums = np.bincount(cells.ravel(), np.repeat(weights, len(classes)), 2 * len(classes) * n_bins)

@@ -42,7 +42,7 @@ class Binning:
         return np.where(np.isnan(values), MISSING, np.where(other, OTHER, FIRST_ORDINARY + places))
 
     def condition(self, bins: Ints, terms: Terms, n_rows: float) -> str | None:
-        """Adjacent bins with `n_rows` rows in words, or None if that would quote a rare value."""
+        """Describe adjacent bins of `n_rows` rows, or return None if that quotes a rare value."""
         if bins[0] == MISSING:
             return "missing"
         if bins[0] == OTHER:
@@ -101,7 +101,7 @@ class Binned:
 
     @cached_property
     def valid_regions(self) -> Bools:
-        """Columns x regions: categories have no order, so only single ones make a region."""
+        """Columns x regions: which are valid. Categories have no order, so only single ones are."""
         ordered = np.array([not each.categorical for each in self.binnings])
         return np.asarray(ordered[:, None] | (np.arange(len(self.regions)) < self.n_bins))
 

@@ -59,7 +59,7 @@ def other_mix(pair: Pair) -> str:
 
 
 def _counts(pair: Pair) -> Ints:
-    """Sides x codes."""
+    """Return the number of rows by (side, category code)."""
     width = 1 + int(max(values[-1:].sum() for values in pair.present))
     return np.array([np.bincount(v.astype(np.intp), minlength=width) for v in pair.present])
 

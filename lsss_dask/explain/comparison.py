@@ -87,7 +87,7 @@ class Comparison:
 
     @property
     def _n_tests(self) -> int:
-        """Columns that screening passed over count too, since they were looked at."""
+        """The number of tests, counting the columns that screening passed over too."""
         return (self.terms.schema.n_features + 1) * self.n_sources
 
     @property
@@ -124,7 +124,7 @@ class Comparison:
         ]
 
     def _relations(self, found: dict[int, Difference], most: int) -> Iterator[Difference]:
-        """Regions with other labels. Each is set aside, since it distorts every other column."""
+        """Yield regions with other labels, setting each aside since it distorts other columns."""
         if not self.sides[0].labelled:
             return
         effects = np.max(self._design_effects, axis=0)

@@ -18,7 +18,7 @@ _FEWEST_VALUES = 10  # that can be summarised, or that make a column a measureme
 
 
 def diagnose(pair: Pair) -> Difference:
-    """The first story that fits, from the most specific to the least."""
+    """Return the first kind of difference that fits, from the most specific to the least."""
     if pair.binning.categorical:
         return _missing(pair) or absent_categories(pair) or _shift(pair, other_mix(pair))
     if not pair.terms.is_readable(pair.column):

@@ -58,7 +58,7 @@ def differences_of_each(
 
 
 def _binned(samples: Sequence[tuple[Rows, int]], terms: Terms) -> tuple[Binned, list[slice]]:
-    """At most so many rows of each sample, all in the same bins, and where each is among them."""
+    """Bin at most so many rows of each sample together, and return each sample's slice too."""
     by_subject = any("subject" in sample.extra for sample, _ in samples)
     parts, spans = [], [slice(0, 0)]
     for sample, most in samples:

@@ -25,7 +25,7 @@ _MOST_BARS, _FEWEST_AVERAGED = 7, 5
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """Whatever comes in twos has the reference first and the source second."""
+    """One column on both sides. Whatever comes in twos has the reference first, then the source."""
 
     sides: Sides
     place: int
@@ -128,10 +128,10 @@ class Pair:
 
     def _tick(self, bins: Ints) -> str | None:
         """A bar's only value, its range or its category; or None if that is too rare to quote."""
-        held = np.concatenate(
+        values = np.concatenate(
             [side.values[np.isin(side.bins(self.place), bins), self.place] for side in self.sides]
         )
-        if not self.binning.categorical and len(held) >= FEWEST_QUOTED and np.ptp(held) == 0:
-            return self.terms.value(self.column, rounded(held[0], 7))
-        condition = self.binning.condition(bins, self.terms, len(held))
+        if not self.binning.categorical and len(values) >= FEWEST_QUOTED and np.ptp(values) == 0:
+            return self.terms.value(self.column, rounded(values[0], 7))
+        condition = self.binning.condition(bins, self.terms, len(values))
         return condition and re.sub(r"^\w+ (\S+) and \w+ \w+", r"\1 to", condition)

@@ -23,7 +23,7 @@ _LEAST_GAIN = 1.3  # in evidence, for which a rule may be one condition longer
 class _Candidate(NamedTuple):
     evidence: float
     met: Bools
-    conditions: tuple[tuple[int, str], ...]  # a column, and what it is
+    conditions: tuple[tuple[int, str], ...]  # a column, and words for its values
 
 
 def rules(

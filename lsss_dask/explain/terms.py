@@ -42,7 +42,7 @@ class Terms:
         return name if is_whole else f"the {part} {'to' if 'from' in part else 'of'} {name}"
 
     def value(self, column: int, value: float) -> str:
-        """A value that has been rounded already, as a number or a date."""
+        """Format a value that has been rounded already, as a number or a date."""
         is_date = self.part(column) == "date"
         return str(np.datetime64(int(value // 1), "D")) if is_date else number(value)
 
@@ -71,7 +71,7 @@ def rounded_within(value: float, room: float) -> float:
 
 
 def number(value: float) -> str:
-    """A number that has been rounded already."""
+    """Format a number that has been rounded already."""
     if value and not 1e-5 <= abs(value) < 1e15:
         return f"{value:.6g}"
     return (
@@ -82,7 +82,7 @@ def number(value: float) -> str:
 
 
 def percent(share: float) -> str:
-    """It never rounds to all or nothing."""
+    """Format a share as a percentage, never rounding it to all or nothing."""
     if 1e-9 < share < 0.01:
         return "under 1%"
     return "over 99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"

@@ -17,7 +17,7 @@ _COORDINATE = re.compile(r"(.*[\W_])?(lat|latitude|lon|lng|long|longitude)", re.
 
 
 class Conversion(NamedTuple):
-    """source = factor * reference + offset"""
+    """A change of units: source = factor * reference + offset."""
 
     factor: float
     offset: float = 0.0
@@ -87,7 +87,10 @@ def other_units(pair: Pair) -> Difference | None:
 
 
 def _conversion(a: Floats, b: Floats, isolated: bool) -> Conversion | None:
-    """What turns the sorted values `a` into `b`. A real shift seldom leaves a column `isolated`."""
+    """Return the conversion that turns the sorted values `a` into `b`, if one is plausible.
+
+    A real shift seldom leaves a column `isolated`, so such a column needs less evidence.
+    """
     if min((a == 0).sum() - 0.2 * len(a), (b == 0).sum() - 0.2 * len(b)) > 0:
         a, b = a[a != 0], b[b != 0]  # zero is zero in any unit
     if min(len(a), len(b)) < _FEWEST_VALUES or a[0] == a[-1] or b[0] == b[-1]:
@@ -104,7 +107,7 @@ def _conversion(a: Floats, b: Floats, isolated: bool) -> Conversion | None:
         return float(np.abs(back - q_a).mean() / spread)
 
     def penalised(guess: Conversion) -> float:
-        """A guess with more freedom must fit better to win."""
+        """Return the misfit plus a penalty, so that a guess with more freedom must fit better."""
         return float(misfit(guess) + noise * (2.5 * guess.n_parameters + 0.5 * bool(guess.units)))
 
     best = min([*_FAMILIAR, *_fitted(q_a, q_b, noise)], key=penalised)

@@ -81,7 +81,7 @@ def curve(result: ClipSummary) -> Chart:
 
 
 def pairs(result: ClipSummary, order: Ints) -> list[Chart]:
-    """Before and after on one scale of colour, or just one matrix if nothing was removed."""
+    """Chart the divergences before and after on one scale, or once if nothing was removed."""
     before, after = (m[np.ix_(order, order)] for m in (result.pairs_before, result.pairs_after))
     # Sources that are alike should look pale, not have their noise stretched over the scale.
     top = max(float(np.nanmax([before, after])), 0.25)

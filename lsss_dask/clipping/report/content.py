@@ -15,7 +15,7 @@ _MOST_CHARTED = 12  # of the smaller faults
 
 
 def of(result: ClipSummary, said: Verdict) -> Content:
-    """`result` is `renamed`."""
+    """Return the report's content. `result` must have been through `verdict.renamed`."""
     order = table.most_unusual_first(result)
     by_source = dict(zip(result.names, result.differences, strict=False))
     largest, smaller = result.faults[: faults.IN_VERDICT], result.faults[faults.IN_VERDICT :]

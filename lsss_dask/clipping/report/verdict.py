@@ -18,7 +18,7 @@ _FAR_APART = 0.5  # a divergence; that of two unit Gaussians whose means are abo
 
 
 def renamed(result: ClipSummary) -> ClipSummary:
-    """With the names that may be shown."""
+    """Return the summary with its sources under the names that may be shown."""
     names = shown_names(result.names, result.source_rows, result.grouped)
     shown = dict(zip(result.names, names, strict=True))
     return replace(
@@ -31,9 +31,9 @@ def renamed(result: ClipSummary) -> ClipSummary:
 
 
 def of(result: ClipSummary, out: str | None, columns: ExportedNames) -> Verdict:
-    """`result` is `renamed`."""
+    """Return the verdict. `result` must have been through `renamed`."""
     found = phrases.alike(result.differences)
-    if result.faults:  # which say better how labels differ, and do not blame the sound sources
+    if result.faults:  # faults describe label differences better, and blame no sound source
         found = [same for same in found if same[0].kind not in ("relation", "label")]
     rules = faults.in_verdict(result)
     if result.dropped and not result.faults:
@@ -111,7 +111,7 @@ def _gain(result: ClipSummary) -> Iterator[str]:
 
 
 def _why(result: ClipSummary) -> Iterator[str]:
-    odd, contrary = result.n_standing_out or 0, result.n_contradicting or 0
+    n_standing_out, n_contradicting = result.n_standing_out or 0, result.n_contradicting or 0
     if result.settings.rule != "auto":
         if result.settings.count:
             yield "The removed rows are those most peculiar to their own source."
@@ -120,24 +120,24 @@ def _why(result: ClipSummary) -> Iterator[str]:
         return
     if result.faults:
         return
-    stand_out = f"About {counted(odd, 'row')} stood out as peculiar to one source"
-    if _lost_suspects(result):  # as stored before faults were described
+    stand_out = f"About {counted(n_standing_out, 'row')} stood out as peculiar to one source"
+    if _lost_suspects(result):  # a stored result may have removed rows but no `faults`
         yield (
             "The removed rows are common in their own source and rare in the others, and their "
             "labels contradict the rest of the data."
         )
-    elif not odd:
+    elif not n_standing_out:
         yield "No group of rows is peculiar to a source that may lose rows."
     elif not result.by_class:
         yield (
             f"{stand_out}, but without labels nothing shows that they do harm. Give --label, or "
             "remove them untested with --rule paper."
         )
-    elif not contrary:
+    elif not n_contradicting:
         yield f"{stand_out}, but their labels agree with the rest, so they are kept."
     else:
         untested = "" if result.gains else " There are too few rows to test removing them."
-        yield f"{stand_out}, and about {contrary:,} of them contradict the rest.{untested}"
+        yield f"{stand_out}, and about {n_contradicting:,} of them contradict the rest.{untested}"
 
 
 def _throughout(result: ClipSummary) -> Iterator[str]:

@@ -13,7 +13,7 @@ from lsss_dask.report.words import counted
 from lsss_dask.tasks.metrics import METRICS
 
 _MOST_NAMED = 5
-_LARGE_TARGET = 1_000_000  # rows, since a target is held in memory
+_LARGE_TARGET = 1_000_000  # rows, since a target is loaded into memory
 
 
 def of(found: EvaluationSummary) -> Verdict:
