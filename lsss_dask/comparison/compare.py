@@ -79,15 +79,15 @@ def compare(
         weight=weight, target_group=target_group, client=client, **reading,
     )  # fmt: skip
     if given.task.kind == "regression":
-        names, notes = _for_numbers(names)
+        names, notes = _regression_methods(names)
         given = replace(given, notes=(*given.notes, *notes))
     holdouts = _holdouts(given, train_size, repeats, seed)
     chosen = Methods.of(names, estimator, given, settings)
     return run(plan_comparison(given, chosen, holdouts, source_rows), client, progress)
 
 
-def _for_numbers(names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The methods that need no classes, and a note on the others."""
+def _regression_methods(names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the methods that work for regression, and a note on those that were dropped."""
     left = tuple(name for name in names if name not in COMMITTEES)
     if left == names:
         return names, ()
@@ -96,7 +96,7 @@ def _for_numbers(names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ..
 
 
 def _holdouts(given: TransferInputs, train_size: float, repeats: int, seed: int) -> list[Fold]:
-    """Those that have two different labels on each side. Time allows just one."""
+    """Return the holdouts that have two different labels on each side; with times, just one."""
     rows, task = given.target, given.task
     if task.kind == "classification" and np.count_nonzero(np.bincount(rows.y) > 1) < 2:
         raise InputError(

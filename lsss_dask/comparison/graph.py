@@ -24,7 +24,7 @@ from lsss_dask.validation.loop import Split, Validation, add_folds
 
 @dataclass(frozen=True)
 class _Outcome:
-    """Of one holdout, by method."""
+    """One holdout's results. Each array has a value for each method."""
 
     values: Floats
     hard_aucs: Floats | None
@@ -44,7 +44,7 @@ def plan_comparison(
     shared = graph.constant(methods)
     learnt = graph.add("learning from the source", Methods.learnt, shared, sample)
     validation = Validation(given.task, given.target, holdouts)
-    outcomes = add_folds(graph, "comparing", validation, _try, shared, sample, learnt)
+    outcomes = add_folds(graph, "comparing", validation, _try_methods, shared, sample, learnt)
     notes = (*given.notes, *(note for data in given.sources for note in data.notes), *methods.notes)
     notes = tuple(dict.fromkeys([*given.warnings, *notes]))
     unseen = unseen_error(given.task, validation.tested if len(holdouts) == 1 else given.target)
@@ -53,7 +53,7 @@ def plan_comparison(
 
 
 def _source_sample(sample: SourceSample) -> SourceSample:
-    """Return it with each row standing for itself, and only the sources that have any."""
+    """Return the sample with each row standing for itself, and without its empty sources."""
     if not len(sample):
         raise InputError("the source has no rows of the target's classes")
     left, sites = np.unique(sample.source_of, return_inverse=True)
@@ -61,7 +61,7 @@ def _source_sample(sample: SourceSample) -> SourceSample:
     return replace(sample, rows=rows, sources=tuple(sample.sources[place] for place in left))
 
 
-def _try(
+def _try_methods(
     split: Split, methods: Methods, sample: SourceSample, learnt: LearntSources | None
 ) -> _Outcome:
     task, test = methods.task, split.test

@@ -88,11 +88,11 @@ class Methods:
     def answers(
         self, split: Split, source: Rows, learnt: LearntSources | None
     ) -> tuple[list[Answer], float | None]:
-        """Return each method's, and the set test's p-value if a rule ran."""
-        known, test = split.train, split.test
+        """Return each method's answer for a holdout, and the set test's p-value if a rule ran."""
+        train, test = split.train, split.test
         seed = derive_seed(self.settings.seed, f"holdout {split.number}")
         weights, p_value = weights_by_rule(
-            [rule for rule in RULES if rule in self.names], known, source, self.task, self.schema,
+            [rule for rule in RULES if rule in self.names], train, source, self.task, self.schema,
             self.estimator, replace(self.settings, seed=seed),
         )  # fmt: skip
         weights |= {BASELINE: np.zeros(len(source)), "pool": source.weights}
@@ -102,12 +102,12 @@ class Methods:
                 same = (m for m in answers if np.array_equal(weights.get(m, ()), weights[name]))
                 rows = source.assign(weight=weights[name])[weights[name] > 0]
                 answers[name] = answers.get(next(same, "")) or self._train(
-                    pooled(known, rows), test
+                    pooled(train, rows), test
                 )
             elif name in COMMITTEES:
-                answers[name] = self._vote(name, known, source, test, seed)
+                answers[name] = self._vote(name, train, source, test, seed)
             elif name == "pool+site":
-                answers[name] = self._pool_with_sites(known, source, test)
+                answers[name] = self._pool_with_sites(train, source, test)
             else:
                 assert learnt
                 answers[name] = Answer.of(self.adapting(split, learnt, None)[1])
@@ -121,12 +121,12 @@ class Methods:
         trained = self._learner(self._model, schema or self.schema).train(rows)
         return Answer(trained.predict(test), partial(trained.decide, test))
 
-    def _vote(self, name: str, known: Rows, source: Rows, test: Rows, seed: int) -> Answer:
+    def _vote(self, name: str, train: Rows, source: Rows, test: Rows, seed: int) -> Answer:
         learner = self._learner("linear" if self.estimator is None else self.estimator, self.schema)
-        return Answer.of(COMMITTEES[name]().vote_of(learner, known, source, seed).predict(test))
+        return Answer.of(COMMITTEES[name]().vote_of(learner, train, source, seed).predict(test))
 
-    def _pool_with_sites(self, known: Rows, source: Rows, test: Rows) -> Answer:
-        sites = np.r_[np.zeros(len(known), np.intp), 1 + source.extra["source"]]
+    def _pool_with_sites(self, train: Rows, source: Rows, test: Rows) -> Answer:
+        sites = np.r_[np.zeros(len(train), np.intp), 1 + source.extra["source"]]
         schema = schema_with_site(self.schema, int(sites.max()) + 1)
-        rows = with_site(pooled(known, source), sites, schema)
+        rows = with_site(pooled(train, source), sites, schema)
         return self._train(rows, with_site(test, np.zeros(len(test), np.intp), schema), schema)

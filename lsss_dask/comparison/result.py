@@ -24,7 +24,7 @@ class MethodResult:
     mark: str  # "+" for a significant gain, "-" for significant negative transfer, or ""
 
     def __getattr__(self, name: str) -> float:
-        """The value also goes by its metric's name, as in `.auc` or `.r2`."""
+        """Return `value` under its metric's name, as in `.auc` or `.r2`."""
         if name == vars(self).get("metric"):
             return self.value
         raise AttributeError(f"there is no {name}; the comparison's metric is in .value")
@@ -55,7 +55,7 @@ class Comparison:
 
     @property
     def results(self) -> list[MethodResult]:
-        """One for each method, the best first."""
+        """Each method's result, the best first."""
         return sorted(map(self.__getitem__, self.values), key=lambda result: -result.gain)
 
     def __getitem__(self, method: str) -> MethodResult:

@@ -24,19 +24,22 @@ from lsss_dask.tasks.task import Task
 
 def weights_by_rule(
     rules: Sequence[str],
-    known: Rows,
+    train: Rows,
     source: Rows,
     task: Task,
     schema: Schema,
     estimator: Any,
     settings: Settings,
 ) -> tuple[dict[str, Floats], float | None]:
-    """And the set test's p-value. `auto` tells sources apart; the other rules join them."""
+    """Return the source rows' weights under each rule, and the set test's p-value.
+
+    `auto` tells sources apart; the other rules join them.
+    """
     if not rules:
         return {}, None
     sites, joined = source.extra["source"], _as_read(source.assign(source=None), task)
     # With subjects or times, the rows to train on may lack a class.
-    target = _as_read(known, task)
+    target = _as_read(train, task)
     own_task = task_of(target.y, "the target", task.kind, task.metric_name)
     data, rows = _dataset("the target", target, schema), own_task.encoded(target, "the target")
     sources = [_dataset("the source", joined, schema)]
@@ -64,7 +67,7 @@ def weights_by_rule(
 
 
 def _as_read(rows: Rows, task: Task) -> Rows:
-    """As they were before the task encoded them."""
+    """Return the rows as they were before the task encoded them."""
     y = Coded(task.strata, rows.y) if task.kind == "classification" else rows.y
     is_unweighted = rows.weights is None or (rows.weights == 1).all()
     return replace(rows, y=y).assign(stratum=None, weight=None if is_unweighted else rows.weights)

@@ -34,7 +34,7 @@ _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": "allow
 
 
 def estimator_has(method: str) -> Callable[[Any], bool]:
-    """For `available_if`, on a classifier that hands the call on."""
+    """Return a check for `available_if`: whether the wrapped estimator has this method."""
 
     def check(self: Any) -> bool:
         model = self._model
@@ -46,13 +46,13 @@ def estimator_has(method: str) -> Callable[[Any], bool]:
 
 
 def warn_of(left_out: Iterable[str]) -> None:
-    """An estimator prints no verdict, so it warns of the rows that it leaves out."""
+    """Warn of the rows that were left out, since an estimator prints no verdict."""
     for sentence in left_out:
         warnings.warn(sentence, stacklevel=2)
 
 
 class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    """Reads its inputs as `select` does, and trains its estimator as `select` validates it."""
+    """A base for estimators that read inputs and train their models as `select` does."""
 
     _default: ClassVar[str | None] = "linear"
 
@@ -68,7 +68,7 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return "classification" if is_classifier(self) else "regression"
 
     def _checked(self, X: Any, y: Any) -> Pair:
-        """The target. This sets the attributes by which scikit-learn knows its columns."""
+        """Return the validated target, and set scikit-learn's attributes for its columns."""
         X = as_pandas(X)
         X, y = validate_data(
             self, X, y, skip_check_array=is_table(X), ensure_min_samples=2, **_ACCEPTED
@@ -101,7 +101,7 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _open_alone(
         self, target: Pair, metric: str | None = None, **reading: Any
     ) -> TransferInputs:
-        """Open it with the columns that a selection would use, and none of its limits on size."""
+        """Open a target without sources, with a selection's columns but no limit on its size."""
         only = {"the target": target}
         encoder, [data], options, _ = open_datasets(None, only, [self._model], None, **reading)
         rows = data.load()
@@ -126,7 +126,7 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[np.argsort(self._codes)]
 
     def _ask_for_columns_of(self, models: Iterable[Trained]) -> None:
-        """New rows need our features, and of the other columns only those that a model picked."""
+        """Require of new rows only our features, and the other columns that a model uses."""
         feeds = [each.feed for each in models if not isinstance(each.feed, MatrixFeed)]
         used = {str(label) for feed in feeds for label in set(feed.columns) - feed.blanks}
         frame = {
@@ -137,7 +137,7 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self._schema = replace(self._schema, frame=frame)
 
     def _new(self, X: Any) -> Any:
-        """New rows as they were given, once they are known to be a table or a fit matrix."""
+        """Return new rows as a table with named columns, or else as a validated matrix."""
         check_is_fitted(self)
         X = as_pandas(X)
         by_name = is_table(X) and self._schema.feature_names

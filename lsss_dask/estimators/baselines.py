@@ -28,7 +28,7 @@ class TrAdaBoost(Committee):
         for number in range(self.n_estimators):
             model = pool.fit_weighted(weights)
             wrong = pool.wrong(pool.ballots(model, pool.everything), pool.everything)
-            # A perfect fit counts as half a row wrong, so that the source goes on being weeded.
+            # A perfect fit counts as half a row wrong, so that wrong source rows still decay.
             error = np.average(wrong[target], weights=weights[target]) or 0.5 / pool.n_target
             boost = (n_classes - 1) * (1 - error) / error
             if boost <= 1:  # no better than guessing

@@ -71,9 +71,9 @@ class Vote:
 
 
 def _ballots(model: Trained, rows: Rows) -> Floats:
-    beliefs = model.predict(rows)
-    votes = beliefs.argmax(axis=1)[:, None] == np.arange(beliefs.shape[1])
-    return np.asarray(votes + _TIE_BREAK * (beliefs - votes))
+    probabilities = model.predict(rows)
+    votes = probabilities.argmax(axis=1)[:, None] == np.arange(probabilities.shape[1])
+    return np.asarray(votes + _TIE_BREAK * (probabilities - votes))
 
 
 class Committee(ScoresTarget, ClassifierMixin, Transfer):  # type: ignore[misc]
@@ -88,7 +88,7 @@ class Committee(ScoresTarget, ClassifierMixin, Transfer):  # type: ignore[misc]
     def _members(self, pool: Pool) -> Members: ...
 
     def vote_of(self, learner: Learner, target: Rows, source: Rows, seed: int) -> Vote:
-        """The method itself, on encoded rows."""
+        """Train the members on encoded rows, and return their vote."""
         pool = Pool(learner, pooled(target, source), len(target), np.random.default_rng(seed))
         models, weights = zip(*self._members(pool), strict=True)
         return Vote(models, np.array(weights) / sum(weights))

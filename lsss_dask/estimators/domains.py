@@ -51,7 +51,7 @@ class TargetKFold(BaseCrossValidator):  # type: ignore[misc]
 
 
 class ScoresTarget:
-    """Keeps source rows out of an estimator's score, where it is told which they are."""
+    """A mixin whose `score` leaves out source rows, where it is told which they are."""
 
     __metadata_request__score: ClassVar = {"sample_domain": True}
 

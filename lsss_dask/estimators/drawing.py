@@ -32,7 +32,7 @@ MOST_BYTES = 1 << 28  # learners copy their input, some into several times the s
 def sampler_for(
     sources: Sequence[Dataset], n_rows: int, seed: int, most_rows: float = math.inf, floor: int = 0
 ) -> Sampler:
-    """Return one for `n_rows` wanted rows of the sources: all of them, or as many as fit."""
+    """Return a sampler of the sources' `n_rows` wanted rows: all, or as many as fit in memory."""
     row_bytes = max(data.row_bytes for data in sources)
     share = min(MOST_BYTES / max(row_bytes, 1), most_rows) / max(n_rows, 1)
     return Sampler(seed=seed, purpose="training", share=min(share, 1.0), floor=floor)
@@ -85,7 +85,7 @@ def _weighted(rows: Rows) -> Rows:
 
 
 def _stratify(task: Task, skipped: tuple[Label, ...], rows: Rows, name: str) -> tuple[Rows, range]:
-    """Put the rows that may not be trained on with the classes that the target lacks."""
+    """Stratify the rows. Those not to be trained on join the unknown classes' stratum."""
     rows, strata = task.stratify(_weighted(rows), name)
     wanted = rows.weights > 0
     if skipped and rows.groups is not None:

@@ -57,7 +57,7 @@ class GatedClassifier(ClassifierMixin, OnTables):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` gives the source of each row."""
+        """Clip the data and train both models. `groups` gives the source of each row."""
         if groups is None:
             raise InputError("GatedClassifier needs the source of each row: fit(X, y, groups=...)")
         data, seed = self._checked(X, y), seed_of(self.random_state)

@@ -114,7 +114,7 @@ class _LSSS(Transfer):
         return Selections(found) if len(found) > 1 else next(iter(found), None)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A saved model carries no training data, which a lazy result's graph may hold."""
+        """Return the state without training data, which a lazy result's graph may contain."""
         state = dict(super().__getstate__())
         if state.get("_selections"):
             state["_selections"] = tuple(map(_as_saved, self._selections))
@@ -162,7 +162,10 @@ class LSSSClassifier(ScoresTarget, ClassifierMixin, _LSSS):  # type: ignore[misc
 
     @available_if(estimator_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
-        """The estimator's own; or from our model, log odds for two classes and logs for more."""
+        """Return the estimator's scores, or our model's log odds.
+
+        With more than two classes, our model gives log probabilities.
+        """
         if self.estimator is None:
             logs = np.log(self.predict_proba(X))
             return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
@@ -179,7 +182,7 @@ class LSSSRegressor(ScoresTarget, RegressorMixin, _LSSS):  # type: ignore[misc]
 
     @available_if(lambda self: self.estimator is None)  # type: ignore[untyped-decorator]
     def predict_interval(self, X: Any, level: float = 0.9) -> Any:
-        """By (row, 2): bounds that hold about `level` of the target's new labels."""
+        """Return rows x (lower, upper): bounds that cover about `level` of new target labels."""
         X = self._new(X)
         return self.estimator_.predict_interval(X, level)
 

@@ -25,7 +25,10 @@ _NO_SOURCE_MODEL = LearntSources(None, (), "")
 
 
 def fit_one_set(given: TransferInputs, selected: Rows, seed: int) -> TargetModel:
-    """Return the model, calibrated on held-out target rows: its own are mostly the source's."""
+    """Fit our model on the target and the selected rows, and calibrate it on target folds.
+
+    The rows that the model itself holds out are mostly the source's.
+    """
     task, data, graph = given.task, given.target_data, Graph()
     adapting = Adapting(task, tuple(sorted(data.schema.categories)), seed)
     if not len(selected) and "time" not in given.target.extra:

@@ -34,8 +34,8 @@ def add_findings(
     graph: Graph, given: TransferInputs, sample: TaskRef, settings: Settings, scorer: Any
 ) -> TaskRef:
     """Add the tasks that give the fields `sources`, `site_names` and `leaks` of the summary."""
-    room = min(_MOST_BYTES // max(*(data.row_bytes for data in given.sources), 1), _ROWS_IN_ALL)
-    by_source = graph.add(STAGE, _plain_samples, sample, room)
+    budget = min(_MOST_BYTES // max(*(data.row_bytes for data in given.sources), 1), _ROWS_IN_ALL)
+    by_source = graph.add(STAGE, _plain_samples, sample, budget)
     target = graph.constant(replace(given.target, frame=None))
     inputs = None if given.grouped else tuple(data.name for data in given.sources)
     names = graph.add(STAGE, site_names, sample, inputs)
@@ -57,10 +57,10 @@ def site_names(sample: SourceSample, inputs: Sequence[str] | None) -> tuple[str,
     return tuple(str(name) if n >= FEWEST_QUOTED else f"small source {i}" for i, (name, n) in named)
 
 
-def _plain_samples(sample: SourceSample, room: int) -> dict[int, Rows]:
-    """By each source's place. The target's own group is none."""
+def _plain_samples(sample: SourceSample, budget: int) -> dict[int, Rows]:
+    """Return a plain sample of each source by its place, skipping the target's own group."""
     places = np.flatnonzero(sample.sizes).tolist()
-    most = int(np.clip(room // max(len(places), 1), *_ROWS_OF_A_SOURCE))
+    most = int(np.clip(budget // max(len(places), 1), *_ROWS_OF_A_SOURCE))
     return {place: sample.plain(place, most) for place in places}
 
 

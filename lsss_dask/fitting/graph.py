@@ -72,8 +72,8 @@ def build(
 
 
 def add_sample(graph: Graph, given: TransferInputs, seed: int, sample_rows: int) -> TaskRef:
-    room = sample_rows * _SAMPLE_BYTES_A_ROW
-    return add_source_sample(graph, given, seed, sample_rows, room, thorough=True)
+    n_bytes = sample_rows * _SAMPLE_BYTES_A_ROW
+    return add_source_sample(graph, given, seed, sample_rows, n_bytes, thorough=True)
 
 
 def add_target_model(
@@ -98,7 +98,7 @@ def add_target_model(
     target = graph.constant(replace(given.target, frame=None))
     model = add(adapting.model, target, learnt)
     ours = folds(adapting, learnt, sample)
-    # The model's own held-out rows know neither the order of time nor whom the sources have met.
+    # The model's own held-out rows ignore time order, and subjects that the sources share.
     if given.target.extra.keys() & {"time", "subject"}:
         model = add(calibrated_on_folds, model, shared, ours)
 
@@ -152,7 +152,7 @@ def _finish(fields: Sequence[Fields], output: Output | None) -> ModelSummary:
 
 
 def _of_other_subjects(sample: SourceSample, subjects: Ints) -> SourceSample:
-    """Drop the target's subjects, whom a model would trust too much, unless they are most rows."""
+    """Drop the rows of the target's subjects, which would leak, unless they are most rows."""
     if "subject" not in sample.rows.extra:
         return sample
     others = ~np.isin(sample.rows.extra["subject"], subjects)
@@ -192,7 +192,7 @@ def _predictor(
     sample: SourceSample | None,
 ) -> Predictor:
     seen = [target.X, *([sample.rows.X] if sample else [])]
-    concealed = encoder.concealed(seen) if sample else encoder  # or a stored source has done that
+    concealed = encoder.concealed(seen) if sample else encoder  # an earlier model's is concealed
     return Predictor(model, concealed, classes, Ranges.of(seen, encoder.schema), own_site)
 
 

@@ -45,7 +45,7 @@ def open_new(
     if records := records_in(encoder, data):
         data = _table_of(records)
     if inputs.is_path(data):
-        options = _suited(options, encoder, name, files.locate(data))
+        options = _options_for_file(options, encoder, name, files.locate(data))
     return inputs.open_inputs(
         [(name, data)], options, scratch, like=encoder, every_row=True, **how
     )[0]
@@ -56,7 +56,9 @@ def _table_of(records: Sequence[Mapping[Any, Any]]) -> Any:
     return pa.table({str(label): column_of([r.get(label) for r in records]) for label in labels})
 
 
-def _suited(options: ReadOptions, encoder: Encoder, name: str, location: str) -> ReadOptions:
+def _options_for_file(
+    options: ReadOptions, encoder: Encoder, name: str, location: str
+) -> ReadOptions:
     """Return the options, given what the model knows and this file has."""
     kind, nameless = formats.format_of(location, name), all(map(is_numbered, encoder.names))
     if options.group and kind in ("zarr", "npz", "svmlight"):  # whose readers insist on it

@@ -19,7 +19,7 @@ _MANY_FAR, _MOST_OUTSIDE, _FEWEST_OUTSIDE = 0.01, 0.5, 10
 
 @dataclass(frozen=True)
 class Oddities:
-    """Counts that add up over blocks."""
+    """Counts of odd values and of other sites' rows, which add up over blocks."""
 
     n_elsewhere: int  # of all rows, those of another site
     n_looked_at: int
@@ -78,7 +78,7 @@ class Lookout:
             if mostly[2, j]:
                 known = " that the model can read or has learnt from" * is_derived
                 yield shares[2, j], name, f"no value{known}, unlike the target"
-            elif not is_derived:  # dates always move on
+            elif not is_derived:  # features of dates always leave the training range
                 what = "categories other than" if j in schema.categories else "values far outside"
                 share = shares[0 if mostly[0, j] else 1, j]
                 yield share, name, f"{what} those that the model learnt from"

@@ -55,7 +55,7 @@ class Predictor:
         return np.array(self.classes, None if len(set(map(type, self.classes))) == 1 else object)
 
     def class_code(self, label: object) -> int | None:
-        """Return the class that is spelt the same; or else the same number, or but for case."""
+        """Return the code of the class with the same spelling, or else number, or folded case."""
         found = (codes.get(spell(label)) for spell, codes in self._class_codes.items())
         return next((code for code in found if code is not None), None)
 
@@ -85,7 +85,7 @@ class Predictor:
         return self.answers(X, self.predictions)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """Return rows x (lower, upper): bounds that hold about `level` of new labels."""
+        """Return rows x (lower, upper): bounds that cover about `level` of new labels."""
         self.require_level(level)
         return self.answers(X, partial(self.bounds, level=level))
 

@@ -17,7 +17,7 @@ _SELDOM_MISSING = 0.1
 
 @dataclass(frozen=True)
 class Ranges:
-    """For each column. Sparse data has none: a word that is new is simply ignored."""
+    """Each feature's range in training. Sparse data has none: a new word is simply ignored."""
 
     low: Floats
     high: Floats
@@ -28,7 +28,7 @@ class Ranges:
 
     @classmethod
     def of(cls, parts: Sequence[Matrix], schema: Schema) -> Self | None:
-        """`parts` are the target's rows and a random sample of the sources'."""
+        """Return the ranges of `parts`: the target's rows and a random sample of the sources'."""
         if schema.sparse:
             return None
         ends = np.array([_ends(X[:: len(X) // _MOST_ROWS + 1]) for X in parts if len(X)])

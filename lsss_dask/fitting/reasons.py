@@ -14,13 +14,14 @@ from lsss_dask.models.attribution.model_parts import ModelParts
 from lsss_dask.models.transfer import TargetModel
 from lsss_dask.names import listing, numbered
 
-_TYPICAL_ROWS, _FEWEST_TYPICAL, _TYPICAL_WALKS = 128, 8, 1024  # each class walks them again
+# Background rows go through the trees once for each class, so more classes get fewer rows.
+_TYPICAL_ROWS, _FEWEST_TYPICAL, _TYPICAL_WALKS = 128, 8, 1024
 
 
 @dataclass(frozen=True, eq=False)
 class Reasons:
     predictor: Predictor
-    #: By the identity of each model that was asked. Threads may both make one, harmlessly.
+    #: A cache by `id(model)`. Two threads may both fill an entry, harmlessly.
     _made: dict[int, ModelParts] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -43,8 +44,10 @@ class Reasons:
         return pd.DataFrame(parts, index, [*self.columns, base])
 
     def parts(self, rows: Rows, code: int | None = None) -> Floats:
-        """Return rows x (`columns`, base): by default for the second of two classes, or else for
-        each row's predicted one."""
+        """Return each column's contribution and the base, as rows x (`columns`, base).
+
+        By default they are for the second of two classes, or else for each row's predicted one.
+        """
         predictor, n_classes = self.predictor, len(self.predictor.classes)
         if code is None and n_classes > 2:
             codes = predictor.decisions(rows, predictor.predictions(rows))

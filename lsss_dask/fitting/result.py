@@ -44,7 +44,7 @@ class Model(ModelSummary, Viewable):
         return self.predictor.predict_proba(X)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """Rows x (lower, upper): bounds that hold about `level` of the target's new labels."""
+        """Rows x (lower, upper): bounds that cover about `level` of the target's new labels."""
         return self.predictor.predict_interval(X, level)
 
     def contributions(self, X: Any, of_class: object = None) -> Any:

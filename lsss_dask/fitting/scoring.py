@@ -32,9 +32,9 @@ class Adapting:
         return fit_alone(target, self.task.likelihood, self.categorical, self.seed).model
 
     def __call__(self, split: Split, learnt: LearntSources, sample: SourceSample | None) -> Floats:
-        """Return a fold's predictions, and then what the metric is to score.
+        """Return a fold's predictions, stacked with what the metric is to score.
 
-        They come from sources that met no tested subject, and nothing of the tested period.
+        Their source model saw no tested subject, and nothing of the tested period.
         """
         if self.learn and sample and not (usable := split.usable(sample.rows)).all():
             learnt = self.learn(sample.only(usable), f"fold.{split.number}")

@@ -29,7 +29,7 @@ class Sketch:
 
     @classmethod
     def of(cls, hashes: NDArray[np.uint64]) -> Self:
-        """Those that recur are left out: in a coarse table, new rows will be like them too."""
+        """Sketch the hashes that occur once. In a coarse table, new rows match the others too."""
         distinct, counts = np.unique(hashes, return_counts=True)
         bits = np.zeros(8 * (_BITS_A_HASH * len(distinct) // 8 + 1), bool)
         bits[distinct[counts == 1] % len(bits)] = True
@@ -87,7 +87,7 @@ class KeptSource:
 
 
 def _hashes(X: Matrix, schema: Schema) -> NDArray[np.uint64]:
-    """A zero adds nothing to a row's hash, so dense and sparse rows agree."""
+    """Return each row's hash. A zero adds nothing to it, so dense and sparse rows agree."""
     factors = row_keys(0, X.shape[1], 0, "columns") | np.uint64(1)
     factors[list(schema.learnt)] = 0  # cross-fitted, so unlike a new row's
     if sp.issparse(X):

@@ -20,7 +20,7 @@ NEW_SITE = -1
 class SiteModels:
     column: str  # that names each new row's site
     models: tuple[TargetModel, ...]
-    #: By (spelling, site), hashes of the names: a small site's is a rare value.
+    #: Hashes of the names, by (spelling, site). A small site's name is a rare value, so not stored.
     keys: Ints
 
     @classmethod

@@ -10,14 +10,15 @@ from lsss_dask.validation.estimates import Estimate
 
 RANGE_LEVEL = 0.9
 
-#: Real sites are no normal draws, and the model of all of them beats those that were tested.
+#: Above `RANGE_LEVEL`, since sites' scores are not normally distributed, and the model of all
+#: sites beats those that were tested.
 _NOMINAL_LEVEL = 0.95
 _LEAST_REAL_SHARE = 0.25  # of the scores' variance: errors are too rough to explain away more
 
 
 @dataclass(frozen=True)
 class SiteScore:
-    """Estimates are None where the site has too few rows to measure them."""
+    """One site's scores. An estimate is None where the site has too few rows to measure it."""
 
     name: str
     n_rows: int
@@ -29,7 +30,7 @@ class SiteScore:
 @dataclass(frozen=True)
 class NewSiteScore:
     value: float  # the median over sites
-    low: float  # this and the next hold the score of about `RANGE_LEVEL` of new sites
+    low: float  # this and the next bound the score of about `RANGE_LEVEL` of new sites
     high: float
     n_sites: int  # that were left out and measured
 
@@ -37,11 +38,11 @@ class NewSiteScore:
 def worst_first(sites: Sequence[SiteScore]) -> tuple[SiteScore, ...]:
     """Sort the sites by their own models' scores. Those that have none come last."""
 
-    def merit(site: SiteScore) -> float:
+    def signed_score(site: SiteScore) -> float:
         own = site.estimate
         return METRICS[own.metric].sign * own.value if own else np.inf
 
-    return tuple(sorted(sites, key=merit))
+    return tuple(sorted(sites, key=signed_score))
 
 
 def new_site_score(sites: Sequence[SiteScore]) -> NewSiteScore | None:
@@ -62,9 +63,9 @@ def new_site_score(sites: Sequence[SiteScore]) -> NewSiteScore | None:
     logs = np.log(shortfalls)
     variance, noise = logs.var(ddof=1), np.mean((errors / shortfalls) ** 2)
     between = max(variance - noise, _LEAST_REAL_SHARE * max(variance, noise))
-    reach = stdtrit(max(n - 1, 2), (1 + _NOMINAL_LEVEL) / 2) * np.sqrt(
+    half_width = stdtrit(max(n - 1, 2), (1 + _NOMINAL_LEVEL) / 2) * np.sqrt(
         between + (between + noise) / n
     )
-    found = perfect - sign * np.exp(logs.mean() + reach * np.array([0, -1, 1]))
+    found = perfect - sign * np.exp(logs.mean() + half_width * np.array([0, -1, 1]))
     found = found if scores[0].metric == "r2" else np.maximum(found, 0)
     return NewSiteScore(float(found[0]), float(found.min()), float(found.max()), n)

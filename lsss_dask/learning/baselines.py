@@ -49,7 +49,7 @@ def trial_sample(sample: SourceSample, validation: Validation, row_bytes: int) -
 
 @dataclass(frozen=True)
 class Baselines:
-    """A method for the validation loop."""
+    """The two baselines, as a function that the validation loop calls on each fold."""
 
     alone: Learner
     estimator: Any  # as the user gave it

@@ -70,7 +70,7 @@ def scaled_up(drawn: Sample, totals: Totals) -> tuple[Floats, Ints]:
 
 
 def _stratify(task: Task, weighted: bool, rows: Rows, name: str) -> tuple[Rows, range]:
-    """Rows without weight join those of unknown classes, in the last stratum."""
+    """Stratify the rows. Those of weight 0 join the unknown classes, in the last stratum."""
     rows, strata = task.stratify(rows, name)
     if weighted:
         weights = np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights, float)

@@ -83,7 +83,10 @@ class TransferInputs:
 def open_with_settings(
     target: Any, source: Any, models: Sequence[Any], options: Mapping[str, Any]
 ) -> tuple[TransferInputs, Settings]:
-    """`options` are a job's keywords: the fields of `Settings`, and those of the next function."""
+    """Return the opened inputs and the settings, from a job's keywords.
+
+    `options` are the fields of `Settings`, and the keywords of `open_transfer_inputs`.
+    """
     settings, others = split_settings(options)
     others |= {"models": models, "task": settings.task, "metric": settings.metric}
     return open_transfer_inputs(target, source, **others), settings
@@ -108,8 +111,9 @@ def open_transfer_inputs(
     source_classes: bool = False,
     **others: Any,
 ) -> TransferInputs:
-    """`models` are the user's, which may say what the task is, and may want the user's columns.
+    """Open the target and the sources, load the target, and choose the task.
 
+    `models` are the user's, which may say what the task is, and may want the user's columns.
     With `source_classes` the sources' labels have a say in the task too.
     """
     if (target is None) == (target_group is None) or (target is None and not others.get("group")):
@@ -127,9 +131,8 @@ def open_transfer_inputs(
         counts = label_counts(datasets, client) if source_classes else {}
         chosen = task_of(rows.y, target_data.name, task, metric, models, counts)
         rows, notes, warnings = encoded_target(rows, target_data, chosen)
-        if (
-            warnings and not chosen.n_classes
-        ):  # wild labels had a say in the task's spread and strata
+        # Wild labels had a say in the task's spread and strata, so choose it again without them.
+        if warnings and not chosen.n_classes:
             chosen = task_of(rows.y, target_data.name, chosen.kind, chosen.metric_name, (), counts)
             rows = chosen.encoded(rows, target_data.name)
     notes += tuple(_classes_lacked(chosen, rows, counts))

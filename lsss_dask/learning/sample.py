@@ -74,7 +74,7 @@ class SourceSample:
 
     @property
     def share(self) -> float:
-        """The share that it holds of the sources' usable rows."""
+        """Its share of the sources' usable rows."""
         return len(self) / float(self.rows.extra["stands_for"].sum() or 1)
 
     def plain(self, place: int, most: int) -> Rows:
@@ -173,9 +173,9 @@ def screened(
 def source_learner(
     given: TransferInputs, seed: int, effort: Effort, n_at_once: int = 1
 ) -> Callable[..., LearntSources]:
-    """A function of a `SourceSample`, and of a `name` if a job learns from several.
+    """Return a function that learns from a `SourceSample`, with a `name` if a job has several.
 
-    Those that it learns at once share the cores, since OpenMP threads spin while they wait.
+    The `n_at_once` that run together share the cores, since OpenMP threads spin while they wait.
     """
     categorical = tuple(sorted(given.target_data.schema.categories))
     return partial(

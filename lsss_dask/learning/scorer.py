@@ -32,10 +32,10 @@ _CROSS_FITTING_INFLATION = 1.4
 def add_scorer(
     graph: Graph, model: Any, given: TransferInputs, settings: Settings
 ) -> tuple[TaskRef, str]:
-    """The task that gives the `Scorer`, and in words, the model and how it scores the target."""
+    """Add the task that gives the `Scorer`. Return it, and in words its model and method."""
     schema, seed = given.target_data.schema, settings.seed
     learner = Learner.of("scorer", "forest" if model is None else model, given.task, schema, seed)
-    scorer, how = _add(graph, learner, given, settings, is_default=model is None)
+    scorer, how = _add_by_method(graph, learner, given, settings, is_default=model is None)
     named = learner.model.estimator if learner.prefit else learner.model
     return scorer, f"{type(named).__name__}, {how}"
 
@@ -58,7 +58,7 @@ def allowing_for(design_effect: float, log_p: float) -> float:
     return float(log_ndtr(ndtri_exp(log_p) / design_effect**0.5)) if design_effect > 1 else log_p
 
 
-def _add(
+def _add_by_method(
     graph: Graph, learner: Learner, given: TransferInputs, settings: Settings, is_default: bool
 ) -> tuple[TaskRef, str]:
     # The test asks where rows came from, so the user's weights play no part in it.
@@ -74,16 +74,16 @@ def _add(
         if settings.folds or settings.holdout:
             raise InputError("a prefit scorer is never fitted, so it takes no folds or holdout")
         return graph.add(STAGE, HeldOut, fit(), target, np.arange(len(rows))), "prefit"
-    # Never stratified: a held-out row would be surer than a source row to find its class well
-    # taught, and with ten classes the test would reject twice as often.
+    # Never stratified: a held-out row's class would be better represented in training than a
+    # source row's, and with ten classes the test would reject twice as often.
     if settings.holdout:
-        held = make_folds(len(rows), seed, holdout=settings.holdout, subjects=subjects)
-        if not held or len(np.unique(rows.y[held[0].train])) < 2:
+        splits = make_folds(len(rows), seed, holdout=settings.holdout, subjects=subjects)
+        if not splits or len(np.unique(rows.y[splits[0].train])) < 2:
             raise InputError(
                 f"a holdout of {settings.holdout} leaves fewer than two classes or values to fit "
                 "the scorer on"
             )
-        return graph.add(STAGE, HeldOut, fit(held[0].train), target, held[0].test), "holdout"
+        return graph.add(STAGE, HeldOut, fit(splits[0].train), target, splits[0].test), "holdout"
     if settings.folds is None and OutOfBag.suits(learner):
         require_room(len(rows), given.task.n_classes)
         if is_default and len(rows) > _MOST_IN_A_BAG:

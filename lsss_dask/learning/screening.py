@@ -12,12 +12,12 @@ from lsss_dask.tasks.likelihood import Likelihood
 from lsss_dask.tasks.wild_labels import wild_labels
 
 _MOST_NAMED = 3
-_SPANS_BEYOND = 100  # the sample's labels: a row of totals is seldom sampled
+_SPANS_BEYOND = 100  # label ranges beyond the sample's, to catch totals that it missed
 
 
 @dataclass(frozen=True)
 class Screen:
-    """What a sample showed. Call it with any encoded source rows to mark those to leave out."""
+    """A filter learnt from a sample. Call it with encoded source rows to mark those to drop."""
 
     overlap: Overlap | None = None
     labels: tuple[float, ...] = ()  # that are wild, or that give a copy away
@@ -25,11 +25,11 @@ class Screen:
 
     @classmethod
     def of_labels(cls, y: Floats, wild: Bools) -> Self:
-        """Without the values that are wild at one site and usual at another."""
+        """Return a screen for the `wild` labels, except those that are usual at another site."""
         low, high = float(y[~wild].min()), float(y[~wild].max())
-        reach = _SPANS_BEYOND * (high - low) or np.inf
+        margin = _SPANS_BEYOND * (high - low) or np.inf
         values = np.setdiff1d(y[wild], y[~wild]) if wild.any() else ()
-        return cls(None, tuple(map(float, values)), (low - reach, high + reach))
+        return cls(None, tuple(map(float, values)), (low - margin, high + margin))
 
     def __call__(self, rows: Rows) -> Bools:
         marked = self.overlap(rows) if self.overlap else np.zeros(len(rows), bool)
@@ -49,7 +49,7 @@ def wild_in_any(y: Floats, sites: Ints, likelihood: Likelihood) -> Bools:
 
 
 def wild_warning(which_rows: str, labels: Floats) -> str:
-    """Name the labels. One that occurs once may be somebody's own, so it is rounded."""
+    """Return a warning that names the labels, rounding a lone one as it may be somebody's own."""
     values, counts = np.unique(labels, return_counts=True)
     named = [
         f"{value:.15g}"

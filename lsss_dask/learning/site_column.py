@@ -22,7 +22,7 @@ def schema_with_site(schema: Schema, n_sites: int) -> Schema:
 
 
 def with_site(rows: Rows, sites: Ints, schema: Schema) -> Rows:
-    """`schema` has the column already."""
+    """Return the rows with a column of `sites`, which `schema` must have already."""
     frame = rows.frame
     if frame is not None:
         import pandas as pd

@@ -41,7 +41,7 @@ def label_counts(sources: Sequence[Dataset], client: Any) -> LabelCounts:
 
 @dataclass(frozen=True)
 class Survey:
-    """The rows of one input. For each of its sources: (all, seen, fullest stripe) x stratum."""
+    """One input's row counts. For each of its sources: (all, seen, fullest stripe) x stratum."""
 
     cells: dict[Label, Ints]
 
@@ -49,7 +49,7 @@ class Survey:
     def of(
         cls, data: Dataset, source: SourceInput, task: Task, sampler: Sampler, client: Any
     ) -> Self:
-        """Rows are seen if they are in the `sampler`'s stripes."""
+        """Count the input's rows. Those in the `sampler`'s stripes count as seen."""
         every_block = range(len(spans(data.n_rows, block_rows(data))))
         count, cells = partial(_count_cells, source, task, sampler), dict[Label, Ints]()
         for found in map_blocks(count, data, every_block, client):
@@ -61,7 +61,7 @@ class Survey:
         return {source: cells[0] for source, cells in self.cells.items()}
 
     def stripes_needed(self, floor: int) -> tuple[int, ...]:
-        """For each stratum of each source of which under `floor` rows are seen, a stripe."""
+        """Return the fullest stripe for each source's stratum with under `floor` rows seen."""
         total, seen, fullest = np.stack(list(self.cells.values()), axis=1)
         needed = (seen < np.minimum(total, floor)) & (fullest >> _STRIPE_BITS > seen)
         return tuple(np.unique(fullest[needed] % (1 << _STRIPE_BITS)).tolist())
@@ -70,6 +70,7 @@ class Survey:
 def map_blocks(
     function: Callable[[Block], Any], data: Dataset, numbers: Sequence[int], client: Any
 ) -> Iterator[Any]:
+    """Return `function(block)` for the blocks with these numbers, computed on the workers."""
     graph = Graph()
     blocks = graph.blocks(data, block_rows(data))
     chosen = [blocks[number] for number in numbers]
@@ -81,7 +82,7 @@ def map_blocks(
 
 
 def _count_labels(block: Block) -> Counter[Any]:
-    """At the start of the block, or of the input's last block, at its end."""
+    """Count the labels at the block's start, or at its end if it is the input's last."""
     start, counts = block.start, Counter[Any]()
     if block.stop == block.data.n_rows:
         start = max(block.stop - _ROWS_FOR_LABELS, start)

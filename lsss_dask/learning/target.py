@@ -1,4 +1,4 @@
-"""A target is held in memory: its limits, and fetching one that is a group of the source."""
+"""The limits on a target, which must fit in memory, and fetching one from the source's groups."""
 
 from dataclasses import replace
 from typing import Any
@@ -60,7 +60,7 @@ def group_as_target(data: Dataset, wanted: Label, client: Any) -> tuple[Label, D
 
 
 def _find(block: Block, wanted: tuple[str, ...]) -> _Found:
-    """Only a block that has rows of the wanted group is read in full."""
+    """Return the block's groups, with the wanted one's rows. Only then are features read."""
     source = SourceInput(0, block.data.name, 0)
     present = [group for rows in block.labels_and_groups() for group in source.sources_of(rows)[0]]
     found: list[_Found] = [{group: [] for group in present}]

@@ -47,8 +47,8 @@ class Predicting:
         predictor, predictions = self.predictor, self.predictor.predictions(rows)
         if classes := predictor.classes:
             codes = predictor.decisions(rows, predictions, self.threshold)
-            beliefs = zip(classes, np.ascontiguousarray(predictions.T, np.float32), strict=True)
-            by_class = {f"probability_{label}": values for label, values in beliefs}
+            pairs = zip(classes, np.ascontiguousarray(predictions.T, np.float32), strict=True)
+            by_class = {f"probability_{label}": values for label, values in pairs}
             return {"prediction": self._classes.take(from_numbers(codes)), **by_class}
         if self.interval is None:
             return {"prediction": predictions[:, 0]}
@@ -82,7 +82,7 @@ class Predicting:
 
 
 def _arrays(identifiers: Any) -> dict[str, Any]:
-    """Return Arrow arrays; of text where a column's type could differ from block to block."""
+    """Return Arrow arrays, as text where a column's type could differ from block to block."""
     columns = {}
     for name, values in identifiers.items():
         varies = values.dtype == object or values.dtype == "category"

@@ -54,6 +54,7 @@ class Cutting:
 def cut(
     cutting: Cutting, number: int, scored: Scored, weighted: bool, skipped: tuple[Label, ...]
 ) -> dict[str, NDArray[Any]]:
+    """Return the result's per-row arrays for one block, by name."""
     rows = scored.rows
     assert rows is not None
     scores, weights = rows.scores, _weights(cutting, number, rows)
@@ -73,7 +74,7 @@ def cut(
 
 
 def _weights(cutting: Cutting, number: int, rows: ScoredRows) -> NDArray[np.float32]:
-    """Before the user's own. A group that is no source has no cut, and its rows get 0."""
+    """Return the rows' weights, before the user's own. A group that is no source gets 0."""
     nothing = Cut(np.zeros_like(next(iter(cutting.cuts.values())).weights))
     cuts, n_strata = (
         [cutting.cuts.get(each, nothing) for each in rows.sources],

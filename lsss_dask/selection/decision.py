@@ -118,7 +118,7 @@ def record_of(layout: SelectRecord, decided: Decision) -> SelectRecord:
 
 
 def _adjusted(cuts: list[Cut], sources: Sequence[Evidence], settings: Settings) -> list[Cut]:
-    """Hold the cuts to the row budget, then balance their classes."""
+    """Limit the cuts to the row budget, then balance their classes."""
     if settings.max_rows:
         cuts = rules.within_budget(cuts, sources, settings.max_rows, thin=settings.rule == "auto")
     if settings.balance:

@@ -27,7 +27,7 @@ STAGE = "choosing rows"
 
 
 class SelectGraph:
-    """Building it adds the scoring pass. Then call `decide` and `finish`."""
+    """A selection's graph, which starts with the scoring pass. Call `decide`, then `finish`."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class SelectGraph:
         )
 
     def decide(self, tests: Any, validation: TaskRef | None = None) -> TaskRef:
-        """`tests` has each source's `SourceTest`, or is the task that gives them."""
+        """Add the task that chooses the cuts. `tests` are the `SourceTest`s, or their task."""
         given = (self.scoring, self.settings, self.scored, tests, validation)
         self._decided = self.graph.add(STAGE, decision.decide, *given)
         return self._decided
@@ -71,7 +71,7 @@ class SelectGraph:
         )
 
     def _with_quotas(self, cutting: TaskRef, scored: ScoredInput) -> TaskRef:
-        """To take tied rows in row order, each block must know how many came before it."""
+        """Add tasks that count the tied rows before each block, so that ties go in row order."""
         add, output, counts = partial(self.graph.add, STAGE), self.passes.output, []
         for batch in batches(range(len(scored.blocks))):
             if output:  # read again when they are needed, so that none wait in memory

@@ -35,7 +35,7 @@ _OTHER_ROWS = -2  # of the sources that are not being cut again
 
 
 class _AlreadyScored(Scorer):
-    """Scores a "source" whose one feature is its score."""
+    """A scorer for a "source" whose one feature is its score."""
 
     def __init__(self, test: SourceTest) -> None:
         self.target_scores, self.target_codes = test.target_scores, test.target_codes
@@ -57,7 +57,7 @@ def recut(
     client: Any = None,
     progress: bool | None = None,
 ) -> Any:
-    """A selection, or the path of one, under another rule. The arguments are those of `select`.
+    """Cut a selection, or the path of one, by another rule. The arguments are those of `select`.
 
     A stored result's inputs are not read, and need not exist any more.
     """
@@ -77,7 +77,7 @@ def recut(
 
     graph, layout = Graph(), first.layout
     task = Classification(classes=tuple(range(len(first.classes))))  # its labels are the strata
-    counting = replace(settings, method="convolution")  # the set test stands, so ranks are idle
+    counting = replace(settings, method="convolution")  # the test is not rerun: skip the ranks
     scoring = graph.add("counting", Scoring.of, _AlreadyScored(first), task, counting, "")
     datasets, skipped = _scores_as_inputs(earlier, layout), (TARGET_ROWS, _OTHER_ROWS)
     job = SelectGraph(graph, scoring, settings, datasets, output, layout.weighted, skipped)

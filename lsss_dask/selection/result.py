@@ -93,7 +93,7 @@ class Selection(SourceSummary, Viewable, Exportable):
 
     @property
     def exported_names(self) -> ExportedNames:
-        """As the job found them. A result of 0.1.0 has to read its inputs' headers."""
+        """The columns' names in an export. A result of 0.1.0 reads them from its inputs."""
         if self.layout.exported:
             return self.layout.exported
         target = ExportedInput("the target", self.target_origin, None)
@@ -166,7 +166,7 @@ class Selections(Sequence[Selection], Viewable, Exportable):
 
     @property
     def differences(self) -> list[Difference]:
-        """Those of every source, most important first. Each sentence names its source."""
+        """Every source's differences, most important first. Each sentence names its source."""
         found = (each for source in self.sources for each in source.differences)
         return sorted(found, key=lambda difference: -difference.importance)
 
@@ -231,7 +231,10 @@ def assemble(
     out: str | None = None,
     datasets: Sequence[Dataset] | None = None,
 ) -> Selection | Selections:
-    """`arrays` has those of each input. `datasets` are the target, and then each input."""
+    """Return the result for a record and each input's `arrays`.
+
+    `datasets` are the target, and then each input.
+    """
     layout, selections = replace(record, sources=()), []
     names = tuple(summary.name for summary in record.sources)
     for number, summary in enumerate(record.sources):

@@ -36,7 +36,7 @@ MERIT_BINS = Bins(300, 2.0, 2.0, 2.0)
 
 @dataclass(frozen=True)
 class Scoring:
-    """The one graph node that every block depends on."""
+    """All that is needed to score a block: the one graph node that every block depends on."""
 
     scorer: Scorer
     task: Task
@@ -106,7 +106,7 @@ class Tally:
 
     @property
     def cut_counts(self) -> Ints:
-        """By stratum, and the bins that a cut goes by."""
+        """Row counts by stratum, and by the bins that a cut goes by."""
         return self.summary.counts[:-1] if self.by_merit is None else self.by_merit
 
 
@@ -129,7 +129,7 @@ class ScoredRows:
 
 @dataclass(frozen=True)
 class Scored:
-    """One block or many. The rows are left out wherever they can be had again."""
+    """The tallies of one block or many. Rows are left out wherever they can be had again."""
 
     tallies: tuple[Tally, ...]
     rows: ScoredRows | None = None
@@ -191,7 +191,7 @@ def _unknown_labels(
 def _tallies(
     scoring: Scoring, rows: ScoredRows, matched: Floats, unknown: Counter[tuple[Label, Label]]
 ) -> list[Tally]:
-    """One for each of the rows' sources."""
+    """Return a tally for each of the rows' sources."""
     shape = (len(rows.sources), scoring.n_strata)
     source_of = np.zeros(len(matched), np.int16) if rows.source_of is None else rows.source_of
     summaries = summary.summarise(

@@ -28,7 +28,7 @@ _FEWEST_NEW, _LEAST_SHARE_NEW = 20, 0.25  # rows that are worth adapting to by t
 def build(given: TransferInputs, settings: Settings, estimator: Any, earlier: Model) -> Plan[Model]:
     graph, seed = Graph(), settings.seed
     n_given = len(given.target)
-    given, kept, source = _unseen(given, earlier)
+    given, kept, source = _without_leakage(given, earlier)
     learnt, classes = graph.constant(LearntSources(source, (), "")), earlier.predictor.classes
     of_model, *fields = steps.add_target_model(graph, given, learnt, None, estimator, seed, classes)
     known = steps.described(given, settings, 0)
@@ -47,13 +47,13 @@ def build(given: TransferInputs, settings: Settings, estimator: Any, earlier: Mo
     return steps.finish(graph, [of_model, *fields, graph.constant(known)], given.output, ())
 
 
-def _unseen(
+def _without_leakage(
     given: TransferInputs, earlier: Model
 ) -> tuple[TransferInputs, KeptSource, SourceModel | None]:
-    """Return target rows, and a source model that has learnt from none of them, if there is one.
+    """Return the inputs, the source to store, and one to adapt that saw none of the target.
 
-    One that had would be trusted too much, and give too good a score and too narrow intervals.
-    The second value is what the result passes on.
+    A source model that had seen target rows would be trusted too much, and give too good a score
+    and too narrow intervals. So those rows may be dropped, or the model to adapt may be None.
     """
     assert earlier.source_model
     assert earlier.seen_rows

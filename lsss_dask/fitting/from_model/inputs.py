@@ -106,7 +106,7 @@ def open_target(
 def _with_earlier_roles(
     options: ReadOptions, named: inputs.Named, earlier: Mapping[str, str], given: Collection[str]
 ) -> ReadOptions:
-    """The model's subject, time and weight columns keep their roles, if the table has them."""
+    """Return the options with the model's subject, time and weight, if the table has them."""
     wanted = [r for r in ROLES if r in earlier and r not in options.roles and r not in given]
     if not wanted or isinstance(table := inputs.open_unread(named, [options])[0], Dataset):
         return options
@@ -140,7 +140,10 @@ def _extended(encoder: Encoder, own: Encoder, datasets: Sequence[Dataset]) -> En
 
 
 def _with_metric(settings: Settings, earlier: Model) -> Settings:
-    """Two of the metrics change how a model learns or decides, and so cannot be changed."""
+    """Return the settings with a metric that suits the earlier model, or raise InputError.
+
+    MAE and balanced accuracy change how a model learns or decides, so they cannot be switched.
+    """
     metric = settings.metric or earlier.metric
     if settings.task not in (None, earlier.task) or metric not in METRICS_OF[earlier.task]:
         raise InputError(f"the model is for {earlier.task}; for another task, {_FROM_THE_ROWS}")

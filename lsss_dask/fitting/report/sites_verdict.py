@@ -17,7 +17,7 @@ _MOST_LISTED = 30
 
 
 def of(model: ModelSummary, out: str | None, listing: bool = True) -> Verdict:
-    """Without `listing` the sites are left to a table."""
+    """Return the verdict. Without `listing`, the sites are left to a table."""
     return Verdict(
         warnings=[*(leak.sentence for leak in model.leaks), *model.warnings],
         advice=_fitted(model),

@@ -56,19 +56,21 @@ class SiteFitter:
             return [FittedSite(place, model, None, None, own[:0], held_out[:0])]
 
         validation = Validation(self.task, rows, [split])
-        guess = for_new_site(others) if others else model
-        as_new, tried = guess.predict(validation.tested.X), model
+        new_site = for_new_site(others) if others else model
+        as_new, tried = new_site.predict(validation.tested.X), model
         if "tested" in rows.extra:
-            tried = self._adapted(rows[split.train], fold.for_testing).model if has_own else guess
+            tried = (
+                self._adapted(rows[split.train], fold.for_testing).model if has_own else new_site
+            )
             held_out = tried.predict(validation.tested.X)
             if has_own and len(split.test) >= _FEWEST_TO_CALIBRATE:
                 model = calibrated(model, validation, held_out)
-        scored = [to_score(self.task, guess, as_new), to_score(self.task, tried, held_out)]
+        scored = [to_score(self.task, new_site, as_new), to_score(self.task, tried, held_out)]
         found = validation.estimates(validation.measure([np.array(scored)]), 1)
         estimate = found.chosen if found and has_own else None
         unlabelled = found.alone if found and others else None
         most = _ROWS_TO_CALIBRATE // self.n_sites if others else 0
-        some = np.argsort(split.test)[:most]  # as good as random
+        some = np.argsort(split.test)[:most]  # the sample is in random order
         return [FittedSite(place, model, estimate, unlabelled, own[split.test[some]], as_new[some])]
 
     def _as_target(self, sample: SourceSample, own: Ints) -> Rows:
@@ -88,7 +90,7 @@ class SiteFitter:
 def new_site_model(
     learnt: LearntSources, sample: SourceSample, sites: Sequence[FittedSite]
 ) -> TargetModel:
-    """Return the first guess at a site, calibrated on those left out. Each of them counts once."""
+    """Return a new site's model, calibrated on the left-out sites with equal weight for each."""
     assert learnt.model
     model, at = for_new_site(learnt.model), np.concatenate([site.left_out for site in sites])
     if len(at) < _FEWEST_TO_CALIBRATE:

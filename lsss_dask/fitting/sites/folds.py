@@ -19,7 +19,7 @@ from lsss_dask.seeding import row_keys
 from lsss_dask.tasks.task import Task
 from lsss_dask.validation.loop import own_subjects
 
-_N_FOLDS, _N_FOLDS_IF_LARGE, _LARGE = 4, 3, 100_000  # the more rows, the less a fold is missed
+_N_FOLDS, _N_FOLDS_IF_LARGE, _LARGE = 4, 3, 100_000  # with many rows, fewer folds cost little
 _TESTED_SHARE = 0.25
 
 

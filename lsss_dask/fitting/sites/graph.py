@@ -79,7 +79,10 @@ def build(
 
 
 def _joined(parts: Sequence[Sequence[FittedSite]]) -> list[FittedSite]:
-    """A fold's sites share their trees' splits, of which each worker has made its own copy."""
+    """Join the lists of sites, and share the arrays that are equal.
+
+    A fold's sites have the same tree splits, of which each worker has made its own copy.
+    """
     return sharing_arrays([site for part in parts for site in part], list[FittedSite])
 
 

@@ -55,7 +55,7 @@ def open_sites(source: Any, options: Mapping[str, Any]) -> tuple[TransferInputs,
 
 
 def _sampled_labels(datasets: Sequence[Dataset], seed: int, client: Any) -> Sample:
-    """The graph needs the sites and the classes, so the workers find them before it is built."""
+    """Sample the labels and groups on the workers: the graph needs the sites and the classes."""
     share = _LABELS_SAMPLED / sum(data.n_rows / _step(data) for data in datasets)
     sampler = Sampler(seed=seed, purpose="labels", share=share, floor=1)
     parts: list[Sample] = []
@@ -66,7 +66,7 @@ def _sampled_labels(datasets: Sequence[Dataset], seed: int, client: Any) -> Samp
 
 
 def _step(data: Dataset) -> int:
-    """Between the blocks that are looked at. Any block of a grouped input may have another site."""
+    """Return the stride between the blocks to read: 1 if grouped, as any may have another site."""
     return 1 if data.schema.grouped else data.n_rows // block_rows(data) // _BLOCKS_OF_A_SITE + 1
 
 

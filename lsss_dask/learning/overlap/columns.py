@@ -26,7 +26,7 @@ class Columns:
     """The values by which rows are compared, and a few coordinates in which twins lie close."""
 
     schema: Schema
-    with_label: bool  # a class is left out: dropping only rows that agree would bias the rest
+    with_label: bool  # not for classes: dropping only rows that agree would bias the rest
     used: Ints
     fills: Floats  # what one side has in place of the other's blanks, or NaN
     mean: Floats

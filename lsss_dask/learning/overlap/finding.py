@@ -20,11 +20,11 @@ from lsss_dask.learning.overlap.restated import restated_columns
 from lsss_dask.learning.overlap.twins import Overlap, Sieve
 
 _ROWS_SEARCHED, _ROWS_SURVEYED = 100_000, 2_000
-_MOST_TWINS = 2  # of a row that is told apart; more of them drown out a copy
-_FEWEST_LABELS, _TIMES_CHANCE = 10, 10  # that must be equal, to show copies by themselves
+_MOST_TWINS = 2  # of a target row; among more, a copy cannot be told from chance
+_FEWEST_LABELS, _TIMES_CHANCE = 10, 10  # equal labels that alone show copies; times chance
 _SIGNIFICANCE = 1e-3
-_FEWEST_UNMATCHED = 5  # rows that chance would leave without a twin, for none to be telling
-_CERTAIN = 1e-9  # far smaller, as it is for a chance that takes columns to be independent
+_FEWEST_UNMATCHED = 5  # rows that chance must leave without a twin, for finding none to count
+_CERTAIN = 1e-9  # far stricter, since its probability assumes that columns are independent
 
 
 def find_overlap(target: Rows, source: Rows, schema: Schema) -> Overlap | None:

@@ -34,7 +34,10 @@ def restated_columns(columns: Columns, target: Rows, source: Rows, in_any_way: b
 
 
 def _closest_pairs(ours: Floats, theirs: Floats) -> tuple[Ints, Ints]:
-    """By the product of the finest columns' gaps, which a few wide ones hardly change."""
+    """Return the closest pairs of rows, as an index into each side.
+
+    Distance is the product of the gaps in the finest columns, which a few wide gaps hardly change.
+    """
     gaps, scale = np.ones((len(ours), len(theirs)), np.float32), Standardiser.of(ours)
     for j in np.argsort(-n_distinct_in(ours), kind="stable")[:_COLUMNS_SCORED]:
         a, b = (np.float32((v[:, j] - scale.mean[j]) / (scale.sd[j] or 1)) for v in (ours, theirs))

@@ -41,7 +41,7 @@ class Sieve:
 
 @dataclass(frozen=True)
 class Overlap:
-    """Call it with encoded source rows to mark those that are copies of the target's."""
+    """An index of the target's rows. Call it with encoded source rows to mark their copies."""
 
     columns: Columns
     values: Floats  # of the distinct target rows

@@ -40,20 +40,23 @@ class Advice:
         baselines: Sequence[Floats],
         weighted: Sequence[Weighted | None],
     ) -> Self:
-        """Choose from the predictions of each fold. None are `weighted` where pooling suffices."""
+        """Choose a candidate from the folds' predictions.
+
+        The entries of `weighted` are None where pooling suffices.
+        """
         learner, validation = trials.learner, trials.validation
         factors = trials.factors(sample, weigher, weigher.ratios(sample.rows, sample.source_of))
         by_source = dict(zip(sample.sources, factors, strict=True))
-        nothing = cls(learner.name, not learner.takes_weights, by_source, weigher.alike)
+        alone = cls(learner.name, not learner.takes_weights, by_source, weigher.alike)
         if not validation.folds:
-            return nothing
+            return alone
         by_fold = [
             np.vstack([first, others.candidates]) if others else first
             for first, others in zip(baselines, weighted, strict=True)
         ]
         measured = validation.measure(by_fold)
         if np.isnan(measured.values).any():
-            return nothing
+            return alone
         candidate = POOLED if factors.any() else ALONE
         if candidate and all(weighted):
             scores = measured.values
@@ -66,7 +69,7 @@ class Advice:
             unseen = unseen_error(learner.task, validation.tested)
             candidate = choice.choose(measured, scores, unseen, alike, grows_trees(learner.model))
         return replace(
-            nothing,
+            alone,
             candidate=candidate,
             scale=trials.scales(sample, factors).in_full(candidate) if candidate else 0.0,
             estimates=validation.estimates(measured, candidate, picked=True),

@@ -14,8 +14,8 @@ from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED
 from lsss_dask.tasks.metrics import Measured
 from lsss_dask.tasks.task import Task
 
-_PRIOR_ROWS = 150  # with this many telling rows, the labels count as much as the model
-_LIKELIEST_CLASSES = 3  # of a row; the others' small probabilities are left out
+_PRIOR_ROWS = 150  # at this effective sample size, the labels count as much as the model
+_LIKELIEST_CLASSES = 3  # kept for each row; the others' small probabilities are left out
 _CLEAR_LOSS, _LEAD = 2.0, 0.4  # standard errors
 
 
@@ -37,18 +37,18 @@ def choose(measured: Measured, smoothed: Floats, unseen: float, alike: bool, tre
 
 def smoothed_scores(task: Task, predictions: Floats, tested: Rows, believed: Floats) -> Floats:
     """Return each candidate's metric on a mixture of the labels and those that are `believed`."""
-    n_telling = (
+    n_effective = (
         len(np.unique(tested.extra["subject"])) if "subject" in tested.extra else len(tested)
     )
     labels: Floats | Ints
     if task.kind == "regression":
-        labels, chances = believed, np.ones_like(believed)
+        labels, probabilities = believed, np.ones_like(believed)
     else:
-        n_telling *= 1 - np.bincount(tested.y).max() / len(tested)
+        n_effective *= 1 - np.bincount(tested.y).max() / len(tested)
         likeliest = np.argsort(-believed, axis=1)[:, :_LIKELIEST_CLASSES]
-        labels, chances = likeliest, np.take_along_axis(believed, likeliest, axis=1)
+        labels, probabilities = likeliest, np.take_along_axis(believed, likeliest, axis=1)
     y = np.c_[tested.y, labels].ravel()
-    weights = np.c_[np.full(len(tested), n_telling), _PRIOR_ROWS * chances]
+    weights = np.c_[np.full(len(tested), n_effective), _PRIOR_ROWS * probabilities]
     weights = (weights * own_weights(tested)[:, None]).ravel()
     repeated = (np.repeat(each, labels.shape[1] + 1, axis=0)[None] for each in predictions)
     return np.array([task.metric.measure(each, y, weights).values[0] for each in repeated])

@@ -19,7 +19,7 @@ _LEAST_PLAIN_RATIO = 0.75
 
 @dataclass(frozen=True)
 class Scales:
-    """Trials see part of the target and a sample of the sources, which this weighs to match."""
+    """The candidates' scales, in trials (on part of the target and a sample) and in full."""
 
     low: float  # the scale of LOW, in trials
     per_row: float  # the weight in trials of each source row that a sampled one stands for
@@ -29,7 +29,7 @@ class Scales:
     def of(
         cls, target: float, target_used: float, sources: float, sample: float, trusted: float = 1
     ) -> Self:
-        """From the total weights of the target, the part that trials use, sources and sample.
+        """Return the scales for the total weights of the target, its used part, sources and sample.
 
         Only the `trusted` share of the sources' weight will get any.
         """
@@ -42,7 +42,7 @@ class Scales:
         return self._scale(candidate) * self.per_row
 
     def in_full(self, candidate: int) -> float:
-        """The lower scales keep the total weight that was tried. The others mean "all there is"."""
+        """Return the scale for whole sources. LOW and MIDDLE keep the total weight of the trial."""
         return self._scale(candidate) / (self.hidden if candidate in (LOW, MIDDLE) else 1)
 
     def _scale(self, candidate: int) -> float:

@@ -80,7 +80,7 @@ class Trials:
     def _train(self, target: Rows, sample: SourceSample, weights: Floats | float) -> Trained:
         source, plain = sample.rows, not self.learner.takes_weights
         scaled = weights * source.extra["stands_for"]
-        scaled = _drawn(scaled, source.extra["stratum"]) if plain else scaled
+        scaled = _systematic_sample(scaled, source.extra["stratum"]) if plain else scaled
         source = source.assign(weight=scaled * own_weights(source))[np.flatnonzero(scaled)]
         parts = target.assign(weight=own_weights(target)), source
         rows = Rows.stack([part for part in parts if len(part)])
@@ -114,7 +114,7 @@ def weighted(
     return Weighted(candidates, weigher.target.predict(split.test.X) if weigher.target else None)
 
 
-def _drawn(chances: Floats, strata: Ints) -> Floats:
+def _systematic_sample(chances: Floats, strata: Ints) -> Floats:
     """Return 1 for the rows that a systematic sample of each stratum takes, and 0 for others."""
     order, taken = np.argsort(strata, kind="stable"), np.empty(len(chances))
     taken[order] = np.diff(np.floor(np.minimum(chances[order], 1).cumsum() + 0.5), prepend=0)

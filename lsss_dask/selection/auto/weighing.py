@@ -17,8 +17,8 @@ from lsss_dask.selection.auto.likeness import ENOUGH_ROWS, Leads, change_little
 CAP = 3.0  # on the ratio; a merit is the ratio over this
 
 _LEAST_RATIO = 1 / CAP
-_COSTLY_ROWS = 1_000_000  # ratios cost more than scores, so among this many, alike sources get none
-_MOST_CELLS = 1 << 21  # in the tables of rows x classes that are held at a time
+_COSTLY_ROWS = 1_000_000  # source rows from which alike sources skip the ratios, which are slow
+_MOST_CELLS = 1 << 21  # in the tables of rows x classes that are in memory at once
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Weigher:
         )
 
     def from_only(self, target: Rows, seed: int) -> Self:
-        """Return what it would have been with these target rows."""
+        """Return the weigher adapted to these target rows alone."""
         if not self.target:
             return self
         return replace(self, target=self.learnt.adapted(target, seed).model)
@@ -67,7 +67,7 @@ class Weigher:
         return self.ratios(rows, places_in(self.learnt.sources, sources)[places]) / CAP
 
     def ratios(self, rows: Rows, sites: Ints) -> Floats:
-        """Return them capped, and 0 for the rows that are dropped."""
+        """Return the rows' likelihood ratios, capped, and 0 for the rows that are dropped."""
         ratios, source = np.ones(len(rows)), self.learnt.model
         if not (self.target and source):
             return ratios

@@ -14,7 +14,7 @@ _INVISIBLE_AREA = 5e-4  # as a share of the plot
 def subset_curve(target: Ints, source: Ints) -> tuple[Ints, Floats]:
     """Some sizes, and for each the set p-value of that many lowest-scoring source rows.
 
-    The curve is flat but for a short fall, so points go where those so far leave most room.
+    The curve is flat but for a short fall, so each new point halves the least certain interval.
     """
     running = np.cumsum(source)
     n_rows = int(running[-1])
@@ -34,7 +34,7 @@ def subset_curve(target: Ints, source: Ints) -> tuple[Ints, Floats]:
 
 
 def instance_curve(target: Ints, source: Ints) -> tuple[Ints, Floats]:
-    """Steps: the source rows up to each size, after the size before, have this p-value each."""
+    """Return a step curve: numbers of lowest-scoring rows, and the last row's p-value at each."""
     no_better = np.cumsum(target[::-1])[::-1]
     occupied = source > 0
     return np.cumsum(source)[occupied], (no_better[occupied] + 1) / (target.sum() + 1)

@@ -28,7 +28,7 @@ def ranking_table(ranking: Sequence[SourceSummary]) -> tuple[list[str], list[lis
 
 
 def _own_gain(source: SourceSummary) -> str:
-    """Only 0.1.0 validated each source by itself too."""
+    """Return the source's gain by itself, which only results stored by 0.1.0 have."""
     auto = source.auto
     if auto and auto.estimates and auto.together and auto.share is None:
         return gain_text(auto.estimates.chosen)

@@ -39,7 +39,7 @@ class Reported:
 
     @property
     def estimates(self) -> Estimates | None:
-        """For all of the job's sources together."""
+        """The estimates for all of the job's sources together."""
         auto = self.best.auto
         return (auto.together or auto.estimates) if auto else None
 
@@ -54,7 +54,7 @@ class Reported:
 def shown_names(
     sources: Sequence[SourceSummary], numbers: Sequence[int], grouped: bool
 ) -> list[str]:
-    """Files without their folder. A small group's name is a rare value, and is withheld."""
+    """Return names without folders. A small group's name is a rare value, and is withheld."""
     names = without_folder([source.name for source in sources])
     for place, source in enumerate(sources):
         origin = source.source_origin

@@ -73,7 +73,7 @@ def _weights(job: Reported) -> Iterator[str]:
 
 
 def _features(job: Reported) -> Iterator[str]:
-    """Exports hold the user's columns, and not what validation made of them."""
+    """Yield a warning if the scores rely on derived features, which exports lack."""
     schema = job.layout.schema
     if job.n_kept and job.estimates and schema and schema.derived:
         columns = list(dict.fromkeys(column for column, _ in schema.derived.values()))
@@ -84,7 +84,7 @@ def _features(job: Reported) -> Iterator[str]:
 
 
 def _no_difference(job: Reported) -> Iterator[str]:
-    if not job.differences and job.layout.schema:  # which 0.1.0, that never looked, did not store
+    if not job.differences and job.layout.schema:  # results of 0.1.0 have neither
         whose = job.best.name if len(job.ranking) == 1 else "any source"
         yield f"No column of {whose} differs from the target's by more than chance would give."
 
@@ -125,7 +125,7 @@ def _steps(job: Reported) -> Iterator[str]:
 
 
 def set_test(job: Reported) -> str:
-    """It answers another question than the advice does, and says so."""
+    """Return the set test's outcome in words, with how its question differs from the advice's."""
     best, passed = job.best, sum(source.relevant for source in job.ranking)
     question = (
         "The set test asks only whether a model of the target predicts a source's labels as well "
