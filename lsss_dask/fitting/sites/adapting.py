@@ -56,16 +56,14 @@ class SiteFitter:
             return [FittedSite(place, model, None, None, own[:0], held_out[:0])]
 
         validation = Validation(self.task, rows, [split])
-        new_site = for_new_site(others) if others else model
-        as_new, tried = new_site.predict(validation.tested.X), model
+        prior = for_new_site(others) if others else model
+        as_new, tried = prior.predict(validation.tested.X), model
         if "tested" in rows.extra:
-            tried = (
-                self._adapted(rows[split.train], fold.for_testing).model if has_own else new_site
-            )
+            tried = self._adapted(rows[split.train], fold.for_testing).model if has_own else prior
             held_out = tried.predict(validation.tested.X)
             if has_own and len(split.test) >= _FEWEST_TO_CALIBRATE:
                 model = calibrated(model, validation, held_out)
-        scored = [to_score(self.task, new_site, as_new), to_score(self.task, tried, held_out)]
+        scored = [to_score(self.task, prior, as_new), to_score(self.task, tried, held_out)]
         found = validation.estimates(validation.measure([np.array(scored)]), 1)
         estimate = found.chosen if found and has_own else None
         unlabelled = found.alone if found and others else None

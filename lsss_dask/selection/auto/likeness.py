@@ -92,10 +92,8 @@ def _slope(sample: SourceSample, own: Ints, target: TargetModel | None) -> tuple
     labels, weights = sample.rows.y[own], sample.weights[own]
     labels = likelihood.outputs(labels) if isinstance(likelihood, Classes) else labels[:, None]
     x, y = (each - np.average(each, 0, weights) for each in (predicted, labels))
-    sum_of_squares = float(weights @ (x * x).sum(axis=1))
-    if not sum_of_squares:
+    sxx = float(weights @ (x * x).sum(axis=1))
+    if not sxx:
         return 0.0, 1.0
-    slope = float(weights @ (x * y).sum(axis=1)) / sum_of_squares
-    return slope, float(
-        np.linalg.norm(weights * (x * (y - slope * x)).sum(axis=1))
-    ) / sum_of_squares
+    slope = float(weights @ (x * y).sum(axis=1)) / sxx
+    return slope, float(np.linalg.norm(weights * (x * (y - slope * x)).sum(axis=1))) / sxx
