@@ -69,7 +69,7 @@ def centring_labels(model: Any, y: Floats) -> Any:
 
 
 def suit_classes(model: Any, label_of: Mapping[Label, Any], fewest_rows: int) -> None:
-    """Make its settings name the labels that this fit has, and ask no class for too many rows."""
+    """Rekey the model's per-class settings to this fit's labels, and cap SMOTE's neighbours."""
     for part in parts_of(model):
         own = settings_of(part)
         changes: dict[str, Any] = {
@@ -84,7 +84,7 @@ def suit_classes(model: Any, label_of: Mapping[Label, Any], fewest_rows: int) ->
 
 
 def declare_categories(model: Any, columns: Sequence[Any], categorical: Sequence[Any]) -> None:
-    """Tell the boosters that do not go by a column's type alone."""
+    """Tell XGBoost and CatBoost of the categorical columns; the dtype alone is not enough."""
     for part in parts_of(model) if categorical else ():
         if library_of(part) == "xgboost":
             part.set_params(enable_categorical=True)

@@ -21,6 +21,7 @@ _BYTES_AT_A_TIME, _MOST_BYTES_A_TREE = 1 << 27, 1 << 31
 
 
 def require_room(n_rows: int, n_classes: int) -> None:
+    """Raise InputError if one tree of this many rows and classes would need too much memory."""
     if (need := _BYTES_A_CELL * n_rows * n_classes) > _MOST_BYTES_A_TREE:
         raise InputError(
             f"one tree of the scorer needs {need / 2**30:.1f} GiB for {n_rows:,} target rows in "
@@ -34,7 +35,7 @@ def by_row(model: Any, target: Rows, n_classes: int, out_of_bag: Bools) -> Itera
     n_trees = model.n_estimators
     n_cells = (model.max_samples or len(target)) * max(n_classes, 1)
     step = max(_BYTES_AT_A_TIME // (_BYTES_A_CELL * n_cells), 1)
-    # Every other task waits for this one, so it may have the machine.
+    # Every other task waits for this one, so it may use every core.
     large = len(target) * np.sqrt(target.X.shape[1]) > _CELLS_WORTH_THREADS
     model.set_params(n_jobs=-1 if large else 1)
     for first in range(0, n_trees, step):

@@ -32,5 +32,5 @@ def of_kind(kind: str, task: Task, schema: Schema) -> tuple[Any, dict[str, Any]]
 
 
 def linear(model: Any, categorical: Sequence[int] = ()) -> Pipeline:
-    """`model` for raw features; `categorical` lists the columns that hold category codes."""
+    """Return `model` behind `LinearFeatures`. `categorical` lists the columns of category codes."""
     return Pipeline([("features", LinearFeatures(tuple(categorical))), ("model", model)])

@@ -62,19 +62,21 @@ def feeds_for(model: Any, prefit: bool, schema: Schema, rows: Rows) -> Iterator[
 
 @dataclass(frozen=True)
 class MatrixFeed:
+    """Gives a model the rows as a matrix, with no column names."""
+
     schema: Schema | None = None  # None for our own models, which take the features as they are
 
     def __call__(self, rows: Rows) -> Matrix:
         X = self.schema.uncentred(rows.X) if self.schema else rows.X
         if self.schema and self.schema.derived:  # such a model counts on the user's own columns
             X = np.delete(X, list(self.schema.derived), axis=1)
-        # In a form that a model which works in place cannot change.
+        # A copy or a read-only view, so that a model which works in place cannot change the rows.
         return X.copy() if sp.issparse(X) else np.broadcast_to(X, X.shape)
 
 
 @dataclass(frozen=True)
 class DocumentFeed:
-    """For a pipeline that starts with a vectoriser, which takes one column and no table."""
+    """Gives the one column of text to a pipeline that starts with a vectoriser."""
 
     schema: Schema
     columns: tuple[Any]
@@ -95,7 +97,7 @@ class DocumentFeed:
 
 @dataclass(frozen=True)
 class FrameFeed:
-    """Columns go by their labels in the rows' frame."""
+    """Gives a model the rows as a DataFrame. Columns go by their labels in the rows' frame."""
 
     schema: Schema
     form: str
@@ -139,14 +141,16 @@ class FrameFeed:
         frame = _frame_of(rows, self.schema)
         if self.blanks or self.numbers or self.derived or self.categories:
             X = self.schema.uncentred(rows.X) if self.numbers or self.derived else rows.X
-            columns = [each for label in self.columns for each in self._made(label, frame, X)]
+            columns = [
+                each for label in self.columns for each in self._columns_for(label, frame, X)
+            ]
             columns += [((self.schema.feature_names or ())[j], X[:, j]) for j in self.derived]
             frame = pd.DataFrame(dict(columns), frame.index)
         else:
             frame = frame[list(self.columns)]
-        return frame if self.form == "own" else frame.set_axis(self._accepted(frame), axis=1)
+        return frame if self.form == "own" else frame.set_axis(self._safe_names(frame), axis=1)
 
-    def _made(self, label: Any, frame: Any, X: Matrix) -> list[tuple[Any, Any]]:
+    def _columns_for(self, label: Any, frame: Any, X: Matrix) -> list[tuple[Any, Any]]:
         if label in self.blanks:
             return [(label, np.zeros(len(frame), np.int8))]
         if places := self.numbers.get(label):
@@ -163,12 +167,12 @@ class FrameFeed:
         if self.keeps_new and len(new := values.categories.difference(known, sort=False)):
             known = known.append(new)
         values = values.set_categories(known, kind.ordered)
-        if "catboost" in self.libraries and self.form == "categories":  # takes no gap or fraction
+        if "catboost" in self.libraries and self.form == "categories":  # it refuses NaN and floats
             spelt = [int(v) if isinstance(v, float) and v.is_integer() else v for v in known]
             return pd.Categorical(np.array([*map(str, spelt), "nan"], object)[values.codes])
         return values
 
-    def _accepted(self, frame: Any) -> list[Any]:
+    def _safe_names(self, frame: Any) -> list[Any]:
         """Return the names, respelt where the model's library would refuse one."""
         names = list(frame.columns)
         for refused in filter(None, map(_REFUSED_IN_NAMES.get, self.libraries)):
@@ -215,9 +219,8 @@ def _columns(
         identifiers = [label for label in unwanted if why.get(names[label]) in IDENTIFYING]
         unwanted -= picking.picked(model, frame, identifiers)
         if len(unwanted) == len(names) and any(map(is_custom, parts_of(model))):
-            unwanted = frozenset(
-                identifiers
-            )  # it must mean the dates or text that are all there is
+            # The table has only dates or text, so the user's own code must be meant for them.
+            unwanted = frozenset(identifiers)
     if unwanted and picking.counts_columns(model):
         return tuple(names), unwanted
     return tuple(label for label in names if label not in unwanted), frozenset()

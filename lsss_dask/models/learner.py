@@ -44,7 +44,7 @@ class Learner:
     def of(
         cls, role: str, model: Any, task: Task, schema: Schema, seed: int, one_thread: bool = True
     ) -> Self:
-        """`model` is the user's own, the name of a kind of ours, or None for the usual kind."""
+        """Wrap the user's model, the name of one of our kinds, or None for the default kind."""
         if model is None or isinstance(model, str):
             kind = model or defaults.default_kind(task, schema)
             model, keywords = defaults.of_kind(kind, task, schema)
@@ -59,7 +59,7 @@ class Learner:
         return cls(role, adjusting.prepared(model, seed, one_thread), task, schema)
 
     def for_target(self, target: Rows) -> Self:
-        """Return it with the target's mean weight as the unit: penalties are set for rows of 1."""
+        """Return a copy whose unit of weight is the target's mean, as penalties assume 1."""
         return (
             self
             if target.weights is None
@@ -72,7 +72,7 @@ class Learner:
 
     @property
     def name(self) -> str:
-        """The class that makes the predictions."""
+        """The name of the class that makes the predictions."""
         return type(_last_step(self.model.estimator if self.prefit else self.model)).__name__
 
     @property
@@ -80,7 +80,7 @@ class Learner:
         return training.takes_weights(self.model)
 
     def train(self, rows: Rows, action: str = "be trained") -> "Trained":
-        """On encoded rows, with their weights if they have any."""
+        """Fit the model on encoded rows, with their weights if any. A prefit one is only tried."""
         classifies = self.task.kind == "classification" and not self.prefit
         if classifies and len(present := np.unique(rows.y)) < 2:
             # A fold that holds out the only row of the other class.
@@ -125,7 +125,7 @@ class Learner:
         return Trained(self, fitted, present[_places_among(labels, fitted.classes_)], feed)
 
     def _labels(self, present: Ints) -> Any:
-        """Real labels where the model takes them, so that its own settings can name them."""
+        """Return the labels to fit on: the real ones if possible, as settings may name them."""
         classes = [self.task.strata[code] for code in present]
         if from_library(self.model, "xgboost"):  # which counts from zero in every fit
             return np.arange(len(classes))
@@ -163,20 +163,22 @@ class Learner:
 
 @dataclass(frozen=True)
 class Trained:
+    """A fitted model, with the feed and the class codes that connect it to the task."""
+
     learner: Learner
     model: Any
     codes: Ints | None  # of each of the model's classes, or -1; None for regression
     feed: Feed = field(default_factory=MatrixFeed)
 
     def predict(self, rows: Rows) -> Floats:
-        """By (row, class of the task), or by (row, 1) for regression."""
+        """Return predictions by (row, class of the task), or by (row, 1) for regression."""
         with blamed_on(self.learner.role, "predict for these rows"):
             return self.placed(predictions_of(self.model, self.inputs(rows)))
 
     def decide(self, rows: Rows) -> Any:
         """What the model's own `predict` gives, with classes as the task's codes."""
         with blamed_on(self.learner.role, "predict for these rows"):
-            predicted = np.ravel(_called(self.model, "predict", self.inputs(rows)))
+            predicted = np.ravel(_call(self.model, "predict", self.inputs(rows)))
         if self.codes is None:
             return predicted
         return self.codes[_places_among(self.model.classes_, predicted)]
@@ -185,7 +187,7 @@ class Trained:
         return self.feed(rows)
 
     def placed(self, own: Floats) -> Floats:
-        """The model's own columns as the task's. A class that it lacks gets no belief."""
+        """Reorder the model's columns as the task's classes. A class that it lacks gets 0."""
         if np.isnan(own).any():
             raise InputError(f"the {self.learner.role} predicted NaN for some rows")
         n_classes = self.learner.task.n_classes
@@ -197,20 +199,20 @@ class Trained:
 
 
 def predictions_of(model: Any, X: Any) -> Floats:
-    """A share for each of its classes, by its most informative method; or a regressor's number."""
+    """Return class probabilities by its most informative method, or a regressor's number."""
     if hasattr(model, "predict_proba"):
-        return np.asarray(_called(model, "predict_proba", X), np.float64)
+        return np.asarray(_call(model, "predict_proba", X), np.float64)
     if hasattr(model, "decision_function"):
         margins = np.asarray(model.decision_function(X), np.float64)
         margins = np.c_[np.zeros(len(margins)), margins] if margins.ndim == 1 else margins
         return np.asarray(softmax(margins, 1))
-    predicted = np.reshape(_called(model, "predict", X), (-1, 1))
+    predicted = np.reshape(_call(model, "predict", X), (-1, 1))
     is_regressor = get_tags(model).estimator_type == "regressor"
     return np.asarray(predicted if is_regressor else predicted == model.classes_, np.float64)
 
 
-def _called(model: Any, method: str, X: Any) -> Any:
-    """CatBoost predicts on every core, whatever its settings, unless the call says otherwise."""
+def _call(model: Any, method: str, X: Any) -> Any:
+    """Call a method on `X`, telling CatBoost to use one core: it ignores its own setting here."""
     threads = {"thread_count": 1} if library_of(_last_step(model)) == "catboost" else {}
     with training.calling(model):
         return getattr(model, method)(X, **threads)
@@ -221,7 +223,7 @@ def _last_step(model: Any) -> Any:
 
 
 def _places_among(labels: Any, found: Any) -> Ints:
-    """A library may hand labels back as another type, such as True as "True"."""
+    """Return the index in `labels` of each of `found`, which may spell True as "True"."""
     distinct, places = np.unique(found, return_inverse=True)
     known, own = (np.asarray(each).tolist() for each in (labels, distinct))
     if not set(own) <= set(known):
@@ -231,6 +233,7 @@ def _places_among(labels: Any, found: Any) -> Ints:
 
 @contextmanager
 def blamed_on(role: str, action: str) -> Iterator[None]:
+    """Turn a model's refusal of its input or settings into an InputError that names its role."""
     try:
         yield
     except Exception as error:

@@ -53,7 +53,7 @@ def fitted_names(model: Any) -> list[str] | None:
 
 
 def _selectors(model: Any) -> list[Any]:
-    """Return those of its first ColumnTransformer. A later one picks among what that one made."""
+    """Return the column selectors of the first ColumnTransformer; later ones see its output."""
     first = next((part for part in parts_of(model) if hasattr(part, "transformers")), None)
     return [each[2] for each in getattr(first, "transformers", ())]
 

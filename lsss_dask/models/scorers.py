@@ -41,7 +41,7 @@ class ScoringModel:
     """A trained model that scores rows against their own labels, on our kernel where it can."""
 
     def __init__(self, learner: Learner, rows: Rows, fitted_on: Ints | None = None) -> None:
-        if is_plain_forest(learner.model):  # it would get the same codes, and coarser numbers
+        if is_plain_forest(learner.model):  # a feed would only coarsen its numbers
             learner = replace(learner, schema=None)
         trained = learner.train(rows if fitted_on is None else rows[fitted_on], FITTING)
         model = trained.model
@@ -74,6 +74,8 @@ class ScoringModel:
 
 
 class Scorer(ABC):
+    """The target's own nonconformity scores, and a way to score source rows against them."""
+
     target_scores: Floats
     target_codes: Ints  # the strata of the rows in `target_scores`
     #: By how much dependence among the target's scores multiplies the variance of their mean.
@@ -96,7 +98,7 @@ class Scorer(ABC):
 
 
 class OutOfBag(Scorer):
-    """One forest. A target row is scored by the trees that were not trained on it."""
+    """A scorer of one forest. A target row is scored by the trees that were not trained on it."""
 
     @staticmethod
     def suits(learner: Learner) -> bool:

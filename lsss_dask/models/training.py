@@ -47,7 +47,7 @@ def fit(
             )
         keywords[keyword] = weights
     model = unfitted_copy(estimator)
-    with _TURNS.take(alone=_draws_globally(model)), calling(model):
+    with _TURNS.take(alone=_uses_global_rng(model)), calling(model):
         model.fit(X, y, **keywords)
     return model
 
@@ -77,8 +77,8 @@ def _weight_keyword(estimator: Estimator) -> str | None:
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
-def _draws_globally(estimator: Estimator) -> bool:
-    """liblinear and libsvm each keep one random generator per process, which every fit reseeds."""
+def _uses_global_rng(estimator: Estimator) -> bool:
+    """Whether it uses liblinear's or libsvm's process-wide generator, which every fit reseeds."""
     return any(
         (isinstance(part, LinearSVC) and (part.dual is not False or part.penalty != "l2"))
         or getattr(part, "solver", None) == "liblinear"
@@ -91,24 +91,24 @@ class _Turns:
     """Lets fits run side by side, except those that must have the process to themselves."""
 
     def __init__(self) -> None:
-        self._door = threading.Condition()
-        self._inside: list[int] = []
+        self._changed = threading.Condition()
+        self._running: list[int] = []
 
     @contextmanager
     def take(self, alone: bool) -> Iterator[None]:
         me = threading.get_ident()
-        with self._door:
+        with self._changed:
             if alone:
-                self._door.wait_for(lambda: set(self._inside) <= {me})
+                self._changed.wait_for(lambda: set(self._running) <= {me})
                 yield
                 return
-            self._inside.append(me)
+            self._running.append(me)
         try:
             yield
         finally:
-            with self._door:
-                self._inside.remove(me)
-                self._door.notify_all()
+            with self._changed:
+                self._running.remove(me)
+                self._changed.notify_all()
 
 
 _TURNS = _Turns()

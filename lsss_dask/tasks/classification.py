@@ -36,10 +36,10 @@ class Classification(Task):
         return codes, codes
 
     def nonconformity(self, predictions: Floats, y: Any) -> Floats:
-        """The paper's: the share of belief that goes to other classes."""
+        """Return the paper's score: the probability that goes to other classes."""
         known = y < self.n_classes
-        belief = predictions[np.arange(len(y)), y * known] * known
-        scores: Floats = np.clip(1 - belief.astype(np.float64), 0, 1)
+        probability = predictions[np.arange(len(y)), y * known] * known
+        scores: Floats = np.clip(1 - probability.astype(np.float64), 0, 1)
         return scores
 
     def forest(self, n_trees: int) -> Any:

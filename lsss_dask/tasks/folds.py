@@ -34,11 +34,15 @@ def make_folds(
     units = np.arange(n_rows) if subjects is None else np.unique(subjects, return_inverse=True)[1]
     order = np.random.default_rng(derive_seed(seed, "target order")).permutation(units.max() + 1)
     if times is not None:
-        splits = _forward(times, n_folds, holdout, None if subjects is None else order[units])
+        splits = _forward_in_time(
+            times, n_folds, holdout, None if subjects is None else order[units]
+        )
     else:
         unit_strata = None if strata is None else _rarest_stratum(strata, units)
         parts = (
-            _held(order, holdout, unit_strata) if holdout else _dealt(order, n_folds, unit_strata)
+            _holdout_parts(order, holdout, unit_strata)
+            if holdout
+            else _fold_parts(order, n_folds, unit_strata)
         )
         splits = [(parts[units] != part, parts[units] == part) for part in range(parts.max() + 1)]
     folds = (Fold(*(np.flatnonzero(side).astype(np.int32) for side in each)) for each in splits)
@@ -46,12 +50,12 @@ def make_folds(
 
 
 def _rarest_stratum(strata: Ints, units: Ints) -> Ints:
-    """A subject whose rows differ is dealt out with the stratum that needs it most."""
+    """Return each unit's stratum: the rarest among its rows, which needs it most."""
     rarest_first = np.argsort(np.bincount(strata)[strata], kind="stable")
     return strata[rarest_first[np.unique(units[rarest_first], return_index=True)[1]]]
 
 
-def _dealt(order: Ints, n_folds: int, strata: Ints | None) -> Ints:
+def _fold_parts(order: Ints, n_folds: int, strata: Ints | None) -> Ints:
     """Each unit's fold, or -1."""
     if strata is None:
         return order % n_folds
@@ -61,23 +65,26 @@ def _dealt(order: Ints, n_folds: int, strata: Ints | None) -> Ints:
     return parts
 
 
-def _held(order: Ints, share: float, strata: Ints | None) -> Ints:
-    """0 for the units that are held out, and -1 for the others."""
-    n_held = max(math.ceil(round(share * len(order), 6)), 1)
+def _holdout_parts(order: Ints, share: float, strata: Ints | None) -> Ints:
+    """Return 0 for the units that are held out, and -1 for the others."""
+    n_held_out = max(math.ceil(round(share * len(order), 6)), 1)
     if strata is not None:
         # In proportion, except that a stratum's first unit goes first and its last one never.
         rank, size = earlier_alike(strata[order]), np.bincount(strata)[strata[order]]
         turn = np.where(rank == 0, 0, (rank + 0.5) / size)
         order = order[rank < size - 1][np.argsort(turn[rank < size - 1], kind="stable")]
     parts = np.full(len(order) if strata is None else len(strata), -1)
-    parts[order[:n_held]] = 0
+    parts[order[:n_held_out]] = 0
     return parts
 
 
-def _forward(
+def _forward_in_time(
     times: Floats, n_folds: int, holdout: float, subjects: Ints | None
 ) -> list[tuple[Bools, Bools]]:
-    """Subjects may be present throughout, so each period tests half of them at a time."""
+    """Return train and test masks that run forward in time.
+
+    Subjects may be present throughout, so each period tests half of them at a time.
+    """
     n_sides = 1 if subjects is None else 2
     n_periods = 1 if holdout else math.ceil(n_folds / n_sides)
     shares = np.linspace(1 - (holdout or _TESTED_IN_TIME), 1, n_periods + 1)[:-1]

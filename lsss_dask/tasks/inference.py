@@ -18,9 +18,9 @@ from lsss_dask.tasks.wild_labels import wild_classes
 
 MOST_CLASSES = 1_000
 
-_FEW_VALUES = 10  # are classes, however few the rows
+_FEW_VALUES = 10  # so few whole numbers are classes, unless they look like small counts
 _SMOOTH = 0.5  # correlation between the log frequencies of neighbouring values
-_FEWEST_ROWS_OF_A_CLASS = 20  # that only the sources have; fewer may be a slip of the pen
+_FEWEST_ROWS_OF_A_CLASS = 20  # that only the sources have; fewer may be typing errors
 _MOST_ROWS_MISSED = 10  # that a target would expect of a class, if it lacks it by chance
 
 #: The sources' rows with each label; of labels that are too varied to count, a few.
@@ -35,7 +35,7 @@ def task_of(
     models: Iterable[Any] = (),
     sources: LabelCounts | None = None,
 ) -> Task:
-    """The task named by `kind`; or else that of the metric, of the user's models, of the labels.
+    """Return the task that `kind` names, or else that the metric, models or labels imply.
 
     The labels of the `sources` settle what a small target cannot, and add classes that it lacks.
     Wild labels are no classes, unless `kind` is given.

@@ -97,11 +97,11 @@ class Classes(msgspec.Struct, frozen=True, tag=True):
         return 1.0
 
     def fitted_to(self, y: Any) -> Self:
-        """With the scale and the limits that these labels show."""
+        """Return the likelihood with the scale and the limits that these labels show."""
         return self
 
     def admitting(self, y: Any) -> Self | None:
-        """Without the limits that these labels pass, or None if it cannot describe them."""
+        """Return it without the limits that these labels pass; None if it cannot fit them."""
         return self
 
 
@@ -200,7 +200,7 @@ class Medians(Numbers, frozen=True, tag=True):
         return np.asarray(self._corner * self._distances(margins, outputs))
 
     def derivatives(self, margins: Floats, outputs: Floats) -> tuple[Floats, Floats]:
-        """With the curvature of iteratively reweighted least squares."""
+        """The slope, and the curvature of iteratively reweighted least squares."""
         curvatures = self._corner / self._distances(margins, outputs)
         return (margins - outputs) * curvatures, curvatures
 

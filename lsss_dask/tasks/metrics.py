@@ -22,6 +22,8 @@ _BY_CHANCE = 1.25  # how much more a few clusters often vary than their rows exp
 
 @dataclass(frozen=True)
 class Measured:
+    """A metric of several models on the same rows, with what its standard errors need."""
+
     values: Floats  # by model
     influence: Floats  # by (model, subject); a value's error is about the sum of these
     sign: int = 1  # -1 if lower values are better
@@ -79,7 +81,7 @@ class Metric:
         subjects: Ints | None = None,
         clusters: Ints | None = None,
     ) -> Measured:
-        """`predictions` are by (model, row, output). Rows of one subject count as one draw."""
+        """Measure `predictions`, by (model, row, output). A subject's rows count as one draw."""
         weights = np.ones(len(y)) if weights is None else weights
         used = weights > 0
         shares = weights[used] / weights.sum()
@@ -87,12 +89,12 @@ class Metric:
             *(self.formula(p[used], y[used], shares) for p in predictions), strict=True
         )
         influence = np.array(slopes) * shares
-        by_cluster = None if clusters is None else _added_up(influence, clusters[used])
-        influence = influence if subjects is None else _added_up(influence, subjects[used])
+        by_cluster = None if clusters is None else _sum_by_unit(influence, clusters[used])
+        influence = influence if subjects is None else _sum_by_unit(influence, subjects[used])
         return Measured(np.array(values), influence, self.sign, by_cluster)
 
 
-def _added_up(influence: Floats, units: Ints) -> Floats:
+def _sum_by_unit(influence: Floats, units: Ints) -> Floats:
     places = np.unique(units, return_inverse=True)[1]
     return np.array([np.bincount(places, each) for each in influence])
 
@@ -119,14 +121,14 @@ def _one_against_rest(
     return value, slopes
 
 
-def _by_level(beliefs: Floats, positive: Bools, shares: Floats) -> tuple[Ints, Any, Any]:
-    """Each row's place among the distinct beliefs, and the positives and negatives at each."""
-    level = np.unique(beliefs, return_inverse=True)[1]
+def _by_level(scores: Floats, positive: Bools, shares: Floats) -> tuple[Ints, Any, Any]:
+    """Each row's place among the distinct scores, and the positives and negatives at each."""
+    level = np.unique(scores, return_inverse=True)[1]
     return level, np.bincount(level, shares * positive), np.bincount(level, shares * ~positive)
 
 
-def _auc(beliefs: Floats, positive: Bools, shares: Floats) -> tuple[float, Floats]:
-    level, positives, negatives = _by_level(beliefs, positive, shares)
+def _auc(scores: Floats, positive: Bools, shares: Floats) -> tuple[float, Floats]:
+    level, positives, negatives = _by_level(scores, positive, shares)
     beaten = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
     beating = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
     value = min(float(positives @ beaten / positives.sum()), 1.0)
@@ -137,8 +139,8 @@ def _auc(beliefs: Floats, positive: Bools, shares: Floats) -> tuple[float, Float
     return value, np.where(positive, of_positive[level], of_negative[level])
 
 
-def _average_precision(beliefs: Floats, positive: Bools, shares: Floats) -> tuple[float, Floats]:
-    level, positives, negatives = _by_level(-beliefs, positive, shares)
+def _average_precision(scores: Floats, positive: Bools, shares: Floats) -> tuple[float, Floats]:
+    level, positives, negatives = _by_level(-scores, positive, shares)
     flagged = np.cumsum(positives + negatives)
     precision = np.cumsum(positives) / flagged
     value = float(positives @ precision / positives.sum())

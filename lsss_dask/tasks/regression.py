@@ -42,7 +42,7 @@ class Regression(Task):
     def strata(self) -> tuple[Label, ...]:
         if not self.edges:
             return ("any label",)
-        edges = _told_apart(self.edges)
+        edges = _format_edges(self.edges)
         between = (f"{low} to {high}" for low, high in pairwise(edges))
         return (f"up to {edges[0]}", *between, f"above {edges[-1]}")
 
@@ -87,7 +87,7 @@ def as_numbers(y: Any, name: str) -> Floats:
     return values
 
 
-def _told_apart(edges: tuple[float, ...]) -> list[str]:
-    """With few digits: a name is for reading, and should not quote one row's label."""
+def _format_edges(edges: tuple[float, ...]) -> list[str]:
+    """Format the edges with the fewest digits that differ, so as not to quote a row's label."""
     spellings = ([f"{float(f'{e:.{digits}g}'):,.15g}" for e in edges] for digits in range(3, 16))
     return next((each for each in spellings if len(set(each)) == len(edges)), [*map(repr, edges)])

@@ -68,7 +68,7 @@ def _scaled(X: Matrix, categorical: list[int], n_measured: int | None = None) ->
 
 
 def _projected(X: Matrix) -> Floats:
-    """Random projection keeps distances to within a factor that the gap allows for."""
+    """Project at random to a few dimensions. The gap allows for the change in distances."""
     if X.shape[1] <= _MOST_COORDINATES:
         return np.asarray(X.toarray() if sp.issparse(X) else X)
     X = X[:, np.unique(X.indices)] if sp.issparse(X) else X

@@ -13,7 +13,10 @@ from lsss_dask.tasks.metrics import METRICS, Measured, Metric
 
 @dataclass(frozen=True, kw_only=True)
 class Task(ABC):
-    """Predictions have a row for each row, and a column for each class or one for the number."""
+    """A kind of label, with its strata, metric and default models.
+
+    Predictions have a row for each row, and a column for each class or one for the number.
+    """
 
     kind: ClassVar[str]
     model_kind: ClassVar[str]  # scikit-learn's word for the models that suit it
@@ -23,12 +26,12 @@ class Task(ABC):
     @property
     @abstractmethod
     def n_classes(self) -> int:
-        """0 if the labels are numbers."""
+        """The number of classes, or 0 if the labels are numbers."""
 
     @property
     @abstractmethod
     def likelihood(self) -> Likelihood:
-        """What our own model is to make likely, given the metric."""
+        """The likelihood that our own model maximises, given the metric."""
 
     @property
     @abstractmethod
@@ -41,14 +44,14 @@ class Task(ABC):
 
     @abstractmethod
     def nonconformity(self, predictions: Floats, y: Any) -> Floats:
-        """From 0 for a label that was predicted to 1 for one that contradicts the prediction."""
+        """Score each row, from 0 if its label was predicted to 1 if it was contradicted."""
 
     @abstractmethod
     def forest(self, n_trees: int) -> Any: ...
 
     @abstractmethod
     def linear(self) -> Any:
-        """For rows whose mean square length is 1."""
+        """Return an unfitted linear model, tuned for rows whose mean square length is 1."""
 
     @abstractmethod
     def boosting(self) -> Any: ...
@@ -58,7 +61,7 @@ class Task(ABC):
         return METRICS[self.metric_name]
 
     def encoded(self, rows: Rows, name: str) -> Rows:
-        """With class codes or floats for labels, and the extra column "stratum".
+        """Return the rows with class codes or floats for labels, and the extra column "stratum".
 
         A class that the target lacks has the code and the stratum `len(strata)`.
         """
@@ -66,11 +69,11 @@ class Task(ABC):
         return replace(rows, y=y).assign(stratum=strata)
 
     def stratify(self, rows: Rows, name: str) -> tuple[Rows, range]:
-        """`encoded`, as a sampler wants it."""
+        """Return the encoded rows and the range of their strata, as a sampler wants them."""
         return self.encoded(rows, name), range(len(self.strata) + 1)
 
     def folds(self, rows: Rows, seed: int, n_folds: int = 5, holdout: float = 0) -> list[Fold]:
-        """For validation on encoded rows: stratified, by whole subjects, and forward in time."""
+        """Return folds of encoded rows: stratified, by whole subjects, and forward in time."""
         subjects, times = rows.extra.get("subject"), rows.extra.get("time")
         strata = rows.extra["stratum"]
         return make_folds(len(rows), seed, n_folds, holdout, strata, subjects, times)

@@ -28,7 +28,7 @@ def wild_labels(rows: Rows, likelihood: Likelihood) -> Bools:
         return wild
     if len(rest := y[~wild & (y != -1)]) > _TAIL_VALUES and rest.min() > np.ptp(rest):
         wild |= y == -1
-    wild |= _are_totals(y)  # a spreadsheet adds the codes in
+    wild |= _are_totals(y)  # a spreadsheet's total includes the codes
     wild[~wild] = _are_totals(y[~wild])
     return wild | np.isin(y, _beyond_the_tail(y[~wild]))
 

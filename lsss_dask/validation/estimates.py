@@ -11,7 +11,7 @@ from lsss_dask.tasks.task import Task
 
 _FEWEST_TESTED, _FEWEST_RARE = 5, 3
 _RANKING = ("auc", "average_precision", "balanced_accuracy")  # metrics that can be perfect
-_UNSEEN = 0.6  # of one row's say in its class: the next row could be unlike all of these
+_UNSEEN = 0.6  # of one row's weight in its class: the next row could be unlike all of these
 _UNSEEN_LOSSES = 4.0  # times the mean loss: what the next row could lose, though a few did not
 _SHARED_TRAINING = 1.1  # folds train on each other's rows, so their errors are not independent
 _LUCK = 2.0  # standard errors: in those metrics, half of a picked gain of this size is luck
@@ -59,16 +59,18 @@ def estimates_of(
         return None
     ranking, gains = task.metric_name in _RANKING, measured.over(0)
     gain, error = gains.values[chosen], gains.errors[chosen]
-    lasting = trained_share  # a gain falls about as one over the target's rows
+    shrinkage = trained_share  # a gain falls about as one over the target's rows
     if gain and ranking and picked:
-        lasting /= 1 + (_LUCK * error / gain) ** 2
-    # Folds wrong the target alone the most, so every gain over it loses the same amount.
+        shrinkage /= 1 + (_LUCK * error / gain) ** 2
+    # Training on fewer rows hurts the target alone most, so every gain loses the same amount.
     others = np.arange(len(gains.values)) > 0
-    stated = gains.values - gain * (1 - lasting) * others
+    stated = gains.values - gain * (1 - shrinkage) * others
     unseen = unseen_error(task, tested)
     noise = np.hypot(_TRAINING_NOISE * stated, unseen * others)
     shortfalls = abs((measured.sign > 0) - measured.values)  # from a perfect score
-    missed = unseen if ranking else _UNSEEN_LOSSES * shortfalls / _counts(task, tested).sum()
+    missed = (
+        unseen if ranking else _UNSEEN_LOSSES * shortfalls / _effective_counts(task, tested).sum()
+    )
     # The next period's score differs from the mean of these periods' as theirs do.
     errors = _SHARED_TRAINING * np.sqrt(measured.errors**2 + measured.spread**2 + missed**2)
     gain_errors = np.hypot(gains.errors, noise)
@@ -78,7 +80,7 @@ def estimates_of(
 
 def are_enough(task: Task, tested: Rows) -> bool:
     """Return whether these rows can support a figure."""
-    counts = _counts(task, tested)
+    counts = _effective_counts(task, tested)
     if task.n_classes:
         return bool(counts.sum() - counts.max() >= _FEWEST_RARE)
     return bool(counts.sum() >= _FEWEST_TESTED)
@@ -96,12 +98,12 @@ def unseen_error(task: Task, tested: Rows) -> float:
 
     With no mistake in sight, influence is nil; the fewer a class's rows, the less that means.
     """
-    counts, ranking = _counts(task, tested), task.metric_name in _RANKING
+    counts, ranking = _effective_counts(task, tested), task.metric_name in _RANKING
     n_averaged = len(counts) if counts[2:].any() else 1
     return float(_UNSEEN * ranking * np.linalg.norm(1 / counts) / n_averaged)
 
 
-def _counts(task: Task, rows: Rows) -> Floats:
+def _effective_counts(task: Task, rows: Rows) -> Floats:
     """The effective number of rows or subjects in each class that has any, or in all."""
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.max()
     classes = rows.y if task.n_classes else np.zeros(len(rows), np.intp)

@@ -55,18 +55,18 @@ class Split:
 
 @dataclass(frozen=True)
 class Validation:
-    """Encoded rows and their folds, which may be any: `make_folds` gives them."""
+    """Encoded rows and their folds, which may be any that `make_folds` gives."""
 
     task: Task
     rows: Rows
     folds: Sequence[Fold]
-    n_whole: int = 0  # of which `rows` are a sample, if they are one
+    n_whole: int = 0  # the target's number of rows, if `rows` may be only a sample of them
 
     @classmethod
     def of_target(cls, task: Task, target: Rows, seed: int, row_bytes: int = 1) -> Self:
         """Stratified folds of whole subjects, forward in time; of a large target, only a few."""
         rows = part_of(target, min(rows_that_fit(task, row_bytes), _MOST_ROWS), seed)
-        folds = _enough(task.folds(rows, seed, N_FOLDS), rows)
+        folds = _enough_folds(task.folds(rows, seed, N_FOLDS), rows)
         return cls(task, rows, folds, len(target))
 
     @classmethod
@@ -144,7 +144,7 @@ def add_folds(
     if isinstance(validation, Validation):
         n_folds = len(validation.folds)
         validation = graph.constant(validation)
-    return [graph.add(stage, _try, validation, i, method, *arguments) for i in range(n_folds)]
+    return [graph.add(stage, _run_fold, validation, i, method, *arguments) for i in range(n_folds)]
 
 
 def rows_that_fit(task: Task, row_bytes: int) -> int:
@@ -169,12 +169,14 @@ def part_of(rows: Rows, most: int, seed: int) -> Rows:
     return rows[parts[0].test] if parts else rows[:most]
 
 
-def _try(validation: Validation, number: int, method: Callable[..., Any], *arguments: Any) -> Any:
+def _run_fold(
+    validation: Validation, number: int, method: Callable[..., Any], *arguments: Any
+) -> Any:
     return method(validation.split(number), *arguments) if number < len(validation.folds) else None
 
 
-def _enough(folds: list[Fold], rows: Rows) -> list[Fold]:
-    """As many of the last folds as test enough rows. In time order they train on the most."""
+def _enough_folds(folds: list[Fold], rows: Rows) -> list[Fold]:
+    """Return the fewest last folds that test enough rows. In time order they train on the most."""
     strata, fewest = rows.extra["stratum"], _FEWEST_PERIODS if "time" in rows.extra else 1
     rare_share = min(_ROWS_A_RARE_ROW * (1 - np.bincount(strata).max() / len(strata)), 1)
     tested = np.cumsum([len(fold.test) * rare_share for fold in reversed(folds)])

@@ -13,7 +13,7 @@ from lsss_dask.models.transfer.learners.margin import LinearMap, Margin
 
 
 class MarginParts:
-    """Parts are measured from the `typical` rows' mean, or else from the training rows'."""
+    """Splits a margin by column, from the `typical` rows' mean or else the training rows'."""
 
     def __init__(self, margin: Margin, owners: Ints, typical: Floats | None) -> None:
         self._terms: list[TreeShap | _MapParts] = [TreeShap(each, owners) for each in margin.trees]
@@ -33,7 +33,7 @@ class MarginParts:
 
 
 class _MapParts:
-    """Each of a map's inputs comes from one column, and so only its layers mix them."""
+    """Splits a linear map by column. Each input is of one column, so only layers mix them."""
 
     def __init__(self, linear: LinearMap, owners: Ints, typical: Floats | None) -> None:
         self._layers, self._weights = linear.features.layers, linear.weights

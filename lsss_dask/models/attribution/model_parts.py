@@ -19,7 +19,10 @@ _FAINT_GUIDE = 0.1  # of its spread: a slope measured over a smaller change woul
 
 
 class ModelParts:
-    """`owners` gives each feature's column. Parts are measured from the `typical` rows, if any."""
+    """Splits a model's predictions by column, measured from the `typical` rows if any.
+
+    `owners` gives each feature's column.
+    """
 
     def __init__(self, model: TargetModel, owners: Ints, typical: Floats | None) -> None:
         self._model, self._width = model, int(owners.max()) + 1
@@ -74,7 +77,7 @@ class ModelParts:
 
 
 class _ForestParts:
-    """A forest has learnt from the target alone, so its splits' weights are the target's own."""
+    """Splits a forest's margin by column. Its splits' weights are the target's own rows'."""
 
     def __init__(self, weight: float, forest: Forest, owners: Ints) -> None:
         self._weight, self._forest, self._width = weight, forest, owners.max() + 1

@@ -51,7 +51,7 @@ class _Splits(NamedTuple):
 
 
 class TreeShap:
-    """`owners` gives the column of each feature. A column's features are present together."""
+    """Shapley values by column. `owners` gives each feature's; a column's are present together."""
 
     def __init__(self, trees: Trees, owners: Ints) -> None:
         trees.check()

@@ -16,11 +16,13 @@ from lsss_dask.models.transfer.target import TargetModel
 from lsss_dask.models.transfer.training import Effort, Training, is_wide
 from lsss_dask.tasks.likelihood import Likelihood, Numbers
 
-_PROCESS_ROWS = {"full": 1500, "light": 600}  # for one output; its cost is their cube
+_PROCESS_ROWS = {"full": 1500, "light": 600}  # for one output; the cost is cubic in rows
 _HELD_OUT = 0.25
 
 
 class Adapted(NamedTuple):
+    """The target's model, and its held-out predictions."""
+
     model: TargetModel
     test_rows: Ints  # all of a small target, or the holdout of a large one
     held_out: Floats  # their predictions, by members that saw neither them nor their subjects
@@ -70,14 +72,14 @@ def _fit(source: SourceModel | None, rows: Rows, places: Ints, training: Trainin
         blend_of_linear(source, members) if is_linear else blend_for_table(source, members, most)
     )
 
-    held, held_out = members.test, likelihood.predictions(blend.held_out)
-    dispersion = likelihood.dispersion(blend.held_out, training.outputs(held), held.weights)
+    test, held_out = members.test, likelihood.predictions(blend.held_out)
+    dispersion = likelihood.dispersion(blend.held_out, training.outputs(test), test.weights)
     average = likelihood.predictions(blend.level[None])[0]
     if likelihood.n_classes:
-        average = np.average(held_out, 0, held.weights)
+        average = np.average(held_out, 0, test.weights)
     model = TargetModel(likelihood, blend.margin, blend.forests, average, dispersion)
     if isinstance(likelihood, Numbers):
         model = replace(model, intervals=source.intervals if source else None).calibrated(
-            held, held_out
+            test, held_out
         )
     return Adapted(model, places[members.test_rows], held_out)

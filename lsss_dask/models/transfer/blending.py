@@ -70,13 +70,15 @@ def hedges(
 
 
 def blend_of_linear(source: SourceModel | None, members: Members) -> Blend:
-    """For wide data and very many classes, where a process has too few rows or too much to do.
+    """Blend linear members, for wide data or very many classes, where a process would not do.
 
     On text a few rows can already tell the classes apart, so their own model may count for much.
     """
     n_rows = len(members.rows)
     caution = min(n_rows / _FULLY_TRUSTED, 1) if source else 1
-    found = [] if source and n_rows < _FEWEST_TO_HEDGE else list(_own_for_linear(source, members))
+    found = (
+        [] if source and n_rows < _FEWEST_TO_HEDGE else list(_target_only_members(source, members))
+    )
     if source:
         sites = np.eye(len(source.shares))[: _SEPARATE_SITES if len(source.shares) > 1 else 0]
         found += [Member(*members.fixed(source.mixture(site[:, None])), 0) for site in sites]
@@ -88,7 +90,7 @@ def blend_of_linear(source: SourceModel | None, members: Members) -> Blend:
     return _blend(found, members, _level(source, members))
 
 
-def _own_for_linear(source: SourceModel | None, members: Members) -> Iterator[Member]:
+def _target_only_members(source: SourceModel | None, members: Members) -> Iterator[Member]:
     """Ridge regressions on the columns and on what the source made of them, and some trees."""
     rows, training = members.rows, members.training
     weight = 1.2 if training.likelihood.n_classes and is_wide(rows) else 0.4
@@ -122,13 +124,13 @@ def _guide(source: SourceModel) -> Margin:
 def _blend(
     found: list[Member], members: Members, level: Floats, guide: Margin | None = None
 ) -> Blend:
-    held = members.test
+    test = members.test
     models, margins, prior_means, prior_sds = zip(*found, strict=True)
     likelihood = members.training.likelihood
-    weights, bias = stack(margins, held, likelihood, prior_means, prior_sds, level)
+    weights, bias = stack(margins, test, likelihood, prior_means, prior_sds, level)
     kept = [(float(w), model) for w, model in zip(weights, models, strict=True) if w > 0]
     margin = weighted_sum([(1, Margin(bias)), *((w, m) for w, m in kept if isinstance(m, Margin))])
     forests = tuple((w, m) for w, m in kept if isinstance(m, Forest))
-    if guide and any(forest.is_guided(held.X) for _, forest in forests):
+    if guide and any(forest.is_guided(test.X) for _, forest in forests):
         margin = side_by_side(margin, guide)
     return Blend(margin, forests, level, np.tensordot(weights, margins, 1) + bias)

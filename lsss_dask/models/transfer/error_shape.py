@@ -19,7 +19,7 @@ _FEWEST_ROWS = 400  # from which the noise is modelled
 def error_shape(
     likelihood: Numbers, rows: Rows, predictions: Floats, training: Training
 ) -> Intervals:
-    """Intervals with no scores. Half the rows teach where errors are large, and half weigh that."""
+    """Return intervals with no scores. Half the rows fit a model of the noise; half weigh it."""
     noise, fold = None, training.holdout(rows, 0.5)
     if fold and training.effort == "full" and len(rows) >= _FEWEST_ROWS and not is_wide(rows):
         sizes = abs(likelihood.stabilised(rows.y) - likelihood.stabilised(predictions[:, 0]))

@@ -24,7 +24,7 @@ _FEWEST_ROWS = 9  # that can support a level of 0.9
 
 @dataclass(frozen=True)
 class Intervals:
-    """The logarithm of each side's width is linear in the prediction and in a model of the noise.
+    """Calibrated intervals: each side's log width is linear in the prediction and the noise.
 
     Widths are on the likelihood's stabilised scale. A level multiplies both by one of `scores`.
     """
@@ -44,7 +44,7 @@ class Intervals:
         return cls(np.empty(0), np.zeros((3, 2)), centre, spread, noise)
 
     def bounds(self, likelihood: Numbers, X: Matrix, predictions: Floats, level: float) -> Floats:
-        """Rows x 2."""
+        """Return rows x 2: the lower and upper bounds at this level."""
         values = likelihood.stabilised(predictions)
         widths = self.score_at(level) * np.exp(self._log_widths(self._features(X, values)))
         bounds = likelihood.unstabilised(values + _SIDES * widths)
@@ -65,7 +65,10 @@ class Intervals:
         return float(self.scores[rank - 1])
 
     def fitted(self, likelihood: Numbers, rows: Rows, predictions: Floats) -> Self:
-        """With the shape and the scores of these held-out rows, as far as they can tell them."""
+        """Return a copy with its shape and scores fitted to these held-out rows.
+
+        Too few rows leave the shape as it was.
+        """
         features, errors = self._errors(likelihood, rows, predictions)
         before = self._log_widths(features)
         if len(rows) < _FEWEST_ROWS:
@@ -87,7 +90,7 @@ class Intervals:
         return replace(self, scores=scores, coefficients=coefficients, gap=gap)
 
     def rescored(self, likelihood: Numbers, rows: Rows, predictions: Floats) -> Self:
-        """With the same shape, and the scores of these held-out rows."""
+        """Return a copy with the same shape, and the scores of these held-out rows."""
         features, errors = self._errors(likelihood, rows, predictions)
         scores = np.exp((errors - self._log_widths(features)).max(axis=1))
         return replace(self, scores=_thinned(scores, rows.weights))
@@ -143,7 +146,7 @@ def _thinned(scores: Floats, weights: Floats | None) -> Floats:
 
 
 def _with_tail_of(scores: Floats, others: Floats) -> Floats:
-    """As many scores as `others`, if those are more.
+    """Return the scores stretched to as many as `others`, if those are more.
 
     Past the largest, they rise as those do, and are at least as large.
     """

@@ -18,7 +18,7 @@ _LEAST_VARIATION = 0.25  # below it, a logarithm is nearly a straight line over 
 
 
 def with_best_scale(rows: Rows, training: Training) -> Training:
-    """With a likelihood fitted to the labels: that of amounts, if it fits held-out rows better."""
+    """Return `training` fitted to the labels, as amounts if that suits held-out rows better."""
     plain = training.fitted_to(rows)
     if type(plain.likelihood) is not Numbers or not _may_be_amounts(rows):
         return plain

@@ -23,7 +23,10 @@ _N_FOLDS = 4
 
 @dataclass(frozen=True)
 class Members:
-    """A small target holds out each row or subject in turn. A large one has a `holdout`."""
+    """Fits a blend's members, each with held-out margins.
+
+    A small target holds out each row or subject in turn. A large one has a `holdout`.
+    """
 
     rows: Rows
     holdout: Fold | None
@@ -62,7 +65,7 @@ class Members:
         return model, model(self.test.X, guide(self.test.X) if guide else None)
 
     def boosted(self, start: tuple[Margin, Floats] | None = None) -> tuple[Margin, Floats]:
-        """Trees from nothing, or that go on from a model with held-out margins for every row."""
+        """Boost from the level, or from a `start` model with held-out margins for every row."""
         rows, training, level = self.rows, self.training, self.training.level(self.rows)
         model, margins = start or (Margin(level), np.tile(level, (len(rows), 1)))
         params, held_out, is_light = _SMALL_TREES, margins.copy(), training.effort == "light"
@@ -70,8 +73,8 @@ class Members:
             leaves = int(np.clip(len(rows) ** 0.5 / 3, 8, 63))
             params = BoostingParams(*((60, leaves, 0.15) if is_light else (400, leaves, 0.08)))
         for train, test in [self.holdout] if self.holdout else training.folds(rows, _N_FOLDS):
-            watched = (rows[test], margins[test]) if self.holdout else None
-            trees = Boosting(rows[train], margins[train], training).fit(params, watched)
+            validation = (rows[test], margins[test]) if self.holdout else None
+            trees = Boosting(rows[train], margins[train], training).fit(params, validation)
             held_out[test] += Margin(0 * model.bias, (trees,))(rows.X[test])
         if not self.holdout:
             trees = Boosting(rows, margins, training).fit(params)
@@ -81,14 +84,17 @@ class Members:
         return replace(model, trees=(*model.trees, trees)), held_out[self.test_rows]
 
     def fixed(self, model: Margin) -> tuple[Margin, Floats]:
-        """A model that has seen no target row. A wide one is too sure of itself on a new site."""
+        """Return a model that saw no target row, and its margins on the test rows.
+
+        A wide one is scaled down, since it is too sure of itself on a new site.
+        """
         margins = model(self.test.X)
         return self._scaled(model, margins, 1) if is_wide(self.rows) else (model, margins)
 
     def linear(
         self, features: Features | None = None, topics: Floats | None = None
     ) -> tuple[Margin, Floats]:
-        """Least squares on the target's own features, or on others, or on their topics."""
+        """Fit a ridge regression on the target's own features, on others, or on their topics."""
         features = features or features_of(self.rows, self.training, least_count=2)
         values = features.transform(self.rows.X)
         values = values if topics is None else values @ topics

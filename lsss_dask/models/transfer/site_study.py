@@ -45,7 +45,7 @@ def study_sites(source: SourceModel, rows: Rows, training: Training) -> SiteStud
     names: list[str] = []
     for fold in np.unique(fold_of):
         train, test = (rows[np.flatnonzero((fold_of == fold) == side)] for side in (False, True))
-        model = _of_all_alike(source, train, training)
+        model = _as_one_site(source, train, training)
         for own in _some_sites(test, training):
             guess = model.first_guess(own.X)
             terms = terms_of(model, own, guess, training)
@@ -70,7 +70,7 @@ def _balanced_folds(sites: Ints) -> Ints:
     return fold_of[sites]
 
 
-def _of_all_alike(source: SourceModel, rows: Rows, training: Training) -> SourceModel:
+def _as_one_site(source: SourceModel, rows: Rows, training: Training) -> SourceModel:
     """A model in which the rows are of one site."""
     level = training.level(rows)
     trees = UnfoldedTrees.of_one_site(Boosting(rows, level, training).fit(_PARAMS[training.effort]))

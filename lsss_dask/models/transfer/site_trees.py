@@ -19,22 +19,22 @@ _ROWS_FOR_GREED = 3_000
 _STAGE_ROWS, _MOST_STAGES = 75_000, 6
 
 
-def fit_site_trees(train: Rows, held: Rows | None, training: Training, threads: int) -> Trees:
+def fit_site_trees(train: Rows, test: Rows | None, training: Training, threads: int) -> Trees:
     """Trees that add to the rows' level, and whose last column is the site."""
     is_quick = training.effort == "light" or is_wide(train)
     training = replace(training, categorical=(*training.categorical, train.X.shape[1]))
-    level, held = training.level(train), held and _with_sites(held)
+    level, test = training.level(train), test and _with_sites(test)
     if is_quick:
         boosting = Boosting(_with_sites(train), level, training, threads)
-        return boosting.fit(_LIGHT, (held, level) if held else None)
-    if held and len(train) * training.likelihood.n_outputs >= LARGE:
-        return _in_stages(train, held, training, threads)
+        return boosting.fit(_LIGHT, (test, level) if test else None)
+    if test and len(train) * training.likelihood.n_outputs >= LARGE:
+        return _in_stages(train, test, training, threads)
     # On the few rows that a middling source holds out, stopping early would be mostly chance.
     params = _GREEDY if training.tuning.greedy_trees and len(train) >= _ROWS_FOR_GREED else _USUAL
     return Boosting(_with_sites(train), level, training, threads).fit(params)
 
 
-def _in_stages(train: Rows, held: Rows, training: Training, threads: int) -> Trees:
+def _in_stages(train: Rows, test: Rows, training: Training, threads: int) -> Trees:
     """Each stage goes on from the last with a part of the rows that is new, and in shorter steps.
 
     That predicts as well as every round on every row, in a third of the time.
@@ -44,13 +44,13 @@ def _in_stages(train: Rows, held: Rows, training: Training, threads: int) -> Tre
     for number in range(n_stages):
         rows = _with_sites(train[number::n_stages])
         so_far = CompiledTrees(Trees.join(stages)) if stages else None
-        start, held_start = (
-            level + (so_far.sums(each.X) if so_far else 0) for each in (rows, held)
+        start, test_start = (
+            level + (so_far.sums(each.X) if so_far else 0) for each in (rows, test)
         )
         rate = _DEEP.rate * (1.5 - (number + 0.5) / n_stages)
         params = replace(_DEEP, rounds=_DEEP.rounds // n_stages, rate=rate)
         boosting = Boosting(rows, start, replace(training, seed=training.seed + number), threads)
-        stages.append(boosting.fit(params, (held, held_start)))
+        stages.append(boosting.fit(params, (test, test_start)))
     return Trees.join(stages)
 
 

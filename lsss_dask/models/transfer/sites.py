@@ -11,7 +11,7 @@ from lsss_dask.models.trees import Trees
 
 @dataclass(frozen=True)
 class UnfoldedTrees:
-    """A site's margin is the sum of the leaves that a row reaches and that apply to the site."""
+    """Trees with no site column. A site's margin sums the leaves reached that apply to it."""
 
     trees: Trees
     applies: Bools  # leaves x sites
@@ -20,7 +20,7 @@ class UnfoldedTrees:
 
     @classmethod
     def of_one_site(cls, trees: Trees) -> "UnfoldedTrees":
-        """Boosted trees that have no column for the site."""
+        """Wrap boosted trees that have no column for the site."""
         n_outputs, applies = trees.values.shape[1], np.ones((trees.n_leaves, 1), bool)
         return cls(trees, applies, trees.leaf_tree % n_outputs, trees.n_trees // n_outputs)
 
@@ -72,7 +72,7 @@ def unfold(trees: Trees, n_sites: int) -> UnfoldedTrees:
 
     waiting: list[tuple[int, Bools, tuple[tuple[int, int], ...]]]
     waiting = [(root, ~nowhere, ()) for root in trees.roots.tolist()]
-    roots = [grow(*start, 0) for start in waiting]  # which grows as it is read
+    roots = [grow(*start, 0) for start in waiting]  # `grow` appends to `waiting` meanwhile
     nodes, links = np.array(origin), np.array(children)
     leaves = np.searchsorted(trees.leaf_nodes, nodes[links[:, 0] < 0])
     copied = ("feature", "threshold", "missing_right", "category_set", "gain")

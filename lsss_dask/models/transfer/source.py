@@ -30,6 +30,7 @@ class Heads:
     topics: Floats  # features x topics: the directions in which wide data varies most
 
     def of(self, ranks: Ints) -> Ints:
+        """Return the head that serves each rank."""
         return np.minimum(ranks, len(self.weights) - 1)
 
     def margins(self, X: Matrix, ranks: Ints) -> Floats:
@@ -43,7 +44,7 @@ class Heads:
 
 @dataclass(frozen=True)
 class SourceModel:
-    """Sites are ranked by size. Small and unseen ones share the last rank."""
+    """The model of the sources. Sites are ranked by size; small and unseen ones share the last."""
 
     likelihood: Likelihood
     categorical: tuple[int, ...]

@@ -26,7 +26,7 @@ from lsss_dask.models.trees import CompiledTrees, Trees
 from lsss_dask.tasks.likelihood import Likelihood, Numbers
 
 _RANKED_SITES, _MIXED_SITES = 250, 32
-_HELD_SHARES, _ENOUGH_HELD = (0.03, 0.1), 300
+_VALIDATION_FRACTIONS, _ENOUGH_HELD_OUT = (0.03, 0.1), 300
 _FEWEST_ROWS = 100  # from which any are held out
 _HALF_SHARE = 100  # rows, with which a site counts half as much as a large one
 _SHIFT_SD = 0.25  # for each unit of log odds by which a class is rarer than about a quarter
@@ -49,11 +49,15 @@ def fit_source(
     rows, _ = training.prepared(rows.assign(site=ranks_of(sites, ranked), subject=None))
     training = with_best_scale(rows, training)
     likelihood = training.likelihood
-    fold = training.holdout(rows, _held_share(rows, effort)) if len(rows) >= _FEWEST_ROWS else None
-    train, held = (rows[fold.train], rows[fold.test]) if fold else (rows, rows)
+    fold = (
+        training.holdout(rows, _validation_fraction(rows, effort))
+        if len(rows) >= _FEWEST_ROWS
+        else None
+    )
+    train, test = (rows[fold.train], rows[fold.test]) if fold else (rows, rows)
 
-    trees, heads = _learners(train, held if fold else None, training, threads)
-    trees, heads, bias = _blend(trees, heads, train, held, training)
+    trees, heads = _fit_learners(train, test if fold else None, training, threads)
+    trees, heads, bias = _blend(trees, heads, train, test, training)
     largest = sizes[ranked[: min(_MIXED_SITES, max(256 // likelihood.n_outputs, 1))]]
     shares = largest / (largest + _HALF_SHARE)
     model = SourceModel(
@@ -61,7 +65,7 @@ def fit_source(
         training.level(rows), bias, trees, unfold(trees, len(shares)) if trees else None, heads,
         Priors.broad(training.tuning, 1),
     )  # fmt: skip
-    model = _with_errors(model, training.at_most(train, _SEEN_ROWS), held, training)
+    model = _with_errors(model, training.at_most(train, _SEEN_ROWS), test, training)
     evenly = _sites_weighed_evenly(rows)
     if trees and not is_wide(rows):
         model = _for_other_sites(model, evenly, training)
@@ -71,7 +75,7 @@ def fit_source(
 
 
 def _for_other_sites(model: SourceModel, rows: Rows, training: Training) -> SourceModel:
-    """With the priors and intervals that leaving sites out gives, and a model of them pooled."""
+    """Add the priors and intervals found by leaving sites out, and the pooled model."""
     if not (study := study_sites(model, rows, training)):
         return model
     likelihood, intervals, pooled = training.likelihood, model.intervals, None
@@ -79,23 +83,23 @@ def _for_other_sites(model: SourceModel, rows: Rows, training: Training) -> Sour
         predictions = likelihood.predictions(study.margins)
         intervals = intervals.rescored(likelihood, study.rows, predictions)
     if training.effort == "full" and len(rows) < LARGE:
-        pooled = _pooled(rows, training)
+        pooled = _fit_pooled(rows, training)
     return replace(model, priors=study.priors, pooled=pooled, intervals=intervals)
 
 
 def _with_true_shares(
-    model: SourceModel, rows: Rows, held: Rows, training: Training
+    model: SourceModel, rows: Rows, test: Rows, training: Training
 ) -> SourceModel:
-    """Shift the margins, so that a rare class's mean probability on `held` rows nears its share.
+    """Shift the margins, so that a rare class's mean probability on `test` rows nears its share.
 
     Learners memorise a rare class, and so think it rarer still among new rows. The few that are
     held out say little of its share, but all the `rows` say it well.
     """
     likelihood = training.likelihood
-    predicted = likelihood.mean(model.first_guess(held.X))
-    mean = np.average(predicted, 0, held.weights)
+    predicted = likelihood.mean(model.first_guess(test.X))
+    mean = np.average(predicted, 0, test.weights)
     level = training.level(rows)
-    noise = np.linalg.norm(held.weights[:, None] * (predicted - mean), axis=0) / held.weights.sum()
+    noise = np.linalg.norm(test.weights[:, None] * (predicted - mean), axis=0) / test.weights.sum()
     noise /= mean * (1 - mean)
     prior_sd = _SHIFT_SD * np.maximum(abs(level) - 1, 0)
     shift = (level - likelihood.link(mean)) * prior_sd**2 / (prior_sd**2 + noise**2 + 1e-12)
@@ -103,7 +107,7 @@ def _with_true_shares(
     return replace(model, bias=model.bias + shift, pooled=pooled)
 
 
-def _pooled(rows: Rows, training: Training) -> Margin:
+def _fit_pooled(rows: Rows, training: Training) -> Margin:
     """One model for all sites.
 
     Told the site, a learner puts down to it what the columns could explain at a new one.
@@ -115,50 +119,53 @@ def _pooled(rows: Rows, training: Training) -> Margin:
 
 
 def _sites_weighed_evenly(rows: Rows) -> Rows:
-    """With each site's total weight as its share in the first guess, however many rows it has."""
+    """Reweigh the rows so that each site's total is its share in the first guess."""
     sites = rows.extra["site"]
     weights = rows.weights / (np.bincount(sites, rows.weights) + _HALF_SHARE)[sites]
     return rows.assign(weight=weights / weights.mean())
 
 
-def _held_share(rows: Rows, effort: Effort) -> float:
+def _validation_fraction(rows: Rows, effort: Effort) -> float:
     """The validation fraction: 3 to 10%, aiming at 300 rows; 10% for light effort or wide data."""
-    least, most = _HELD_SHARES
+    least, most = _VALIDATION_FRACTIONS
     if effort == "light" or is_wide(rows):
         return most
-    return min(max(_ENOUGH_HELD / len(rows), least), most)
+    return min(max(_ENOUGH_HELD_OUT / len(rows), least), most)
 
 
-def _learners(
-    train: Rows, held: Rows | None, training: Training, threads: int
+def _fit_learners(
+    train: Rows, test: Rows | None, training: Training, threads: int
 ) -> tuple[Trees | None, Heads | None]:
-    """Those that suit the rows. With many rows the network needs no guide, and takes a thread."""
+    """Fit the trees and the heads, as far as each suits the rows.
+
+    With many rows the network needs no trees to guide it, and runs beside them on a thread.
+    """
     if training.has_many_classes or not suits_trees(train):
         return None, fit_heads(train, training)
     if training.effort == "light" and not is_wide(train):
-        return fit_site_trees(train, held, training, threads), None
+        return fit_site_trees(train, test, training, threads), None
     if len(train) < LARGE:
-        trees = fit_site_trees(train, held, training, threads)
+        trees = fit_site_trees(train, test, training, threads)
         return trees, fit_heads(train, training, trees)
     with ThreadPoolExecutor(min(threads, 2)) as pool:
-        boosting = pool.submit(fit_site_trees, train, held, training, max(threads - 1, 1))
+        boosting = pool.submit(fit_site_trees, train, test, training, max(threads - 1, 1))
         heads = pool.submit(fit_heads, train, training)
         return boosting.result(), heads.result()
 
 
 def _blend(
-    trees: Trees | None, heads: Heads | None, train: Rows, held: Rows, training: Training
+    trees: Trees | None, heads: Heads | None, train: Rows, test: Rows, training: Training
 ) -> tuple[Trees | None, Heads | None, Floats]:
     """The trees and the heads, each times its weight, and a bias."""
-    sites = held.extra["site"]
-    margins = [CompiledTrees(trees).sums(with_site_column(held.X, sites))] if trees else []
-    margins += [heads.margins(held.X, sites)] if heads else []
+    sites = test.extra["site"]
+    margins = [CompiledTrees(trees).sums(with_site_column(test.X, sites))] if trees else []
+    margins += [heads.margins(test.X, sites)] if heads else []
     share = 0.5 if is_wide(train) else training.tuning.network_weight
     prior_means = [1 - share, share] if trees and heads else [1]
-    prior_sds = [1e-3 if held is train else 0.5 if is_wide(train) else 0.1] * len(margins)
-    level = np.average(np.tensordot(prior_means, margins, 1), 0, held.weights)
+    prior_sds = [1e-3 if test is train else 0.5 if is_wide(train) else 0.1] * len(margins)
+    level = np.average(np.tensordot(prior_means, margins, 1), 0, test.weights)
     level += prior_means[0] * training.level(train) if trees else 0
-    weights, bias = stack(margins, held, training.likelihood, prior_means, prior_sds, level)
+    weights, bias = stack(margins, test, training.likelihood, prior_means, prior_sds, level)
     if trees:
         trees = replace(trees, values=weights[0] * trees.values)
     if heads:
@@ -166,14 +173,14 @@ def _blend(
     return trees, heads, bias
 
 
-def _with_errors(model: SourceModel, seen: Rows, held: Rows, training: Training) -> SourceModel:
-    """With the size of its errors, their shape, and priors for when no site can be left out."""
+def _with_errors(model: SourceModel, seen: Rows, test: Rows, training: Training) -> SourceModel:
+    """Add the size and the shape of its errors, and priors for when no site can be left out."""
     likelihood = training.likelihood
-    on_seen, on_held = (model.margins(rows.X, rows.extra["site"]) for rows in (seen, held))
-    dispersion = likelihood.dispersion(on_held, training.outputs(held), held.weights)
+    on_seen, on_test = (model.margins(rows.X, rows.extra["site"]) for rows in (seen, test))
+    dispersion = likelihood.dispersion(on_test, training.outputs(test), test.weights)
     training_loss, loss = (
         float(np.average(likelihood.losses(margins, training.outputs(rows))[0], 0, rows.weights))
-        for rows, margins in ((seen, on_seen), (held, on_held))
+        for rows, margins in ((seen, on_seen), (test, on_test))
     )
     intervals = None
     if isinstance(likelihood, Numbers):

@@ -22,12 +22,12 @@ class TargetModel:
     likelihood: Likelihood
     margin: Margin  # and after its outputs, the source's margins if a forest is guided by them
     forests: tuple[tuple[float, Forest], ...]  # with their weights
-    average: Floats  # prediction: each class's share, or about the mean label
+    average: Floats  # the mean prediction: each class's share, or about the mean label
     dispersion: float  # of held-out rows
     intervals: Intervals | None = None
 
     def margins(self, X: Matrix) -> Floats:
-        """Rows x outputs."""
+        """Return the blend's margins, rows x outputs."""
         both, n_outputs = self.margin(X), self.likelihood.n_outputs
         margins, guide = both[:, :n_outputs], both[:, n_outputs:]
         for weight, forest in self.forests:
@@ -60,7 +60,7 @@ class TargetModel:
         self.intervals.score_at(level)
 
     def calibrated(self, rows: Rows, predictions: Floats, to_shares: bool = False) -> Self:
-        """With intervals or probabilities that hold for these held-out rows.
+        """Return a copy whose intervals or probabilities are calibrated on these held-out rows.
 
         Mean probabilities stay as they were, since earlier rows are no guide to later ones' level,
         unless they are set `to_shares` of the rows' classes.

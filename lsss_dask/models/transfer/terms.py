@@ -27,7 +27,7 @@ class Term:
 def terms_of(
     source: SourceModel | None, rows: Rows, margins: Floats, training: Training
 ) -> dict[str, Term]:
-    """By the names of their `Priors`. `margins` are the source's first guess for the rows."""
+    """Return the terms by their names in `Priors`. `margins` are the rows' first guess."""
     n_outputs = training.likelihood.n_outputs
     ones = np.ones((len(rows), len(rows)))
     terms = {
@@ -119,10 +119,10 @@ def _leaf_term(source: SourceModel, rows: Rows) -> Term:
         shifts = leaves.T @ duals * variances
         return Margin(np.zeros(n_outputs), (replace(unfolded.trees, values=shifts),))
 
-    return Term([_meetings(leaves, each) for each in variances.T], margin)
+    return Term([_leaf_kernel(leaves, each) for each in variances.T], margin)
 
 
-def _meetings(leaves: Matrix, variances: Floats) -> Floats:
+def _leaf_kernel(leaves: Matrix, variances: Floats) -> Floats:
     """Rows x rows: the summed variances of the leaves that two rows share."""
     used = np.flatnonzero(variances)
     scaled = (leaves[:, used] @ sp.diags(np.sqrt(variances[used]))).tocsc()

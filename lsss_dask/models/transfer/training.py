@@ -73,6 +73,8 @@ def tuning_for(likelihood: Likelihood) -> Tuning:
 
 @dataclass(frozen=True)
 class Training:
+    """What all the learners of one fit share."""
+
     likelihood: Likelihood
     categorical: tuple[int, ...]
     effort: Effort
@@ -118,7 +120,7 @@ class Training:
         return replace(self, likelihood=self.likelihood.fitted_to(rows.y))
 
     def folds(self, rows: Rows, n_folds: int, holdout: float = 0) -> list[Fold]:
-        """By subject, with a few of each class on both sides unless no class can spare any."""
+        """Return folds by subject, with each class on both sides unless no class can spare any."""
         holdout = min(holdout, min(20_000, 4_000_000 // self.likelihood.n_outputs) / len(rows))
         subjects = rows.extra.get("subject")
         for strata in (self.likelihood.strata(rows.y), None):

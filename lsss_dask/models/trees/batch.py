@@ -27,7 +27,7 @@ def pack(tree_sets: Bools) -> Ints:
 
 
 def check_rows(X: Matrix, n_rows: int, n_features: int) -> None:
-    """The kernels check no bounds, so a caller's mistake has to stop here."""
+    """Raise ValueError unless `X` has this shape, since the kernels check no bounds."""
     if X.shape != (n_rows, n_features):
         raise ValueError(f"expected {n_rows} rows of {n_features} features")
 

@@ -14,8 +14,9 @@ PROBE_ROWS, PROBE_VALUES = 256, 1 << 20
 
 @dataclass(frozen=True)
 class Trees:
-    """One entry per node, tree after tree, each tree's root first and children after their parent.
+    """An ensemble of decision trees as flat arrays, with one entry per node.
 
+    Nodes come tree after tree, each tree's root first and children after their parent.
     A row goes right at a split if its value is NaN and `missing_right`. Otherwise it goes right
     if the value is above the threshold, exactly, or at a category split if the value's whole part
     is not in the set. Leaves are numbered through the ensemble, in the order of their nodes.
@@ -88,7 +89,7 @@ class Trees:
         )
 
     def check(self) -> None:
-        """Kernels check no bounds, so arrays that are not such trees have to stop here."""
+        """Raise ValueError unless the arrays describe trees, since kernels check no bounds."""
         n_nodes, splits = len(self.left), np.flatnonzero(self.left >= 0)
         per_node = (self.right, self.feature, self.threshold, self.missing_right, self.category_set)
         if not (
@@ -145,7 +146,7 @@ def set_table(sets: Sequence[Ints]) -> Bools:
 
 @np.errstate(over="ignore")
 def round_down(thresholds: Floats, dtype: DTypeLike = np.float32) -> Floats:
-    """A float32 exceeds a float64 exactly when it exceeds the float32 at or just below it."""
+    """Round thresholds down to `dtype`, which leaves the splits of such values unchanged."""
     nearest = thresholds.astype(dtype)
     np.nextafter(nearest, -np.inf, out=nearest, where=nearest > thresholds)
     return nearest

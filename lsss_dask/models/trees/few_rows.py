@@ -13,7 +13,7 @@ _FEATURE, _CATEGORY_SET, _MISSING_RIGHT, _LEFT, _RIGHT, _LEAF = range(6)
 
 
 class FewRows:
-    """Gives what the masks give, to the bit, since it too adds in the order of the trees."""
+    """A plain traversal. It adds in the order of the trees, so it equals the masks to the bit."""
 
     def __init__(self, trees: Trees) -> None:
         links = (trees.left, trees.right, np.cumsum(trees.left < 0) - 1)

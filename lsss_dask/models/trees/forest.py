@@ -32,7 +32,7 @@ class CompiledForest:
     pack = staticmethod(pack)
 
     def __init__(self, estimators: Iterable[Any]) -> None:
-        """From a forest, or its trees one by one: with many classes, all at once may not fit."""
+        """Compile a forest, or its trees one by one: with many classes, all may not fit at once."""
         splits, labels, mixtures = zip(*_read(estimators), strict=True)
         trees, label = Trees.join(splits), np.concatenate(labels)
         self.n_features, self.n_trees = trees.n_features, trees.n_trees

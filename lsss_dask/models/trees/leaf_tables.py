@@ -18,9 +18,8 @@ from lsss_dask.models.trees.simd import load_from, store_at
 
 LANES = 1 << SPARE_BITS  # outputs that one instruction adds
 RUN = 2048  # rows that go through one word's trees while those are in the nearest cache
-DIGITS = (
-    N_BITS  # a table's fields hold a mask there: `word >> SHIFT & DIGITS` is LANES x the number
-)
+# A table's fields hold a mask in place of N_BITS: `word >> SHIFT & DIGITS` is LANES x the number.
+DIGITS = N_BITS
 
 
 class Table(NamedTuple):

@@ -13,7 +13,7 @@ SPARE_BITS = 2  # below the first field, so that one shift gives a number times 
 
 
 class Numbering(NamedTuple):
-    """Only some leaves may be counted. The others then get the number of a neighbour."""
+    """The numbers of each tree's counted leaves. Any other leaf gets that of a neighbour."""
 
     before: Ints  # for each node, the counted leaves to its left in its tree
     below: Ints  # and those under it

@@ -20,7 +20,7 @@ intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
 
 
 class Vector(types.Type):
-    """`lanes` values of one type, held in registers."""
+    """`lanes` values of one type, kept in registers."""
 
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes

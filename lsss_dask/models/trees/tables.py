@@ -54,7 +54,7 @@ def slice_dense(ranks: Ints, n_bits: int, planes: Ints) -> None:
 
 @borrowing
 def slice_sparse(ranks: Ints, rows: Ints, first: int, column: Ints, planes: Ints) -> int:
-    """The same for the tile from row `first`, given the sorted `rows` that are not zero.
+    """Do as `slice_dense` for the tile from row `first`, given the sorted nonzero `rows`.
 
     Returns how many of them the tile holds.
     """

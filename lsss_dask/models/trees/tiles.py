@@ -138,7 +138,7 @@ def _sparse_words(
     scratch: Scratch,
     words: Ints,
 ) -> None:
-    """Column c's entries are `spans[c]`. Each tile takes its own off the front of every span."""
+    """Fill in the words of sparse rows. Each tile takes the front of column c's `spans[c]`."""
     masks, counts, ranks, planes = scratch
     for index in range(len(spans)):
         start, stop = spans[index, 0], spans[index, 1]

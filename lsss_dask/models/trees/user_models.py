@@ -27,7 +27,7 @@ READERS = {  # by the module that defines the model
     "xgboost.": read_xgboost,
 }
 MOST_PROBE_ROWS = 1000
-MOST_SET_BYTES = 1 << 26  # passed when identifiers serve as category codes
+MOST_SET_BYTES = 1 << 26  # exceeded when identifiers serve as category codes
 
 
 class TreeModel:
@@ -48,17 +48,21 @@ class TreeModel:
         None for input that the library might read in another way, or refuse.
         """
         matrix = self.reading.inputs.matrix(X)
-        if matrix is None or matrix.shape[1] != self.trees.n_features or self._odd_codes(matrix):
+        if (
+            matrix is None
+            or matrix.shape[1] != self.trees.n_features
+            or self._has_fractional_codes(matrix)
+        ):
             return None
-        predictions: Floats = _linked(self.reading, self.compiled.sums(matrix))
+        predictions: Floats = _apply_link(self.reading, self.compiled.sums(matrix))
         if predictions.shape[1] > 1 or (self.is_classifier and self.reading.link == "identity"):
             return predictions
         if self.is_classifier:
             return np.hstack([1 - predictions, predictions])
         return predictions[:, 0]
 
-    def _odd_codes(self, X: Matrix) -> bool:
-        """Each library has its own way with a category code that is not whole."""
+    def _has_fractional_codes(self, X: Matrix) -> bool:
+        """Whether any category code is not whole. Libraries differ in how they read those."""
         if not len(self.category_features):
             return False
         codes = X[:, self.category_features]
@@ -75,7 +79,7 @@ def read_trees(model: Any, probe: Any = None) -> TreeModel | None:
     reader = next((read for start, read in READERS.items() if module.startswith(start)), None)
     if reader is None:
         return None
-    with _else_the_library(model):
+    with _fall_back_to_library(model):
         reading = reader(model)
         require(reading.trees.categories.size <= MOST_SET_BYTES, "such large category codes")
         compiled = TreeModel(reading, hasattr(model, "predict_proba"))
@@ -85,10 +89,10 @@ def read_trees(model: Any, probe: Any = None) -> TreeModel | None:
 
 
 def compile_forest(model: Any) -> CompiledForest | None:
-    """The same for a forest of classification trees, when only a row's own label matters."""
+    """Compile a forest of classifiers to score rows' own labels; None if it must predict itself."""
     if not is_compilable(model):
         return None
-    with _else_the_library(model):
+    with _fall_back_to_library(model):
         forest = CompiledForest(model)
         X = probe_rows(Trees.join([read_splits(tree) for tree in model.estimators_]), np.float32)
         shares = model.predict_proba(Inputs(getattr(model, "feature_names_in_", None)).as_given(X))
@@ -98,8 +102,8 @@ def compile_forest(model: Any) -> CompiledForest | None:
 
 
 @contextmanager
-def _else_the_library(model: Any) -> Iterator[None]:
-    """A library that has changed may make a reader fail in any way, and can still predict."""
+def _fall_back_to_library(model: Any) -> Iterator[None]:
+    """Log and suppress any error: a changed library may break a reader, and can still predict."""
     try:
         yield
     except Exception as reason:
@@ -107,7 +111,7 @@ def _else_the_library(model: Any) -> Iterator[None]:
 
 
 @np.errstate(over="ignore")
-def _linked(reading: Reading, sums: Floats) -> Any:
+def _apply_link(reading: Reading, sums: Floats) -> Any:
     margins: Floats = sums * reading.scale + reading.offset
     if reading.link == "logistic":
         return 1 / (1 + np.exp(-margins))

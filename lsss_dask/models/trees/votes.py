@@ -22,7 +22,7 @@ class Batch(NamedTuple):
 
 @kernel
 def count_votes(words: Ints, fields: Ints, shares: Floats, batch: Batch) -> None:
-    """Pure leaves are counted as integers, and impure ones are added in the order of the trees.
+    """Fill in the batch's scores: pure leaves count as integers, and impure ones add in order.
 
     A row's words have a bit per tree for "voted for the row's label"; then, if there are impure
     leaves, a bit per tree for "reached one", and those leaves' numbers.

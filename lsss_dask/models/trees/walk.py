@@ -20,7 +20,7 @@ STEPS_PER_VISIT = 220  # measured: this many steps cost a row as much as walking
 
 
 class Walk(NamedTuple):
-    """A node's `test` is twice its column, plus one if NaN goes right.
+    """Trees laid out for walking. A node's `test` is twice its column, plus one if NaN goes right.
 
     A leaf sends every row left, to itself, and keeps its outcome in place of a right child.
     """
@@ -33,7 +33,7 @@ class Walk(NamedTuple):
 
 
 def is_quicker_to_walk(trees: Trees, n_steps: int) -> bool:
-    """Masks cost in proportion to the size of the trees, and a walk to their depth."""
+    """Whether a walk beats masks. Its cost follows the trees' depth, and theirs the size."""
     visits = np.add.reduceat(trees.weight, trees.roots) / trees.weight[trees.roots].clip(1e-30)
     n_features = len(np.unique(trees.feature))  # wide rows drive a walk out of the cache
     return bool(n_steps >= (STEPS_PER_VISIT + n_features) * visits.clip(1).sum())
@@ -54,7 +54,7 @@ def compile_walk(trees: Trees, outcomes: Ints, dtype: DTypeLike) -> Walk:
 
 
 def blocks(walk: Walk, X: Matrix, n_words: int = 1) -> Iterator[tuple[slice, Floats]]:
-    """Runs of rows as dense columns. Long ones, since each run reads every tree from memory."""
+    """Yield dense runs of rows. They are long, since each run reads every tree from memory."""
     for rows in batch_rows(X, BATCH_VALUES // max(len(walk.features), n_words), 1):
         block = X[rows] if X.shape[1] == len(walk.features) else X[rows][:, walk.features]
         block = block.toarray() if sp.issparse(block) else block
@@ -62,7 +62,7 @@ def blocks(walk: Walk, X: Matrix, n_words: int = 1) -> Iterator[tuple[slice, Flo
 
 
 def walk_words(walk: Walk, fields: Ints, X: Matrix) -> Iterator[tuple[slice, Ints]]:
-    """The same words as a program gives, if the outcomes are the leaves' numbers."""
+    """Yield the words that a program would give, if the outcomes are the leaves' numbers."""
     walk, n_words = frozen(walk), fields[-1, WORD] + 1
     for rows, block in blocks(walk, X, n_words):
         words = np.zeros((n_words, len(block) + -len(block) % GROUP), np.int64)

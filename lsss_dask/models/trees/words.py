@@ -24,6 +24,7 @@ FEW_LABELS = 16  # up to which comparing every row with each label is quicker th
 
 @borrowing
 def mark_labels(codes: Ints, n_labels: int, masks: Ints) -> None:
+    """Fill each label's mask with the rows of the tile that have that label."""
     if len(codes) == TILE and n_labels <= FEW_LABELS:
         for label in range(n_labels):
             for word in range(WORDS):

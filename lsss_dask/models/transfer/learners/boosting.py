@@ -32,7 +32,7 @@ class BoostingParams:
 
 
 class Boosting:
-    """Rows and the margins that trees are to go on from."""
+    """A LightGBM fit on some rows, which goes on from their `start` margins."""
 
     def __init__(self, rows: Rows, start: Floats, training: Training, threads: int = 1) -> None:
         self.rows, self.start, self.training, self.threads = rows, start, training, threads
@@ -41,19 +41,21 @@ class Boosting:
     def fit(
         self,
         params: BoostingParams,
-        held: tuple[Rows, Floats] | None = None,
+        validation: tuple[Rows, Floats] | None = None,
         stop_after: int | None = None,
     ) -> Trees:
-        """What to add to the starting margins. It stops early when `held` rows gain no more."""
+        """Return trees to add to the start. Stop early when `validation` rows gain no more."""
         import lightgbm
 
         rounds = min(params.rounds, _MOST_TREES // self.training.likelihood.n_outputs)
         settings = self._settings(params, rounds)
-        settings["early_stopping_round"] = max(rounds // 5, 10) if held else 0
+        settings["early_stopping_round"] = max(rounds // 5, 10) if validation else 0
         with lightgbm_threads(self.threads):
             data = self._dataset(self.rows, self.start, settings)
-            watched = [self._dataset(*held, settings, reference=data)] if held else []
-            trees = read_booster(lightgbm.train(settings, data, stop_after or rounds, watched))
+            valid_sets = (
+                [self._dataset(*validation, settings, reference=data)] if validation else []
+            )
+            trees = read_booster(lightgbm.train(settings, data, stop_after or rounds, valid_sets))
         return replace(trees, values=trees.values * self.unit)
 
     def _settings(self, params: BoostingParams, rounds: int) -> dict[str, Any]:

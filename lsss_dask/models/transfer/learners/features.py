@@ -29,7 +29,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Features:
-    """The first features scale a column. The last, one for each of `codes`, test for a category."""
+    """A fitted transform: first the scaled columns, then an indicator for each of `codes`."""
 
     columns: Ints
     centre: Floats
@@ -69,7 +69,7 @@ class Features:
 def features_of(
     rows: Rows, training: Training, least_count: int, guide: Trees | None = None, n_steps: int = 0
 ) -> Features:
-    """Scales from these rows, and the categories that they hold at least `least_count` times.
+    """Fit scales to these rows, and indicators of categories with `least_count` rows or more.
 
     With a `guide`, numbers also give features that rise between the places where those trees cut.
     With `n_steps`, they give up to so many that rise between their quantiles.
@@ -134,7 +134,7 @@ def _levels(X: Floats, categorical: tuple[int, ...], least_count: int) -> tuple[
 
 
 def _sparse_features(X: Matrix, most: int) -> Features:
-    """Term weights keep their scale. Only columns far larger than the rest are shrunk."""
+    """Keep the `most` commonest columns unscaled, but shrink those far larger than the rest."""
     counts, largest = np.bincount(X.indices, minlength=X.shape[1]), np.zeros(X.shape[1])
     np.fmax.at(largest, X.indices, abs(X.data).astype(float))
     commonest = np.argsort(-counts, kind="stable")[:most]

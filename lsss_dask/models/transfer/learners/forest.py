@@ -37,7 +37,7 @@ class Forest:
 
 
 def with_guide(X: Matrix, margins: Floats) -> Floats:
-    """Another model's margins as more columns; twice, so that more splits are offered them."""
+    """Append another model's margins as columns; twice, so that more splits try them."""
     margins = margins.astype(np.float32)
     return np.hstack([X.toarray() if sp.issparse(X) else X, margins, margins])
 

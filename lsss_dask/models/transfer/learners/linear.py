@@ -30,11 +30,11 @@ def ridge(
     row_weights = weights.astype(kind)[:, None]
     mean = (features.T @ row_weights)[:, 0] / row_weights.sum()
     level = weights @ outputs / weights.sum()
-    remainder = features.T @ (row_weights * (outputs - level)).astype(kind)
-    unit = abs(remainder).max(initial=0) or 1
-    remainder = remainder / unit
-    solution, direction = np.zeros_like(remainder), remainder.copy()
-    size = (remainder**2).sum(axis=0)
+    residual = features.T @ (row_weights * (outputs - level)).astype(kind)
+    unit = abs(residual).max(initial=0) or 1
+    residual = residual / unit
+    solution, direction = np.zeros_like(residual), residual.copy()
+    size = (residual**2).sum(axis=0)
     enough = 1e-6 * size
     for _ in range(_MOST_STEPS):
         if (size <= enough).all():
@@ -43,9 +43,9 @@ def ridge(
         image += penalty * direction
         step = size / np.maximum((direction * image).sum(axis=0), 1e-30)
         solution += step * direction
-        remainder -= step * image
-        before, size = size, (remainder**2).sum(axis=0)
-        direction = remainder + size / np.maximum(before, 1e-30) * direction
+        residual -= step * image
+        before, size = size, (residual**2).sum(axis=0)
+        direction = residual + size / np.maximum(before, 1e-30) * direction
     coefficients = solution.astype(float) * unit
     return coefficients, level - mean @ coefficients
 
@@ -84,7 +84,7 @@ def _kernel_ridge(
 
 
 def _best(errors: list[Floats]) -> int:
-    """The first, unless another has less squared error by two standard errors."""
+    """Return the index of the best errors: 0, unless another wins by two standard errors."""
     losses = np.square(errors).sum(axis=2)
     excess = losses - losses[0]
     return int(np.argmin(excess.mean(axis=1) + 2 * excess.std(axis=1) / losses.shape[1] ** 0.5))

@@ -27,7 +27,7 @@ class Margin:
     maps: tuple[LinearMap, ...] = ()
 
     def __call__(self, X: Matrix) -> Floats:
-        """Rows x outputs."""
+        """Return the margins, rows x outputs."""
         margins = np.tile(self.bias, (X.shape[0], 1))
         if self.trees:
             margins += self._compiled.sums(X)

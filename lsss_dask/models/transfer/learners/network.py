@@ -22,7 +22,7 @@ _LARGEST_SLOPE = 10.0  # of one row's loss, so that a huge amount cannot throw t
 
 
 def train_network(rows: Rows, training: Training, trees: Trees | None = None) -> Margin:
-    """Two hidden layers, by AdamW. Each site shifts the first; the result has the mean shift.
+    """Train two hidden layers by AdamW. Each site shifts the first; the mean shift is kept.
 
     `trees` of the same rows show it where a column's effect changes sharply.
     """
@@ -65,7 +65,7 @@ def train_network(rows: Rows, training: Training, trees: Trees | None = None) ->
 
 
 def _gradients(values: list[Floats], weights: list[Floats], errors: Floats) -> list[Floats]:
-    """Backpropagation: by each matrix of weights, and then by each bias."""
+    """Return the gradients of each matrix of weights, and then of each bias."""
     slopes = [errors]
     for value, matrix in zip(values[:0:-1], weights[:0:-1], strict=True):
         slopes.insert(0, slopes[0] @ matrix.T * (value > 0))

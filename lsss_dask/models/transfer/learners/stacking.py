@@ -57,7 +57,7 @@ def stack(
     if weights[slight].any():
         both = solve(list(slight))
     weights, shift = both[:n_members], both[n_members:]
-    if not weights.any():  # a constant would give up what ranking there is, to save no loss
+    if not weights.any():  # keep small weights: a constant would lose the ranking for no gain
         weights = _NEGLIGIBLE * prior[:n_members]
     level = level + shift * unit
     if likelihood.has_dispersion:  # the losses of amounts and medians only come near these levels

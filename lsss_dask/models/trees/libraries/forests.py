@@ -57,7 +57,7 @@ def read_forest(model: Any) -> Reading:
 
 
 def read_decision_trees(estimators: Iterable[Any]) -> Trees:
-    """Fitted trees with one output. A leaf holds its mean, or its share of each class."""
+    """Read fitted trees of one output. A leaf holds its mean, or its share of each class."""
     return Trees.join(
         [
             read_splits(e).with_values(e.tree_.value[e.tree_.children_left < 0, 0])

@@ -48,14 +48,14 @@ def read_booster(booster: Any) -> Trees:
 
 
 def read_lightgbm(model: Any) -> Reading:
-    """A Booster, LGBMClassifier or LGBMRegressor."""
+    """Read a Booster, LGBMClassifier or LGBMRegressor."""
     import lightgbm
 
     kinds = lightgbm.Booster, lightgbm.LGBMClassifier, lightgbm.LGBMRegressor
     require(type(model) in kinds, type(model).__name__)
     booster = model if type(model) is lightgbm.Booster else model.booster_
     text = booster.model_to_string()
-    if booster is not model:  # which hands its parameters to `predict` too
+    if booster is not model:  # an estimator hands its parameters to `predict` too
         for_training = re.findall(r"^\[(\w+): ", text.partition("\nparameters:")[2], re.MULTILINE)
         require_known(model.get_params(), " ".join([PARAMETERS, *for_training]))
     trees, header = _read_text(text)
@@ -83,7 +83,7 @@ def _fields(section: str) -> dict[str, str]:
 
 
 def _read_tree(fields: dict[str, str], n_features: int) -> Trees:
-    """LightGBM numbers splits and leaves apart. Here the leaves follow the splits."""
+    """Read one tree. LightGBM numbers splits and leaves apart; here leaves follow the splits."""
     require_known(fields, TREE_FIELDS)
     require(fields["is_linear"] == "0", "linear trees")
     n_leaves = int(fields["num_leaves"])

@@ -84,7 +84,7 @@ def _codes(column: Any, categories: Sequence[Any]) -> Any:
 
 
 def _exact_floats(X: Matrix) -> Matrix | None:
-    """Libraries round large integers in different ways."""
+    """Return `X` as floats, or None if not exactly: libraries round large integers differently."""
     if X.ndim != 2 or X.dtype.kind not in "biuf" or X.dtype.itemsize > 8:
         return None
     if X.dtype.kind == "f" or not X.size:
@@ -94,7 +94,7 @@ def _exact_floats(X: Matrix) -> Matrix | None:
 
 @dataclass(frozen=True)
 class Reading:
-    """The model predicts `link(scale * sums + offset)`."""
+    """A model as read from its library. It predicts `link(scale * sums + offset)`."""
 
     trees: Trees
     inputs: Inputs = field(default_factory=Inputs)
@@ -105,7 +105,7 @@ class Reading:
 
 
 def one_output_each(trees: Trees, outputs: Any, n_outputs: int) -> Trees:
-    """Boosters grow separate trees for each class: give tree t the column `outputs[t]`."""
+    """Move tree t's values to the column `outputs[t]`, as boosters grow trees for each class."""
     values = np.zeros((trees.n_leaves, n_outputs))
     values[np.arange(trees.n_leaves), np.asarray(outputs)[trees.leaf_tree]] = trees.values[:, 0]
     return trees.with_values(values)

@@ -13,6 +13,6 @@ def require(condition: object, otherwise: str) -> None:
 
 
 def require_known(names: Iterable[str], known: str) -> None:
-    """`known` lists names with spaces between."""
+    """Raise NotUnderstood for any name that is not in the space-separated list `known`."""
     unknown = set(names) - set(known.split())
     require(not unknown, ", ".join(sorted(unknown)))

@@ -57,7 +57,7 @@ def _booster(model: Any) -> Any:
 
 
 def _inputs(learner: dict[str, Any]) -> Inputs:
-    """XGBoost reads an absent entry of a sparse matrix as missing."""
+    """Return how it reads input. Sparse input is left to it, as it takes absent for missing."""
     stored = learner["gradient_booster"]["model"].get("cats", {}).get("enc", [])
     coded = [at for at, column in enumerate(stored) if column["values"]]
     categories = [_categories(stored[at]) for at in coded]
