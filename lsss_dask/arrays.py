@@ -16,9 +16,9 @@ Label: TypeAlias = int | str
 
 
 def take_rows(X: Matrix, index: Any) -> Matrix:
-    """`X[index]`. A run of CSR rows shares their memory, as dense ones do; SciPy would copy it."""
-    is_places = isinstance(index, np.ndarray) and index.dtype.kind == "i"
-    if is_places and isinstance(X, np.ndarray) and X.flags.c_contiguous:
+    """Return `X[index]`. A slice of CSR rows is a view, where SciPy would copy it."""
+    is_indices = isinstance(index, np.ndarray) and index.dtype.kind == "i"
+    if is_indices and isinstance(X, np.ndarray) and X.flags.c_contiguous:
         return X.take(index, axis=0)  # which copies whole rows, and so is quicker
     if not (sp.issparse(X) and X.format == "csr" and isinstance(index, slice)) or index.step:
         return X[index]
@@ -39,7 +39,7 @@ def stack_rows(parts: Sequence[Matrix]) -> Matrix:
 
 
 def earlier_alike(values: Ints) -> Ints:
-    """For each entry, how many before it have the same value."""
+    """Count, for each entry, the earlier ones that have the same value."""
     order = np.argsort(values, kind="stable")
     ordered, counts = values[order], np.empty(len(values), np.intp)
     counts[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
@@ -53,7 +53,7 @@ def occurrences(values: Ints | Floats, among: Ints | Floats) -> Ints:
 
 
 def rows_by_value(values: Ints) -> dict[int, Ints]:
-    """The places of each distinct value, ascending."""
+    """Map each distinct value to its indices, in ascending order."""
     order = np.argsort(values, kind="stable")
     distinct, firsts = np.unique(values[order], return_index=True)
     return dict(zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False))

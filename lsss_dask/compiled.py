@@ -26,12 +26,12 @@ def kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """A function that only kernels call. It compiles sooner without an entry point for Python."""
+    """Compile a function that only kernels call; with no entry point for Python, it is quicker."""
     return cast(Function, numba.njit(error_model="numpy", **NO_ENTRY_POINTS)(function))
 
 
 def borrowing(function: Function) -> Function:
-    """A subroutine that neither makes nor returns an array, and so counts no references."""
+    """Compile a subroutine without reference counts. It must neither make nor return an array."""
     options = NO_ENTRY_POINTS | NO_REFERENCE_COUNTS
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
 

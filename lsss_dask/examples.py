@@ -38,7 +38,7 @@ def digits(seed: int = 0) -> Example:
 
 
 def digit_tables(seed: int = 0) -> tuple[Any, Any, Any]:
-    """The same as DataFrames: the target, the sources with a column `writer`, and new rows."""
+    """Return `digits` as DataFrames: the target, the sources with a `writer`, and new rows."""
     import pandas as pd
 
     def table(X: Any, y: Any) -> Any:

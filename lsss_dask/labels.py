@@ -94,7 +94,7 @@ def encode(y: "Column", classes: Sequence[Label], name: str) -> tuple[Ints, Coun
 
 
 def whole_if_so(values: NDArray[Any]) -> NDArray[Any]:
-    """Floats as int64, if they are all whole and none is missing."""
+    """Return floats as int64 if all are whole and none is missing, or else as they are."""
     whole = (values == np.floor(values)).all() and (abs(values) < 1 << 63).all()
     return values.astype(np.int64) if whole else values
 
@@ -140,7 +140,7 @@ class Coded:
         return Coded(self.values, self.places[rows]).compact()
 
     def compact(self) -> "Coded":
-        """With only the values that occur, each once."""
+        """Return the column with only the values that occur, each listed once."""
         used = np.bincount(self.places, minlength=len(self.values)) > 0
         number: dict[Label | None, int] = {}
         new = [
@@ -163,7 +163,7 @@ Column: TypeAlias = NDArray[Any] | Coded
 
 
 def stack_columns(parts: Sequence[Column], name: str = "the data") -> Column:
-    """One after another; coded if any of them is."""
+    """Concatenate columns. The result is `Coded` if any part is."""
     if not any(isinstance(part, Coded) for part in parts):
         return np.concatenate(parts)
     vocabulary = Vocabulary()

@@ -12,6 +12,7 @@ _LISTED = 12
 
 @lru_cache(1 << 16)  # a wide table's names are looked up many times
 def key(name: str) -> str:
+    """Return the form in which names are compared: case-folded, without spaces or underscores."""
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -57,6 +58,7 @@ class Names:
             self._alike.setdefault(key(name), []).append(name)
 
     def match(self, wanted: str) -> str | None:
+        """Return the column called `wanted`, exactly or else by `key`; None if there is none."""
         alike = self._alike.get(key(wanted), [])
         if wanted in alike:
             return wanted
@@ -65,7 +67,7 @@ class Names:
         return alike[0] if alike else None
 
     def find(self, wanted: str) -> str | None:
-        """As `match`, or else by position: 1 is the first column and -1 the last."""
+        """Return the column as `match` does, or else by position: 1 is the first, -1 the last."""
         found = self.match(wanted)
         if found is None and re.fullmatch(r"-?[1-9]\d*", wanted):
             position = int(wanted)

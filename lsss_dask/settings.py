@@ -112,7 +112,7 @@ class ClipSettings:
 
 
 def _make_plain(settings: Any) -> None:
-    """Each number as its field's own type: NumPy's, or 1 for True, could not be read back."""
+    """Cast each field to its declared type: NumPy's, or 1 for True, could not be read back."""
     for each in fields(settings):
         plain: Any = next(iter(get_args(each.type)), each.type)
         if (value := getattr(settings, each.name)) is not None:

@@ -41,7 +41,7 @@ class Job:
         return self._end(progress=False)
 
     def wait(self, progress: bool | None = None) -> Any:
-        """The job's result, or the error that it ended with."""
+        """Wait for the job and return its result, or raise the error that it ended with."""
         self._end(progress).raise_if_failed()
         return open_result(self.out)
 

@@ -40,7 +40,7 @@ def export(
     result = lsss_dask.open_result(out)
     if not hasattr(result, "export"):
         raise InputError(f"{out} holds a model and no rows; apply it with `lsss-dask predict`")
-    with computing(workers, scheduler) as client, warnings.catch_warnings(record=True) as told:
+    with computing(workers, scheduler) as client, warnings.catch_warnings(record=True) as caught:
         how = {"with_target": with_target, "overwrite": overwrite, "client": client}
         n_rows = result.export(to, **how, progress=True)
     names = result.names_in_export(with_target=with_target)
@@ -48,7 +48,7 @@ def export(
     if is_store := to.rstrip("/").lower().endswith(".zarr"):
         label, weight = label and "y", "weight"
         others = ()
-    notes = [str(each.message) for each in told]
+    notes = [str(each.message) for each in caught]
     if as_json:
         roles = {"label": label, "weight": weight, "leave_out": others}
         print_json({"to": to, "n_rows": n_rows, **roles, "notes": notes})

@@ -34,14 +34,14 @@ class Submission:
 def computing(
     workers: int | None = None, scheduler: str | None = None, job: str | None = None
 ) -> Iterator[Any]:
-    """The `client` argument that --workers and --scheduler ask for, for the function `job`."""
+    """Yield the `client` that --workers and --scheduler ask for, after importing `job`."""
     if workers and scheduler:
         raise InputError("give either --workers or --scheduler, not both")
     if workers:
         from lsss_dask.engine.cluster.preloading import import_for_workers
 
         import_for_workers(_WORKERS_NEED)
-    with _lasting_objects():
+    with _exempt_from_gc():
         from lsss_dask.compiled import on_first_compilation
 
         if job:
@@ -58,8 +58,11 @@ def computing(
 
 
 @contextmanager
-def _lasting_objects() -> Iterator[None]:
-    """What imports make is never garbage, and one sweep of it is a tenth of a small job's time."""
+def _exempt_from_gc() -> Iterator[None]:
+    """Exempt the objects made inside from garbage collection.
+
+    What imports make is never garbage, and one sweep of it is a tenth of a small job's time.
+    """
     gc.disable()
     try:
         yield

@@ -14,12 +14,12 @@ _TOP_ROWS = 10
 
 
 def printable(text: str) -> str:
-    """Names come from users' data, and must not be able to steer a terminal."""
+    """Escape unprintable characters, so that names from users' data cannot steer a terminal."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def say(text: str) -> None:
-    """On a terminal, sentences break between words. Commands stay whole, to be copied."""
+    """Print to stdout, wrapping lines on a terminal. Commands stay whole, to be copied."""
     lines = printable(text).split("\n")
     if sys.stdout.isatty():
         width = min(shutil.get_terminal_size().columns, _WIDEST)
@@ -31,6 +31,7 @@ def say(text: str) -> None:
 
 
 def notice(text: str) -> None:
+    """Print to stderr."""
     click.echo(printable(text), err=True)
 
 
@@ -39,7 +40,7 @@ def print_json(values: dict[str, Any]) -> None:
 
 
 def print_top(header: Sequence[str], rows: Sequence[Sequence[object]], out: str | None) -> None:
-    """The first rows of a table about the result in `out`, and how to see the rest."""
+    """Print the first rows of a table about the result in `out`, and how to see the rest."""
     from lsss_dask.report.verdict import shell_path
 
     whole = len(rows) <= _TOP_ROWS + 2
@@ -50,7 +51,7 @@ def print_top(header: Sequence[str], rows: Sequence[Sequence[object]], out: str 
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """The first column is text, and the others are right-aligned."""
+    """Print a table, with the first column left-aligned and the others right-aligned."""
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -20,7 +20,10 @@ Nodes: TypeAlias = dict[Any, Any]
 
 
 def with_gated_loads(graph: Graph, *first: Any) -> tuple[Nodes, Nodes]:
-    """The graph's own tasks and its borrowed ones. No chunk is loaded before the keys `first`."""
+    """Return the graph's own and borrowed tasks, with each pass's loads waiting until it can run.
+
+    No chunk is loaded before the keys `first`.
+    """
     own, borrowed = dict(graph.own), dict(graph.borrowed)
     nodes = as_nodes(borrowed)
     # What is in memory already, here or on the cluster, is shared by every pass.
@@ -39,7 +42,7 @@ def with_gated_loads(graph: Graph, *first: Any) -> tuple[Nodes, Nodes]:
 
 
 def _passes(own: Nodes, computed: Nodes) -> dict[frozenset[Any], list[Any]]:
-    """The tasks that read chunks, by what they wait for in common with others."""
+    """Group the tasks that read chunks by the dependencies that they share with other readers."""
     readers = [task for task in own.values() if any(key in computed for key in task.dependencies)]
     uses = Counter(key for task in readers for key in task.dependencies if key in own)
     shared = {key for key, n in uses.items() if n > 1 and not isinstance(own[key], DataNode)}
@@ -59,7 +62,10 @@ def _needed_by(tasks: Iterable[Any], computed: Nodes) -> set[Any]:
 
 
 def _renamed(key: Any, token: str) -> Any:
-    """Chunks stay in one group, whose size tells a scheduler to start only a few at a time."""
+    """Add `token` to a key's name.
+
+    Chunks stay in one group, whose size tells a scheduler to start only a few at a time.
+    """
     return (f"{key[0]}-{token}", *key[1:]) if isinstance(key, tuple) else f"{key}-{token}"
 
 

@@ -30,7 +30,7 @@ _MODULUS = 1 << 53  # any reader of JSON holds numbers below this exactly
 _RANGE_BYTES = 1 << 27  # part of the stored format
 _READ_BYTES = 1 << 20
 _SMALL_BYTES = 1 << 24
-_MOST_UNREAD = 8  # times the bytes of the features
+_MOST_UNREAD = 8  # files are checksummed up to this many times the size of their features
 
 #: For Dask collections and open Zarr arrays: the rows in a job's blocks, and each one's checksum.
 #: Only the result that the job returned can export these, and it keeps their data sets alive.
@@ -46,7 +46,7 @@ class ByteRange(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RowChecksum:
-    """Stands in for a data set's transform, and sees each piece before that does."""
+    """A wrapper of a data set's transform that checksums each piece before transforming it."""
 
     data: Dataset
     pieces: dict[int, int] = field(default_factory=dict)
@@ -69,6 +69,7 @@ class RowChecksum:
 
 
 def is_of_rows(data: Dataset) -> bool:
+    """Whether the input's checksum is taken of its rows (Zarr), not of its files' bytes."""
     return bool(data.origin and data.origin.piece_rows and data.origin.location == data.location)
 
 
@@ -78,6 +79,7 @@ def is_fleeting(data: Dataset) -> bool:
 
 
 def checksummed(block: Block) -> tuple[Block, RowChecksum]:
+    """Return a block that checksums its rows as they are read, and that running checksum."""
     seen = RowChecksum(block.data)
     return replace(block, data=replace(block.data, transform=seen)), seen
 
@@ -110,12 +112,15 @@ def byte_ranges(location: str) -> list[ByteRange]:
 
 
 def is_as_opened(origin: Origin) -> bool:
-    """Or else a checksum would vouch for other rows than the job has read."""
+    """Whether the files are unchanged since opening, so a checksum is of the rows the job read."""
     return files.joint_stamp(file.location for file in data_files(origin.location)) == origin.stamp
 
 
 def is_worth_reading(data: Dataset, ranges: Sequence[ByteRange]) -> bool:
-    """Fetching a large input again, or many unused columns, would cost more than the job."""
+    """Whether reading the files again for a checksum is cheap beside the job.
+
+    It is not for a large remote input, or for one that is mostly unused columns.
+    """
     n_bytes = sum(map(_size, {each.location for each in ranges}))
     local = all(files.is_local(each.location) for each in ranges)
     return n_bytes <= max(_SMALL_BYTES, local * _MOST_UNREAD * data.n_rows * data.row_bytes)
@@ -126,7 +131,7 @@ def total(checksums: Iterable[int]) -> int:
 
 
 def recorded(value: Any, known: Mapping[Origin, Origin]) -> Any:
-    """A summary in which each origin, however deep it lies, has what is `known` of it."""
+    """Return `value` with each `Origin` in it, however deep, replaced by its entry in `known`."""
     if isinstance(value, Origin):
         return replace(known.get(replace(value, group=None), value), group=value.group)
     if type(value) in (tuple, list):
@@ -171,5 +176,5 @@ def _crc(column: Any) -> int:
 
 
 def _hashed(*values: int | str) -> int:
-    """CRCs are linear, so changes in two pieces could cancel in a sum of them."""
+    """Hash the values. CRCs are linear, so changes in two pieces could cancel in a plain sum."""
     return int.from_bytes(hashlib.blake2b(ascii(values).encode(), digest_size=8).digest())

@@ -11,7 +11,7 @@ MODEL_LIBRARIES = ("scikit-learn", "lightgbm")
 
 
 def digest_of(package: Traversable) -> str:
-    """The same for the same modules, wherever they are installed and whatever their line ends."""
+    """Return a hash of the package's modules that ignores their location and line ends."""
     digest = hashlib.sha256()
     for name, module in _modules(package, ""):
         digest.update(f"\0{name}\0".encode() + module.read_bytes().replace(b"\r\n", b"\n"))
@@ -35,5 +35,5 @@ DIGEST = digest_of(resources.files("lsss_dask"))
 
 @cache
 def code_stamp() -> tuple[str, ...]:
-    """Stands for the code that computed a checkpoint."""
+    """Return what identifies the code behind a checkpoint: our digest and library versions."""
     return DIGEST, *map(metadata.version, MODEL_LIBRARIES)

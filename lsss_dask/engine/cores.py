@@ -30,7 +30,7 @@ def in_a_task() -> bool:
 
 
 def _current_worker() -> Any:
-    if distributed := sys.modules.get("distributed"):  # or else there is none, and it is slow
+    if distributed := sys.modules.get("distributed"):  # no worker without it; slow to import
         with suppress(ValueError):
             return distributed.get_worker()
     return None

@@ -29,6 +29,7 @@ def block_rows(data: Dataset, most_tasks: int = MOST_TASKS) -> int:
 
 
 def spans(n_rows: int, rows: int) -> list[tuple[int, int]]:
+    """Split `n_rows` into (start, stop) ranges of at most `rows` rows."""
     return [(start, min(start + rows, n_rows)) for start in range(0, n_rows, rows)]
 
 
@@ -48,7 +49,7 @@ class Graph:
         return f"{stage.replace(' ', '_')}-{self.token}"
 
     def add(self, stage: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
-        """A task. Arguments that are references, or lists of them, arrive as their results."""
+        """Add a task. Arguments that are references, or lists of them, arrive as their results."""
         key = (self.group(stage), self.stages[stage])
         self.stages[stage] += 1
         listed = (List(*each) if type(each) is list else each for each in arguments)
@@ -56,7 +57,7 @@ class Graph:
         return TaskRef(key)
 
     def constant(self, value: object) -> TaskRef:
-        """A value that many tasks need, sent to each worker once."""
+        """Add a value that many tasks need, so that it is sent to each worker once."""
         key = (self.group("constant"), len(self.own))
         self.own[key] = DataNode(key, value)
         return TaskRef(key)
@@ -94,7 +95,7 @@ class Graph:
         return self.borrow(array.rechunk((rows, *[-1] * (array.ndim - 1)), method="tasks"))
 
     def borrow(self, *collections: Any) -> list[TaskRef]:
-        """The chunks of Dask arrays or delayed values, whose graphs become part of this one."""
+        """Merge in the graphs of Dask arrays or delayed values, and return their chunks."""
         keys = list(flatten([each.__dask_keys__() for each in collections]))
         if keys:
             merged = HighLevelGraph.merge(*(each.__dask_graph__() for each in collections))

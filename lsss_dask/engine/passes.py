@@ -85,8 +85,8 @@ class Passes:
         if of_rows:  # each task then gives its block's checksum too
             pairs = scored.blocks.copy()
             scored.blocks[:] = [add(checksums.STAGE, getitem, pair, 0) for pair in pairs]
-            seconds = [add(checksums.STAGE, _seconds, batch) for batch in batches(pairs)]
-            self.of_blocks[scored.number] = add(checksums.STAGE, sum, seconds, ())
+            batched = [add(checksums.STAGE, _checksums_of_pairs, batch) for batch in batches(pairs)]
+            self.of_blocks[scored.number] = add(checksums.STAGE, sum, batched, ())
         if checksums.is_of_rows(data):
             self._record(data, add(checksums.STAGE, checksums.total, self.of_blocks[scored.number]))
         self.watch(data)
@@ -227,7 +227,10 @@ def _cut_and_write(
     folder: str,
     start: int,
 ) -> None:
-    """Unless an earlier run wrote the same scores under the same decision, and it is all there."""
+    """Apply the decision to a block's saved scores, and write its rows of the output.
+
+    It is skipped if an earlier run wrote the same scores and decision, and all is still there.
+    """
     checkpoint, receipt = f"{output.work}/{name}", f"{output.work}/{name}.written"
     chunks = [stored_rows(output.location, folder, each).chunk_file(start) for each in work.dtypes]
 
@@ -240,7 +243,7 @@ def _cut_and_write(
     write_receipt(receipt, stamp())
 
 
-def _seconds(pairs: Sequence[tuple[Any, int]]) -> tuple[int, ...]:
+def _checksums_of_pairs(pairs: Sequence[tuple[Any, int]]) -> tuple[int, ...]:
     return tuple(checksum for _, checksum in pairs)
 
 

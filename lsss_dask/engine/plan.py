@@ -28,7 +28,7 @@ class Plan(Generic[Result]):
 
 
 def block_stamp(block: Block, *settings: object) -> str:
-    """Stands for the block's contents, how they are read, and what is done with them."""
+    """Return a hash of the block's contents, how they are read, and what is done with them."""
     data = block.data
     read_as = (data.location, data.n_rows, data.schema, data.transform)
     return tokenize(code_stamp(), read_as, block.start, block.stop, block.stamp(), settings)
@@ -37,7 +37,7 @@ def block_stamp(block: Block, *settings: object) -> str:
 def checkpointed(
     output: Output, name: str, stamp: str, kind: type[Record], compute: Callable[[], Record]
 ) -> Record:
-    """What an earlier run saved under the same name and stamp, or else `compute()`, saved."""
+    """Load the checkpoint with this name and stamp, or else `compute()` it and save it."""
     output.journal.require_permission()
     record = checkpoints.load(f"{output.work}/{name}", stamp, kind)
     if record is None:
@@ -48,7 +48,7 @@ def checkpointed(
 
 
 def saved(output: Output, name: str, kind: type[Record]) -> Record:
-    """What `checkpointed` left, for a later stage: the graph need not hold it in memory."""
+    """Load what `checkpointed` saved, so that the graph need not keep it for a later stage."""
     record = checkpoints.load(f"{output.work}/{name}", None, kind)
     output.journal.require_ownership()
     if record is None:
@@ -57,7 +57,7 @@ def saved(output: Output, name: str, kind: type[Record]) -> Record:
 
 
 def after(_: object, function: Callable[..., Result], *arguments: Any) -> Result:
-    """A task that waits for another without using its value."""
+    """Call `function`. As a task, it first waits for `_`, whose value it ignores."""
     return function(*arguments)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-_BLAME = "`sklearn.utils.parallel.delayed` should be used with"
+_SKLEARN_WARNING = "`sklearn.utils.parallel.delayed` should be used with"
 
 
 class _Shared:
@@ -45,7 +45,7 @@ def reuse_freed_buffers() -> None:
 
 @_Shared
 def one_blas_thread(libraries: ThreadpoolController) -> Any:
-    """Tasks already fill the cores."""
+    """Limit BLAS to one thread, since tasks already fill the cores."""
     return libraries.select(user_api="blas").limit(limits=1)
 
 
@@ -57,5 +57,5 @@ def filters_kept() -> Iterator[None]:
     scikit-learn swaps them round each tree or fold, and threads that do so at once can lose them.
     """
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", _BLAME)  # or it blames a user who has no filters
+        warnings.filterwarnings("ignore", _SKLEARN_WARNING)  # a false alarm if there are no filters
         yield

@@ -24,7 +24,7 @@ def status_of(stages: Mapping[str, int], done: Mapping[str, int]) -> Status:
 
 @contextmanager
 def showing(wanted: bool | None) -> Iterator[Show]:
-    """A function that shows a status. Unless asked, only where a person is watching."""
+    """Yield a function that shows a status; by default only in a terminal or notebook."""
     in_notebook = "ipykernel" in sys.modules and type(sys.stderr).__module__.startswith("ipykernel")
     if wanted is False or not (wanted or in_notebook or sys.stderr.isatty()):
         yield lambda _: None

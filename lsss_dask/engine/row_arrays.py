@@ -74,7 +74,7 @@ class StoredRange:
 
 
 def unread(arrays: RowArrays, name: str) -> Any:
-    """As `arrays(name)`, but a stored array is left for tasks to read."""
+    """Return `arrays(name)`, but for a stored array a `StoredRange` that tasks read later."""
     if not isinstance(arrays, StoredArrays):
         return arrays(name)
     n_rows = stored_rows(arrays.location, arrays.folder, name).shape[0]
@@ -82,6 +82,7 @@ def unread(arrays: RowArrays, name: str) -> Any:
 
 
 def stored_arrays(location: str, n_inputs: int) -> list[StoredArrays]:
+    """Return a reader of each input's per-row arrays in the output at `location`."""
     job = require_marker(location).job
     return [StoredArrays(location, row_folder(i, n_inputs), job) for i in range(n_inputs)]
 

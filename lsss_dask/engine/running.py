@@ -32,7 +32,10 @@ class Execution(Protocol):
 
 
 def run(plan: Plan[Result], client: Any = None, progress: bool | None = None) -> Result:
-    """`client` is a Dask client, a scheduler's address or file, or None for the current one."""
+    """Compute the plan and return its result.
+
+    `client` is a Dask client, a scheduler's address or file, or None for the current one.
+    """
     journal = plan.output.journal if plan.output else None
     with (
         recording_failure(journal),
@@ -66,7 +69,7 @@ def _started(plan: Plan[Any], client: Any) -> AbstractContextManager[Execution]:
 
 
 def current_client() -> Any:
-    """The user's Dask client, if any. A job started inside a task stays there, or it could hang."""
+    """The user's Dask client, if any. None inside a task, where waiting for it could hang."""
     distributed = sys.modules.get("distributed")
     if distributed is None or in_a_task():
         return None

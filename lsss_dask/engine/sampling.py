@@ -76,7 +76,10 @@ def draw(
 
 
 def _stripes(sampler: Sampler, block: Block) -> Iterator[Rows]:
-    """Those that start in one chunk are read together, or each would decode all of it."""
+    """Yield the rows of the block that the sampler looks at.
+
+    Stripes that start in one chunk are read together, or each would decode all of it.
+    """
     data, spans = block.data, sampler.spans(block.data, block.start, block.stop)
     for _, in_chunk in groupby(spans, lambda span: span[0] // data.chunk_rows):
         starts, stops = zip(*in_chunk, strict=True)

@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 1 << 20
 
 
 class Batch(NamedTuple):
-    """Some rows of an input. All but `cells` are of those that the job counted."""
+    """Some rows of an input. Every field but `cells` covers only the rows that the job counted."""
 
     cells: Any  # an Arrow batch, or `Rows`
     places: Ints  # in `cells`
@@ -43,7 +43,7 @@ class Chosen(NamedTuple):
 
 @dataclass(frozen=True)
 class Chooser:
-    """Picks one input's kept rows."""
+    """What picks one input's kept rows."""
 
     names: tuple[str, ...]  # of the sources
     only: int | None
@@ -73,7 +73,7 @@ class Chooser:
 
 
 class Cursor:
-    """Gives arrays in order, holding a bounded number of their rows at a time."""
+    """A reader of arrays in order, which buffers a bounded number of their rows."""
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:
         self.unread = arrays

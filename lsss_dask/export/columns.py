@@ -118,7 +118,7 @@ def _cells(block: Any, batch: Batch, chosen: Chosen) -> Iterator[tuple[slice, An
 
 
 def _field(name: str, kind: Any, as_spelt: bool) -> Any:
-    """From text to text, a number need not be spelt anew, so 1.10 stays 1.10."""
+    """Return a column's Arrow field. With `as_spelt`, numbers stay text, so 1.10 stays 1.10."""
     if as_spelt and kind in (pa.int64(), pa.float64()):
         return pa.field(name, pa.string(), metadata=SPELT_NUMBERS)
     return pa.field(name, pa.float64() if kind == pa.null() else kind)

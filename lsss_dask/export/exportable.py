@@ -16,7 +16,7 @@ class Exportable(ABC):
     out: str | None
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickled result is its summary and row arrays, not a copy of the inputs."""
+        """Return the state without the inputs: a pickle has only the summary and row arrays."""
         return {name: None if name == "datasets" else value for name, value in vars(self).items()}
 
     @abstractmethod

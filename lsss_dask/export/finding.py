@@ -38,7 +38,7 @@ def found_again(
     progress: bool | None,
     stamp: Stamper = stamp_of,
 ) -> list[ExportedInput]:
-    """With each origin as it is now."""
+    """Return the inputs with their present places and stamps; raise if one is gone or changed."""
     found: dict[Origin, Origin] = {}
     for each in inputs:
         if each.origin is None and each.data is None:
@@ -63,7 +63,10 @@ def require_unchanged(origins: Iterable[Origin | None]) -> None:
 
 
 def places_of(origin: Origin, out: str | None) -> Iterator[str]:
-    """Where it was; and then, in case it moved with the result, the same path's ends near that."""
+    """Yield the existing locations where an input may be.
+
+    First where it was; then, in case it moved with the result, its path's tails near `out`.
+    """
     if _is_there(origin.location):
         yield origin.location
     steps, folders = origin.location.split("/"), (out or "").split("/")
@@ -76,6 +79,7 @@ def places_of(origin: Origin, out: str | None) -> Iterator[str]:
 
 
 def changed(location: str) -> InputError:
+    """Return the error for an input that has changed since the job."""
     return InputError(
         f"{location} has changed since the job, so its rows may no longer match the result; "
         "run the job again"

@@ -41,7 +41,7 @@ def opened(
     tables: bool,
     how: Reading,
 ) -> list[Original]:
-    """As `originals.opened`, after finding the inputs. The `target` settles the columns again."""
+    """Find the inputs and open them like `originals.opened`. `target` settles the columns again."""
     by_input: dict[object, list[ExportedInput]] = {}
     for number, each in enumerate(_found(wanted, out)):
         is_group = _group_of(each) is not None and each.mask is not None
@@ -72,7 +72,7 @@ def _found(inputs: Sequence[ExportedInput], out: str | None) -> list[ExportedInp
 
 
 def for_today(origin: Origin) -> Origin:
-    """With today's stamp. A mark that may be decimal or not was read as a decimal point."""
+    """Return the origin with today's stamp, and any doubtful decimal mark as format 1's point."""
     origin, location = replace(origin, stamp=stamp_of(origin)), origin.location
     table = open_table(origin, location) if formats.format_of(location, location) == "csv" else None
     if table and table.cells.mark == "in doubt":
@@ -81,7 +81,7 @@ def for_today(origin: Origin) -> Origin:
 
 
 def _stamp(origin: Origin) -> str:
-    """From sizes and times of change: of a table's files, or of evenly spaced chunks."""
+    """Return format 1's stamp: from the sizes and times of files, or of evenly spaced chunks."""
     if formats.format_of(origin.location, origin.location) != "zarr":
         return files.joint_stamp((file.location for file in parts_of(origin)), plain=True)
     from lsss_dask.readers.zarr.groups import open_zarr
@@ -99,7 +99,7 @@ def _as_table(given: ExportedInput, how: Reading) -> OriginalTable | None:
 
 
 def _by_first_rows(table: Table) -> Schema:
-    """The features as that version judged them, in each table alone."""
+    """Infer the features as format 1 did, from the first rows of this table alone."""
     roles = ColumnRoles.of(table)
     cells = next(table.read(roles.candidates))
     evidence = evidence_of(table.name, roles.cells, {n: cells[n] for n in roles.candidates})

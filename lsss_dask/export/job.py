@@ -46,7 +46,7 @@ def write_rows(
     client: Any,
     progress: bool | None,
 ) -> Written:
-    destination = Destination.at(to, _untouchable(inputs, out), overwrite)
+    destination = Destination.at(to, _protected_locations(inputs, out), overwrite)
     how = Reading(Scratch(destination.state.scratch), client)
     try:
         tables = destination.suffix != ".zarr"
@@ -88,8 +88,8 @@ def _tasks(originals: Sequence[Original], graph: Graph | None) -> list[tuple[Any
     return [(i, *task) for i, each in enumerate(originals) for task in each.tasks(graph)]
 
 
-def _untouchable(inputs: Sequence[ExportedInput], out: str | None) -> list[str]:
-    """The result and its inputs, where they were and where they seem to be."""
+def _protected_locations(inputs: Sequence[ExportedInput], out: str | None) -> list[str]:
+    """List the locations not to overwrite: the result, and its inputs' old and new places."""
     places = [out, *(each.data.location for each in inputs if each.data and not each.origin)]
     for origin in {replace(each.origin, group=None) for each in inputs if each.origin}:
         places += [origin.location, next(places_of(origin, out), None)]

@@ -22,7 +22,7 @@ from lsss_dask.names import numbered
 from lsss_dask.readers.tables.table import MAX_COLUMNS
 
 _DENSE_CELLS = 1 << 22
-_TURNED_CELLS = 1 << 15  # at a time, so that rows become columns within the cache
+_TRANSPOSED_CELLS = 1 << 15  # at a time, to stay within the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def column_types(data: Dataset, dtype: np.dtype[Any]) -> dict[str, Any]:
 def _by_column(X: Any) -> Any:
     if sp.issparse(X):
         return X.toarray("F").T
-    turned = np.empty(X.shape[::-1], X.dtype)
-    for start, stop in spans(len(X), max(_TURNED_CELLS // X.shape[1], 16)):
-        turned[:, start:stop] = X[start:stop].T
-    return turned
+    transposed = np.empty(X.shape[::-1], X.dtype)
+    for start, stop in spans(len(X), max(_TRANSPOSED_CELLS // X.shape[1], 16)):
+        transposed[:, start:stop] = X[start:stop].T
+    return transposed

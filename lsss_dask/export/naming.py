@@ -22,7 +22,10 @@ class ExportedNames:
 
 
 def added_names(columns: Iterable[str], schema: Schema | None) -> dict[str, str]:
-    """If any input of the job has a `score`, ours is `lsss_score`, whichever are exported."""
+    """Name the columns that export adds, avoiding the inputs' own.
+
+    If any input of the job has a `score`, ours is `lsss_score`, whichever are exported.
+    """
     known = (*(schema.feature_names or ()), *schema.left_out) if schema else ()
     taken, added = {name.casefold() for name in (*columns, *known)}, {}
     for role in _ADDED:
@@ -38,7 +41,10 @@ def label_of_matrix(given: ExportedInput) -> str:
 
 
 def exported_names(inputs: Sequence[ExportedInput], out: str | None) -> ExportedNames:
-    """It reads every input's header, since one may have columns that the job did not use."""
+    """Return an export's names for the label, the weight and the columns not to train on.
+
+    It reads every input's header, since one may have columns that the job did not use.
+    """
     first = inputs[0]
     headers = [_header(each, out) for each in inputs]
     table = first.data.frame if isinstance(first.data, MemoryDataset) else None

@@ -35,7 +35,7 @@ class Original:
 
     @property
     def locations(self) -> list[str]:
-        """What workers must see."""
+        """The locations that workers must see."""
         read = self.source if isinstance(self.source, Dataset) else self.source.opened
         return [read.location] if read.location else []
 
@@ -47,21 +47,21 @@ class Original:
 
     @property
     def types(self) -> dict[str, Any]:
-        """By column."""
+        """The Arrow type of each column."""
         if isinstance(self.source, OriginalTable):
             return self.source.types
         return column_types(self.source, self.dtype)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """Of a data set's features, as the user gave them."""
+        """The type of a data set's features, as the user gave them."""
         assert isinstance(self.source, Dataset)
         dtype: np.dtype[Any] = self.source.schema.uncentred(self._first_row.X).dtype
         return dtype
 
     @cached_property
     def classes(self) -> set[Label]:
-        """Those that occur, if they have to be spelt. Stored whole numbers may be left out."""
+        """The labels that occur; may be empty for stored numbers, which need no spelling."""
         source = self.source
         if isinstance(source, OriginalTable):
             y = None if source.whole.apart is None else source.whole.apart.y
@@ -77,8 +77,8 @@ class Original:
         if isinstance(data := self.source, OriginalTable):
             return list(data.blocks())
         rows, expected = OF_BLOCKS.get(data, (block_rows(data), repeat(None)))
-        ranges, held = spans(data.n_rows, rows), isinstance(data, MemoryDataset)
-        numbers = [data.row_numbers(*span) if held else None for span in ranges]
+        ranges, in_memory = spans(data.n_rows, rows), isinstance(data, MemoryDataset)
+        numbers = [data.row_numbers(*span) if in_memory else None for span in ranges]
         blocks = graph.blocks(data, rows) if graph else [Block(data, *span) for span in ranges]
         made: Any = partial(Task, None, MatrixBlock) if graph else MatrixBlock
         sizes = (stop - start for start, stop in ranges)
@@ -115,6 +115,7 @@ def reopened_table(given: ExportedInput) -> OpenTable | None:
 
 
 def as_table(given: ExportedInput, how: Reading, alone: bool) -> OriginalTable | None:
+    """Open the input as a table with all of its columns; None if it is not a table."""
     if table := reopened_table(given):
         assert given.schema
         return OriginalTable.of(table, given.schema, how, alone)
@@ -126,7 +127,7 @@ def as_table(given: ExportedInput, how: Reading, alone: bool) -> OriginalTable |
 
 
 def as_datasets(given: Sequence[ExportedInput], how: Reading) -> list[Dataset]:
-    """Return the inputs with the job's own columns. Those that it still holds have them already."""
+    """Return the inputs with the job's own columns. Those with no origin have them already."""
     if not given:
         return []
     origins = [each.origin for each in given if each.origin]
@@ -140,7 +141,10 @@ def as_datasets(given: Sequence[ExportedInput], how: Reading) -> list[Dataset]:
 
 
 def _without_derived(data: Dataset) -> Dataset:
-    """Features made from dates and text mean nothing outside the job, and some hold its labels."""
+    """Drop the features made from dates and text.
+
+    They mean nothing outside the job, and some are learnt from its labels.
+    """
     if not data.schema.derived:
         return data
     kept = [j for j in range(data.schema.n_features) if j not in data.schema.derived]

@@ -75,7 +75,7 @@ class OriginalTable:
 
     @property
     def types(self) -> dict[str, Any]:
-        """By column, without the nameless, empty ones that trailing separators make."""
+        """Each column's Arrow type, except the nameless, empty ones from trailing separators."""
         table, found = self.opened.table, dict(self.opened.survey.types)
         if isinstance(table, ParquetTable):
             found = {name: table.field(name).type for name in table.names} | found
@@ -130,7 +130,7 @@ class TableBlock:
             n_read += len(cells)
 
     def tidy(self, column: Any, name: str, field: Any) -> Any:
-        """Some cells as `field` wants them. Features are tidied as the job read them."""
+        """Convert cells to `field`'s type. Features are tidied as the job read them."""
         reading, used = self.columns.cells, name in self.numeric or name in self.categorical
         if not is_text(column.type):
             if reading.missing and used and is_number(column.type):
@@ -149,7 +149,7 @@ class TableBlock:
         return _respelt(column, words) if (words := self.categorical.get(name)) else column
 
     def _spelt_numbers(self, column: Any) -> Any:
-        """Plain numbers stay as they were spelt. Others, such as $1,200 or 12%, are spelt anew."""
+        """Return numbers as text: plain ones as they were spelt, and $1,200 or 12% spelt anew."""
         reading = self.columns.cells
         numbers = reading.numbers(column)
         if reading.decimal != ".":
@@ -160,7 +160,7 @@ class TableBlock:
 
 
 def _respelt(column: Any, words: Sequence[str]) -> Any:
-    """With the job's one spelling of the values that it took as one, such as Male and MALE."""
+    """Give the job's one spelling to the values that it took as one, such as Male and MALE."""
     coded, known = column.dictionary_encode(), set(words)
     found = coded.dictionary.to_pylist()
     if known.issuperset(found):

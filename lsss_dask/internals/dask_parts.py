@@ -58,7 +58,7 @@ class SchedulerView:
         self._scheduler = scheduler
 
     def state_of(self, key: Any) -> str | None:
-        """Such as "waiting", "memory" or "erred"; None for a task that it does not know."""
+        """A task's state, such as "waiting", "memory" or "erred"; None for an unknown task."""
         task = self._scheduler.tasks.get(key)
         return task and str(task.state)
 
@@ -76,7 +76,7 @@ class SchedulerView:
         return sum(found.states[state] for state in _PENDING) if found else 0
 
     def workers(self) -> dict[str, Any]:
-        """By an id that, unlike an address, a restarted worker does not keep."""
+        """The workers, by an id that, unlike an address, a restarted worker does not keep."""
         return {str(worker.server_id): worker for worker in self._scheduler.workers.values()}
 
     def is_stalled(self) -> bool:
@@ -85,7 +85,7 @@ class SchedulerView:
         return bool(workers) and all(w.status.name == "paused" and not w.executing for w in workers)
 
     async def installed_on(self, worker: Any, packages: Sequence[str]) -> dict[str, Any] | None:
-        """None if the worker left before it answered."""
+        """Ask a worker for its package versions; None if it left before it answered."""
         question = {"op": "versions", "packages": packages}
         answers = await self._scheduler.broadcast(
             msg=question, workers=[worker.address], on_error="ignore"

@@ -27,13 +27,13 @@ class _Cache(FunctionCache):
         self._cache_file = _FilePerSignature(self.cache_path, self._impl.filename_base, version)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Numba's own first loads all of its compiler, which takes longer than importing it."""
+        """Load cached code without loading Numba's whole compiler first, which is slow."""
         rtsys.initialize(target_context)
         return self._load_overload(sig, target_context)
 
 
 class _FilePerSignature(IndexDataCacheFile):
-    """Names each compiled function's file by all that it depends on, and keeps no index.
+    """A cache with no index, in which each file is named by all that its code depends on.
 
     Numba numbers its files without a lock. Two processes can give one number to two signatures,
     and every later process then runs one's code on the other's arguments.

@@ -19,10 +19,10 @@ def boosted_trees(model: Any) -> list[tuple[Any, Any]]:
 
 
 def boosting_baseline(model: Any) -> Any:
-    """Its margin for each output before any tree."""
+    """Histogram boosting's margin for each output before any tree."""
     return model._baseline_prediction.ravel()
 
 
 def boosting_categories(model: Any) -> Any:
-    """The values of each of its categorical features, in the order of their codes."""
+    """The values of each categorical feature of histogram boosting, in the order of their codes."""
     return model._preprocessor.named_transformers_["encoder"].categories_

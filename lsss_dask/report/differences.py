@@ -19,7 +19,7 @@ def charts(
     source: str = "source",
     most: int = 4,
 ) -> list[Chart]:
-    """One for each of the most important differences. The names are for the legend."""
+    """Return a chart for each of the first `most` differences. The names are for the legend."""
     drawn = [(each, each.bars) for each in differences if each.bars and each.bars.ticks]
     return [_chart(each, bars, (reference, source)) for each, bars in drawn[:most]]
 
@@ -27,7 +27,7 @@ def charts(
 def main_charts(
     by_source: Mapping[str, Sequence[Difference]], reference: str = "target"
 ) -> list[Chart]:
-    """Those of the differences that a verdict on these sources tells of."""
+    """Return the charts of the differences that a verdict on these sources mentions."""
     owners = {id(each): name for name, own in by_source.items() for each in own}
     firsts = [same[0] for same in alike(by_source.values())[:MOST_DIFFERENCES]]
     names = [owners[id(each)].removeprefix("the ") for each in firsts]

@@ -33,5 +33,5 @@ def gain_text(estimate: Estimate) -> str:
 
 
 def likeness_text(effect_size: float) -> str:
-    """100% if labels fit a model of the target as well as the target's own, and 0% at worst."""
+    """Format how well labels fit a model of the target: 100% if as well as its own, 0% at worst."""
     return f"{min(2 * (1 - effect_size), 1):.0%}"

@@ -39,7 +39,7 @@ def sheet(charts: Sequence[Chart]) -> Sheet:
 
 
 def inline_svg(chart: Chart, salt: str) -> str:
-    """`salt` keeps the chart's element ids apart from those of others on the same page."""
+    """Draw a chart as SVG. `salt` keeps its element ids apart from others on the same page."""
     with rc_context({**RC, "font.family": "DejaVu Sans"}):
         figure = Figure(CHART_INCHES, layout="constrained", frameon=False)
         chart.draw(figure.add_subplot())

@@ -15,7 +15,7 @@ Found = Sequence[Sequence[Difference]]
 
 
 def alike(by_source: Iterable[Iterable[Difference]]) -> list[list[Difference]]:
-    """Most important first, each with those of the same column and kind in other sources."""
+    """Group the sources' differences by column and kind, the most important first."""
     found: dict[tuple[str, str], list[Difference]] = {}
     for each in sorted((d for own in by_source for d in own), key=lambda d: -d.importance):
         found.setdefault((each.column, each.kind), []).append(each)
@@ -23,7 +23,7 @@ def alike(by_source: Iterable[Iterable[Difference]]) -> list[list[Difference]]:
 
 
 def differences(found: Found) -> Iterator[str]:
-    """The first few of what `alike` found, and the other columns' names."""
+    """Yield a sentence for each of the first few groups from `alike`, and one naming the rest."""
     for first, *others in found[:MOST_DIFFERENCES]:
         also = f" It also differs in {counted(len(others), 'more source')}." if others else ""
         yield first.sentence + also
@@ -42,7 +42,7 @@ def columns_to_mend(found: Found) -> Iterator[str]:
 
 
 def dropped(names: Sequence[str], by_source: Sequence[Sequence[Rule]]) -> Iterator[str]:
-    """Every rule of one source; of several, the first rule of those that lose the most."""
+    """Yield every rule of one source; of several, the first rule of those that lose the most."""
     if len(names) == 1:
         yield from map(str, by_source[0])
         return
@@ -52,7 +52,7 @@ def dropped(names: Sequence[str], by_source: Sequence[Sequence[Rule]]) -> Iterat
 
 
 def value_text(value: float, metric: str, size: float, sign: str = "") -> str:
-    """An error in the label's own units may have any `size`; the other metrics are near 1."""
+    """Format a metric's value: to 3 decimals, or for MAE to 3 significant digits of `size`."""
     digits = max(2 - math.floor(math.log10(size)), 0) if metric == "mae" and size > 0 else 3
     return f"{value:{sign}z,.{digits}f}"
 

@@ -47,19 +47,19 @@ RC: dict[Any, Any] = {
 
 
 def legend(ax: Axes, columns: int = 3, *handles_and_labels: Any) -> None:
-    """Above the axes, where it hides nothing."""
+    """Put the legend above the axes, where it hides nothing."""
     ax.legend(*handles_and_labels, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns)
 
 
 def counting(axis: Axis) -> None:
-    """Ticks for numbers of rows, once the axis has its limits."""
+    """Set ticks for numbers of rows. Call it once the axis has its limits."""
     axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     full_below = 10_000 if axis.get_view_interval()[1] < 10_000 else 1000
     axis.set_major_formatter(lambda value, _: compact(value, full_below))
 
 
 def label_rows(ax: Axes, names: Sequence[str], values: Sequence[str]) -> None:
-    """Rows 0, 1, 2, ... from the top down, with names on the left and values on the right."""
+    """Label rows 0, 1, 2, ... from the top down: names on the left, values on the right."""
     spare = max(4 - len(names), 0) / 2  # or a few bars would be very thick
     ax.set_ylim(len(names) - 0.4 + spare, -0.6 - spare)
     ax.set_yticks(range(len(names)), names)
@@ -72,7 +72,7 @@ def label_rows(ax: Axes, names: Sequence[str], values: Sequence[str]) -> None:
 def parts_of_wholes(
     ax: Axes, names: Sequence[str], parts: Sequence[int], wholes: Sequence[int], colour: str
 ) -> None:
-    """A faint bar for each whole, and in it a coloured one for its part."""
+    """Draw a faint bar for each whole, and in it a coloured one for its part."""
     ax.barh(range(len(names)), wholes, 0.62, color=FAINT)
     ax.barh(range(len(names)), parts, 0.62, color=colour)
     values = [f"{compact(p)} of {compact(w)}" for p, w in zip(parts, wholes, strict=True)]

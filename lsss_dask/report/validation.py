@@ -22,7 +22,7 @@ def chart(
         ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
         ax.hlines(rows, gain - error, gain + error, colours, linewidth=2)
         ax.scatter(gain, rows, 45, colours)
-        # A least range, so that a gain of next to nothing looks like next to nothing.
+        # The axis has a minimum range, so that a negligible gain looks negligible.
         least = 0.01 * (estimates.alone.metric != "mae" or estimates.alone.value or 1)
         low, high = min(*(gain - error), -least), max(*(gain + error), least)
         ax.set(xlim=(low - (high - low) / 20, high + (high - low) / 20), xlabel=f"gain in {title}")

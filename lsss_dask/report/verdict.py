@@ -14,7 +14,7 @@ _MOST_TABLE_COLUMNS = 2000
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """Each string is one line, and they are the same on a terminal, in a notebook and on a page."""
+    """A result in words. Each string is one line, the same in a terminal, notebook or page."""
 
     warnings: Sequence[str] = ()  # what would make all the rest untrue, such as a leak
     advice: str  # what to do

@@ -30,7 +30,7 @@ def without_folder(names: Sequence[str]) -> list[str]:
 
 
 def visible(text: str) -> str:
-    """Control characters would break an SVG, or reorder the text around them."""
+    """Escape control characters, which would break an SVG or reorder the text around them."""
     return "".join(ascii(c)[1:-1] if _is_control(c) else c for c in text)
 
 
@@ -40,7 +40,7 @@ def _is_control(character: str) -> bool:
 
 
 def shortened(name: object, width: int = 20) -> str:
-    """About `width` letters wide. Both ends stay, since either may tell names apart."""
+    """Shorten a name to about `width` letters. Both ends stay, as either may tell names apart."""
     text = visible(str(name))
     breadth = sum(map(_breadth, text))
     if breadth <= width + 1:
@@ -57,7 +57,7 @@ def _breadth(character: str) -> float:
 
 
 def compact(count: float, full_below: int = 100_000) -> str:
-    """In full while it is small, and then like 123k or 4.56M."""
+    """Format a count in full while it is small, and then like 123k or 4.56M."""
     if count < full_below:
         return f"{count:,.0f}"
     rounded = float(f"{count:.3g}")

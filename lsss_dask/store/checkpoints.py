@@ -14,18 +14,18 @@ from lsss_dask.store import files, records
 from lsss_dask.store.records import Record
 
 _VALUES = "(values)"  # ends the name of the distinct values that an array's bytes point to
-_HEAD = 4096
+_PROBED_VALUES = 4096
 _MOST_COMPRESSED = 1 << 30  # bytes at a time, which is within Blosc's limit
 
 
 def save(location: str, stamp: str, record: object) -> None:
-    """`stamp` stands for everything that `record` was computed from."""
+    """Write `record` as a checkpoint. `stamp` identifies everything that it was computed from."""
     plain, arrays = records.encode(record)
     text = json.dumps(plain)
     members: dict[str, Any] = {}
     for name, array in arrays.items():
         members |= {key: _compressed(each) for key, each in _packed(name, array).items()}
-    whole = '{"$frame": null}' not in text  # or else it serves this run, and no later one
+    whole = '{"$frame": null}' not in text  # if a frame was lost, no later run may reuse it
     _write(location, stamp if whole else "", msgspec.msgpack.encode((text, members)))
 
 
@@ -39,7 +39,7 @@ def load(location: str, stamp: str | None, kind: type[Record]) -> Record | None:
 
 
 def write_receipt(location: str, stamp: str, value: int = 0) -> None:
-    """A checkpoint of one number."""
+    """Write a checkpoint of one number."""
     _write(location, stamp, str(value).encode())
 
 
@@ -49,9 +49,12 @@ def read_receipt(location: str, stamp: str) -> int | None:
 
 
 def _packed(name: str, array: NDArray[Any]) -> dict[str, Any]:
-    """A forest's scores take few values, and a byte for each row is written much sooner."""
-    is_long = array.dtype == np.float64 and array.ndim == 1 and len(array) > 4 * _HEAD
-    if is_long and len(np.unique(array[:_HEAD])) <= 256:
+    """Return the arrays to store: byte codes and their values, if a long array has few values.
+
+    A forest's scores are such an array, and a byte for each row is much quicker to write.
+    """
+    is_long = array.dtype == np.float64 and array.ndim == 1 and len(array) > 4 * _PROBED_VALUES
+    if is_long and len(np.unique(array[:_PROBED_VALUES])) <= 256:
         import pyarrow as pa
 
         coded = pa.array(array.view(np.int64)).dictionary_encode()  # by bits, so NaN and -0 survive
@@ -67,7 +70,7 @@ def _unpacked(members: dict[str, Any], name: str) -> Any:
 
 
 def _compressed(array: NDArray[Any]) -> tuple[Any, ...]:
-    """The arguments of `_decompressed`."""
+    """Compress an array, and return the arguments of `_decompressed`."""
     order: Any = "F" if array.flags.fnc else "C"
     flat, size = array.ravel(order).view(np.uint8), _MOST_COMPRESSED
     shuffle = blosc.SHUFFLE if array.dtype.kind == "f" else blosc.BITSHUFFLE

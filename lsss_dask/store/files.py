@@ -48,7 +48,7 @@ def overlap(a: str, b: str) -> bool:
 
 
 def _identities(location: str) -> list[object]:
-    """What stands for a place, and for each folder above it."""
+    """Return keys for a location and each folder above it, the same however it is spelt."""
     location = locate(location.rpartition("::")[2] if not is_local(location) else location)
     if is_local(location):
         return [_inode(path) or path for path in (Path(location), *Path(location).parents)]
@@ -65,7 +65,7 @@ def _inode(path: Path) -> tuple[int, int] | None:
 
 
 def _links_to(folder: str, location: str) -> bool:
-    """Whether a folder of parts has a link to something that is there to be replaced."""
+    """Whether `folder` holds a symbolic link to `location`, or to something inside it."""
     if not (is_local(folder) and os.path.exists(location)):
         return False
     if any(os.path.exists(f"{folder}/{name}") for name in ("zarr.json", ".zgroup")):
@@ -75,7 +75,7 @@ def _links_to(folder: str, location: str) -> bool:
 
 
 def storage_options(location: str) -> dict[str, Any]:
-    """For fsspec. Object stores retry by themselves, and its web client does not."""
+    """Return fsspec's options. We add retries for HTTP; object stores have their own."""
     web = location.startswith(("http://", "https://"))
     return {"use_listings_cache": False} | ({"get_client": retrying.web_client} if web else {})
 
@@ -100,7 +100,7 @@ def read(location: str) -> bytes | None:
 
 
 def write(location: str, content: bytes) -> None:
-    """Readers see all of `content` or none of it."""
+    """Write a file atomically: readers see all of `content` or none of it."""
     fs, path = filesystem(location)
     if not is_local(location):
         fs.pipe_file(path, content)
@@ -138,7 +138,7 @@ def stamp(location: str, plain: bool = False) -> str | None:
 
 
 def joint_stamp(locations: Iterable[str], plain: bool = False) -> str:
-    """A short one for several files."""
+    """Return one short stamp for several files."""
     return hashlib.sha256(repr([stamp(each, plain) for each in locations]).encode()).hexdigest()[
         :16
     ]

@@ -110,7 +110,7 @@ class Journal:
         write_attributes(self._folder, msgspec.to_builtins(stamped))
 
     def renew(self, status: Status) -> None:
-        """The heartbeat of a running job. Raises if the job should stop."""
+        """Write a running job's heartbeat, or raise if the job should stop."""
         try:
             self.require_permission()
             self.report(status)
@@ -150,6 +150,7 @@ class Journal:
 
 @contextmanager
 def recording_failure(journal: Journal | None) -> Iterator[None]:
+    """Write any error raised inside to the journal as the job's end, and raise it again."""
     try:
         with naming_shortages():
             yield
@@ -173,7 +174,7 @@ def read_status(location: str) -> Status:
 
 
 def wait_until_free(location: str) -> None:
-    """Refuse an output whose job is alive. A fresh heartbeat may be its last, so watch it."""
+    """Wait until an earlier job here has ended or is lost; raise if its heartbeat goes on."""
     journal = current_journal(location)
     if journal is None:
         return

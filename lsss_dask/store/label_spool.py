@@ -25,7 +25,7 @@ _SPOOLED_BYTES = 1 << 17  # in memory, before a temporary file takes over
 
 
 class LabelSpool:
-    """Labels or groups wait here, as only the last of them settles how all are stored."""
+    """A buffer of labels or groups, since only the last of them settles how all are stored."""
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_SPOOLED_BYTES)  # noqa: SIM115
@@ -46,7 +46,7 @@ class LabelSpool:
         np.save(self._file, values)
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
-        """Codes if any value is text, or else the numbers themselves for any program to read."""
+        """Yield each piece: as codes if any value is text, or else as the numbers themselves."""
         self._file.seek(0)
         for coded in self._coded:
             values = np.load(self._file)
@@ -66,7 +66,7 @@ class LabelSpool:
 
 
 def _as_numbers(column: Column) -> NDArray[Any] | None:
-    """int64 or finite float64; None for text."""
+    """Return the column as int64 or finite float64, or None if it has text."""
     if not isinstance(column, Coded) and column.dtype == object and float in set(map(type, column)):
         column = np.array(column.tolist())
     if not isinstance(column, Coded) and column.dtype.kind == "f":

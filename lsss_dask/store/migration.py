@@ -119,7 +119,7 @@ def _origin_1(origin: Tree | None) -> Tree | None:
 
 
 def _selection_2(selection: Tree) -> Tree:
-    """Its advice on training named our own columns, but not those that the job left out."""
+    """Add the columns that the job left out to those that its advice says not to train on."""
     if not ((names := selection.get("exported")) and selection.get("schema")):
         return selection
     others = [*selection["schema"]["left_out"], *names["others"]]
@@ -151,7 +151,7 @@ def _fit_2(fit: Tree) -> Tree:
 
 
 def _findings_2(sources: list[Tree], grouped: bool) -> list[Tree]:
-    """Under the names that its verdict gave them, since a small group's own is a rare value."""
+    """Return each source's findings, with small groups numbered: their names are rare values."""
     return [
         source
         | {"n_rows": source["n_source"]}

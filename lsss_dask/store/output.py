@@ -51,7 +51,7 @@ class Output:
         return f"{self.location}/job/work"
 
     def scratch(self) -> str:
-        """A folder in `work` for converted inputs. Asking for it counts as a heartbeat."""
+        """Return a folder for converted inputs, after claiming the output and a heartbeat."""
         if not self.journal.is_claimed():
             self.claim()
         self.journal.renew(Status(stage="reading tables"))
@@ -107,7 +107,7 @@ class Output:
             stored_rows(self.location, folder, name).write(start, values)
 
     def finish(self, summary: object) -> None:
-        """`lay_out` comes first, if only with no layouts."""
+        """Store the summary and mark the output complete. `lay_out` must have been called."""
         self.journal.require_ownership()
         marker = require_marker(self.location)
         if not marker.complete:

@@ -29,12 +29,12 @@ class DataFile(NamedTuple):
 
 
 def parts_of(origin: Origin) -> list[DataFile]:
-    """The file itself, or those of a folder, as the version that first read it listed them."""
+    """List an input's data files, as the version that first read it listed them."""
     return data_files(origin.location, origin.format)
 
 
 def data_files(location: str, stored_format: int = migration.FORMAT) -> list[DataFile]:
-    """The file itself, or those of a folder."""
+    """List the data files at `location`: the file itself, or a folder's Parquet parts."""
     fs, root = files.filesystem(location)
     if fs.isfile(root):
         return [DataFile(location, {})]
@@ -46,7 +46,7 @@ def data_files(location: str, stored_format: int = migration.FORMAT) -> list[Dat
         return _live_delta_files(location)
     _require_no_log(location, inside)
     shown = [path for path in inside if not re.search(r"/(\.|_[^/=]*(/|$))", path)]
-    paths = sorted((p for p in shown if _is_parquet(fs, root + p)), key=_natural)
+    paths = sorted((p for p in shown if _is_parquet(fs, root + p)), key=_natural_key)
     return _partitioned(location, paths, r"0|-?[1-9][0-9]{0,17}")  # site=01 stays text
 
 
@@ -56,7 +56,7 @@ def _partitioned(location: str, paths: list[str], whole: str) -> list[DataFile]:
 
 
 def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
-    """The files in a folder and in those that it links to, except by a second name for one."""
+    """Yield the files under a folder, following links unless they are cycles or aliases."""
     above = (*above, os.path.realpath(folder))
     for entry in list(os.scandir(folder)):
         if not entry.is_dir():
@@ -87,7 +87,7 @@ def _require_no_log(location: str, inside: list[str]) -> None:
 
 
 def _is_parquet(fs: Any, path: str) -> bool:
-    """Hive and Trino give their files no suffix."""
+    """Whether a file is Parquet, by suffix or else by content: Hive and Trino give no suffix."""
     if path.lower().endswith(PARQUET_SUFFIXES):
         return True
     if path.lower().endswith(_LEFTOVERS) or fs.size(path) < 4:
@@ -95,8 +95,8 @@ def _is_parquet(fs: Any, path: str) -> bool:
     return bool(fs.cat_file(path, 0, 4) == b"PAR1")
 
 
-def _natural(path: str) -> list[str | int]:
-    """part.2 comes before part.10."""
+def _natural_key(path: str) -> list[str | int]:
+    """Return a sort key under which part.2 comes before part.10."""
     return [int(run) if i % 2 else run for i, run in enumerate(re.split(r"([0-9]+)", path))]
 
 
@@ -106,7 +106,7 @@ def _partition(path: str) -> dict[str, str | None]:
 
 
 def _with_numbers(partitions: list[dict[str, str | None]], whole: str) -> list[dict[str, Any]]:
-    """A column is of numbers only if all of its values match `whole`."""
+    """Convert to integers each partition column whose values all match the pattern `whole`."""
     text = {
         name
         for partition in partitions
@@ -120,7 +120,7 @@ def _with_numbers(partitions: list[dict[str, str | None]], whole: str) -> list[d
 
 
 def _live_delta_files(location: str) -> list[DataFile]:
-    """Those of the newest version, in the order that they were added."""
+    """List the files of a Delta table's newest version, in the order that they were added."""
     import pyarrow as pa
 
     try:
@@ -144,7 +144,7 @@ def _live_delta_files(location: str) -> list[DataFile]:
         name for name in ("path", "modification_time", "partition") if name in added.schema.names
     ]
     rows = added.select(wanted).to_pylist()
-    rows.sort(key=lambda row: (row["modification_time"], _natural(row["path"])))
+    rows.sort(key=lambda row: (row["modification_time"], _natural_key(row["path"])))
     if elsewhere := [row["path"] for row in rows if ":/" in row["path"]]:
         raise InputError(f"{location} has rows in another place, {elsewhere[0]}; {_SAVE_PLAIN}")
     return [

@@ -17,9 +17,9 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
 def encode(record: object) -> tuple[Any, Arrays]:
-    """Plain values in which each array is `{"$array": name}`, and the arrays by those names.
+    """Return the record as plain values, each array as `{"$array": name}`, and the named arrays.
 
-    A name is the way to the array, such as `sources.0.counts`. One that recurs is stored once.
+    A name is the path to the array, such as `sources.0.counts`. One that recurs is stored once.
     """
     found: dict[int, NDArray[Any]] = {}
     names: dict[int, str] = {}
@@ -38,15 +38,15 @@ def encode(record: object) -> tuple[Any, Arrays]:
             return {"$frame": _as_bytes(value)}
         raise TypeError(f"cannot store a {type(value).__name__}")
 
-    def named(plain: Any, way: str) -> Any:
+    def named(plain: Any, path: str) -> Any:
         if isinstance(plain, list | tuple):
-            return [named(value, f"{way}.{place}") for place, value in enumerate(plain)]
+            return [named(value, f"{path}.{place}") for place, value in enumerate(plain)]
         if not isinstance(plain, dict):
             return _finite(plain)
         if isinstance(plain.get("$array"), int):
-            return {"$array": names.setdefault(plain["$array"], way[1:])}
+            return {"$array": names.setdefault(plain["$array"], path[1:])}
         return {
-            key: named(value, f"{way}.{key if _is_field(key) else place}")
+            key: named(value, f"{path}.{key if _is_field(key) else place}")
             for place, (key, value) in enumerate(plain.items())
         }
 
@@ -89,7 +89,7 @@ def for_json(record: object) -> Any:
 
 
 def _as_bytes(frame: Any) -> NDArray[np.uint8] | None:
-    """Only checkpoints hold frames. None if Arrow would not give back the same one."""
+    """Serialise a checkpoint's DataFrame; None if Arrow would not give back the same one."""
     import pyarrow as pa
 
     try:
@@ -106,7 +106,7 @@ def _frame(content: NDArray[np.uint8] | None) -> Any:
 
 
 def _is_field(key: str) -> bool:
-    """A key that came from the user's data may be no name for a folder."""
+    """Whether a key is safe in an array's name. One from the user's data may not be."""
     return key.isascii() and key.isidentifier() and key.islower()
 
 

@@ -22,7 +22,7 @@ _NODE_FILE = re.compile(r"(?P<node>.*?)/?(?<![^/])(zarr\.json|c(/\d+)+)(\.\w{32}
 def replacing(
     location: str, inputs: Iterable[str], overwrite: bool, *, store: bool
 ) -> Iterator[str]:
-    """A draft to write, which takes the place of `location` once it is complete."""
+    """Yield the location of a draft, which takes the place of `location` once it is complete."""
     require_apart(location, inputs)
     require_free(location, overwrite, store=store)
     draft = f"{location}.{uuid.uuid4().hex[:8]}.partial"
@@ -60,7 +60,7 @@ def remove_nodes(location: str, nodes: Collection[str]) -> None:
 
 
 def keep_private(location: str, draft: str) -> None:
-    """What will replace a file that only its owner can read is hidden while it is written."""
+    """Make the draft private if only its owner can read the file that it will replace."""
     if (
         files.is_local(location)
         and os.path.exists(location)
@@ -70,7 +70,7 @@ def keep_private(location: str, draft: str) -> None:
 
 
 def _copy_permissions(location: str, draft: str) -> None:
-    """Whoever could not read the file that is being replaced cannot read the new one either."""
+    """Give the draft the owner, group and mode of the file that it replaces, where allowed."""
     if not (files.is_local(location) and os.path.exists(location)):
         return
     old = os.stat(location)

@@ -9,7 +9,7 @@ _BUSY = (408, 425, 429, 500, 502, 503, 504)
 
 
 class UnavailableError(JobError, OSError):
-    """Nothing is known to be wrong with the data."""
+    """A server could not deliver the data, with which nothing is known to be wrong."""
 
 
 async def web_client(**options: Any) -> Any:

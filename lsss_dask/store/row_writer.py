@@ -23,30 +23,30 @@ _MOST_CHUNK_ROWS = 1 << 16  # of features: a task should have several chunks to 
 
 
 class Appender:
-    """One growing array. It holds less than a chunk, while the chunk before is being written."""
+    """A growing array. It buffers less than a chunk, while the chunk before is being written."""
 
     def __init__(self, location: str, dimensions: Sequence[str], chunk_bytes: int) -> None:
         self.location, self.dimensions, self.chunk_bytes = location, dimensions, chunk_bytes
-        self.n_rows = self._n_held = self._chunk_rows = 0
-        self._held: list[NDArray[Any]] = []
+        self.n_rows = self._n_buffered = self._chunk_rows = 0
+        self._buffered: list[NDArray[Any]] = []
         self._pool = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
 
     def append(self, values: NDArray[Any]) -> None:
-        like = self._held[0] if self._held else values
+        like = self._buffered[0] if self._buffered else values
         most = _MOST_CHUNK_ROWS if like.ndim > 1 else 4 * _MOST_CHUNK_ROWS
         row_bytes = like.itemsize * int(np.prod(like.shape[1:]))
         chunk_rows = min(max(self.chunk_bytes // row_bytes, 1), most)
-        while self._n_held + len(values) >= chunk_rows:
-            room = chunk_rows - self._n_held
-            self._flush([*self._held, values[:room]])
-            self._held, self._n_held, values = [], 0, values[room:]
-        self._held.append(values)
-        self._n_held += len(values)
+        while self._n_buffered + len(values) >= chunk_rows:
+            room = chunk_rows - self._n_buffered
+            self._flush([*self._buffered, values[:room]])
+            self._buffered, self._n_buffered, values = [], 0, values[room:]
+        self._buffered.append(values)
+        self._n_buffered += len(values)
 
     def finish(self) -> None:
-        if self._n_held or not self.n_rows:
-            self._flush(self._held)
+        if self._n_buffered or not self.n_rows:
+            self._flush(self._buffered)
         self._wait()
         self.stop()
 
@@ -72,7 +72,7 @@ class Appender:
 
 
 class RowWriter:
-    """Writes `X`, `y`, `groups` and more. Text labels and groups are stored as codes."""
+    """A writer of `X`, `y`, `groups` and more. Text labels and groups are stored as codes."""
 
     def __init__(self, location: str, chunk_bytes: int = CHUNK_BYTES) -> None:
         self.location, self.chunk_bytes = location, chunk_bytes
@@ -91,7 +91,7 @@ class RowWriter:
             spool.close()
 
     def append(self, rows: Rows) -> None:
-        """Each of `rows.extra` becomes an array of its name, but "group" becomes `groups`."""
+        """Add rows. Each of `rows.extra` goes to an array of its name, but "group" to `groups`."""
         if sp.issparse(rows.X):
             self._append_sparse(rows.X)
         else:

@@ -44,6 +44,7 @@ def explained(error: Error, unrelated: BaseException | None = None) -> Error | S
 
 @contextmanager
 def naming_shortages() -> Iterator[None]:
+    """Turn an error that came of too little memory or disk space into a `ShortageError`."""
     being_handled = sys.exception()  # by our caller
     try:
         yield
@@ -54,7 +55,7 @@ def naming_shortages() -> Iterator[None]:
 
 
 def _causes(error: BaseException, unrelated: BaseException | None) -> Iterator[BaseException]:
-    """From the first error to the last, also those hidden by `raise ... from None`."""
+    """Yield the chain of errors, earliest first, with those hidden by `raise ... from None`."""
     if (earlier := error.__context__) and earlier is not unrelated:
         yield from _causes(earlier, unrelated)
     yield error

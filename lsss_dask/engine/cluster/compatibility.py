@@ -76,7 +76,7 @@ def code_check() -> Callable[[str], None]:
 
 
 def require_view(inputs: Sequence[str], journal: Journal | None) -> None:
-    """A job's first step."""
+    """Raise unless this worker sees the inputs and the job owns its output. It runs first."""
     for location in inputs:
         if not files.exists(location):
             raise InputError(
@@ -92,7 +92,7 @@ def _this_worker() -> str:
 
 
 def sealed(nodes: Iterable[Any], first: Any) -> dict[Any, Task]:
-    """Tasks that run after `first`, and check the worker before they unpickle anything of ours.
+    """Wrap tasks to run after `first`, and to check the worker before unpickling anything of ours.
 
     Workers may join at any time, and one that is sent a task that it cannot unpickle dies without
     a word. So `unseal` too travels by value.
@@ -126,7 +126,10 @@ def run_sealed(wanted: Mapping[str, Any], seal: bytes, values: Sequence[Any]) ->
 
 @cache
 def _thread_pools() -> ThreadpoolController:
-    """Only a nanny limits a worker's BLAS, whose sums depend on its number of threads."""
+    """Return the controller of this process's BLAS libraries.
+
+    Dask limits their threads only under a nanny, and their sums depend on that number.
+    """
     import scipy.linalg  # noqa: F401  (which has a BLAS of its own)
 
     return ThreadpoolController()

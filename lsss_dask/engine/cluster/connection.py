@@ -28,7 +28,7 @@ _CONNECT_SECONDS = 10
 
 @contextmanager
 def local_cluster(n_workers: int, threads: int | None = None) -> Iterator[Any]:
-    """A client of worker processes on this machine, reachable from this machine only."""
+    """Yield a client of new worker processes, which only this machine can reach."""
     with (
         # Dask has its workers return freed memory at once, so each chunk would be paged in anew.
         dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}),
@@ -46,11 +46,11 @@ def local_cluster(n_workers: int, threads: int | None = None) -> Iterator[Any]:
 
 @contextmanager
 def connected(client: Any) -> Iterator[Any]:
-    """`client` itself, or for a scheduler's address or file, a client that is then closed."""
+    """Yield `client` itself, or for a scheduler's address or file, a temporary client."""
     if not isinstance(client, str | os.PathLike):
         if getattr(client, "status", None) != "running" or client.asynchronous:
             raise InputError(f"client must be an open, blocking Dask client; got {client!r:.80}")
-        with _naming_loss(client):
+        with _reporting_disconnection(client):
             yield client
         return
     address = _address(os.fspath(client))
@@ -66,13 +66,16 @@ def connected(client: Any) -> Iterator[Any]:
         raise JobError(f"cannot reach the scheduler at {address}: {error}") from None
     except ValueError as error:
         raise InputError(f"{address} is not a scheduler's address: {error}") from None
-    with opened, _naming_loss(opened):
+    with opened, _reporting_disconnection(opened):
         yield opened
 
 
 @contextmanager
-def _naming_loss(client: Any) -> Iterator[None]:
-    """A call in flight sees its connection close before the client's status says so."""
+def _reporting_disconnection(client: Any) -> Iterator[None]:
+    """Turn errors from a lost connection to the scheduler into JobError.
+
+    A call in flight sees its connection close before the client's status says so.
+    """
     try:
         yield
     except (InputError, JobError):

@@ -11,7 +11,7 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM
 
 
 def import_for_workers(modules: Sequence[str]) -> None:
-    """Start importing, beside this process, in the one that workers will be forked from.
+    """Start importing `modules`, in the background, in the server that workers are forked from.
 
     The workers then share one import. It sets up the whole process, so it is for programs only.
     """
@@ -20,7 +20,7 @@ def import_for_workers(modules: Sequence[str]) -> None:
     from multiprocessing import forkserver
 
     os.environ.update(_ONE_THREAD)  # as Dask would, but libraries read these when imported
-    os.environ.update(PYTHONPATH=os.pathsep.join(sys.path), PYTHONSAFEPATH="1")  # find what we do
+    os.environ.update(PYTHONPATH=os.pathsep.join(sys.path), PYTHONSAFEPATH="1")  # import as we do
     multiprocessing.set_forkserver_preload(["distributed", *modules])
     forkserver.ensure_running()
     dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})

@@ -71,7 +71,10 @@ def _size(worker: Any) -> str:
 
 
 def _is_stalled(scheduler: SchedulerView, watch: Watch) -> bool:
-    """Dask pauses a worker that is nearly full, and would wait for it for ever."""
+    """Whether every worker has paused for lack of memory; raise ShortageError if that lasts.
+
+    Dask pauses a worker that is nearly full, and would wait for it for ever.
+    """
     since = _stalled_since.pop(watch.last, time.monotonic())
     if not scheduler.is_stalled():
         return False
@@ -85,7 +88,10 @@ def _is_stalled(scheduler: SchedulerView, watch: Watch) -> bool:
 
 
 def _check_workers(scheduler: SchedulerView, wanted: Mapping[str, Any]) -> None:
-    """Ask each worker once, without waiting: a busy one must not hold up the heartbeat."""
+    """Raise JobError if a worker has reported other versions than `wanted`.
+
+    Each is asked once, without waiting: a busy one must not hold up the heartbeat.
+    """
     present = scheduler.workers()
     for gone in _worker_versions.keys() - present.keys():
         del _worker_versions[gone]

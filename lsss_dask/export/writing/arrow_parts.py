@@ -13,7 +13,7 @@ from lsss_dask.store import files
 
 
 def arrow_file(location: str, mode: str) -> Any:
-    """Arrow's own files need neither Python's lock nor a copy of each buffer."""
+    """Open a file, with Arrow if it is local: that needs neither the GIL nor copies of buffers."""
     return pa.OSFile(location, mode) if files.is_local(location) else opened(location, mode)
 
 

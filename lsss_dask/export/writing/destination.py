@@ -32,8 +32,9 @@ _COMPRESSIONS = {"": None, ".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
 
 @dataclass(frozen=True)
 class Destination:
-    """Call `prepare`, `write_part`, `join` and `clean_up` in turn, or have `write` do it.
+    """The file, store or folder that an export or prediction is written to.
 
+    Call `prepare`, `write_part`, `join` and `clean_up` in turn, or have `write` do it.
     Each may be a task, and may run twice.
     """
 
@@ -98,11 +99,9 @@ class Destination:
         return encoding.write_part(filter(len, batches), f"{self.parts}/{uuid.uuid4().hex}")
 
     def join(self, encoding: Encoding, parts: Sequence[WrittenPart]) -> Written:
-        """Put the whole in its place."""
+        """Join the parts, and put the result at `location`."""
         self.state.journal.require_permission()
-        started = (
-            f"{self.parts}/{self.state.journal.job}"  # a task may replace what it wrote itself
-        )
+        started = f"{self.parts}/{self.state.journal.job}"  # lets a rerun replace its own output
         overwrite = self.overwrite or files.exists(started)
         filled = [part for part in parts if part.n_rows]
         if self.suffix == FOLDER:

@@ -45,7 +45,7 @@ def opened(location: str, mode: str) -> Any:
 
 
 def draft_mode(location: str) -> str:
-    """A draft is empty. Truncating it all the same would make ext4 flush it when it is closed."""
+    """Return the mode to open an empty draft in. Truncating it would make ext4 flush on closing."""
     return "ab" if files.is_local(location) else "wb"
 
 

@@ -40,7 +40,7 @@ def fill(location: str, parts: Sequence[str]) -> None:
     if not files.exists(cleared):
         if not all(map(files.exists, parts)):
             raise JobError(f"a part of {location} was lost; run the job again")
-        for name in sorted(files.names_in(location)):  # the mark goes first
+        for name in sorted(files.names_in(location)):  # _SUCCESS sorts first, so it goes first
             files.remove(f"{location}/{name}")
         files.write(cleared, b"")
     if files.is_local(location):

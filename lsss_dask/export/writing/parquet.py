@@ -17,7 +17,7 @@ _ROW_GROUP_BYTES = 1 << 25
 
 @dataclass(frozen=True)
 class ParquetFile:
-    """Arrow cannot join encoded row groups, so the last task encodes them all."""
+    """One Parquet file. Arrow cannot join encoded row groups, so the last task encodes them all."""
 
     schema: Any
 
@@ -41,7 +41,7 @@ class ParquetFile:
 
 @dataclass(frozen=True)
 class ParquetFolder:
-    """Each task encodes a file of its own, and the last one only renames them."""
+    """A folder of Parquet files. Each task encodes its own, and the last one only renames them."""
 
     schema: Any
 

@@ -92,6 +92,7 @@ def as_text(column: Any) -> Any:
 
 
 def converted(column: Any, kind: Any) -> Any:
+    """Cast an Arrow column to the type `kind`; to text, as `as_text` spells it."""
     if column.type == kind:
         return column
     if column.null_count == len(column):

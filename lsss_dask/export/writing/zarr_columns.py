@@ -45,18 +45,18 @@ class ZarrColumns:
         write_attributes(location, {"lsss_dask_columns": names})
 
     def _chunks(self, parts: Sequence[WrittenPart], height: int) -> Iterator[Any]:
-        held = self.schema.empty_table()
+        buffered = self.schema.empty_table()
         for batch in read_streams(parts):
-            held = pa.concat_tables([held, pa.table(batch)])
-            while len(held) >= height:
-                yield held[:height]
-                held = held[height:]
-        if len(held):
-            yield held
+            buffered = pa.concat_tables([buffered, pa.table(batch)])
+            while len(buffered) >= height:
+                yield buffered[:height]
+                buffered = buffered[height:]
+        if len(buffered):
+            yield buffered
 
 
 def _array_name(column: str) -> str:
-    """With percent escapes for whatever a folder's name could not hold."""
+    """Return a column's name with percent escapes for whatever a folder's name could not hold."""
     name = "".join(c if c.isalnum() else quote(c, safe=" ()[]=+,") for c in column)
     reserved = name.startswith((".", "__")) or name == "zarr.json"
     return f"%{ord(name[0]):02X}{name[1:]}" if reserved else name

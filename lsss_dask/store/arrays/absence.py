@@ -1,6 +1,6 @@
 """Whether a chunk that is not stored was left out for being empty, or was lost.
 
-Both read as the fill value, so the stored chunks above and below it must speak for it. They do if
+Both read as the fill value, so the stored chunks above and below it decide. It is taken as empty if
 other values are so rare in them that a chunk could lack them by chance, if a run of the fill value
 carries on into one of them, or if the array is sorted and the fill value belongs there.
 """
@@ -22,7 +22,7 @@ _UNLIKELY = 1e-4
 
 @dataclass(frozen=True)
 class Gap:
-    """Absent files, one below another."""
+    """A run of absent files along the first axis."""
 
     down: range
     across: Place
@@ -60,11 +60,13 @@ class Grid:
             return None  # no table has rows with nothing in them
         if len(self.shape) > 1:
             down = range(place[0], place[0] + 1)
-        meant = self._spoken_for(place, tiles, list(sides)) if tiles else self._empty_columns(place)
-        return Gap(down, place[1:]) if meant else None
+        plausible = (
+            self._suggest_empty(place, tiles, list(sides)) if tiles else self._empty_columns(place)
+        )
+        return Gap(down, place[1:]) if plausible else None
 
-    def _spoken_for(self, place: Place, tiles: Sequence[NDArray[Any]], steps: list[int]) -> bool:
-        """Each of `tiles` starts at the gap, and leads away from it."""
+    def _suggest_empty(self, place: Place, tiles: Sequence[NDArray[Any]], steps: list[int]) -> bool:
+        """Whether the stored `tiles` suggest an empty gap. Each starts at it and leads away."""
         empty: list[Any] = [
             self._is_fill(tile).reshape(len(tile), -1).all(axis=1) for tile in tiles
         ]
@@ -97,15 +99,15 @@ class Grid:
         return next(filter(self.is_stored, others), None)
 
     def _stored_around(self, place: Place) -> tuple[int | None, int | None]:
-        """The stored files at the ends of the gap. Sorted labels leave long ones, so it leaps."""
+        """Find the stored files at the ends of the gap, by leaps: sorted labels leave long gaps."""
 
         def stored(down: int) -> bool:
             return self.is_stored((down, *place[1:]))
 
-        ways = (range(place[0], -1, -1), range(place[0], self.counts[0]))
-        above, below = (_first_by_leaps(way, stored) for way in ways)
+        directions = (range(place[0], -1, -1), range(place[0], self.counts[0]))
+        above, below = (_galloping_search(indices, stored) for indices in directions)
         if above is None and below is None:
-            above, below = (next(filter(stored, way), None) for way in ways)
+            above, below = (next(filter(stored, indices), None) for indices in directions)
         return above, below
 
     def _is_fill(self, values: NDArray[Any]) -> Bools:
@@ -120,14 +122,14 @@ def _starts_with_run(empty: Bools) -> bool:
     return bool(share**length < _UNLIKELY)
 
 
-def _first_by_leaps(way: range, stored: Callable[[int], bool]) -> int | None:
-    """One of `way` that is stored and follows one that is not. The first is not."""
+def _galloping_search(indices: range, stored: Callable[[int], bool]) -> int | None:
+    """Return a stored index that follows an absent one, or None. `indices[0]` is absent."""
     low, high = 0, 1
-    while low < len(way) - 1 and not stored(way[high]):
-        low, high = high, min(2 * high, len(way) - 1)
-    if low == len(way) - 1:
+    while low < len(indices) - 1 and not stored(indices[high]):
+        low, high = high, min(2 * high, len(indices) - 1)
+    if low == len(indices) - 1:
         return None
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if stored(way[middle]) else (middle, high)
-    return way[high]
+        low, high = (low, middle) if stored(indices[middle]) else (middle, high)
+    return indices[high]

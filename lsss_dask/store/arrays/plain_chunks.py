@@ -1,7 +1,7 @@
 """A short cut for the usual Zarr array: chunks of whole rows, under Blosc or Zstandard.
 
 Zarr's general pipeline passes a chunk between threads and copies it twice. Calling the codecs
-directly takes a third of the time, and reading and writing are much of a job's.
+directly takes a third of the time, and a job spends much of its time reading and writing.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class PlainChunks:
 
     @classmethod
     def of(cls, array: Any) -> Self | None:
-        """None unless the array is laid out in this way."""
+        """Return the decoder of a Zarr array's chunks, or None if its layout is not plain."""
         metadata = array.metadata.to_dict()
         if array.dtype.kind not in "biuf" or array.chunks[1:] != array.shape[1:]:
             return None
@@ -60,7 +60,7 @@ class PlainChunks:
 
 
 def encode(rows: NDArray[Any]) -> bytes:
-    """One whole chunk as `own.create_array` declares it: Blosc-LZ4, then CRC-32C."""
+    """Encode one whole chunk as `own.create_array` declares it: Blosc-LZ4, then CRC-32C."""
     flat = np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
     content = bytes(blosc.compress(flat, b"lz4", 3, blosc.SHUFFLE, typesize=rows.itemsize))
     return content + int(google_crc32c.value(content)).to_bytes(4, "little")

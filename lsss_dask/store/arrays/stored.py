@@ -51,7 +51,7 @@ class StoredArray:
 
     @cached_property
     def grid(self) -> absence.Grid:
-        """Of the stored files, which are shards if the array has those."""
+        """The grid of stored files, which are shards if the array has those."""
         array = self.array
         fill = np.zeros((), array.dtype)[()] if array.fill_value is None else array.fill_value
         tile = array.shards or array.chunks
@@ -64,14 +64,14 @@ class StoredArray:
                 rows, *columns = self.grid.region(place)
                 part = values[max(rows.start - start, 0) : rows.stop - start, *columns]
                 if self.grid.is_empty(part) and not self._is_stored(place):
-                    self._require_meant(place)
+                    self._require_empty(place)
         return values
 
     def stamp(self, start: int, stop: int, plain: bool = False) -> str:
         stamps = [files.stamp(self._file(place), plain) for place in self._places(start, stop)]
         return str([self.array.metadata.to_dict(), *stamps])
 
-    def _require_meant(self, place: absence.Place) -> None:
+    def _require_empty(self, place: absence.Place) -> None:
         if any(place in gap for gap in self._accepted):
             return
         if self.absent == "plausible" and (gap := self.grid.plausible_gap(place)):
@@ -108,7 +108,7 @@ class StoredArray:
         return values.reshape(-1, *chunk[1:])[start % chunk[0] :][: stop - start]
 
     def _places(self, start: int, stop: int) -> list[absence.Place]:
-        """Of the files that hold a row range."""
+        """The grid positions of the files that hold a row range."""
         height = self.grid.tile[0]
         down = range(start // height, math.ceil(stop / height) if stop > start else 0)
         return list(itertools.product(down, *map(range, self.grid.counts[1:])))
