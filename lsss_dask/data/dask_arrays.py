@@ -52,6 +52,7 @@ def joined(start: int, stop: int, arrays: Mapping[str, Any], parts: Sequence[Row
 
 
 def open_dask(name: str, X: Any, y: Any) -> Dataset:
+    """Return a data set of Dask features and their labels, without computing their values."""
     X = of_known_shape(X)
     y = None if y is None else one_column(of_known_shape(y))
     require_one_order(name, X, y, "labels")
@@ -70,7 +71,7 @@ def open_dask(name: str, X: Any, y: Any) -> Dataset:
 
 
 def require_one_order(name: str, X: Any, column: Any, what: str) -> None:
-    """A shuffle gives its rows in a new order each time, so both must come from the same one."""
+    """Raise unless both come from the same shuffle, whose row order differs in each run."""
     if column is not None and shuffles_in(X) != shuffles_in(column):
         raise InputError(
             f"the rows of {name} and their {what} come from separate runs of a merge, sort or "
@@ -80,7 +81,7 @@ def require_one_order(name: str, X: Any, column: Any, what: str) -> None:
 
 
 def of_known_shape(values: Any) -> Any:
-    """A Dask array. Chunks of unknown size cost a pass over it."""
+    """Return a Dask array of known shape. Chunks of unknown size cost a pass over it."""
     import dask.array as da
 
     if not is_dask_collection(values):

@@ -35,24 +35,24 @@ class Dataset(ABC):
     notes: tuple[str, ...] = ()  # what was done to it that the user should be told
     checked: bool = False  # `read` has already checked the features that it gives
     transform: Callable[[Rows], Rows] | None = None  # applied to whatever is read
-    respell: Callable[[Rows], Rows] | None = None  # the part of that for labels and groups
+    respell: Callable[[Rows], Rows] | None = None  # `transform` for labels and groups alone
     #: Classes as its table has them, such as "01" or True, by their canonical forms.
     written_labels: Mapping[Label, bool | int | float | str] = field(default_factory=dict)
 
     @abstractmethod
     def read(self, start: int, stop: int) -> Iterator[Rows]:
-        """The range in pieces that are small enough to hold, unchecked. Jobs use `Block`."""
+        """Yield the range, unchecked, in pieces that fit in memory. Jobs use `Block`."""
 
     @abstractmethod
     def stamp(self, start: int, stop: int) -> str:
         """A value that changes when the range's contents do."""
 
     def part(self, start: int, stop: int) -> Self:
-        """The least that a worker needs to read the range."""
+        """Return a data set with only what a worker needs to read the range."""
         return self
 
     def read_keys(self, start: int, stop: int) -> Iterator[Rows]:
-        """As `read`, for the labels and groups alone. Features need not be decoded."""
+        """Yield the range's labels and groups alone. Features need not be decoded."""
         return (keys_only(rows.y, rows.groups, rows.start) for rows in self.read(start, stop))
 
     def row_numbers(self, start: int, stop: int) -> Ints:
@@ -78,7 +78,7 @@ class Block:
             yield self.data.transform(rows) if self.data.transform else rows
 
     def labels_and_groups(self) -> Iterator[Rows]:
-        """The rows without their features, which are often far quicker to read."""
+        """Yield the rows without their features, which is often far quicker."""
         pieces = self.data.read_keys(self.start, self.stop)
         return map(self.data.respell, pieces) if self.data.respell else pieces
 
@@ -146,7 +146,7 @@ def _row_hashes(frame: Any) -> Any:
 
 
 def read_step(n_rows: int, row_bytes: int, stored_rows: int = 1) -> int:
-    """Rows to read at a time: whole stored chunks, and enough pieces to share among cores."""
+    """The rows to read at a time: whole stored chunks, and enough pieces to share among cores."""
     wanted = min(_READ_BYTES // max(row_bytes, 1), 1 << 16, max(n_rows // 16, 1 << 12))
     return max(wanted // stored_rows, 1) * stored_rows
 

@@ -106,7 +106,7 @@ def are_spreadsheet_days(numbers: Floats) -> bool:
 
 
 def from_numbers(numbers: Floats, spreadsheet: bool) -> tuple[Floats, Floats]:
-    """As `parse`, for day numbers, digits such as 20240131, and Unix times in any unit.
+    """Return what `parse` does, for day numbers, digits such as 20240131, and any Unix time.
 
     A small day number counts from 1970, as in R and Spark, unless it is from a `spreadsheet`.
     """
@@ -188,5 +188,5 @@ def _year(digits: str) -> int:
     if len(digits) not in (2, 4):
         raise ValueError(digits)
     year = int(digits)
-    century = 2000 if year < 40 else 1900  # births are commonest
+    century = 2000 if year < 40 else 1900  # two-digit years are most often of births
     return year if len(digits) == 4 else century + year

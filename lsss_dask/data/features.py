@@ -27,7 +27,10 @@ def checked_features(X: Matrix, name: str, first_row: int) -> Matrix:
 
 
 def is_too_large(values: Any) -> bool:
-    """A sum of squares clears most data in one pass. fmax and fmin skip NaN, and copy nothing."""
+    """Whether any value is infinite or too large for float32.
+
+    A sum of squares clears most data in one pass. fmax and fmin skip NaN, and copy nothing.
+    """
     if values.flags.c_contiguous and np.vdot(values, values) < LARGEST_VALUE:
         return False
     return bool(values.size) and bool(

@@ -59,7 +59,10 @@ def restricted(schema: Schema, owner: str, options: ReadOptions) -> Schema:
 
 
 def require_named(schemas: Sequence[Schema], options: ReadOptions) -> None:
-    """A misspelt name would otherwise leave in a column that gives the label away."""
+    """Raise if no input has a column that is named for a role, or to be dropped.
+
+    A misspelt name would otherwise leave in a column that gives the label away.
+    """
     for role, column in options.roles.items():
         if not any(role in schema.roles for schema in schemas):
             raise InputError(f"no input has a column {column!r} to be the {role}")
@@ -73,7 +76,7 @@ def require_named(schemas: Sequence[Schema], options: ReadOptions) -> None:
 def match_columns(
     inputs: Sequence[tuple[str, Schema]], like: Schema | None = None, complete: bool = False
 ) -> Matching:
-    """An earlier job, or else the first input that has names, says which columns there are.
+    """Match every input's columns to an earlier job's, or else to the first input's with names.
 
     Unless the inputs must be `complete`, one may lack a few.
     """

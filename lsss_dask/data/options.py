@@ -15,7 +15,10 @@ OTHER_FILES = "*"  # in a mapping of encodings
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """A column is a name, or a position counted from 1. In a Zarr group it is an array."""
+    """The options for reading a job's inputs.
+
+    A column is a name, or a position counted from 1. In a Zarr group it is an array.
+    """
 
     label: str | None = None
     group: str | None = None  # says which source a row is from
@@ -64,7 +67,7 @@ class ReadOptions:
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any], others: Iterable[str] = ()) -> Self:
-        """From the keywords that a job has left over. `others` are those that it took itself."""
+        """Build options from a job's leftover keywords. `others` are those that it took itself."""
         require_keywords(keywords, [*(field.name for field in fields(cls)), *others])
         return cls(**keywords)
 
@@ -74,7 +77,7 @@ class ReadOptions:
         return {role: name for role in ROLES if (name := getattr(self, role))}
 
     def for_file(self, path: str) -> Self:
-        """With the one encoding that is meant for this file."""
+        """Return the options with the one encoding that is meant for this file."""
         found = [(len(name), to) for name, to in self.encodings if _names_file(name, path)]
         return replace(self, encoding=max(found)[1] if found else self.encoding, encodings=())
 
@@ -84,7 +87,7 @@ class ReadOptions:
                 raise InputError(f"an encoding is given for {name!r}, which is none of the inputs")
 
     def without_group(self) -> "ReadOptions":
-        """For an input that is one group. If it has the column, that is still no feature."""
+        """Return the options for an input that is one group. Any group column is dropped."""
         return replace(self, group=None, drop=(*self.drop, self.group)) if self.group else self
 
 

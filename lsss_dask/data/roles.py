@@ -65,7 +65,7 @@ def take_arrays(keywords: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_arrays(datasets: list[Dataset], arrays: Mapping[str, Any]) -> list[Dataset]:
-    """Each role's values are those of the first input, or a list that has each input's."""
+    """Attach each role's values: the first input's array, or a list with one for each input."""
     for role, values in arrays.items():
         listed = isinstance(values, list | tuple) and any(np.ndim(each) for each in values[:2])
         if listed and len(values) != len(datasets):
@@ -74,8 +74,8 @@ def with_arrays(datasets: list[Dataset], arrays: Mapping[str, Any]) -> list[Data
             )
         pairs = list(zip_longest(datasets, values if listed else [values]))
         if role == "time":
-            held = [(d.name, own) for d, own in pairs if isinstance(d, MemoryDataset)]
-            agreed_forms({n: time_forms(_series(v)) for n, v in held if v is not None}, role)
+            loaded = [(d.name, own) for d, own in pairs if isinstance(d, MemoryDataset)]
+            agreed_forms({n: time_forms(_series(v)) for n, v in loaded if v is not None}, role)
         datasets = [
             data if own is None else with_columns(data, **{role: own}) for data, own in pairs
         ]

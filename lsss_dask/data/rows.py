@@ -10,7 +10,7 @@ from lsss_dask.labels import stack_columns
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Index it as you would an array: every part of a row stays with it."""
+    """Rows in memory. Index it as you would an array: every part of a row stays with it."""
 
     X: Matrix  # numbers, with categories as codes, for our own models
     y: Any = None  # an array or a `Coded`, as they were stored, until a task encodes them
@@ -44,7 +44,7 @@ class Rows:
         return self.extra.get("weight")
 
     def assign(self, **extra: Any) -> "Rows":
-        """With these extra columns. None takes one away."""
+        """Return the rows with these extra columns. None takes one away."""
         merged = {**self.extra, **extra}
         return replace(self, extra={role: v for role, v in merged.items() if v is not None})
 
@@ -71,7 +71,7 @@ def _stacked(columns: Sequence[Any]) -> Any:
 
 
 def _stack_frames(frames: Sequence[Any]) -> Any:
-    """One above another. pandas alone would turn unequal categories into plain objects."""
+    """Concatenate frames. pandas alone would turn unequal categories into plain objects."""
     import pandas as pd
 
     frames = [frame.copy(deep=False) for frame in frames]

@@ -93,7 +93,7 @@ class Sampler:
         return max(data.n_rows // (self.stripes * STRIPE_ROWS), 1)
 
     def take(self, source: SourceInput, rows: Rows, strata: Sequence[Label]) -> Sample:
-        """From consecutive rows, whose extra column "stratum" counts along `strata`."""
+        """Sample from consecutive rows, whose extra column "stratum" indexes `strata`."""
         sources, source_of = source.sources_of(rows)
         cells = source_of * len(strata) + rows.extra["stratum"]
         sizes = np.bincount(cells, minlength=len(sources) * len(strata)).reshape(len(sources), -1)

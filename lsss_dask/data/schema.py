@@ -8,8 +8,8 @@ import numpy as np
 from lsss_dask.arrays import Label, Matrix
 
 UNWANTED = "asked"  # why a column is left out, when the user said so
-IDENTIFYING = ("identifiers", "the subject")  # two more of the reasons
-DERIVED_FROM = "dates or text"  # and that of a column which was used only through derived features
+IDENTIFYING = ("identifiers", "the subject")  # the reasons for columns that identify rows
+DERIVED_FROM = "dates or text"  # the reason for a column used only through derived features
 LABEL, GROUP = "(label)", "(group)"
 TOPIC, SCORE = "topic", "score"  # the parts of text, each followed by its number
 
@@ -70,7 +70,7 @@ class Schema:
         )
 
     def uncentred(self, X: Matrix) -> Matrix:
-        """`X` with the values that the user gave."""
+        """Return `X` with the offsets added back, as the user gave it."""
         if self.offsets:
             X = X.astype(np.float64)
             X[:, list(self.offsets)] += list(self.offsets.values())

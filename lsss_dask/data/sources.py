@@ -51,5 +51,6 @@ def places_in(known: Sequence[Label], labels: Sequence[Label]) -> Ints:
 
 
 def require_few(sources: Sequence[Label], most: int = MOST_SOURCES) -> None:
+    """Raise if there are more than `most` sources."""
     if len(sources) > most:
         raise InputError(f"there are more than {most:,} groups; is it the right column?")

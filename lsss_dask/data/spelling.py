@@ -34,4 +34,4 @@ def spellings(
 def merged_note(what: str, spelling: Mapping[Any, Any]) -> list[str]:
     changed = [value for value, shared in spelling.items() if value != shared]
     note = f"In {what}, values that differ only in case or a final period were taken as one"
-    return [f"{note} ({len(changed):,} respelt)."] if changed else []  # no cell is quoted
+    return [f"{note} ({len(changed):,} respelt)."] if changed else []  # a note quotes no cell

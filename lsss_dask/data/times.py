@@ -77,7 +77,7 @@ def agreed_forms(forms: Mapping[str, Set[str]], column: str) -> dict[str, frozen
 
 
 def seconds(column: Any, name: str, forms: Set[str]) -> Floats:
-    """A pandas Series of times, with NaN for a missing one. A time with no zone is in UTC."""
+    """Convert a pandas Series of times to seconds, or NaN. A time with no zone is in UTC."""
     import pandas as pd
 
     if column.dtype.kind == "m":
@@ -126,7 +126,7 @@ def _forms_of_numbers(numbers: Floats) -> set[str]:
 
 
 def _dates_in_digits(numbers: Floats, form: str) -> Floats:
-    """NaN for those that are no date of that form."""
+    """Seconds since 1970 of numbers that spell a date in that form, and NaN for the others."""
     import pandas as pd
 
     day, found = numbers / _DIGITS[form], np.full(len(numbers), np.nan)

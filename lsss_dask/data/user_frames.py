@@ -43,9 +43,9 @@ def with_frames(
     """
     shared = data.schema
     features = shared.feature_names or ()
-    held = {name: j for j, name in enumerate(own or features)}
-    names = Names(list(held), data.name)
-    sources = tuple(held.get(renamed.get(n) or names.match(n) or "") for n in shared.frame)
+    places = {name: j for j, name in enumerate(own or features)}
+    names = Names(list(places), data.name)
+    sources = tuple(places.get(renamed.get(n) or names.match(n) or "") for n in shared.frame)
     lacking = [
         name
         for name, j in zip(shared.frame, sources, strict=True)
@@ -74,15 +74,15 @@ class _FrameAlignment:
             found = {i: frame.iloc[:, j].array for i, j in enumerate(self.sources) if j is not None}
             frame = pd.DataFrame(found, frame.index).reindex(columns=range(len(self.sources)))
         frame = frame.set_axis(_column_labels(self.schema), axis=1)
-        held = _type_names(frame, list(types)).values()
-        for name, own, wanted in zip(frame.columns, held, types.values(), strict=True):
+        actual = _type_names(frame, list(types)).values()
+        for name, own, wanted in zip(frame.columns, actual, types.values(), strict=True):
             if own != wanted:
-                frame[name] = _like(frame[name], wanted)
+                frame[name] = _as_type(frame[name], wanted)
         return replace(rows, frame=frame)
 
 
 def frame_from_matrix(X: Matrix, schema: Schema) -> Any:
-    """For an input that is only a matrix: its features, with categories as their text."""
+    """Return a matrix's features as a frame, with categories as their text."""
     X = X.toarray() if schema.sparse else X
     frame = pd.DataFrame(X)
     for column, words in schema.categories.items():
@@ -91,10 +91,10 @@ def frame_from_matrix(X: Matrix, schema: Schema) -> Any:
     return frame
 
 
-def _like(column: Any, wanted: str) -> Any:
-    """The same values as the same kind of column. Numbers keep the type that they came with."""
+def _as_type(column: Any, wanted: str) -> Any:
+    """Convert the column to the `wanted` type. Numbers keep the type that they came with."""
     if wanted.startswith(_CATEGORY):
-        values = _like(column.astype(object), wanted.removeprefix(_CATEGORY))
+        values = _as_type(column.astype(object), wanted.removeprefix(_CATEGORY))
         categories = pd.Index(values.dropna().unique()).infer_objects()
         if re.match(r"int\d", wanted.removeprefix(_CATEGORY)) and (categories % 1 == 0).all():
             categories = categories.astype(np.int64)
@@ -114,7 +114,7 @@ def _like(column: Any, wanted: str) -> Any:
 
 
 def _column_labels(schema: Schema) -> list[Any]:
-    """pandas numbers nameless columns from 0."""
+    """The frame's column labels. Nameless columns are numbered from 0, as in pandas."""
     names = list(schema.frame)
     if schema.numbered_frame:
         return list(map(int, names))

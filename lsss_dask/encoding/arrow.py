@@ -31,7 +31,7 @@ def plain(column: Any) -> Any:
 
 
 def plain_type(kind: Any, coded: bool = False) -> Any:
-    """Without views, which many of Arrow's functions lack, and unless `coded` dictionaries."""
+    """The type without views, which many Arrow functions lack, or dictionaries unless `coded`."""
 
     def inner(field: Any) -> Any:
         return field.with_type(plain_type(field.type, coded))
@@ -58,7 +58,7 @@ def _is_period(kind: Any) -> bool:
 
 
 def register_pandas_types(schema: Any) -> bool:
-    """Whether it has periods or intervals that Arrow did not know, and now will.
+    """Register pandas' periods and intervals with Arrow; return whether the schema needed it.
 
     They read as bare numbers until the process has once converted some from pandas.
     """
@@ -76,7 +76,7 @@ def _periods(column: Any) -> Any:
 
 def from_pandas(column: Any) -> Any:
     """A pandas Series as a plain array. Periods and intervals become their text."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":  # a wide frame has many
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":  # fast, for wide frames
         return pa.array(column.to_numpy(), from_pandas=True)
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()

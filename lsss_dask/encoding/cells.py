@@ -55,7 +55,7 @@ def _with_groups(decimal: str) -> str:
 
 
 def runs(names: Sequence[str], n_rows: int) -> list[Sequence[str]]:
-    """Columns to be parsed as one, where they are so short that the fixed cost of a call counts."""
+    """Split the names into runs to parse as one, since short columns cost mostly call overhead."""
     step = max(_CELLS_AT_ONCE // max(n_rows, 1), 1)
     return [names[first : first + step] for first in range(0, len(names), step)]
 
@@ -95,7 +95,7 @@ class Cells:
         return True
 
     def _parsed(self, column: Any) -> Any:
-        """Tries the cheapest reading first. Each bad cell slows a cast, so a few are probed."""
+        """Parse text as floats, cheapest way first. Bad cells slow a cast, so a few are probed."""
         if self.mark == "in doubt" and pc.match_substring(column, ".").true_count:
             self._require_no_groups(column)
         as_they_are = [lambda cells: cells, _without_blanks] if self.decimal == "." else []
@@ -150,7 +150,7 @@ class Cells:
         return column
 
     def _bare_amounts(self, column: Any) -> Any:
-        """Without currency signs and digit groups, in each cell that can mean only one number."""
+        """Remove currency signs and digit groups from each cell that can mean only one number."""
         is_money = pc.match_substring_regex(column, _MONEY)
         bare = pc.replace_substring_regex(column, _CURRENCY, "")
         bare = pc.replace_substring_regex(bare, r"^\((.*)\)$", r"-\1")  # a loss in brackets
@@ -172,7 +172,7 @@ class Cells:
         return [word_of(value, literal, self.missing) for value in distinct], places
 
     def distinct_words(self, column: Any, literal: bool, most: int) -> set[str]:
-        """Those that occur; or over `most` of them, if there are more."""
+        """The distinct words that occur; or over `most` of them, if there are more."""
         if not isinstance(column, pa.ExtensionArray):
             column = column.unique()[: 2 * most]
         if pa.types.is_dictionary(column.type):
@@ -184,7 +184,7 @@ class Cells:
 
 
 def _distinct(column: Any) -> tuple[list[Any], Ints]:
-    """A dictionary is not hashed again, so it may list values that no cell has."""
+    """The distinct values, and each cell's place there. A dictionary may list unused values."""
     if pa.types.is_dictionary(column.type):
         values, places = column.dictionary.to_pylist(), column.indices
         if places.null_count:
@@ -197,7 +197,7 @@ def _distinct(column: Any) -> tuple[list[Any], Ints]:
 
 
 def _with_seconds(column: Any, pattern: str, decimal: str) -> Any:
-    """With the seconds of each duration that `pattern` matches."""
+    """Replace each duration that `pattern` matches by its seconds."""
     found = pc.extract_regex(column, pattern)
     if found.null_count == len(found):
         return column
@@ -208,7 +208,7 @@ def _with_seconds(column: Any, pattern: str, decimal: str) -> Any:
 
 
 def _without_blanks(column: Any) -> Any:
-    """With null for each empty cell. Only the validity is new: the text is not copied."""
+    """Make each empty cell null. Only the validity is new: the text is not copied."""
     if column.offset or column.null_count:
         return column
     filled = pc.binary_length(column).cast(pa.bool_()).buffers()[1]

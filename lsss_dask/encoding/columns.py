@@ -43,11 +43,11 @@ class Column(Struct, frozen=True, eq=False, dict=True, tag=True, tag_field="kind
         return {}
 
     def transform(self, batch: Batch) -> Floats:
-        """Rows x features, in float32. No row's may depend on another."""
+        """Return rows x features, in float32. No row's features may depend on another row."""
         raise NotImplementedError
 
     def transform_values(self, values: Sequence[Any], missing: Collection[str]) -> Floats:
-        """As `transform`, from Python's values. Override it where Arrow's fixed cost counts."""
+        """Transform Python's values. Override it where Arrow's fixed cost counts."""
         from lsss_dask.encoding.arrow import batch_of
 
         return self.transform(batch_of({self.name: values}, tuple(missing)))
@@ -58,7 +58,7 @@ class Column(Struct, frozen=True, eq=False, dict=True, tag=True, tag_field="kind
 
 
 class Number(Column, frozen=True):
-    """The encoder converts all of these together."""
+    """A column of numbers. The encoder converts all of these together."""
 
 
 class Blank(Column, frozen=True):
@@ -69,7 +69,7 @@ class Blank(Column, frozen=True):
 
 
 class Category(Column, frozen=True):
-    """A word's code is its place in `words`. Any other word has the next code."""
+    """A column of categories. A word's code is its place in `words`; any other has the next."""
 
     words: tuple[str, ...]
     verbatim: bool = False  # the user said that its text is meant as written
@@ -79,7 +79,7 @@ class Category(Column, frozen=True):
 
     @classmethod
     def of(cls, name: str, spelling: Mapping[str, str], verbatim: bool, partial: bool) -> Self:
-        """From `shared_spellings`. Codes follow the alphabet."""
+        """Build the column from `shared_spellings`. Codes follow the alphabet."""
         words = sorted(set(spelling.values()), key=lambda word: (word.casefold(), word))
         return cls(name, tuple(words), verbatim, partial)
 
@@ -114,7 +114,7 @@ class Category(Column, frozen=True):
         return replace(self, words=words, hashed=np.array(pairs, np.int64))
 
     def extended(self, counts: Mapping[str, int]) -> Self:
-        """With codes for the unknown words that several rows have. Rare ones are concealed."""
+        """Add codes for the unknown words that several rows have. Rare ones are concealed."""
         first = len(self.words)
         new = tuple(word for word, n in counts.items() if n > 1 and self._code(word) == first)
         if self.partial or not new:  # a model has learnt what the next code of a partial one means
@@ -141,7 +141,7 @@ class Category(Column, frozen=True):
 
     @cached_property
     def _codes(self) -> dict[Any, int]:
-        """By every spelling that belongs to one word alone. Closer spellings prevail."""
+        """The code of every spelling that belongs to one word alone. Closer spellings prevail."""
         if self.hashed is not None:
             return dict(self.hashed.tolist())
         codes: dict[Any, int] = {}

@@ -21,9 +21,8 @@ from lsss_dask.encoding.words import missing_numbers
 from lsss_dask.errors import InputError
 from lsss_dask.names import list_of
 
-AnyColumn: TypeAlias = (
-    Number | Blank | Category | Date | Interval | Text | Code
-)  # those that can be stored
+#: The kinds of column that can be stored.
+AnyColumn: TypeAlias = Number | Blank | Category | Date | Interval | Text | Code
 
 _PLAIN_NUMBERS = frozenset(
     {float, int, bool, type(None), np.bool_, np.int32, np.int64, np.float32, np.float64}
@@ -57,7 +56,7 @@ class Encoder:
         return cls(columns, schema.n_features, *kept)
 
     def with_columns(self, columns: Sequence[AnyColumn], order: Sequence[str]) -> Self:
-        """With these in place of its own, in the `order` of their names."""
+        """Return the encoder with these columns in place of its own, in the `order` of names."""
         place, names = {name: j for j, name in enumerate(order)}, {each.name for each in columns}
         return replace(
             self,
@@ -67,7 +66,7 @@ class Encoder:
         )
 
     def named(self, names: Sequence[str]) -> Self:
-        """Able to read a table with these columns, if it was fitted on matrices without names."""
+        """Return the encoder with these column names, if it was fitted on nameless matrices."""
         return self if self.columns else replace(self, columns=tuple(map(Number, names)))
 
     def concealed(self, seen: Sequence[Matrix]) -> Self:
@@ -79,7 +78,7 @@ class Encoder:
 
     @cached_property
     def schema(self) -> Schema:
-        """The features."""
+        """The schema of the features."""
         return Schema(
             n_features=self.width,
             sparse=self.sparse,
@@ -155,7 +154,7 @@ class Encoder:
         return self._centre(X)
 
     def transform_values(self, rows: Sequence[Mapping[str, Any]]) -> Floats | None:
-        """As `transform`, but quickly for a few rows; or None if a value needs more care."""
+        """Transform a few rows quickly; or return None if a value needs `transform`."""
         if any(isinstance(column, Interval) for _, column, _ in self._others):
             return None
         numbers = [row[name] for row in rows for name in self._numbers]
@@ -176,7 +175,7 @@ class Encoder:
         return self._centre(X)
 
     def transform_matrix(self, X: Floats) -> Floats:
-        """A dense matrix of its features, with missing values and offsets as in a table."""
+        """Apply the missing values and offsets to a dense matrix of features, as to a table."""
         if not (self._missing_numbers or self.offsets):
             return X
         X = X.astype(np.float64 if self.offsets else X.dtype)

@@ -40,15 +40,15 @@ def fit_encoder(
 ) -> tuple[Encoder, list[str]]:
     """The encoder, and a note on each column in which words were taken as one."""
     columns, notes, left_out = list[AnyColumn](), [], dict(matching.left_out)
-    for name, held in contents.items():
-        if held.kind not in FEATURE_KINDS:
-            left_out[name] = held.kind
-        elif held.kind == "text" and any(held.words):
-            spelling = shared_spellings(held.words, held.verbatim)
-            columns.append(Category.of(name, spelling, held.verbatim, held.partial))
+    for name, found in contents.items():
+        if found.kind not in FEATURE_KINDS:
+            left_out[name] = found.kind
+        elif found.kind == "text" and any(found.words):
+            spelling = shared_spellings(found.words, found.verbatim)
+            columns.append(Category.of(name, spelling, found.verbatim, found.partial))
             notes += merged_note(f"column {name!r}", spelling)
         else:
-            columns.append(Number(name) if held.kind == "numbers" else Blank(name))
+            columns.append(Number(name) if found.kind == "numbers" else Blank(name))
     width = matching.n_features if matching.names is None else len(columns)
     sparse = [schema.sparse for _, schema in inputs]
     roles = {role: name for _, schema in reversed(inputs) for role, name in schema.roles.items()}

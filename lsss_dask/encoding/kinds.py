@@ -82,7 +82,7 @@ class Evidence:
 
 
 def evidence_of(owner: str, cells: Cells, columns: Mapping[str, Any]) -> dict[str, Evidence]:
-    """For each column. Text is tried as numbers in runs, since a wide table has many columns."""
+    """The evidence on each column. Text is tried as numbers in runs, for wide tables' sake."""
     numbers: dict[str, Any] = {}
     text = [name for name, column in columns.items() if column.type == pa.string()]
     for names in runs(text, max(map(len, columns.values()), default=0)):
@@ -179,13 +179,13 @@ def _judged_numbers(blank: Evidence, name: str, values: Any) -> Evidence:
     differ = len(values) > 1 and np.array_equal(values, np.floor(values))
     if differ and is_identifier_name(name):  # float64 would round long ones together
         differ = pc.count_distinct(blank.column).as_py() > 0.9 * len(values)
-    elif differ:  # a sample is a few runs of rows
+    elif differ:  # row numbers rise by 1, except between the runs of a sample
         differ = len(values) >= _LEAST_IDENTIFIERS and np.mean(np.diff(values) == 1) > 0.98
     return replace(blank, kind="numbers", n_values=len(values), distinct=bool(differ))
 
 
 def _are_packed_times(values: Any) -> bool:
-    """Whether all are such as 20240131083000, as other numbers of that size seldom are."""
+    """Whether all are times like 20240131083000, as other numbers of that size seldom are."""
     if not 1900e10 < values.min() < values.max() < 2100e10:
         return False
     return bool((values % 100 < 60).all() and np.isfinite(from_numbers(values, False)[0]).all())

@@ -19,7 +19,7 @@ _EXACT = 1 << 53
 
 
 def has_codes(column: Any) -> bool:
-    """A glance at the bytes leaves few cells for the pattern, which is slow."""
+    """Whether any cell is a code such as 007. A scan of the bytes spares most the slow pattern."""
     _, offsets, content = column.buffers()
     if content is None or not content.size:
         return False

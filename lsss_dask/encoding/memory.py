@@ -31,7 +31,7 @@ def is_in_memory(rows: object) -> bool:
 
 
 def library_of(frame: object) -> str | None:
-    """Which library's frame it is, if any. One that nobody has imported need not be asked."""
+    """The name of the frame's library, or None. Libraries that are not imported are skipped."""
     for name, kinds in _FRAMES.items():
         if any(isinstance(frame, getattr(sys.modules.get(name), kind, ())) for kind in kinds):
             return name
@@ -68,7 +68,7 @@ def records_of(encoder: Encoder, given: Mapping[Any, Any]) -> list[Mapping[Any, 
 
 
 def _from_records(encoder: Encoder, records: Sequence[Mapping[Any, Any]]) -> Matrix:
-    if (X := _quickly(encoder, records)) is not None:
+    if (X := _encode_few(encoder, records)) is not None:
         return X
     from lsss_dask.encoding.arrow import column_of
 
@@ -89,15 +89,15 @@ def _from_pandas(encoder: Encoder, frame: Any) -> Matrix:
     names = frame_names(frame.columns.tolist())
     if len(frame) <= _FEW_ROWS and len(set(names)) == len(names):
         records = [dict(zip(names, row, strict=True)) for row in frame.to_numpy(object).tolist()]
-        if (X := _quickly(encoder, records)) is not None:
+        if (X := _encode_few(encoder, records)) is not None:
             return X
     from lsss_dask.encoding.arrow import from_pandas
 
     return _from_columns(encoder, names, len(frame), lambda j: from_pandas(frame.iloc[:, j]))
 
 
-def _quickly(encoder: Encoder, records: Sequence[Mapping[str, Any]]) -> Floats | None:
-    """None unless the names are exactly the encoder's, and the numbers plainly numbers."""
+def _encode_few(encoder: Encoder, records: Sequence[Mapping[str, Any]]) -> Floats | None:
+    """Encode records without Arrow; None unless names match exactly and numbers are plain."""
     try:
         return encoder.transform_values(records) if encoder.columns and not encoder.sparse else None
     except (KeyError, TypeError, OverflowError):
@@ -107,7 +107,7 @@ def _quickly(encoder: Encoder, records: Sequence[Mapping[str, Any]]) -> Floats |
 def _from_columns(
     encoder: Encoder, names: Sequence[str], n_rows: int, column: Callable[[int], Any]
 ) -> Matrix:
-    """`column(j)` is the Arrow array of `names[j]`."""
+    """Encode named columns, where `column(j)` is the Arrow array of `names[j]`."""
     from lsss_dask.encoding.cells import Cells
     from lsss_dask.encoding.numbers import spread
 
@@ -119,15 +119,17 @@ def _from_columns(
     found = match_columns([(_OWNER, Schema(len(own), feature_names=own))], encoder.wanted, True)
     encoder = encoder.named(found.names or ())
     batch = Batch({n: column(place[n]) for n in lists}, Cells(), _OWNER, np.arange(n_rows))
-    held = {k: v for name, width in lists.items() for k, v in spread(batch, name, width).items()}
+    unpacked = {
+        k: v for name, width in lists.items() for k, v in spread(batch, name, width).items()
+    }
     taken = {name: own[j] for name, j in found.by_name(0).items()}
-    arrays = {name: held[n] if n in held else column(place[n]) for name, n in taken.items()}
+    arrays = {name: unpacked[n] if n in unpacked else column(place[n]) for name, n in taken.items()}
     X = encoder.transform(replace(batch, columns=arrays))
     return sp.csr_matrix(X) if encoder.sparse else np.ascontiguousarray(X)
 
 
 def _from_matrix(encoder: Encoder, rows: Any) -> Matrix:
-    """Its columns go by position."""
+    """Encode a matrix, whose columns are matched by position."""
     if not (sp.issparse(rows) or isinstance(rows, np.ndarray)):
         rows = np.array(rows, object)
     _require_rows(rows.shape[0] if rows.ndim else 1)
@@ -153,7 +155,7 @@ def _from_matrix(encoder: Encoder, rows: Any) -> Matrix:
 
 
 def _require_no_words(columns: Iterable[Any]) -> None:
-    """Numbers in place of words would be somebody's own codes, which mean nothing here."""
+    """Raise if a column holds only words: numbers there would be somebody else's codes."""
     for column in columns:
         if isinstance(column, Category) and not column.has_numbers:
             raise InputError(

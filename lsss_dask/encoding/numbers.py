@@ -72,13 +72,13 @@ def _is_plain(kind: Any) -> bool:
 
 
 def _converted(batch: Batch, names: Sequence[str], cells: Any, width: int = 1) -> Any:
-    """`cells` holds the columns `names` one after another, with `width` cells to a row."""
+    """Convert `cells` to numbers. They are the columns `names` end to end, `width` to a row."""
     try:
         return batch.cells.numbers(cells).to_numpy(zero_copy_only=False)
     except NotANumberError as error:
         column, row = divmod(error.row // width, len(batch))
         advice = f"or {error.advice}"
-        if batch.identity:  # new data has the columns of its model
+        if batch.identity:  # only in training can the user change the columns
             advice = f"{error.advice}, or give the column to --text or --drop"
         raise InputError(
             f"{batch.place(names[column], row)} has {error.value[:40]!r} where numbers are "

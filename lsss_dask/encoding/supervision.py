@@ -11,11 +11,11 @@ class Supervision:
     target: str | None = None  # the `site_name` whose labels are never seen
     task: str | None = None  # if the user said
     blind: bool = False  # no label at all may be seen
-    keeps_dates: bool = False  # though they predict nothing: a fault may begin on some day
+    keeps_dates: bool = False  # even if they predict nothing, as a fault may begin on some day
 
     @classmethod
     def of(cls, has_target: bool, target_group: object = None, task: str | None = None) -> Self:
-        """The target is the first input, or else that group of the only one."""
+        """Build it for a job whose target is the first input, or that group of the only one."""
         if target_group is not None:
             return cls(site_name(0, target_group), task)
         return cls(site_name(0) if has_target else None, task)

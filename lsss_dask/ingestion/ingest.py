@@ -92,7 +92,7 @@ def _numbered_rows(data: Dataset) -> Iterator[Rows]:
 
 
 def _like_the_others(rows: Rows, name: str, schema: Schema) -> Rows:
-    """One of several inputs is a group, and has every array that another has, in the same type."""
+    """Give one input's rows a group, every role that another input has, and float64 features."""
     blank = {role: np.full(len(rows), _BLANK[role]) for role in schema.roles}
     own = {"group": Coded([canonical(name)], np.zeros(len(rows), np.intp)), **blank, **rows.extra}
     return replace(rows, X=rows.X.astype(np.float64, copy=False), extra=own)

@@ -25,7 +25,7 @@ class _Features:
     """Turns one matrix's columns into the encoder's features."""
 
     before: Callable[[Rows], Rows] | None
-    width: int  # of the input, with any zeros that it leaves unsaid
+    width: int  # of the input, with the trailing columns of zeros that svmlight omits
     take: tuple[int, ...] | None
     codes: Mapping[int, Floats]  # for each text column, the shared code of each of its own
     encoder: Encoder
@@ -55,7 +55,7 @@ class _Features:
 
 
 def encoded_matrix(data: Dataset, encoder: Encoder, places: Mapping[str, int]) -> Dataset:
-    """`places` says where the matrix has each of the encoder's columns, if those have names."""
+    """Return the matrix with the encoder's features. `places` locates each named column in it."""
     own, take, codes = data.schema, list[int](), {}
     for column in encoder.columns:
         place = places.get(column.name, LACKING) if type(column) in (Number, Category) else LACKING
@@ -104,7 +104,7 @@ class _Respelling:
 def with_shared_schema(
     datasets: Sequence[Dataset], shared: Schema
 ) -> tuple[list[Dataset], list[str]]:
-    """Each with those features, and one spelling of each label and group; and notes on that."""
+    """Give each data set the `shared` features and one spelling of labels and groups; and notes."""
     schemas = [data.schema for data in datasets]
     exact = [name for name in (LABEL, GROUP) if any(name in each.verbatim for each in schemas)]
     labels = spellings([schema.label_names for schema in schemas], LABEL in exact)

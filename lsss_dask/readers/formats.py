@@ -59,7 +59,7 @@ def suffix(location: str) -> str:
 
 
 def format_of(location: str, name: str) -> Format:
-    """A file goes by its extension, and is delimited text if that is unknown."""
+    """The input's format: a file's is by its extension, or delimited text if that is unknown."""
     fs, path = files.filesystem(location)
     if suffix(location) == ".zarr" or any(files.exists(f"{location}/{m}") for m in _ZARR_MARKERS):
         return "zarr"
@@ -119,7 +119,7 @@ def spans_of_lines(location: str, encoding: str, skipped: int, n_bytes: int) -> 
 
 
 def not_text(location: str, name: str, encoding: str) -> InputError:
-    """The file's first bytes choose the advice."""
+    """The error for a file that does not decode. Its first bytes choose the advice."""
     with open_bytes(location) as stream:
         first = stream.read(8)
     for signature, ending in _SIGNATURES.items():

@@ -136,6 +136,7 @@ def open_unread(
 
 
 def reopen(origin: Origin) -> "Unread":
+    """Open an earlier job's input again, with the options that it had then."""
     from lsss_dask.readers.zarr.groups import has_own_groups
 
     # In a store of several files, a row's number means little without its group.
@@ -161,7 +162,7 @@ def _origin(location: str, options: ReadOptions) -> Origin:
 
 
 def _open(name: str, item: Any, options: ReadOptions, every_row: bool = False) -> "Unread | None":
-    """None for a file that is neither Zarr nor .npz."""
+    """Open one input; or return None for a file that is neither Zarr nor .npz."""
     if isinstance(item, Dataset):
         return item
     X, y = _features_and_labels(item)
@@ -179,7 +180,7 @@ def _open(name: str, item: Any, options: ReadOptions, every_row: bool = False) -
 
 
 def _open_files(named: Sequence[tuple[str, Origin]], every_row: bool = False) -> list["Unread"]:
-    """A table with no header takes that of another as wide."""
+    """Open table and svmlight files. A table with no header takes that of another as wide."""
     from lsss_dask.readers.loading.svmlight import SvmlightFile
     from lsss_dask.readers.loading.table import OpenTable
     from lsss_dask.readers.tables.any_format import open_table
@@ -225,7 +226,7 @@ def _features_and_labels(item: Any) -> tuple[Any, Any]:
 
 
 def _is(item: object, module: str, kind: str) -> bool:
-    """Without importing the module: if nobody has, `item` is not one of its."""
+    """Whether `item` is a `module.kind`, which it cannot be if the module is not yet imported."""
     return isinstance(item, getattr(sys.modules.get(module), kind, ()))
 
 

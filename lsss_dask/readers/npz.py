@@ -18,7 +18,7 @@ _CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 
 def open_npz(location: str, name: str, options: ReadOptions) -> Dataset:
-    """`X`, or the parts of a CSR matrix; labels and groups; and any names for them."""
+    """Load `X` or the parts of a CSR matrix, with its labels, groups and any names for them."""
     with formats.open_bytes(location) as stream:
         try:
             with np.lib.npyio.NpzFile(stream) as arrays:

@@ -16,7 +16,7 @@ class Reading:
     frames: bool = False  # give `Rows.frame`, if the first input is a table
     frames_like: Schema | None = None  # with the columns and types of an earlier frame
     identifiers: bool = False  # give `Rows.extra["identifiers"]`
-    centre: bool = False
+    centre: bool = False  # subtract offsets from columns that float32 would blur
     complete: bool = False  # no input may lack a column
     every_row: bool = False  # keep those with no label or group; a table need not have groups
     every_word: bool = False  # look for categories in all rows, however many there are

@@ -20,7 +20,7 @@ class Scratch:
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def location(self, key: str) -> str:
-        """The same in each run of a job with an output, so that it can resume."""
+        """The folder for `key`: the same in each run of a job with an output, so it can resume."""
         root = self.folder() if self.folder else f"{_temporary_folder()}/{self.token}"
         return f"{root}/{hashlib.sha256(ascii(key).encode()).hexdigest()[:16]}"
 
@@ -30,14 +30,14 @@ class Scratch:
         return SENT_BYTES if self.folder else _HELD_BYTES
 
     def heartbeat(self) -> None:
-        """Shows that the job is alive, and raises if it has been cancelled."""
+        """Show that the job is alive, and raise if it has been cancelled."""
         if self.folder:
             self.folder()
 
 
 @cache
 def _temporary_folder() -> str:
-    """It lasts as long as the process, since a result's lazy arrays read from it."""
+    """A folder that lasts as long as the process, since a result's lazy arrays read from it."""
     folder = tempfile.mkdtemp(prefix="lsss-dask-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder

@@ -77,8 +77,8 @@ def read_together(
         found = [with_frames(d, *each, how.complete) for d, each in zip(found, own, strict=True)]
     if not earlier and (how.every_word or (how.supervision and matrices)):
         notes += _lost_in_a_store(encoder)
-    told = (*found[0].notes, *_notes(encoder, matching), *notes, *respelt)
-    return encoder, [replace(found[0], notes=tuple(dict.fromkeys(told))), *found[1:]]
+    all_notes = (*found[0].notes, *_notes(encoder, matching), *notes, *respelt)
+    return encoder, [replace(found[0], notes=tuple(dict.fromkeys(all_notes))), *found[1:]]
 
 
 def _in_matrices(matrices: Mapping[int, Dataset], matching: Matching) -> dict[str, Contents]:
@@ -99,7 +99,7 @@ def _offsets(data: Dataset, encoder: Encoder, how: Reading) -> dict[int, float]:
 
 
 def _first_rows(data: Dataset, how: Reading) -> Rows:
-    """Read by a worker, if they are part of a larger file or store."""
+    """Load the first rows, on a worker if they are part of a larger file or store."""
     block = Block(data.part(0, stop := min(data.n_rows, _FIRST_ROWS)), 0, stop)
     if data.location is None or data.n_rows == stop:
         return block.load()

@@ -26,7 +26,10 @@ _TICKS_A_MINUTE = {"s": 60, "ms": 60 * 10**3, "us": 60 * 10**6, "ns": 60 * 10**9
 
 
 class Clock(Struct, frozen=True):
-    """A time with a zone is moved to `zone`, unless its offset is a local one. Others stay."""
+    """How one column's dates are read.
+
+    A time with a zone is moved to `zone`, unless its offset is a local one. Others stay.
+    """
 
     day_first: bool | None = None  # None if no training input showed the order
     other_order: tuple[int, ...] = ()  # the training inputs that show the opposite
@@ -100,7 +103,7 @@ def _day_first_shown(column: Any, cells: "Cells") -> bool | None:
 
 
 def _days_and_months(column: Any, cells: "Cells") -> tuple[Ints, Ints, Bools]:
-    """Of the distinct cells that begin as 03/04/24 does: two numbers, and whether with a slash."""
+    """Return the first two numbers of each distinct date like 03/04/24, and if it has slashes."""
     import pyarrow as pa
     import pyarrow.compute as pc
 

@@ -35,7 +35,7 @@ PARTS: Mapping[str, Callable[[Floats], Floats]] = {
 
 
 class Date(Column, frozen=True):
-    """A date beyond those of training keeps its place in every cycle, but not in time."""
+    """A column of dates. One beyond training's range is clipped in time, but not in any cycle."""
 
     clock: Clock
     kept: tuple[str, ...]  # of `PARTS`

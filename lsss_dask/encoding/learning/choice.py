@@ -25,7 +25,7 @@ _ROWS_A_LEVEL = 30  # with fewer in the sample, a code is learnt from more rows
 _MOST_PLAIN_LEVELS = 40  # a column with no more is only a category
 _MOST_COMPARED = 4  # other columns by which copies of the target's rows are known
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|key|code|zip|zipcode|postcode|sku)\W*$)|[a-z]I[dD]$")
-_IDLE_DATES = "dates that say nothing of the label"
+_USELESS_DATES = "dates that say nothing of the label"
 _SERIAL = r"^[^\s]*\d.*\d[^\s]*$|^[^\pL]*$"  # one token with digits, or no letter at all
 _PHRASE = r"\pL{2}.*\s|\s.*\pL{2}|[^[:ascii:]]{2}"
 _PROSE = r"(\S+\s+){3}\S|[\p{Han}\p{Hiragana}\p{Thai}].{8}"
@@ -60,7 +60,7 @@ def with_learnt_columns(
             more.append(found.column)
             if name in categories and _hardly_repeats(pool.text(name)):
                 replaced.add(name)
-    left_out = {**encoder.left_out, **{n: _IDLE_DATES for n in dated if kinds[n] != "the time"}}
+    left_out = {**encoder.left_out, **{n: _USELESS_DATES for n in dated if kinds[n] != "the time"}}
     columns = [*(each for each in encoder.columns if each.name not in replaced), *more]
     return replace(encoder, left_out=left_out).with_columns(columns, list(kinds))
 
@@ -78,7 +78,7 @@ def _is_candidate(name: str, kind: str, categories: Mapping[str, Category]) -> b
 def _text_or_code(
     name: str, pool: Pool, is_needed: bool, sample: Callable[[int], Sequence[Sample]]
 ) -> Fitted | None:
-    """The column as text or as a code, whichever predicts better; or None if it is of no use."""
+    """Fit the column as text or as a code, whichever predicts better; None if it is of no use."""
     if pool.kinds[name] == "numbers":
         return _code(name, pool, sample)
     text, as_text = pool.text(name), None

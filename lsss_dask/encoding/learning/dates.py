@@ -26,7 +26,7 @@ _CYCLES = {
 _LEAST_DISTANCE = 0.2  # Kolmogorov-Smirnov, from which a part tells the target from its sources
 _TAIL = 0.001  # of the dates, at each end, which may be codes such as 9999-12-31
 _MOST_PAIRS = 15
-_LEAST_READ = 0.7  # of a column's cells; the others are taken to be missing
+_LEAST_PARSED = 0.7  # of a column's cells; the others are taken to be missing
 _DATED = (
     r"^(\D{0,25}\d\d?\D{1,16}|\D{3,12})(\d\d?\D{1,3})?(1[89]|2[01])\d\d(\D|$)"
     r"|^(1[89]|2[01])\d\d(\D{1,2}\d\d?(\D|$)|\d{4}t)|^(\S+ +){0,3}\d\d?:\d\d"
@@ -71,11 +71,11 @@ def dates_in(name: str, pool: Pool) -> Dates | None:
     if kind != "dates":  # small numbers only count, and codes such as 1.2.10 are no dates
         counts = kind == "the time" and all(map(pool.samples[0].cells.are_numbers, columns))
         pattern = _DATED + r"|^\d{8}|/" if kind == "the time" else _DATED
-        if share_matching(text, r"^\d{8}" if counts else pattern) < _LEAST_READ:
+        if share_matching(text, r"^\d{8}" if counts else pattern) < _LEAST_PARSED:
             return Dates.of(name, pool, counts=True) if counts else None
     found = Dates.of(name, pool)
     n_read = np.count_nonzero(~np.isnan(found.days))
-    return found if n_read > _LEAST_READ * (len(text) - text.null_count) else None
+    return found if n_read > _LEAST_PARSED * (len(text) - text.null_count) else None
 
 
 def fit_dates(found: Sequence[Dates], pool: Pool, are_needed: bool) -> list[Date | Interval]:
@@ -100,7 +100,7 @@ def fit_dates(found: Sequence[Dates], pool: Pool, are_needed: bool) -> list[Date
 
 
 def _date(dates: Dates, pool: Pool) -> Date | None:
-    """The parts that are safe.
+    """Return a `Date` of the parts that are safe, or None if there are none.
 
     The time column's own date is one if the label drifts: later rows then get the latest level,
     where a model without it would put the drift down to any column that wanders too.
@@ -139,14 +139,14 @@ def _predicts_anywhere(values: Floats, pool: Pool) -> bool:
 
 
 def _separates(values: Floats, pool: Pool) -> bool:
-    ours, theirs = (
+    target, sources = (
         np.sort(values[side & ~np.isnan(values)]) for side in (pool.is_target, ~pool.is_target)
     )
-    if not (len(ours) and len(theirs)):
+    if not (len(target) and len(sources)):
         return False
-    points = np.r_[ours, theirs]
-    below = [np.searchsorted(side, points, "right") / len(side) for side in (ours, theirs)]
-    by_chance = 1.63 * np.sqrt(1 / len(ours) + 1 / len(theirs))  # at the 1% level
+    points = np.r_[target, sources]
+    below = [np.searchsorted(side, points, "right") / len(side) for side in (target, sources)]
+    by_chance = 1.63 * np.sqrt(1 / len(target) + 1 / len(sources))  # at the 1% level
     return bool(np.abs(below[0] - below[1]).max() > min(max(_LEAST_DISTANCE, by_chance), 0.9))
 
 

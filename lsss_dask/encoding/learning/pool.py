@@ -21,7 +21,7 @@ from lsss_dask.encoding.text.hashing import folded, value_hashes
 from lsss_dask.labels import factorise
 from lsss_dask.settings import MANY_CLASSES
 
-#: Of the target's values that the sources would have, if the two were alike.
+#: Shares of the target's values found in the sources, relative to what alike data would give.
 _LEAST_SHARED, _HARDLY_SHARED = 0.25, 0.03
 _PROBED_CELLS = 500
 _MOST_TWINS = 3  # source rows with a target row's cells; among more, a copy has little say
@@ -74,7 +74,7 @@ class Pool:
 
     @cached_property
     def outcomes(self) -> Floats:
-        """Teaching rows x outcomes."""
+        """The `teaching` rows' outcomes, as rows x outcomes."""
         return self._outcomes(self.teaching)
 
     def predicts(self, values: Floats, in_target: bool = False) -> bool:
@@ -180,7 +180,7 @@ class Pool:
 
     def _copies(self) -> Bools:
         """Mark the rows that have a target row's cells, where few do."""
-        prints = np.zeros(len(self.is_target), np.int64)
+        row_hashes = np.zeros(len(self.is_target), np.int64)
         for name in self.compared:
             if not all(name in each.columns for each in self.samples):
                 continue
@@ -189,10 +189,10 @@ class Pool:
                 hashes = np.rint(np.nan_to_num(fraction) * 256).astype(np.int64) + 1024 * exponent
             else:
                 hashes = value_hashes(self.text(name))
-            prints = prints * 1_000_003 + hashes
-        twins = np.flatnonzero(np.isin(prints, prints[self.is_target]) & ~self.is_target)
-        _, places, counts = np.unique(prints[twins], return_inverse=True, return_counts=True)
-        return np.isin(np.arange(len(prints)), twins[counts[places] <= _MOST_TWINS])
+            row_hashes = row_hashes * 1_000_003 + hashes
+        twins = np.flatnonzero(np.isin(row_hashes, row_hashes[self.is_target]) & ~self.is_target)
+        _, places, counts = np.unique(row_hashes[twins], return_inverse=True, return_counts=True)
+        return np.isin(np.arange(len(row_hashes)), twins[counts[places] <= _MOST_TWINS])
 
 
 def _found_elsewhere(text: Any, ours: Bools) -> tuple[int, float]:

@@ -29,7 +29,7 @@ class Fitted(NamedTuple):
 
 
 def fit_text(name: str, text: Any, pool: Pool, n_topics: int) -> Fitted | None:
-    """The column from its folded cells in the pool, or None if it gives no feature."""
+    """Fit a `Text` to the column's folded cells in the pool; None if it gives no feature."""
     n_outcomes = max(pool.outcomes.shape[1], 1)
     sizes = lengths(text)
     order = np.random.default_rng(0).permutation(np.flatnonzero(sizes))

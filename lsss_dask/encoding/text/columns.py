@@ -84,7 +84,7 @@ class _Linear(Column, frozen=True):
 
 
 class Text(_Linear, frozen=True):
-    """The terms are words, pairs and runs of letters, weighted by inverse document frequency."""
+    """Free text, as words, pairs and runs of letters, weighted by inverse document frequency."""
 
     idf: Floats
 
@@ -103,7 +103,7 @@ class Text(_Linear, frozen=True):
 
 
 class Code(_Linear, frozen=True):
-    """The one term is the whole value. One that is not known scores 0, as an average one does."""
+    """A code, whose one term is the whole value. An unknown one scores 0, like an average one."""
 
     numeric: bool  # training read it as numbers, which may have rounded long ones
 

@@ -25,7 +25,7 @@ from lsss_dask.readers.tables.table import Table
 from lsss_dask.store import files
 
 _THREADS = min(CPU_COUNT, 4)  # one thread splits the cells, and cannot feed more
-_FILES_A_LINE = 32  # of the log
+_FILES_A_LINE = 32  # files written between progress lines in the log
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Copier:
     def copy(
         self, table: Table, origin: Origin, workers: Workers, heartbeat: Callable[[], object]
     ) -> ParquetTable:
-        """A copy that an interrupted job finished is used again, if it is of the same `origin`."""
+        """Copy the table to Parquet, or reuse a finished copy of the same `origin`."""
         marker = f"{self.folder}/_complete"
         content = ascii((origin, self.roles, self.wanted, self.numbers)).encode()
         if not files.exists(marker) or files.read(marker) != content:
@@ -49,7 +49,11 @@ class Copier:
         return replace(copy, categorical=table.categorical)
 
     def _in_parts(self, table: Table, location: str, workers: Workers) -> bool:
-        """A part cannot tell a bad file from a cut inside a quote, nor number its rows."""
+        """Copy the parts in parallel, and return whether that worked.
+
+        Errors are left to `_in_order`: a part cannot tell a bad file from a cut inside a quote,
+        nor number its rows.
+        """
         pieces = list(enumerate(parts.split(table)))
         if len(pieces) > 1 and not isinstance(table, ParquetTable):
             files.remove(self.folder)
@@ -64,10 +68,10 @@ class Copier:
         files.remove(self.folder)
         pending, n_rows = deque[Future[None]](), 0
         with ThreadPoolExecutor(_THREADS) as pool:
-            for number, held in enumerate(_gathered(parts.batches_of(table, self.wanted))):
+            for number, batches in enumerate(_gathered(parts.batches_of(table, self.wanted))):
                 heartbeat()
-                pending.append(pool.submit(self._write, number, held, n_rows))
-                n_rows += sum(map(len, held))
+                pending.append(pool.submit(self._write, number, batches, n_rows))
+                n_rows += sum(map(len, batches))
                 if len(pending) > _THREADS:
                     pending.popleft().result()
                 if (number + 1) % _FILES_A_LINE == 0:
@@ -78,10 +82,10 @@ class Copier:
                 written.result()
 
     def _write(self, number: int, batches: Iterable[Any], first_row: int) -> None:
-        held = list(batches)
-        if not held:
+        loaded = list(batches)
+        if not loaded:
             return
-        cells = self._parsed(parts.joined(held), first_row) if self.numbers else held
+        cells = self._parsed(parts.joined(loaded), first_row) if self.numbers else loaded
         cells = pa.Table.from_batches(cells)
         text = {field.name for field in cells.schema if field.type == pa.string()}
         stream = pa.BufferOutputStream()
@@ -97,7 +101,10 @@ class Copier:
         files.write(f"{self.folder}/{number}.parquet", stream.getvalue().to_pybytes())
 
     def _parsed(self, cells: Any, first_row: int) -> list[Any]:
-        """A row without a label may hold anything, but keeps its place. NaN writes quickly."""
+        """Parse the `numbers` columns. An unlabelled row may hold anything, so it gets NaN.
+
+        It keeps its place, and NaN is quick to write.
+        """
         roles, row = self.roles, self.roles.counted(cells)[0]
         columns = dict(zip(cells.schema.names, cells.columns, strict=True))
         whole = len(row) == len(cells)
@@ -111,12 +118,12 @@ class Copier:
 
 
 def _gathered(batches: Iterable[Any]) -> Iterator[list[Any]]:
-    held, n_bytes = [], 0
+    buffered, n_bytes = [], 0
     for cells in batches:
-        held.append(cells)
+        buffered.append(cells)
         n_bytes += cells.nbytes
         if n_bytes >= parts.PART_BYTES:
-            yield held
-            held, n_bytes = [], 0
-    if held:
-        yield held
+            yield buffered
+            buffered, n_bytes = [], 0
+    if buffered:
+        yield buffered

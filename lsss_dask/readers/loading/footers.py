@@ -13,6 +13,7 @@ from lsss_dask.readers.tables.table import Table
 
 
 def is_large(table: Table) -> bool:
+    """Whether it is a Parquet table whose footers show it too large to send in a graph."""
     if not isinstance(table, ParquetTable):
         return False
     n_rows = sum(group.n_rows for group in table.row_groups)
@@ -24,13 +25,13 @@ def kinds_of(table: ParquetTable, names: Sequence[str]) -> dict[str, Kind]:
     """The kind of each of these columns that no values could change."""
     kinds: dict[str, Kind] = {}
     for name in names:
-        held = table.field(name).type
+        dtype = table.field(name).type
         suspect = is_identifier_name(name) or is_date_name(name) or name in table.counters
         if all(table.null_count(group, name) == group.n_rows for group in table.row_groups):
             kinds[name] = "empty"
-        elif is_number(held) and not suspect:
+        elif is_number(dtype) and not suspect:
             kinds[name] = "numbers"
-        elif pa.types.is_timestamp(held) or pa.types.is_date(held):
+        elif pa.types.is_timestamp(dtype) or pa.types.is_date(dtype):
             kinds[name] = "dates"
     return kinds
 
@@ -38,11 +39,11 @@ def kinds_of(table: ParquetTable, names: Sequence[str]) -> dict[str, Kind]:
 def count_every_row(table: ParquetTable, roles: ColumnRoles) -> bool:
     """Whether no row can lack a label or a group. A float may be NaN, and text may be "NA"."""
     for name in () if roles.every_row else roles.keys:
-        held = table.field(name).type
-        plain = pa.types.is_integer(held) or pa.types.is_boolean(held)
+        dtype = table.field(name).type
+        plain = pa.types.is_integer(dtype) or pa.types.is_boolean(dtype)
         if roles.cells.missing or not roles.typed:
             return False
-        if not (plain or (is_text(held) and name == roles.group)):
+        if not (plain or (is_text(dtype) and name == roles.group)):
             return False
         if any(table.null_count(group, name) != 0 for group in table.row_groups):
             return False

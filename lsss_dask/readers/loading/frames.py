@@ -28,7 +28,7 @@ _FEWEST_FIRST_ROWS = 1000
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class OpenDaskFrame(OpenTable):
-    """`table` holds its first partitions, from which any sample comes."""
+    """An open Dask frame. `table` holds its first partitions, from which any sample comes."""
 
     partitions: tuple[Any, ...]
     paired: bool  # each partition has `y` as one more column
@@ -74,16 +74,16 @@ def open_frame_table(
 ) -> OpenTable:
     options = _for_frame(options, frame, y)
     if not is_dask_collection(frame):
-        table = open_frame(_with_rows(frame, name), name, options)
+        table = open_frame(_nonempty(frame, name), name, options)
         return OpenTable(table=table, stored=table, roles=ColumnRoles.of(table, every_row), y=y)
     paired = hasattr(y, "to_dask_array") and y.divisions == frame.divisions
     if paired:  # in one collection, so that a shuffle that they share is computed once
-        meta = _beside(chunk_like(frame), chunk_like(y), name)
+        meta = _with_label_column(chunk_like(frame), chunk_like(y), name)
         frame = frame.map_partitions(
-            _beside, y, name, meta=meta, align_dataframes=False, enforce_metadata=False
+            _with_label_column, y, name, meta=meta, align_dataframes=False, enforce_metadata=False
         )
     partitions = tuple(frame.to_delayed())
-    head, labels = _apart(_with_rows(_head(partitions), name), paired)
+    head, labels = _split_labels(_nonempty(_head(partitions), name), paired)
     table = open_frame(head, name, options)
     return OpenDaskFrame(
         table=table,
@@ -97,7 +97,7 @@ def open_frame_table(
 
 
 def _for_frame(options: ReadOptions, frame: Any, y: Any) -> ReadOptions:
-    """Where labels are given apart, the label column is that of other inputs."""
+    """The frame's options. If `y` is given apart, any column with the label's name is dropped."""
     if y is None or options.label is None:
         return options
     columns = frame.column_names if library_of(frame) == "pyarrow" else frame.columns
@@ -106,7 +106,7 @@ def _for_frame(options: ReadOptions, frame: Any, y: Any) -> ReadOptions:
 
 
 def _head(partitions: tuple[Any, ...]) -> Any:
-    """Enough rows to judge the columns by, in few computations."""
+    """Compute enough first partitions to judge the columns by, in few computations."""
     import pandas as pd
 
     frames: list[Any] = []
@@ -117,13 +117,13 @@ def _head(partitions: tuple[Any, ...]) -> Any:
     return frames[0] if len(frames) == 1 else pd.concat(frames).astype(declared)
 
 
-def _with_rows(frame: Any, name: str) -> Any:
+def _nonempty(frame: Any, name: str) -> Any:
     if not len(frame):
         raise InputError(f"{name} is empty: it has no rows")
     return frame
 
 
-def _beside(frame: Any, y: Any, name: str) -> Any:
+def _with_label_column(frame: Any, y: Any, name: str) -> Any:
     if len(frame) != len(y) or y.shape[1:] not in ((), (1,)):
         raise InputError(
             f"the labels of {name} are not one column partitioned like its rows; "
@@ -133,12 +133,14 @@ def _beside(frame: Any, y: Any, name: str) -> Any:
     return frame.assign(**{"(label given apart)": labels.array})
 
 
-def _apart(frame: Any, paired: bool) -> tuple[Any, Any]:
+def _split_labels(frame: Any, paired: bool) -> tuple[Any, Any]:
     return (frame.iloc[:, :-1], np.asarray(frame.iloc[:, -1])) if paired else (frame, None)
 
 
 def _survey(frame: Any, surveyor: Surveyor, paired: bool) -> Survey:
-    return surveyor(open_frame(_apart(frame, paired)[0], surveyor.roles.owner, ReadOptions()))
+    return surveyor(
+        open_frame(_split_labels(frame, paired)[0], surveyor.roles.owner, ReadOptions())
+    )
 
 
 def _encoded(frame: Any, reader: RowReader, paired: bool, start: int, n_rows: int) -> Rows:
@@ -147,6 +149,6 @@ def _encoded(frame: Any, reader: RowReader, paired: bool, start: int, n_rows: in
             f"a partition of {reader.roles.owner} had {n_rows:,} rows and now has "
             f"{len(frame):,}; persist the frame or store it, so that it stays the same"
         )
-    frame, y = _apart(frame, paired)
+    frame, y = _split_labels(frame, paired)
     rows = reader.all_rows(open_frame(frame, reader.roles.owner, ReadOptions()), start)
     return replace(rows, y=y) if paired else rows

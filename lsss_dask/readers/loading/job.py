@@ -33,7 +33,7 @@ class JobTables:
     def judged(
         cls, opened: Sequence[Dataset | OpenTable], earlier: Encoder | None, how: Reading
     ) -> Self:
-        """Each knowing which of its columns could be features."""
+        """Collect the job's tables, and judge which of their columns could be features."""
         given = {i: each for i, each in enumerate(opened) if isinstance(each, OpenTable)}
         if earlier:
             tables = [judging.for_encoder(each, earlier, how) for each in given.values()]
@@ -45,7 +45,7 @@ class JobTables:
     def surveyed(
         self, matching: Matching, elsewhere: Mapping[str, Contents], earlier: Encoder | None
     ) -> tuple[Self, dict[str, Contents]]:
-        """Ready to be read; and what each column holds, with what the matrices have `elsewhere`."""
+        """Survey the tables; return them, and each column's contents with those `elsewhere`."""
         own = {}
         for i, table in self.tables.items():
             names = table.schema.feature_names or ()
@@ -55,7 +55,7 @@ class JobTables:
             others = {each.name for each in earlier.columns if not isinstance(each, Number)}
             kinds = {name: "text" if name in others else "numbers" for name in elsewhere}
         else:
-            kinds = {name: job._kind(name, held) for name, held in elsewhere.items()}
+            kinds = {name: job._kind(name, found) for name, found in elsewhere.items()}
         tables = {i: preparing.surveyed(t, own[i], kinds, self.how) for i, t in self.tables.items()}
         job = replace(job, tables=tables)
         if earlier:
@@ -63,7 +63,7 @@ class JobTables:
         return job, {name: job._contents(name, kinds[name]) + elsewhere[name] for name in kinds}
 
     def completed(self, encoder: Encoder, contents: Mapping[str, Contents]) -> Encoder:
-        """With the columns that the job learns from samples, and the names of those with roles."""
+        """Add to the encoder the columns learnt from samples, and the label's and group's names."""
         if self.how.supervision and len(self.tables) == self.n_inputs:  # a matrix holds no text
             from lsss_dask.encoding.learning.choice import with_learnt_columns
 
@@ -85,7 +85,7 @@ class JobTables:
         return preparing.frame_columns(self.tables[number], self.how), self.own[number]
 
     def dataset(self, number: int, encoder: Encoder, framed: Schema | None) -> Dataset:
-        """`framed` describes the job's frames, if those are settled yet."""
+        """Return one table's data set. `framed` describes the job's frames, if settled yet."""
         table, own = self.tables[number], self._own(number, encoder.names)
         forms, place = self._time_forms[table.name], number if self.training else None
         return table.dataset(
@@ -94,14 +94,14 @@ class JobTables:
 
     def _kinds(self, encoder: Encoder, contents: Mapping[str, Contents]) -> dict[str, str]:
         """What each column holds or why it is left out, in the order of the first table."""
-        kinds = {**encoder.left_out, **{name: held.kind for name, held in contents.items()}}
+        kinds = {**encoder.left_out, **{name: found.kind for name, found in contents.items()}}
         place = {name: j for j, name in enumerate(self.tables[0].table.names)}
         own = self._own(0, kinds)
         ordered = sorted(kinds, key=lambda n: place.get(list_of(own.get(n, "")), len(place)))
         return {name: kinds[name] for name in ordered}
 
     def _samples(self, names: Sequence[str], n_rows: int) -> list[Sample]:
-        """About so many rows of the first table, and as many of all the others."""
+        """Sample about `n_rows` of the first table, and as many of all the others together."""
         return [
             preparing.sample_to_learn_from(
                 table, self._own(i, names), n_rows // (self.n_inputs - 1 if i else 1), self.how, i
@@ -110,7 +110,7 @@ class JobTables:
         ]
 
     def _own(self, number: int, wanted: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
-        """Also of the columns that were left out when the inputs were matched."""
+        """A table's names for the `wanted` columns, including those that matching left out."""
         table, own = self.tables[number], self.own[number]
         others = {*table.left_out, *table.roles.roles.values()} & {*table.stored.names}
         names = Names(sorted(others), table.name)

@@ -27,7 +27,7 @@ Owned = Sequence[tuple[OpenTable, str]]  # the tables that have a column, and th
 def judged(
     tables: Sequence[OpenTable], matrices: Sequence[Schema], first: Schema, how: Reading
 ) -> list[OpenTable]:
-    """With the evidence of their samples, and the columns that any of them rules out."""
+    """Return the tables with their samples' evidence, and the columns that any one rules out."""
     # Columns that the first input lacks will not be used, so they need no look.
     used = {key(list_of(name)) for name in (*(first.feature_names or ()), *first.left_out)}
     found = []
@@ -57,7 +57,7 @@ def judged(
 
 
 def for_encoder(table: OpenTable, encoder: Encoder, how: Reading) -> OpenTable:
-    """With no judgement of its own, except which of its other columns identify its rows."""
+    """Return the table set up for a fitted encoder, judging only which columns are identifiers."""
     widths, roles = list_widths(encoder.names), table.roles
     used = {*map(key, encoder.names), *widths}
     also = [name for name in (roles.group, *roles.roles.values()) if name and key(name) in used]
@@ -79,7 +79,7 @@ def kind_in_samples(name: str, owned: Owned) -> Kind:
 
 
 def kind_in_surveys(name: str, owned: Owned) -> Kind:
-    """Of a column that is empty in every sample, by the distinct values that were found later."""
+    """The kind of a column that is empty in every sample, from the values that surveys found."""
     evidence = []
     for table, own in owned:
         words = pa.array(sorted(table.survey.words.get(own, ())), pa.string())
@@ -90,7 +90,7 @@ def kind_in_surveys(name: str, owned: Owned) -> Kind:
 
 
 def _declared(table: OpenTable, matrices: Sequence[Schema]) -> set[str]:
-    """A writer's categories count, unless a matrix has plain numbers there."""
+    """The columns that the writer declared categorical, unless a matrix has numbers there."""
     declared = set(table.table.categorical)
     for schema in matrices:
         names = schema.feature_names or ()
@@ -101,7 +101,7 @@ def _declared(table: OpenTable, matrices: Sequence[Schema]) -> set[str]:
 def _with_lists(
     table: OpenTable, evidence: Mapping[str, Evidence], widths: Mapping[str, int]
 ) -> OpenTable:
-    """Each place in a list of numbers is a column of numbers."""
+    """Return the table with each place in a list of numbers as a column of numbers."""
     lists, spread = dict[str, int](), dict[str, Evidence]()
     for name, seen in evidence.items():
         width = widths.get(key(name), 0)
@@ -114,7 +114,7 @@ def _with_lists(
 
 
 def _without_padding(table: OpenTable) -> OpenTable:
-    """Without the nameless, empty columns that trailing separators make."""
+    """Drop the nameless, empty columns that trailing separators make."""
     empty = {n for n, seen in table.evidence.items() if seen.kind == "empty" and is_numbered(n)}
     if not (empty and table.table.has_header):
         return table

@@ -18,7 +18,7 @@ from lsss_dask.readers.tables.in_memory import PandasTable
 def surveyed(
     table: OpenTable, own: Mapping[str, str], kinds: Mapping[str, str], how: Reading
 ) -> OpenTable:
-    """Where workers can read it, and with the words of its columns that may be categories.
+    """Put the table where workers can read it, and find the words of its possible categories.
 
     `own` has its name for each of the job's columns, and `kinds` their kinds.
     """
@@ -33,7 +33,7 @@ def surveyed(
         for name, mine in own.items()
         if kinds[name] in ("text", "empty")
         and (seen := table.evidence.get(mine))
-        and (seen.kind != "empty" or seen.column is not None)  # or its footers count only nulls
+        and (seen.kind != "empty" or seen.column is not None)  # skip if footers show only nulls
     ]
     return table.shared(list(wanted), numbers, how).surveyed(words, how)
 
@@ -41,9 +41,9 @@ def surveyed(
 def sample_to_learn_from(
     table: OpenTable, own: Mapping[str, str], n_rows: int, how: Reading, number: int
 ) -> Sample:
-    """Under the job's names for its columns."""
-    held = set(table.stored.names)  # and not the places in its lists
-    stored = {name: mine for name, mine in own.items() if mine in held}
+    """Return a sample of the table, under the job's names for its columns."""
+    available = set(table.stored.names)  # whole columns, not the places in their lists
+    stored = {name: mine for name, mine in own.items() if mine in available}
     sample = table.sample(list(dict.fromkeys(stored.values())), n_rows, how, number)
     return replace(sample, columns={name: sample.columns[mine] for name, mine in stored.items()})
 
@@ -57,7 +57,7 @@ def reader_of(
     number: int | None,
     how: Reading,
 ) -> RowReader:
-    """`frame` describes the job's frames, if those are settled yet."""
+    """Build the reader of the table's rows. `frame` describes the job's frames, if settled yet."""
     types = frame.frame if frame else {}
     spelt = {key(n) for n, kind in types.items() if _is_text_type(kind)}
     names = frame_columns(table, how)
@@ -78,7 +78,7 @@ def reader_of(
 
 
 def frame_columns(table: OpenTable, how: Reading) -> tuple[str, ...]:
-    """In the user's order. pandas would make an index of the one that it stored as a column."""
+    """The columns of `Rows.frame` in the user's order, without an index that pandas stored."""
     roles, names = table.roles, table.roles.candidates
     if (subject := roles.roles.get("subject")) and not roles.chosen:  # a model may name it
         shown = {*names, subject}

@@ -39,14 +39,14 @@ class RowReader:
 
     @cached_property
     def coded(self) -> set[str]:
-        """Those that may come as dictionaries."""
+        """The columns that may come as dictionaries."""
         columns = self.encoder.columns
         others = {self.own.get(each.name) for each in columns if not isinstance(each, Category)}
         return {*self._encoded} - {*others, *self.lists, *self._shown, *self.roles.roles.values()}
 
     @property
     def numbers(self) -> list[str]:
-        """Those that are read as numbers."""
+        """The columns that are read as numbers."""
         plain = (each.name for each in self.encoder.columns if isinstance(each, Number))
         return [self._stored(self.own[name]) for name in plain if name in self.own]
 
@@ -65,7 +65,7 @@ class RowReader:
         return replace(rows, frame=self.frames(cells)) if self.frames.names else rows
 
     def all_rows(self, table: MemoryTable, first_row: int = 0) -> Rows:
-        """As one piece, row by row in memory. A pandas frame's own columns pass untouched."""
+        """Read the whole table as one row-major piece. A pandas frame's columns pass untouched."""
         own = table if isinstance(table, PandasTable) else None
         X, parts = np.empty((0, self.encoder.width), np.float32), list[Rows]()
         n_read = n_rows = 0
@@ -88,7 +88,7 @@ class RowReader:
         return rows
 
     def _rows(self, cells: Any, first_row: int) -> tuple[Rows, Any]:
-        """Without their frames; and the cells of those that count."""
+        """Return a batch's counted rows, without their frames, and those rows' cells."""
         roles = self.roles
         row, y, groups = roles.counted(cells)
         cells = cells.take(row) if len(row) < len(cells) else cells

@@ -67,7 +67,7 @@ class ParquetDataset(Dataset):
         reader: BatchReader,
         row_bytes: int,
     ) -> Self:
-        """`counts` has the rows that count in each row group. The caller gives it a schema."""
+        """Build it from the `counts` of usable rows in each row group. The caller adds a schema."""
         stops = np.cumsum([0, *counts]).tolist()
         firsts = np.cumsum([0, *(group.n_rows for group in table.row_groups)]).tolist()
         return cls(
@@ -115,7 +115,7 @@ class ParquetDataset(Dataset):
     def _batches(
         self, start: int, stop: int, columns: Sequence[str]
     ) -> Iterator[tuple[Any, int, int, slice]]:
-        """Each batch with rows in the range, where it begins in the table and here, and which."""
+        """Yield each batch in the range, its start in the table and here, and the slice to use."""
         part = self.part(start, stop)
         for group, span in zip(part.table.row_groups, part.spans, strict=True):
             at, first_row, whole = (
@@ -137,7 +137,7 @@ class ParquetDataset(Dataset):
 def survey_row_groups(
     table: ParquetTable, location: str, surveyor: Surveyor, workers: Workers, every_word: bool
 ) -> Survey:
-    """Reads only what the footers leave open, and looks for categories in a bounded sample."""
+    """Survey what the footers leave open. Categories come from a sample, unless `every_word`."""
     pieces, roles = parts.split(table), surveyor.roles
     searched = set(range(len(pieces)))
     if not every_word:
@@ -166,7 +166,7 @@ def _survey_piece(task: tuple[Surveyor, Any]) -> Survey:
 
 
 def _chunk_rows(counts: Sequence[int], local: bool) -> int:
-    """A row group is read from its beginning, so a task should take whole ones if it can.
+    """The rows in a chunk: whole row groups if possible, since one is read from its beginning.
 
     Among uneven ones, two tasks read the group where they meet. From a server that costs most.
     """

@@ -46,6 +46,6 @@ def sample_of(
 
 
 def spread_out(items: Sequence[Item], most: int) -> list[Item]:
-    """At most so many of them, evenly spaced from the first to the last."""
+    """At most `most` of the items, evenly spaced from the first to the last."""
     places = np.linspace(0, len(items) - 1, min(most, len(items))).round()
     return [items[int(place)] for place in places]

@@ -29,7 +29,7 @@ _LARGEST_SHARE = 0.2  # of the rows that one value may have, unless it is a pers
 def with_default_subject(
     opened: Sequence[Any], how: Reading, features: Sequence[str]
 ) -> tuple[list[Any], tuple[str, ...]]:
-    """With the first input's repeated identifier, if it has one, as the subject; and a note.
+    """Make the first input's repeated identifier, if any, the subject; return inputs and a note.
 
     It is none of the `features` that an earlier job has settled.
     """
@@ -93,7 +93,7 @@ def _find_subject(inputs: Sequence[Any], how: Reading, features: Sequence[str]) 
     found = [
         (not PERSON.search(name), n_subjects, name)
         for name in named
-        if (n_subjects := _subjects(name, cells[name], columns))
+        if (n_subjects := _count_subjects(name, cells[name], columns))
         and (PERSON.search(name) or not _is_shared_code(name, inputs, how))
     ]
     return min(found)[2] if found else None
@@ -114,8 +114,8 @@ def _is_shared_code(name: str, inputs: Sequence[Any], how: Reading) -> bool:
     return Pool(samples, {}, (), how.supervision).is_shared(name)
 
 
-def _subjects(name: str, column: Any, columns: ColumnRoles) -> int:
-    """How many there are; or 0 if no value repeats, or so few occur that they are a code."""
+def _count_subjects(name: str, column: Any, columns: ColumnRoles) -> int:
+    """The number of subjects; or 0 if no value repeats, or so few occur that they are a code."""
     if pa.types.is_nested(column.type):
         return 0
     if pa.types.is_floating(column.type) and pc.not_equal(pc.floor(column), column).true_count:

@@ -22,7 +22,7 @@ from lsss_dask.readers.tables.table import Table
 class Survey:
     counts: list[int] = field(default_factory=list)  # of the rows that count, in each part
     n_unlabelled: int = 0
-    words: dict[str, set[str]] = field(default_factory=dict)  # given up just past the limit
+    words: dict[str, set[str]] = field(default_factory=dict)  # not added to once over the limit
     labels: set[Label] = field(default_factory=set)
     groups: set[Label] = field(default_factory=set)
     written: dict[Label, Any] = field(default_factory=dict)  # as `Dataset.written_labels`

@@ -87,7 +87,7 @@ class SvmlightFile:
             )
 
     def loaded_if_small(self, how: Reading) -> Dataset:
-        """Its rows in memory if they are few, and otherwise in a copy that workers read."""
+        """Return its data set: in memory if it is small, and otherwise a copy that workers read."""
         origin, options = self.origin, ReadOptions(label="y", encoding=self.origin.options.encoding)
         table = _SvmlightTable(
             name=self.name, names=_COLUMNS, options=options, location=origin.location

@@ -1,6 +1,6 @@
 """An input that is a table, and the steps by which it becomes a data set.
 
-open ─► hold it, if it is small ─► sample ─► copy it, if workers cannot read it ─► survey ─► rows
+open ─► load it, if it is small ─► sample ─► copy it, if workers cannot read it ─► survey ─► rows
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -88,7 +88,7 @@ class OpenTable:
         return self.table.categorical | {*self.roles.literal}
 
     def with_subject(self, name: str) -> Self:
-        """With that column, if it has one, as the subject and no feature."""
+        """Return the table with that column, if it has one, as the subject and no feature."""
         table = replace(self.table, options=replace(self.table.options, subject=name))
         origin = self.origin and replace(
             self.origin, options=replace(self.origin.options, subject=name)
@@ -97,24 +97,24 @@ class OpenTable:
         return replace(self, table=table, roles=roles, origin=origin)
 
     def loaded_if_small(self, how: Reading) -> Self:
-        """With its rows in memory, if it is a small file."""
-        table, held, n_bytes = self.table, [], 0
+        """Return the table with its rows in memory, if the file is small."""
+        table, batches, n_bytes = self.table, [], 0
         if isinstance(table, MemoryTable) or footers.is_large(table) or len(parts.split(table)) > 1:
             return self
         unused = {name for name in self.roles.unwanted if not may_identify(name)}
         names = tuple(name for name in table.names if name not in unused) or table.names[:1]
         for cells in table.read(names):
-            held.append(cells)
+            batches.append(cells)
             if (n_bytes := n_bytes + cells.nbytes) > how.scratch.memory_limit:
                 return self
-        if not held:
+        if not batches:
             raise InputError(f"{self.name} has no rows")
-        frame = pa.Table.from_batches(held)
+        frame = pa.Table.from_batches(batches)
         stored = ArrowTable(name=self.name, names=names, options=table.options, frame=frame)
         return replace(self, stored=stored)
 
     def sample(self, names: Sequence[str], n_rows: int, how: Reading, number: int = 0) -> Sample:
-        """These columns, in about `n_rows` at most. `number` is the table's among the inputs."""
+        """Sample at most about `n_rows` of these columns. `number` is the table's among inputs."""
         roles, subject = self.roles, self.roles.roles.get("subject")
         needs = list(dict.fromkeys(filter(None, [*names, *roles.keys, subject])))
         cells, numbers = sample_of(self.stored, needs, n_rows, Workers.of(how))
@@ -143,7 +143,7 @@ class OpenTable:
         return {name: found[name] for name in names}
 
     def shared(self, wanted: Sequence[str], numbers: Collection[str], how: Reading) -> Self:
-        """With its rows where workers can read them. A copy has `wanted`, with `numbers` parsed."""
+        """Put the rows where workers can read them. A copy has `wanted`, with `numbers` parsed."""
         self.table.require_values([name for name in wanted if name not in self.roles.unwanted])
         if isinstance(self.stored, MemoryTable):
             return self
@@ -161,7 +161,7 @@ class OpenTable:
     def surveyed(
         self, words: Sequence[str], how: Reading, exact: Mapping[str, ReadAs] | None = None
     ) -> Self:
-        """With its rows counted, the distinct values of `words`, and the types of `exact`."""
+        """Return the table with a survey: its row count, `words`' values and `exact`'s types."""
         roles = self.roles
         survey = self._survey(
             Surveyor(roles, tuple(words), self.literal, roles.roles.get("time"), exact or {}), how

@@ -33,7 +33,10 @@ class Workers:
     def map(
         self, function: Callable[[Any], Value], items: Sequence[Any], *locations: str
     ) -> Iterator[Value]:
-        """The results in order. Workers that are yet to join, or cannot see, are left out of it."""
+        """Yield the results in order, from the cluster if all its workers see the `locations`.
+
+        Otherwise, or if no worker has joined yet, this machine's threads do the work.
+        """
         with self._cluster() as client:
             if client and _all_see(client, locations):
                 for batch in self._rounds(items, sum(client.nthreads().values())):
@@ -44,12 +47,13 @@ class Workers:
                 yield from pool.map(function, batch)
 
     def see(self, location: str) -> bool:
+        """Whether every worker can read the location."""
         with self._cluster() as client:
             return client is None or _all_see(client, [location])
 
     @contextmanager
     def _cluster(self) -> Iterator[Any]:
-        """An open client, if it has workers."""
+        """Yield an open client if there is one with workers, or else None."""
         client = None if self.local else self.client or current_client()
         if client is None:
             yield None
@@ -68,7 +72,7 @@ class Workers:
 
 
 def _all_see(client: Any, locations: Sequence[str]) -> bool:
-    """A URL is the same everywhere, but a path may be on this machine alone."""
+    """Whether every worker sees the locations. A path, unlike a URL, may be only on one machine."""
     paths = filter(files.is_local, locations)
     return all(all(client.run(os.path.exists, path, on_error="ignore").values()) for path in paths)
 

@@ -8,7 +8,7 @@ from lsss_dask.readers.tables.table import Table
 
 
 def open_table(origin: Origin, name: str) -> Table | None:
-    """None if the file holds a matrix. Each format's library is imported only for its files."""
+    """Open the table; None if the file holds a matrix. Only its format's library is imported."""
     location, options = origin.location, origin.options
     table: Table
     match formats.format_of(location, name):

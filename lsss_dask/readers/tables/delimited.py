@@ -36,7 +36,7 @@ class TextTable(Table):
         return self.layout.cells
 
     def split(self, n_bytes: int) -> Sequence[Table]:
-        """A cut inside quotes leaves one open in the piece before it, which is then refused."""
+        """Split at line ends. After a cut inside quotes, reading the piece before it raises."""
         skipped = self.layout.skip_lines
         spans = formats.spans_of_lines(self.location, self.options.encoding, skipped, n_bytes)
         return [replace(self, span=span) for span in spans] or [self]

@@ -14,7 +14,10 @@ _FORMULA = re.compile(
 
 
 def uncalculated_columns(content: bytes, sheet: str) -> set[int]:
-    """Their places, from 0. openpyxl gives such a cell no value, and XlsxWriter gives it 0."""
+    """The places, from 0, of the columns with formulas that were never calculated.
+
+    openpyxl gives such a cell no value, and XlsxWriter gives it 0.
+    """
     if not zipfile.is_zipfile(io.BytesIO(content)):
         return set()
     with zipfile.ZipFile(io.BytesIO(content)) as archive:

@@ -30,7 +30,7 @@ class MemoryTable(Table):
 
     @abstractmethod
     def rows(self, index: Any) -> Self:
-        """Those of a slice, or of an array of numbers."""
+        """Return the table of the rows in a slice, or in an array of row numbers."""
 
     @abstractmethod
     def column(self, place: int) -> Any: ...
@@ -40,7 +40,7 @@ class ArrowTable(MemoryTable):
     def rows(self, index: Any) -> Self:
         if isinstance(index, slice):
             return replace(self, frame=self.frame[index])
-        runs = np.split(index, np.flatnonzero(np.diff(index) != 1) + 1)  # views cannot be taken
+        runs = np.split(index, np.flatnonzero(np.diff(index) != 1) + 1)  # take() fails on views
         return replace(self, frame=pa.concat_tables(self.frame[r[0] : r[-1] + 1] for r in runs))
 
     def column(self, place: int) -> Any:
@@ -61,7 +61,7 @@ class PandasTable(MemoryTable):
 
 
 def open_frame(frame: Any, name: str, options: ReadOptions) -> MemoryTable:
-    """From pandas, Polars or Arrow."""
+    """Open a pandas, Polars or Arrow frame as a table."""
     kind: type[MemoryTable]
     if library_of(frame) == "pandas":
         kind, names = PandasTable, frame_names(frame.columns.tolist())

@@ -63,7 +63,7 @@ def _common_type(a: Any, b: Any) -> Any:
 
 
 def open_json_lines(location: str, name: str, options: ReadOptions) -> Table:
-    """Takes a pass over the file, since any line may bring a new column or a wider type."""
+    """Open the file in one full pass, since any line may bring a new column or a wider type."""
     types, long = dict[str, Any](), set()
     for records in _records(location, name, options.encoding):
         keys = dict.fromkeys(key for record in records for key in record)

@@ -52,7 +52,7 @@ class LabelCells:
         return Coded(self._without_dashes([w and self._plain(w) for w in words]), places)
 
     def labels(self, column: Any) -> Column:
-        """int64 if they are all whole, float64 with NaN for none, or else coded."""
+        """Return the labels: int64 if all are whole, float64 with NaN for none, or else coded."""
         if not self.literal and (numbers := self._as_numbers(column)) is not None:
             return numbers
         words, places = self._words(column)
@@ -66,7 +66,7 @@ class LabelCells:
         )
 
     def _as_numbers(self, column: Any) -> Column | None:
-        """None unless the whole column can be read without looking at each value."""
+        """The column as numbers; or None if its values must be looked at one by one."""
         if pa.types.is_integer(column.type) and not (column.null_count or self.cells.missing):
             values: NDArray[Any] = column.to_numpy()
             return values if values.dtype == np.uint64 else values.astype(np.int64, copy=False)
@@ -133,7 +133,7 @@ class LabelCells:
         return word if number is None else int(number) if number.is_integer() else number
 
     def _without_dashes(self, values: list[Any]) -> list[Any]:
-        """Among whole numbers a dash is no value, but beside "+" it is a class."""
+        """Replace dashes by None among whole numbers. Beside "+", a dash is a class."""
         others = {type(value) for value in values if value not in (None, *_DASHES)}
         if others != {int} or self.literal or self.in_memory:
             return values

@@ -25,7 +25,7 @@ _FOOTER_THREADS = 8  # most of a remote footer's time is waiting
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ParquetTable(Table):
-    """Holds paths and no open file, so it can be sent to a worker."""
+    """A table in Parquet. It holds paths and no open file, so it can be sent to a worker."""
 
     schema: Any  # of all files together, under the stored names
     row_groups: tuple[RowGroup, ...]
@@ -78,14 +78,14 @@ class ParquetTable(Table):
                 yield pa.record_batch(arrays, list(columns))
 
     def _stored_batches(self, groups: Sequence[RowGroup], fields: Sequence[Any]) -> Iterator[Any]:
-        held = [field for field in fields if field.name in groups[0].nulls]
-        coded = [field.name for field in held if pa.types.is_dictionary(field.type)]
-        with opened(groups[0].file.location, len(held), coded) as reader:
+        present = [field for field in fields if field.name in groups[0].nulls]
+        coded = [field.name for field in present if pa.types.is_dictionary(field.type)]
+        with opened(groups[0].file.location, len(present), coded) as reader:
             most = max(min(_BATCH_CELLS // len(self.names), _MOST_BATCH_ROWS), self.batch_rows)
-            for group in groups:  # a reader of them all keeps what it has read
+            for group in groups:  # one at a time, or Arrow keeps all that it has read
                 even = math.ceil(group.n_rows / max(round(group.n_rows / most), 1))
                 yield from reader.iter_batches(
-                    even, [group.number], [field.name for field in held], False
+                    even, [group.number], [field.name for field in present], False
                 )
 
 
@@ -134,7 +134,7 @@ def open_parquet(origin: Origin, name: str) -> ParquetTable:
         footers = list(pool.map(read_footer, found))
     schema = _common_schema({f.location: s for f, s in zip(found, footers, strict=True)}, name)
     for column in dict.fromkeys(column for file in found for column in file.partition):
-        if column not in schema.names:  # Polars stores it too
+        if column not in schema.names:  # Polars also stores partition columns in the files
             kind = pa.array([file.partition.get(column) for file in found]).type
             schema = schema.append(pa.field(column, kind))
     if listed := found[0].columns:

@@ -14,7 +14,7 @@ _PART_ROWS = 1 << 20
 
 
 def split(table: Table) -> Sequence[Table]:
-    """In order. A part of a text file that is cut inside a quote raises an `InputError`."""
+    """Split the table into parts, in order. Text that is cut inside a quote raises when read."""
     if not isinstance(table, ParquetTable):
         return table.split(PART_BYTES)
     parts: list[list[RowGroup]] = []
@@ -29,22 +29,22 @@ def split(table: Table) -> Sequence[Table]:
 
 
 def batches_of(table: Table, columns: Sequence[str], coded: Collection[str] = ()) -> Iterator[Any]:
-    """Text in `coded` may arrive as a dictionary."""
-    return table.read(list(columns or table.names[:1]), coded)  # no column, no length
+    """Yield batches of these columns. Text in `coded` may arrive as a dictionary."""
+    return table.read(list(columns or table.names[:1]), coded)  # a length needs a column
 
 
 def first_rows(table: Table, columns: Sequence[str], n_rows: int) -> Any:
     """At most `n_rows` rows as one batch; or None if there are none."""
-    held: list[Any] = []
+    batches: list[Any] = []
     for cells in batches_of(table, columns):
-        held.append(cells[: n_rows - sum(map(len, held))])
-        if sum(map(len, held)) == n_rows:
+        batches.append(cells[: n_rows - sum(map(len, batches))])
+        if sum(map(len, batches)) == n_rows:
             break
-    return joined(held) if held else None
+    return joined(batches) if batches else None
 
 
 def joined(batches: Sequence[Any]) -> Any:
-    """One after another, as one batch."""
+    """Concatenate the batches into one."""
     if len(batches) == 1:
         return batches[0]
     [whole] = pa.Table.from_batches(batches).combine_chunks().to_batches()

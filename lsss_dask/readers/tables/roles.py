@@ -37,11 +37,11 @@ class ColumnRoles:
     chosen: bool  # the user named the features, so none is left out
     typed: bool  # as opposed to a table in which every cell is text
     in_memory: bool  # the user's own frame, with which results must line up
-    every_row: bool  # counts, with or without a label and a group
+    every_row: bool  # rows count even without a label or a group
 
     @classmethod
     def of(cls, table: Table, every_row: bool = False) -> Self:
-        """With `every_row`, the table need not have the group's column."""
+        """Find the roles that the table's options name. With `every_row` it may lack the group."""
         names, options = Names(table.names, table.name), table.options
         label = options.label and names.require(options.label)
         group = options.group and (names.match if every_row else names.require)(options.group)
@@ -75,7 +75,10 @@ class ColumnRoles:
         return tuple(name for name in (self.label, self.group) if name)
 
     def counted(self, cells: Any) -> tuple[Ints, Column | None, Coded | None]:
-        """Where in the batch the rows are that have a label and a group, and those two."""
+        """Return the places of the batch's rows that count, and their labels and groups.
+
+        A row counts if it has a value in each of `keys`, or always with `every_row`.
+        """
         y = self.reader(self.label).labels(cells[self.label]) if self.label else None
         groups = self.reader(self.group).groups(cells[self.group]) if self.group else None
         masks = [present(column) for column in (y, groups) if column is not None]

@@ -41,12 +41,15 @@ class Dialect(NamedTuple):
     escaped: bool  # a quote inside quotes stands after a backslash, as in a database's dump
 
     def after_seeing(self, text: str) -> "Dialect":
-        """The first escape may come late. A quote that closed a cell would have ended it."""
+        """Return the dialect, as escaped if `text` has an escaped quote. The first may come late.
+
+        A quote after a backslash is escaped if its cell goes on after it.
+        """
         late = "\\" in text and re.search(rf'\\" *[^ "\r\n{re.escape(self.separator)}]', text)
         return self._replace(escaped=True) if late else self
 
     def prepared(self, text: str) -> str:
-        r"""Parsers drop every backslash, so those that escape nothing, as in \N, are doubled."""
+        r"""Double each backslash that escapes nothing, as in \N, since parsers drop them all."""
         if not self.escaped:
             return text
         escapable = f'\\"\r\n{self.separator}'
@@ -94,7 +97,7 @@ def find_layout(sample: Rows, name: str, options: ReadOptions, separator: str = 
 
 
 def _first_lines(location: str, name: str, options: ReadOptions) -> tuple[str, bool]:
-    """And whether they are the whole file."""
+    """The file's first lines, and whether they are the whole file."""
     lines: list[str] = []
     size, least = 0, 2 * _MAX_TITLE_ROWS + (options.header_line or 0)
     with open_text(location, name, options.encoding) as text:
@@ -109,7 +112,7 @@ def _first_lines(location: str, name: str, options: ReadOptions) -> tuple[str, b
 
 
 def _find_dialect(sample: str, given: str | None) -> Dialect:
-    """Quoted text may hold separators and line breaks, so it is taken out first."""
+    """Find the separator and escaping. Quoted text may hold separators, so it is ignored."""
     edge = re.escape(f"{_SEPARATORS}{given or ''}\r\n ")
     plain, escaped = (
         re.sub(rf'(?s)(?<![^{edge}])"(?:{inside})*+("(?![^{edge}])|\Z)', _stand_in, sample)
@@ -141,7 +144,7 @@ def _evenness(lines: Sequence[str], separator: str) -> float:
 
 
 def _find_decimal(rows: Sequence[Sequence[str]], separator: str, options: ReadOptions) -> Cells:
-    """1,675 and 1.675 show nothing, since either mark may group thousands."""
+    """Find the decimal mark. 1,675 and 1.675 show nothing, since either may group thousands."""
     texts = set(map(without_signs, chain.from_iterable(rows)))
     marked = [[text for text in texts if mark in text] for mark in ".,"]
     count = sum if all(marked) else any  # how many show a mark matters only beside the other
@@ -169,11 +172,11 @@ def _thousands_beside_units(rows: Sequence[Sequence[str]]) -> bool:
 
 def _find_header(rows: Rows, width: int, options: ReadOptions) -> int:
     """The header's line, or 0. Titles above it may be padded to full width."""
-    held = {
+    nonblank = {
         line: list(compress(range(len(row)), map(str.strip, row))) for line, row in rows.items()
     }
-    used = len({*chain.from_iterable(held.values())} & {*range(width)})
-    filled = {line: len(columns) for line, columns in held.items()}
+    used = len({*chain.from_iterable(nonblank.values())} & {*range(width)})
+    filled = {line: len(columns) for line, columns in nonblank.items()}
     comments = {line for line, row in rows.items() if len(row) != width and row[0].startswith("#")}
     first = [line for line in rows if line not in comments][:_MAX_TITLE_ROWS]
     candidates = [line for line in first if 2 * filled[line] > used]
@@ -193,16 +196,15 @@ def _find_header(rows: Rows, width: int, options: ReadOptions) -> int:
 
 
 def _is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Words above numbers are a header. Above other words, they are unless they recur."""
+    """Whether the row is a header: words above numbers, or above words where they do not recur."""
     if not below or len(row) != len(below[0]):
         return not any(map(_is_number, row))
     columns = [
         [c for c in map(str.strip, cells) if c not in MISSING_NUMBER]
         for cells in zip(*below, strict=True)
     ]
-    if {*map(str.strip, row)} == {
-        *map(str, range(len(row)))
-    }:  # pandas' labels for nameless columns
+    # pandas labels nameless columns 0, 1, 2, ...
+    if {*map(str.strip, row)} == {*map(str, range(len(row)))}:
         return len(row) > 4 or sum(not any(map(str.isdecimal, cells)) for cells in columns) > 1
     if 2 * sum(cell in column for cell, *column in zip(row, *below, strict=True)) > len(row):
         return False

@@ -81,7 +81,7 @@ def plain_batch(columns: Sequence[Any], names: Sequence[str]) -> Any:
 
 
 def categorical_in(schema: Any) -> frozenset[str]:
-    """Parquet stores categories of numbers as numbers, and only pandas' own note tells."""
+    """The columns declared categorical. For numbers in Parquet, only pandas' metadata tells."""
     noted = (schema.pandas_metadata or {}).get("columns", ())
     declared = {c.get("field_name") for c in noted if c.get("pandas_type") == "categorical"}
     return frozenset(

@@ -36,7 +36,7 @@ class SheetTable(Table):
 
     @property
     def untyped(self) -> Sequence[str]:
-        """One cell such as NA makes a column text."""
+        """The text columns, since one cell such as NA makes a column of numbers text."""
         kinds = zip(self.names, self.rows.schema.types, strict=True)
         return [name for name, kind in kinds if kind == pa.string()]
 
@@ -94,7 +94,7 @@ def open_workbook(location: str, name: str, options: ReadOptions) -> Table:
 
 
 def _chosen_sheet(book: Any, name: str, options: ReadOptions) -> tuple[Any, list[str]]:
-    """The one that is named, has cells, or has the label; and the names of those passed over."""
+    """The sheet that is named, has cells, or has the label; and the names of those passed over."""
     if options.sheet and (wanted := Names(book.sheet_names, name).match(options.sheet)):
         return _sheet(book, wanted), []
     shown = [
@@ -128,14 +128,14 @@ def _mentions(sheet: Any, label: str) -> bool:
 
 
 def _values(sheet: Any) -> list[list[Any]]:
-    """From the first row, so that --header-line counts as the sheet does."""
+    """The sheet's values from its first row, so that --header-line counts as the sheet does."""
     stored = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     first = sheet.start[1] if sheet.start else 0
     return [[_value(cell) for cell in row[first:]] for row in stored]
 
 
 def _merged_ranges(sheet: Any) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    """Their corners, with columns counted from the first that is used."""
+    """The corners of each merged range, with columns counted from the first that is used."""
     with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
         first = sheet.start[1] if sheet.start else 0
         corners = (((a, b - first), (c, d - first)) for (a, b), (c, d) in sheet.merged_cell_ranges)
@@ -161,7 +161,7 @@ def _value(cell: Any) -> Any:
 
 
 def _layout(rows: Sequence[Sequence[Any]], name: str, options: ReadOptions) -> Layout:
-    """Only numbers stored as text have a decimal mark, so the others are shown without one."""
+    """Find the sheet's layout. Floats are shown with no decimal mark, so only text decides it."""
     first = rows[: _SAMPLE_ROWS + (options.header_line or 0)]
     spelt = [[_shown(cell) for cell in row] for row in first]
     return find_layout(dict(enumerate(spelt, 1)), name, options, separator="\t")

@@ -70,7 +70,7 @@ Column: TypeAlias = StoredColumn | MemoryColumn
 
 
 def open_column(node: Node) -> StoredColumn:
-    """An array, or one of AnnData's groups that stand for one."""
+    """Open an array, or one of AnnData's groups that stand for one, as a column."""
     if isinstance(node.opened, zarr.Array):
         return StoredColumn(Values(node.stored()))
     layout = str(node.opened.attrs.get("encoding-type"))

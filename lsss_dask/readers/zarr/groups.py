@@ -36,7 +36,7 @@ def open_zarr(location: str, name: str, options: ReadOptions) -> ZarrDataset:
 
 
 def open_arrays(name: str, X: Any, y: Any, options: ReadOptions) -> Dataset:
-    """A group that the user opened, or features and labels of which either is a Zarr array.
+    """Open a user's Zarr group, or features and labels of which either is a Zarr array.
 
     They are read as their paths would be; into memory, if other processes could not open them.
     """
@@ -50,14 +50,14 @@ def open_arrays(name: str, X: Any, y: Any, options: ReadOptions) -> Dataset:
         y, labels = labels.read(0, labels.shape[0]), None
     if not _is_node(X):
         return in_memory(name, X, y)
-    held = None if y is None or labels else MemoryColumn(as_column(y))
+    loaded = None if y is None or labels else MemoryColumn(as_column(y))
     features = open_features(_node(X, location, options))
-    data = dataset_of(name, location or name, features, labels or held)
+    data = dataset_of(name, location or name, features, labels or loaded)
     return data if location else data.loaded()
 
 
 def require_label(opened: Sequence[Any], options: ReadOptions) -> None:
-    """A store may call `y` the label that another input has by name, but one must have it."""
+    """Raise if no input has the named label. A store may call it `y`, if another has the name."""
     stores = [data for data in opened if isinstance(data, ZarrDataset | LoadedStore)]
     lacking = [data for data in stores if not data.label_found]
     named = [d for d in opened if d.origin or d.schema.feature_names or d in stores]
@@ -168,7 +168,7 @@ def _may_be_its_label(asked: str | None, ingested: Origin | None) -> bool:
 
 
 def _require_nothing_like_label(group: Node, name: str, options: ReadOptions) -> None:
-    """An array with nearly that name is what was meant, whatever the other inputs have."""
+    """Raise if an array has nearly the label's name: it was meant, whatever other inputs have."""
     folders = [group.opened, *([group.opened["obs"]] if "obs" in group.opened else [])]
     listed = [] if group.location.startswith("http") else [n for f in folders for n in f]
     arrays = sorted(set(listed) - {"X", "obs", "var"})
