@@ -29,6 +29,10 @@ def take_rows(X: Matrix, index: Any) -> Matrix:
     return run
 
 
+def to_dense(X: Matrix) -> NDArray[Any]:
+    return np.asarray(X.toarray() if sp.issparse(X) else X)
+
+
 def stack_rows(parts: Sequence[Matrix]) -> Matrix:
     """The parts one above another; CSR if any of them is sparse."""
     if len(parts) == 1:

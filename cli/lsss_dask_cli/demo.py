@@ -20,9 +20,12 @@ typed one key to the right. This is what the two commands do with them:
 
 @click.command()
 @click.option("--out", metavar="PATH", help="Also store the model, to try `report` on.")
+@click.option("--overwrite", is_flag=True, help="Replace an earlier result there.")
 @options.cluster_options
 @options.json_option
-def demo(out: str | None, workers: int | None, scheduler: str | None, as_json: bool) -> None:
+def demo(
+    out: str | None, overwrite: bool, workers: int | None, scheduler: str | None, as_json: bool
+) -> None:
     """Fit a model to handwritten digits and predict with it, offline.
 
     \b
@@ -35,7 +38,14 @@ def demo(out: str | None, workers: int | None, scheduler: str | None, as_json: b
     ours, theirs, new = digit_tables()
     with computing(workers, scheduler) as client:
         model = lsss_dask.fit(
-            ours, theirs, out, client, label="digit", group="writer", progress=True
+            ours,
+            theirs,
+            out,
+            client,
+            label="digit",
+            group="writer",
+            overwrite=overwrite,
+            progress=True,
         )
     predictions = {
         "LightGBM on the target alone": _boosted([ours], new),

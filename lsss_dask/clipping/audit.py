@@ -7,10 +7,10 @@ import numpy as np
 
 from lsss_dask.arrays import Bools, Floats
 from lsss_dask.clipping.consensus import Panels, outcomes
-from lsss_dask.clipping.evidence import Evidence
+from lsss_dask.clipping.evidence import RemovalDecision
 from lsss_dask.clipping.explaining import conditions_for
 from lsss_dask.clipping.sample import ScoredSample
-from lsss_dask.clipping.sites import Examined, correlation
+from lsss_dask.clipping.sites import SiteDiagnosis, correlation
 from lsss_dask.clipping.summary import Curve, Fault, Gain, Labels
 from lsss_dask.clipping.suspects import Suspects
 from lsss_dask.explain.terms import FEWEST_QUOTED
@@ -29,7 +29,9 @@ class Audit:
     warnings: tuple[str, ...]
 
 
-def audit_of(sample: ScoredSample, panels: Panels, suspects: Suspects, evidence: Evidence) -> Audit:
+def audit_of(
+    sample: ScoredSample, panels: Panels, suspects: Suspects, evidence: RemovalDecision
+) -> Audit:
     """Describe every region, and the clusters that go; sound sites often have a few that stay."""
     references, going = sample.references, evidence.removable & sample.unprotected
     # Two sites that disagree have one region between them.
@@ -74,7 +76,11 @@ def _wild_labels(sample: ScoredSample) -> Iterator[str]:
 
 
 def _labels(
-    sample: ScoredSample, panels: Panels, site: Examined, rows: Bools, others: Sequence[Examined]
+    sample: ScoredSample,
+    panels: Panels,
+    site: SiteDiagnosis,
+    rows: Bools,
+    others: Sequence[SiteDiagnosis],
 ) -> Labels | None:
     """Compare the rows' labels with the consensus; of classes, take the one most in excess."""
     if rows.sum() < FEWEST_QUOTED or not others:
@@ -97,7 +103,7 @@ def _labels(
 
 
 def _judged(
-    sample: ScoredSample, panels: Panels, sites: Sequence[Examined], some: Bools | slice
+    sample: ScoredSample, panels: Panels, sites: Sequence[SiteDiagnosis], some: Bools | slice
 ) -> tuple[Floats, Floats, Floats]:
     """Return the consensus, the labels and the weights of some of the sites' references."""
     rows = np.concatenate([each.references for each in sites])[some]

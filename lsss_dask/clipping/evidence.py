@@ -24,7 +24,7 @@ ByFold = Sequence[Floats | None]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RemovalDecision:
     removable: Bools  # of the references: those whose removal passed the test
     region_sites: frozenset[int]  # the sites whose regions go
     gains: tuple[Gain, ...]  # of that removal, or else of the one that failed
@@ -39,7 +39,9 @@ def trial_of_kinds(sample: ScoredSample, suspects: Suspects) -> Trial:
     return Trial.of(sample, suspects, removals)
 
 
-def weigh(sample: ScoredSample, suspects: Suspects, trial: Trial, by_fold: ByFold) -> Evidence:
+def weigh(
+    sample: ScoredSample, suspects: Suspects, trial: Trial, by_fold: ByFold
+) -> RemovalDecision:
     """Test the regions first, and then the clusters on top of what that decided."""
     # A linear model extrapolates wildly to some sites, so the trees decide where there are any.
     of_regions = trial.compare(by_fold, trial.models[-1], _NOTHING, _REGIONS)
@@ -50,7 +52,7 @@ def weigh(sample: ScoredSample, suspects: Suspects, trial: Trial, by_fold: ByFol
     removable = ((suspects.log_odds > 0) & bool(base)) | (suspects.in_clusters & clusters_go)
     chosen = base + _CLUSTERS * clusters_go
     sites = frozenset(each.site for each in suspects.blamed if base)
-    return Evidence(removable, sites, _gains(trial, by_fold, _NOTHING, chosen or _BOTH))
+    return RemovalDecision(removable, sites, _gains(trial, by_fold, _NOTHING, chosen or _BOTH))
 
 
 def regions_pass(folds: Sequence[Measured], are_blatant: bool) -> bool:
@@ -79,7 +81,7 @@ def clusters_pass(gains: Sequence[Gain], are_many: bool) -> bool:
     return not loses and any(each.gain > _CLEAR * each.error for each in gains)
 
 
-def trial_of_sites(sample: ScoredSample, trial: Trial, evidence: Evidence) -> Trial:
+def trial_of_sites(sample: ScoredSample, trial: Trial, evidence: RemovalDecision) -> Trial:
     """Plan to put back each site's rows in turn, for one kind of model."""
     sites, removed = sample.references.sources, evidence.removable & trial.removals[_BOTH]
     if len(apart := _sites_apart(sample, evidence)) < 2:
@@ -89,8 +91,12 @@ def trial_of_sites(sample: ScoredSample, trial: Trial, evidence: Evidence) -> Tr
 
 
 def by_site(
-    sample: ScoredSample, suspects: Suspects, evidence: Evidence, trial: Trial, by_fold: ByFold
-) -> Evidence:
+    sample: ScoredSample,
+    suspects: Suspects,
+    evidence: RemovalDecision,
+    trial: Trial,
+    by_fold: ByFold,
+) -> RemovalDecision:
     """Add each site's own gain, and spare a doubtful region that only rode on the others' gain."""
     apart = _sites_apart(sample, evidence)
     if len(apart) == 1:
@@ -102,17 +108,17 @@ def by_site(
         if (own := gains.get(each.site)) and own.gain < -own.error and not each.is_blatant
     } & evidence.region_sites
     removable = evidence.removable & ~np.isin(sample.references.sources, list(spared))
-    return Evidence(removable, evidence.region_sites - spared, evidence.gains, gains)
+    return RemovalDecision(removable, evidence.region_sites - spared, evidence.gains, gains)
 
 
-def _deciding(evidence: Evidence) -> Gain:
+def _deciding(evidence: RemovalDecision) -> Gain:
     """Return the trees' gain if regions go, or else that of the model that gains most surely."""
     if evidence.region_sites:
         return evidence.gains[-1]
     return max(evidence.gains, key=lambda each: each.gain - each.error)
 
 
-def _sites_apart(sample: ScoredSample, evidence: Evidence) -> list[int]:
+def _sites_apart(sample: ScoredSample, evidence: RemovalDecision) -> list[int]:
     """Return the few sites that lose the most rows."""
     references = sample.references
     going = evidence.removable & sample.unprotected

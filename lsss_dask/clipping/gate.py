@@ -11,6 +11,7 @@ from lsss_dask.clipping.result import Clipping, open_stored
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.roles import take_arrays
 from lsss_dask.data.sampling import Sample
+from lsss_dask.data.schema import Schema
 from lsss_dask.divergence.gating import GATE_ROWS, Choice, Gate
 from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan
@@ -51,7 +52,11 @@ def gate(
     options = ReadOptions.of(reading, ("groups", "task", "client", "progress"))
     named = [(inputs.name_of(data, "the new data"), data)]
     datasets = inputs.open_inputs(
-        named, options, like=result.encoder or result.schema, client=client
+        named,
+        options,
+        like=result.encoder or result.schema,
+        client=client,
+        optional=_dates_only(result.schema),
     )
     new = datasets[0] if groups is None else with_groups(datasets, groups)
 
@@ -63,6 +68,13 @@ def gate(
     seen = (new.location,) if new.location else ()
     choices = run(Plan(graph, last, dict, inputs=seen), client, progress)
     return choices if new.schema.grouped else choices[0]
+
+
+def _dates_only(schema: Schema) -> tuple[str, ...]:
+    """The columns that give only their date, which the gate does not compare."""
+    dated = {j for j, (_, part) in schema.derived.items() if part == "date"}
+    compared = {schema.column_of(j) for j in schema.derived if j not in dated}
+    return tuple({schema.column_of(j) for j in dated} - compared)
 
 
 def _notes(result: Clipping, roles: Sequence[str]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from dask.tokenize import tokenize
 
 from lsss_dask.arrays import Bools, Floats, Ints, rows_by_value
 from lsss_dask.clipping.consensus import Consensus, Panels
-from lsss_dask.clipping.evidence import Evidence
+from lsss_dask.clipping.evidence import RemovalDecision
 from lsss_dask.clipping.regions import Region
 from lsss_dask.clipping.sample import ScoredSample
 from lsss_dask.clipping.suspects import Suspects
@@ -126,7 +126,7 @@ def idle_judge(sample: ScoredSample) -> RowJudge:
 
 
 def tested_judge(
-    sample: ScoredSample, panels: Panels, suspects: Suspects, evidence: Evidence
+    sample: ScoredSample, panels: Panels, suspects: Suspects, evidence: RemovalDecision
 ) -> RowJudge:
     """Return a judge that removes the rows whose removal passed the test, and wild labels."""
     removable, regions = evidence.removable | sample.wild, {}

@@ -11,14 +11,14 @@ from lsss_dask.clipping.dependence import Dependence
 from lsss_dask.clipping.regions import Region, SiteRows, fit_region
 from lsss_dask.clipping.sample import ScoredSample
 from lsss_dask.clipping.summary import REVERSED
-from lsss_dask.validation.loop import own_subjects
+from lsss_dask.validation.loop import fill_missing_subjects
 
 _FEWEST_ROWS = 10
 _BLATANT = 9  # variances of a numeric label; classes never come near it
 
 
 @dataclass(frozen=True)
-class Examined:
+class SiteDiagnosis:
     """What one site's references show. Arrays have an entry for each of `references`."""
 
     site: int
@@ -60,7 +60,7 @@ def examine_panel(
     trusted: Bools,
     majority: Floats | None,
     design_effect: float,
-) -> list[Examined]:
+) -> list[SiteDiagnosis]:
     """Examine sites by the `majority` opinion, or else by other panels' `trusted` references."""
     references = sample.references
     in_panel = panels.panel_of[references.sources] == panel
@@ -91,7 +91,7 @@ def _examine(
     consensus: Floats,
     own: Ints,
     design_effect: float,
-) -> Examined:
+) -> SiteDiagnosis:
     given, points = sample.rows[own], sample.references.points[own]
     site, y = int(sample.references.sources[own[0]]), panels.labels(given.y)
     weights = _as_independent_rows(sample.weights[own], given.extra.get("subject"))
@@ -115,7 +115,7 @@ def _examine(
     else:
         moves = (region.faulty.predict(consensus) - region.sound.predict(consensus))[:, 0]
         distance = np.average(moves**2, weights=weights * expit(prior + log_ratios) + 1e-12)
-    return Examined(
+    return SiteDiagnosis(
         site=site,
         references=own,
         model=model,
@@ -136,5 +136,7 @@ def _as_independent_rows(weights: Floats, subjects: Ints | None) -> Floats:
     """Scale weights to add up to Kish's effective sample size, in which a subject is one draw."""
     totals: Floats | Ints = weights
     if subjects is not None:
-        totals = np.bincount(np.unique(own_subjects(subjects), return_inverse=True)[1], weights)
+        totals = np.bincount(
+            np.unique(fill_missing_subjects(subjects), return_inverse=True)[1], weights
+        )
     return weights * float(totals.sum() / (totals @ totals))

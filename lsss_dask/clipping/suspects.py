@@ -14,7 +14,7 @@ from lsss_dask.clipping.clusters import find_clusters
 from lsss_dask.clipping.consensus import Panels, own_opinion
 from lsss_dask.clipping.dependence import Dependence
 from lsss_dask.clipping.sample import ScoredSample
-from lsss_dask.clipping.sites import Examined, examine_panel
+from lsss_dask.clipping.sites import SiteDiagnosis, examine_panel
 from lsss_dask.clipping.summary import REVERSED, UNRELATED
 
 N_REFITS = 3
@@ -33,8 +33,8 @@ _MOST_DESIGN_EFFECT = 2  # above it, rows are near copies
 @dataclass(frozen=True)
 class Suspects:
     clusters: Bools  # of the references
-    examined: tuple[Examined, ...] = ()
-    regions: tuple[Examined, ...] = ()  # the sites that have a contradicting region, worst first
+    examined: tuple[SiteDiagnosis, ...] = ()
+    regions: tuple[SiteDiagnosis, ...] = ()  # the sites with a contradicting region, worst first
     settled: bool = False
 
     @property
@@ -44,7 +44,7 @@ class Suspects:
         return n_sites - len(self.regions) >= max(2, n_sites / 3) and 2 * n_reversed < n_sites
 
     @property
-    def blamed(self) -> tuple[Examined, ...]:
+    def blamed(self) -> tuple[SiteDiagnosis, ...]:
         return self.regions if self.are_outvoted else ()
 
     @property
@@ -100,7 +100,7 @@ def opinion(
 
 def examine(
     sample: ScoredSample, panels: Panels, panel: int, last: Suspects, majority: Floats | None
-) -> list[Examined]:
+) -> list[SiteDiagnosis]:
     """Examine one panel's sites for another round, unless the suspects have settled."""
     if last.settled:
         return []
@@ -108,7 +108,7 @@ def examine(
     return examine_panel(sample, panels, panel, trusted, majority, last.dependence.design_effect)
 
 
-def revised(panels: Panels, last: Suspects, by_panel: Sequence[list[Examined]]) -> Suspects:
+def revised(panels: Panels, last: Suspects, by_panel: Sequence[list[SiteDiagnosis]]) -> Suspects:
     """Return the suspects after one more round."""
     if last.settled:
         return last
@@ -123,15 +123,15 @@ def revised(panels: Panels, last: Suspects, by_panel: Sequence[list[Examined]]) 
 
 
 def _contradicting(
-    examined: Sequence[Examined], n_classes: int, last: Suspects
-) -> tuple[Examined, ...]:
+    examined: Sequence[SiteDiagnosis], n_classes: int, last: Suspects
+) -> tuple[SiteDiagnosis, ...]:
     if not examined:
         return ()
     agreement = np.median([each.agreement for each in examined])
     # Until the worst suspects are out of the consensus, every site may be far from it.
     typical = np.quantile([each.distance for each in examined], 0.4) if last.regions else 0
 
-    def contradicts(each: Examined) -> bool:
+    def contradicts(each: SiteDiagnosis) -> bool:
         if each.agreement_in_region < REVERSED:
             return True
         is_far = each.distance > (_FAR_CLASSES if n_classes else _FAR_NUMBERS)
@@ -142,7 +142,7 @@ def _contradicting(
     return tuple(sorted(found, key=lambda each: each.distance * (each.agreement - 1)))
 
 
-def _has_region(site: Examined, clusters: Bools) -> bool:
+def _has_region(site: SiteDiagnosis, clusters: Bools) -> bool:
     """Say whether the region is beyond chance, and more than the site's clusters over again."""
     faulty = site.log_odds > 0
     if site.log_bayes_factor < _LEAST_LOG_BAYES_FACTOR or faulty.mean() < _LEAST_SHARE:

@@ -11,7 +11,7 @@ from lsss_dask.conformal.summary import Bins, ScoredRow
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SourceCounts:
     """All that a rule may know about one source."""
 
     bins: Bins
@@ -27,24 +27,24 @@ class Evidence:
         return Cut(weights)
 
 
-def lsss(evidence: Evidence) -> Cut:
+def lsss(evidence: SourceCounts) -> Cut:
     """Keep the rows that score below the worst target row, and the next one (Definition 4)."""
     if not evidence.relevant:
         return Cut(np.zeros(evidence.counts.shape))
     return replace(evidence.below(evidence.bins.worst), extra=evidence.next_row)
 
 
-def peak(evidence: Evidence) -> Cut:
+def peak(evidence: SourceCounts) -> Cut:
     """Keep the rows that score no worse than the best target row, where p is 1 (Section 4.2.1)."""
     return evidence.below(evidence.bins.above_best)
 
 
-def instance(evidence: Evidence) -> Cut:
+def instance(evidence: SourceCounts) -> Cut:
     """The rows whose own p-value is at least epsilon."""
     return evidence.below(evidence.bins.unusual)
 
 
-def half(evidence: Evidence) -> Cut:
+def half(evidence: SourceCounts) -> Cut:
     """Of each class, the most rows whose mean score is at most the target's."""
     levels = evidence.bins.levels.astype(object)
     sizes = [
@@ -66,13 +66,13 @@ def _longest_prefix(counts: Ints, excess: Ints) -> int:
     return int(counts[: last + 1].sum() + -running[last] // excess[last])
 
 
-RULES: dict[str, Callable[[Evidence], Cut]] = {
+RULES: dict[str, Callable[[SourceCounts], Cut]] = {
     rule.__name__: rule for rule in (lsss, peak, half, instance)
 }
 
 
 def within_budget(
-    cuts: Sequence[Cut], sources: Sequence[Evidence], max_rows: int, *, thin: bool
+    cuts: Sequence[Cut], sources: Sequence[SourceCounts], max_rows: int, *, thin: bool
 ) -> list[Cut]:
     """Shrink the cuts to at most `max_rows` rows in all, each source and class keeping its share.
 
@@ -87,14 +87,14 @@ def within_budget(
     return [shrink(*each) for each in zip(cuts, sources, shares, strict=True)]
 
 
-def _best(cut: Cut, evidence: Evidence, sizes: Ints) -> Cut:
+def _best(cut: Cut, evidence: SourceCounts, sizes: Ints) -> Cut:
     # A rule keeps a prefix of each class, so a shorter prefix lies within it.
     available = (evidence.counts * (cut.weights > 0)).sum(axis=1)
     extra = cut.extra if cut.extra and sizes[cut.extra.code] > available[cut.extra.code] else None
     return replace(prefix(evidence.counts, np.minimum(sizes, available)), extra=extra)
 
 
-def _thinned(cut: Cut, evidence: Evidence, sizes: Ints) -> Cut:
+def _thinned(cut: Cut, evidence: SourceCounts, sizes: Ints) -> Cut:
     cells = cut.weights > 0
     span = (evidence.counts * cells).sum(axis=1)
     # The rows that stay take over the others' weight, but never outweigh a target row for it.
@@ -102,7 +102,7 @@ def _thinned(cut: Cut, evidence: Evidence, sizes: Ints) -> Cut:
     return Cut(np.maximum(raised, cut.weights), Quota(cells, sizes, span))
 
 
-def balanced(cut: Cut, evidence: Evidence, how: str) -> Cut:
+def balanced(cut: Cut, evidence: SourceCounts, how: str) -> Cut:
     """Section 4.2.3: move weight between classes, keeping the total.
 
     "tpr" divides by the scorer's true positive rate on the class; "equal" evens the totals.
@@ -121,7 +121,7 @@ def balanced(cut: Cut, evidence: Evidence, how: str) -> Cut:
     return replace(cut, weights=cut.weights * factors[:, None], extra_weight=extra_weight)
 
 
-def class_weights(cut: Cut, evidence: Evidence) -> Floats:
+def class_weights(cut: Cut, evidence: SourceCounts) -> Floats:
     """The total weight that the cut gives to each class."""
     totals: Floats = (cut.kept(evidence.counts, evidence.bins) * cut.weights).sum(axis=1)
     if cut.extra:

@@ -132,7 +132,8 @@ def from_numbers(numbers: Floats, spreadsheet: bool) -> tuple[Floats, Floats]:
         months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
         first = months.astype("M8[m]").astype(np.int64)
         found = first + np.maximum(day - 1, 0) * MINUTES_A_DAY + hour * 60 + minute
-        valid = (month >= 1) & (month <= 12) & (day <= 31) & (hour < 24)
+        in_month = found < (months + 1).astype("M8[m]").astype(np.int64)
+        valid = (month >= 1) & (month <= 12) & in_month & (hour < 24) & (minute < 60)
         packed[packed] = valid
         minutes[packed], offsets[packed] = found[valid], np.nan
     return minutes, offsets

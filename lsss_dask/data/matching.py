@@ -74,22 +74,27 @@ def require_named(schemas: Sequence[Schema], options: ReadOptions) -> None:
 
 
 def match_columns(
-    inputs: Sequence[tuple[str, Schema]], like: Schema | None = None, complete: bool = False
+    inputs: Sequence[tuple[str, Schema]],
+    like: Schema | None = None,
+    complete: bool = False,
+    optional: Sequence[str] = (),
 ) -> Matching:
     """Match every input's columns to an earlier job's, or else to the first input's with names.
 
-    Unless the inputs must be `complete`, one may lack a few.
+    Unless the inputs must be `complete`, one may lack a few. Any may lack the `optional` ones.
     """
     if like is None:
-        return _matching(inputs, complete)
-    found = _matching([(EARLIER_JOB, replace(like, open_width=False)), *inputs], complete)
+        return _matching(inputs, complete, optional)
+    found = _matching([(EARLIER_JOB, replace(like, open_width=False)), *inputs], complete, optional)
     if found.n_features < like.n_features:
         lost = [name for name in found.left_out if name not in like.left_out]
         raise InputError(f"the job used columns that are left out here: {listing(lost)}")
     return replace(found, places=found.places[1:])
 
 
-def _matching(inputs: Sequence[tuple[str, Schema]], complete: bool) -> Matching:
+def _matching(
+    inputs: Sequence[tuple[str, Schema]], complete: bool, optional: Sequence[str]
+) -> Matching:
     for name, schema in inputs:
         if schema.n_features > MOST_FEATURES:
             raise InputError(
@@ -101,13 +106,13 @@ def _matching(inputs: Sequence[tuple[str, Schema]], complete: bool) -> Matching:
     reference = next((each for each in with_names if has_header(each[1])), with_names[0])
     left_out = _left_out(inputs, reference[1])
     wanted = tuple(name for name in _names(reference[1]) if not _is_among(name, left_out))
+    # Rows that are yet to happen may have no time, though its cycles are features.
+    may_lack = {reference[1].roles.get("time", ""), *optional}.intersection(wanted)
     places, notes = [], []
     for name, schema in inputs:
         own = _names_of(name, schema, reference, wanted)
         spare = 0 if complete or schema.sparse else len(wanted) // 2
-        # Rows that are yet to happen may have no time, though its cycles are features.
-        time = reference[1].roles.get("time")
-        spare += bool(time and time in wanted and not Names(own, name).match(time))
+        spare += sum(not Names(own, name).match(column) for column in may_lack)
         unused = {*left_out, *map(key, reference[1].roles.values())}
         take = _places(wanted, own, name, reference[0], spare, unused)
         places.append(None if take == tuple(range(len(own))) else take)

@@ -5,6 +5,7 @@ import difflib
 import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any, Self
 
 from lsss_dask.errors import InputError
@@ -53,11 +54,15 @@ class ReadOptions:
             values = [given] if isinstance(given, str | int | float) else given
             object.__setattr__(self, name, tuple(map(str, values)))
         object.__setattr__(self, "allow_empty_chunks", bool(self.allow_empty_chunks))
-        if self.separator is not None and len(self.separator.encode()) != 1:
+        if self.separator is not None and not (
+            isinstance(self.separator, str) and len(self.separator.encode()) == 1
+        ):
             raise InputError(f"the separator must be one ASCII character; got {self.separator!r}")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"the decimal mark must be '.' or ','; got {self.decimal!r}")
-        if self.header_line is not None and self.header_line < 0:
+        if self.header_line is not None and not (
+            isinstance(self.header_line, Integral) and int(self.header_line) >= 0
+        ):
             raise InputError("the header line is counted from 1, or is 0 for no header")
         for encoding in (self.encoding, *dict(self.encodings).values()):
             try:

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lsss_dask.arrays import Matrix, stack_rows, take_rows
+import numpy as np
+
+from lsss_dask.arrays import Floats, Matrix, stack_rows, take_rows
 from lsss_dask.labels import stack_columns
 
 
@@ -42,6 +44,9 @@ class Rows:
     @property
     def weights(self) -> Any:
         return self.extra.get("weight")
+
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else np.asarray(self.weights, float)
 
     def assign(self, **extra: Any) -> "Rows":
         """Return the rows with these extra columns. None takes one away."""

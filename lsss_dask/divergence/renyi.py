@@ -14,9 +14,8 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Ints
+from lsss_dask.arrays import Floats, Ints, to_dense
 from lsss_dask.errors import InputError
 from lsss_dask.settings import require_whole
 
@@ -176,7 +175,7 @@ def _in_slabs(references: Floats, k: int, queries: Floats) -> Floats:
 
 def _checked(rows: Any, name: str, least: int) -> Floats:
     try:
-        X = np.asarray(rows.toarray() if sp.issparse(rows) else rows, float)
+        X = np.asarray(to_dense(rows), float)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be an array of numbers") from None
     X = X[:, None] if X.ndim == 1 else X

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Bools, Floats, Ints, Matrix
+from lsss_dask.arrays import Bools, Floats, Ints, Matrix, to_dense
 from lsss_dask.standardising import Standardiser, nonzero_sizes
 
 WIDEST = 64  # more coordinates than this are projected
@@ -86,7 +86,7 @@ class Space:
             return np.concatenate([self._flat(X[i : i + step]) for i in range(0, len(X), step)])
         scaled = self._scaled(X)
         if self.axes is None:
-            return _dense(scaled)
+            return to_dense(scaled)
         if sp.issparse(scaled):
             return np.asarray(scaled @ self.axes)
         from lsss_dask.divergence.kernels import project  # opening a result needs no Numba
@@ -96,14 +96,14 @@ class Space:
         return points
 
     def _scaled(self, X: Matrix) -> Matrix:
-        flags = (_dense(X[:, self.flag_columns]) == self.flag_codes) * self.flag_sizes
+        flags = (to_dense(X[:, self.flag_columns]) == self.flag_codes) * self.flag_sizes
         numbers = X if len(self.columns) == X.shape[1] else X[:, self.columns]
         if self.centre is None:
             numbers = sp.csr_matrix(numbers, copy=True)
             numbers.data = _bounded(numbers.data * self.factor[numbers.indices])
             numbers = _of_unit_length(numbers)
             return sp.hstack([numbers, flags], "csr", np.float32) if flags.size else numbers
-        numbers = _dense(numbers) - self.centre
+        numbers = to_dense(numbers) - self.centre
         numbers = _bounded(np.multiply(numbers, self.factor, out=numbers))
         return np.hstack([numbers, flags]) if flags.size else numbers
 
@@ -121,7 +121,7 @@ def _scaling(X: Matrix, text_columns: Collection[int]) -> tuple[Ints, Floats | N
     if sp.issparse(X) and X.shape[1] > _WIDEST_DENSE:
         centre, spread = None, _tf_idf_divisors(X)
     else:
-        moments = Standardiser.of(_dense(X), winsorise=_WINSORISED)
+        moments = Standardiser.of(to_dense(X), winsorise=_WINSORISED)
         centre, spread = moments.mean, moments.sd
     columns = np.setdiff1d(np.flatnonzero(spread), list(text_columns))
     return columns, None if centre is None else centre[columns], 1 / spread[columns]
@@ -144,7 +144,7 @@ def _flags(X: Matrix, text_columns: Collection[int]) -> tuple[Ints, Floats, Floa
     """
     flags = []
     for column in sorted(text_columns):
-        values = _dense(X[:, [column]])
+        values = to_dense(X[:, [column]])
         codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
         if len(commonest) > 1:
@@ -167,7 +167,3 @@ def _of_unit_length(X: Matrix) -> Matrix:
     lengths = np.sqrt(X.power(2) @ np.ones(X.shape[1], np.float32))
     X.data /= np.repeat(np.maximum(lengths, 1e-30), np.diff(X.indptr))
     return X
-
-
-def _dense(X: Matrix) -> Floats:
-    return np.asarray(X.toarray() if sp.issparse(X) else X)

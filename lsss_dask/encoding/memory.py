@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Matrix
+from lsss_dask.arrays import Floats, Matrix, to_dense
 from lsss_dask.data.features import as_numbers, checked_features, require_numbers
 from lsss_dask.data.matching import list_widths, match_columns, with_lists
 from lsss_dask.data.schema import Schema
@@ -150,7 +150,7 @@ def _from_matrix(encoder: Encoder, rows: Any) -> Matrix:
     X = X if found.places[0] is None else X[:, list(found.places_of(0))]
     if encoder.sparse:
         return sp.csr_matrix(X)
-    X = X.toarray() if sp.issparse(X) else X
+    X = to_dense(X)
     return encoder.transform_matrix(X) if plain else _from_matrix(encoder, X)
 
 

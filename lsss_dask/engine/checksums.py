@@ -73,7 +73,7 @@ def is_of_rows(data: Dataset) -> bool:
     return bool(data.origin and data.origin.piece_rows and data.origin.location == data.location)
 
 
-def is_fleeting(data: Dataset) -> bool:
+def is_lazy_without_origin(data: Dataset) -> bool:
     """Whether it is read anew each time from somewhere that a stored result could not name."""
     return data.origin is None and not isinstance(data, MemoryDataset)
 

@@ -74,7 +74,7 @@ class Passes:
     def score(self, data: Dataset, block_rows: int, setting: Any) -> ScoredInput:
         """Add the first pass over one more input."""
         scored, add = ScoredInput(len(self.inputs), data, block_rows, setting), self.graph.add
-        of_rows = checksums.is_of_rows(data) or checksums.is_fleeting(data)
+        of_rows = checksums.is_of_rows(data) or checksums.is_lazy_without_origin(data)
         for i, block in enumerate(self.graph.blocks(data, block_rows)):
             given = (self.work, self.model, block, setting, of_rows)
             if self.output:

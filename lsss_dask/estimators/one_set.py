@@ -14,7 +14,7 @@ from lsss_dask.estimators.drawing import pooled
 from lsss_dask.fitting.scoring import Adapting
 from lsss_dask.learning.calibration import calibrated
 from lsss_dask.learning.inputs import TransferInputs
-from lsss_dask.learning.sample import LearntSources, own_weights
+from lsss_dask.learning.sample import LearntSources
 from lsss_dask.models.transfer import TargetModel
 from lsss_dask.validation.loop import Split, Validation, add_folds
 
@@ -35,7 +35,7 @@ def fit_one_set(given: TransferInputs, selected: Rows, seed: int) -> TargetModel
         return adapting.model(given.target, _NO_SOURCE_MODEL)
     validation = Validation.of_target(task, given.target, seed, data.row_bytes)
     step = len(selected) // _MOST_ROWS_IN_A_FOLD + 1
-    some = graph.constant(selected.assign(weight=step * own_weights(selected))[::step])
+    some = graph.constant(selected.assign(weight=step * selected.weights_or_ones())[::step])
     whole = graph.constant(pooled(given.target, selected))
     model = graph.add(STAGE, adapting.model, whole, _NO_SOURCE_MODEL)
     by_fold = add_folds(graph, STAGE, validation, _held_out, adapting, some)

@@ -47,7 +47,7 @@ def merged(parts: Sequence[Findings]) -> Findings:
 
 
 @dataclass(frozen=True)
-class Evaluating:
+class BlockEvaluator:
     predictor: Predictor
     metric: str
     level: float | None  # of the intervals to check
@@ -56,7 +56,7 @@ class Evaluating:
         return merged([self._of_piece(rows, block.data) for rows in block])
 
     def _of_piece(self, rows: Rows, data: Dataset) -> Findings:
-        predictor, lookout = self.predictor, self.predictor.lookout
+        predictor, oddity_counter = self.predictor, self.predictor.oddity_counter
         y, n_unlabelled = self._labels(rows.y, data.name)
         known = ~np.isnan(y)
         rows = replace(rows, y=np.nan_to_num(y).astype(np.intp if predictor.classes else float))
@@ -66,7 +66,7 @@ class Evaluating:
         )
         predictions = predictor.predictions(rows)
         marginals = predictor.ranges.marginals if predictor.ranges else None
-        looked_at = lookout.looked_at(rows, data.n_rows)
+        looked_at = oddity_counter.looked_at(rows, data.n_rows)
         return Findings(
             n_rows=int(np.count_nonzero(rows.weights)),
             n_unlabelled=n_unlabelled,
@@ -75,7 +75,7 @@ class Evaluating:
             sample=self._sample(rows, predictions, data.n_rows),
             site_sizes=_site_sizes(rows),
             histograms=marginals.count(looked_at) if marginals else np.zeros(0),
-            oddities=lookout.count(rows, data.n_rows),
+            oddities=oddity_counter.count(rows, data.n_rows),
         )
 
     def _scored(self, rows: Rows, predictions: Floats) -> Floats:

@@ -11,7 +11,7 @@ from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan, after, checkpointed
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError, require_choice
-from lsss_dask.evaluation.blocks import Evaluating, Findings, merged
+from lsss_dask.evaluation.blocks import BlockEvaluator, Findings, merged
 from lsss_dask.evaluation.result import Evaluation
 from lsss_dask.evaluation.summary import EvaluationSummary
 from lsss_dask.evaluation.summing_up import Claims, summary_of
@@ -71,7 +71,7 @@ def plan_evaluate(
     fitted, places = model_and_places(model, data)
     metric = metric or fitted.metric
     require_choice(f"for {fitted.task}, metric", metric, METRICS_OF[fitted.task])
-    evaluating = Evaluating(fitted.predictor, metric, _level(fitted, interval))
+    evaluating = BlockEvaluator(fitted.predictor, metric, _level(fitted, interval))
     output = None if out is None else Output.at(out, places, overwrite)
     with recording_failure(output.journal if output else None):
         labelled, roles = _open(fitted, data, reading, output, client)
@@ -148,7 +148,11 @@ def _stamp(*settings: object) -> str:
 
 
 def _findings(
-    block: Block, read: str | None, evaluating: Evaluating, stamp: str | None, output: Output | None
+    block: Block,
+    read: str | None,
+    evaluating: BlockEvaluator,
+    stamp: str | None,
+    output: Output | None,
 ) -> Findings:
     if not (output and read):
         return evaluating.of_block(block)

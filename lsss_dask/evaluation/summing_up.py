@@ -8,7 +8,7 @@ import numpy as np
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.errors import InputError
-from lsss_dask.evaluation.blocks import Evaluating, Findings
+from lsss_dask.evaluation.blocks import BlockEvaluator, Findings
 from lsss_dask.evaluation.measuring import Judge, Stated, calibration
 from lsss_dask.evaluation.sample import error_of_whole, mean_of, measured
 from lsss_dask.evaluation.summary import Coverage, EvaluationSummary, MovedColumn
@@ -22,7 +22,7 @@ from lsss_dask.tasks.regression import Regression
 from lsss_dask.tasks.task import Task
 from lsss_dask.tasks.thresholds import operating_points
 from lsss_dask.tasks.wild_labels import wild_labels
-from lsss_dask.validation.loop import own_subjects
+from lsss_dask.validation.loop import fill_missing_subjects
 
 _MANY_UNKNOWN = 0.05  # with more of the rows in classes that the model lacks, its score fails
 
@@ -57,7 +57,7 @@ class Claims:
 
 
 def summary_of(
-    evaluating: Evaluating, found: Findings, claims: Claims, described: dict[str, Any]
+    evaluating: BlockEvaluator, found: Findings, claims: Claims, described: dict[str, Any]
 ) -> EvaluationSummary:
     """Return the summary. `described` has the fields that were known before any row was read."""
     predictor, metric, sample = evaluating.predictor, METRICS[evaluating.metric], found.sample
@@ -65,7 +65,7 @@ def summary_of(
         known = f" that is one of {listing(predictor.classes)}" * bool(found.n_unknown)
         raise InputError(f"no row of the data has a label{known}, and a weight above 0")
     if "subject" in sample.extra:
-        sample = sample.assign(subject=own_subjects(sample.extra["subject"]))
+        sample = sample.assign(subject=fill_missing_subjects(sample.extra["subject"]))
     is_whole = len(sample) == found.n_rows
     value = measured(metric, sample)[0] if is_whole else found.totals.value(evaluating.metric)
 
@@ -145,4 +145,4 @@ def _warnings(predictor: Predictor, found: Findings) -> Iterator[str]:
             f"The label {wild[0]:z.10g} lies far from the others, and counts in these figures. If "
             "it is a total or stands for no label, remove its rows or give it to --missing."
         )
-    yield from predictor.lookout.notes(found.oddities)
+    yield from predictor.oddity_counter.notes(found.oddities)

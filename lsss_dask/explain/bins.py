@@ -9,9 +9,8 @@ from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 
-from lsss_dask.arrays import Bools, Floats, Ints
+from lsss_dask.arrays import Bools, Floats, Ints, to_dense
 from lsss_dask.data.rows import Rows
 from lsss_dask.explain.terms import FEWEST_QUOTED, LABEL, Terms, number
 
@@ -72,7 +71,7 @@ class Binned:
     @classmethod
     def of(cls, rows: Rows, columns: Ints, terms: Terms, n_ordinary: int) -> "Binned":
         X = rows.X[:, columns]
-        parts = [X.toarray() if sp.issparse(X) else X, *([] if rows.y is None else [rows.y])]
+        parts = [to_dense(X), *([] if rows.y is None else [rows.y])]
         values = np.asfortranarray(np.column_stack(parts), np.float64)
         n_bins = FIRST_ORDINARY + n_ordinary
         binnings, cells = [], np.empty(values.shape, np.intp)

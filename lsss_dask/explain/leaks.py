@@ -8,9 +8,8 @@ Chatterjee's coefficient of correlation.
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats
+from lsss_dask.arrays import Floats, to_dense
 from lsss_dask.data.rows import Rows
 from lsss_dask.explain.evidence import TINY
 from lsss_dask.explain.findings import Leak
@@ -47,9 +46,7 @@ def _suspects(sample: Rows, terms: Terms) -> dict[int, float]:
     Y = outcomes(rows.y, numeric)
     columns = screened_columns(rows.X, [Y])
     X = rows.X[:, columns]
-    left = _unexplained(
-        X.toarray() if sp.issparse(X) else X, Y[:, 0] if numeric else rows.y, numeric
-    )
+    left = _unexplained(to_dense(X), Y[:, 0] if numeric else rows.y, numeric)
     best = int(columns[left.argmin()])
     rivals = np.array([terms.name(column) != terms.name(best) for column in columns])
     suspect = _SUSPECT_FOR_NUMBERS if numeric else _SUSPECT_FOR_CLASSES

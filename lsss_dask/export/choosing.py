@@ -17,7 +17,7 @@ from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.labels import Coded
 
 #: A block's share of an input's arrays, by name.
-Marks: TypeAlias = Mapping[str, Any]
+BlockArrays: TypeAlias = Mapping[str, Any]
 
 _ARRAYS = ("mask", "scores", "weights", "sources")
 _ROWS_AT_ONCE = 1 << 20
@@ -95,8 +95,8 @@ class Cursor:
         self.unread = {name: array[n_rows:] for name, array in self.unread.items()}
 
 
-def marks_by_block(given: ExportedInput, sizes: Sequence[int], graph: Graph | None) -> list[Any]:
-    """The `Marks` of each block; with a graph, arguments that arrive as those."""
+def arrays_by_block(given: ExportedInput, sizes: Sequence[int], graph: Graph | None) -> list[Any]:
+    """The `BlockArrays` of each block; with a graph, arguments that arrive as those."""
     arrays = {name: array for name in _ARRAYS if (array := getattr(given, name)) is not None}
     if any(len(array) != sum(sizes) for array in arrays.values()):
         raise changed(given.origin.location if given.origin else given.name)

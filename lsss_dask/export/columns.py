@@ -10,7 +10,7 @@ import pyarrow as pa
 from lsss_dask.arrays import Label
 from lsss_dask.data.spelling import spellings
 from lsss_dask.encoding.lossless import common_type
-from lsss_dask.export.choosing import Batch, Chooser, Chosen, Cursor, Marks
+from lsss_dask.export.choosing import Batch, BlockArrays, Chooser, Chosen, Cursor
 from lsss_dask.export.matrices import MatrixBlock
 from lsss_dask.export.naming import added_names
 from lsss_dask.export.originals import Original
@@ -70,7 +70,7 @@ class Columns:
         return pa.schema([*self.fields, *((n, _ADDED[role]) for role, n in self.added.items())])
 
     def kept(
-        self, number: int, block: TableBlock | MatrixBlock, chooser: Chooser, marks: Marks
+        self, number: int, block: TableBlock | MatrixBlock, chooser: Chooser, marks: BlockArrays
     ) -> Iterator[Any]:
         """Arrow batches of the kept rows in one block of the input with that number."""
         schema, own = self.schema, self.own_names[number]
@@ -101,7 +101,7 @@ class Columns:
 
 
 def chosen_rows(
-    block: TableBlock | MatrixBlock, chooser: Chooser, marks: Marks
+    block: TableBlock | MatrixBlock, chooser: Chooser, marks: BlockArrays
 ) -> Iterator[tuple[Batch, Chosen]]:
     cursor = Cursor(marks)
     for batch in block.batches():

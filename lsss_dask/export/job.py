@@ -16,7 +16,7 @@ from lsss_dask.export.finding import found_again, places_of, require_unchanged
 from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.export.originals import Original, opened
 from lsss_dask.export.writing.destination import FOLDER, Destination
-from lsss_dask.export.writing.encoding import Encoding, Written
+from lsss_dask.export.writing.file_format import FileFormat, Written
 from lsss_dask.names import listing
 from lsss_dask.readers.reading import Reading
 from lsss_dask.readers.scratch import Scratch
@@ -62,19 +62,19 @@ def _write(
     origins = {each.given.origin for each in originals}
     require_apart(destination.location, [origin.location for origin in origins if origin])
     layout: Any
-    encoding: Encoding
+    file_format: FileFormat
     if destination.suffix == ".zarr":
         from lsss_dask.export.rows_store import RowsStore
 
-        layout = encoding = RowsStore.of(originals)
+        layout = file_format = RowsStore.of(originals)
     else:
         layout = Columns.of(originals, for_text=destination.suffix not in (".parquet", FOLDER))
-        encoding = destination.encoding_for(layout.schema)
+        file_format = destination.format_for(layout.schema)
     graph, seen = Graph(), [place for each in originals for place in each.locations]
     shared, check = graph.constant(layout), partial(require_unchanged, origins)
     blocks = [(shared, *task) for task in _tasks(originals, graph)]
     written = destination.write(
-        graph, encoding, type(layout).kept, blocks, client, progress, seen, check
+        graph, file_format, type(layout).kept, blocks, client, progress, seen, check
     )
     schema = originals[0].given.schema
     if destination.suffix == ".zarr" and schema:

@@ -14,7 +14,7 @@ from lsss_dask.data.dataset import Block, Dataset, MemoryDataset
 from lsss_dask.data.rows import Rows
 from lsss_dask.engine.checksums import OF_BLOCKS
 from lsss_dask.engine.graph import Graph, block_rows, spans
-from lsss_dask.export.choosing import Chooser, marks_by_block
+from lsss_dask.export.choosing import Chooser, arrays_by_block
 from lsss_dask.export.inputs import ExportedInput
 from lsss_dask.export.matrices import MatrixBlock, column_types
 from lsss_dask.export.naming import label_of_matrix
@@ -87,7 +87,7 @@ class Original:
     def tasks(self, graph: Graph | None) -> list[tuple[Any, ...]]:
         """Return for each block: itself, the chooser and its marks."""
         blocks, sizes = zip(*self.blocks(graph), strict=True)
-        marks, chooser = marks_by_block(self.given, sizes, graph), Chooser.of(self.given)
+        marks, chooser = arrays_by_block(self.given, sizes, graph), Chooser.of(self.given)
         return [(block, chooser, own) for block, own in zip(blocks, marks, strict=True)]
 
     @cached_property

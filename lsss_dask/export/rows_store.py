@@ -10,11 +10,11 @@ from lsss_dask.data.dataset import Dataset
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError, JobError
-from lsss_dask.export.choosing import Chooser, Marks
+from lsss_dask.export.choosing import BlockArrays, Chooser
 from lsss_dask.export.columns import chosen_rows
 from lsss_dask.export.matrices import MatrixBlock
 from lsss_dask.export.originals import Original
-from lsss_dask.export.writing.encoding import WrittenPart
+from lsss_dask.export.writing.file_format import WrittenPart
 from lsss_dask.labels import Coded
 from lsss_dask.store import checkpoints
 from lsss_dask.store.row_writer import RowWriter
@@ -44,7 +44,7 @@ class RowsStore:
         return cls(schema, np.result_type(*(each.dtype for each in originals)))
 
     def kept(
-        self, number: int, block: MatrixBlock, chooser: Chooser, marks: Marks
+        self, number: int, block: MatrixBlock, chooser: Chooser, marks: BlockArrays
     ) -> Iterator[Rows]:
         for batch, chosen in chosen_rows(block, chooser, marks):
             rows = batch.cells[chosen.rows]

@@ -64,7 +64,7 @@ class OriginalTable:
             replace(opened, roles=replace(roles, unwanted=())).loaded_if_small(how), roles=roles
         )
         exact = {name: read_as(name) for name in table.names if is_open(name)}
-        opened = opened.shared(table.names, (), how).surveyed((), how, exact)
+        opened = opened.staged_for_workers(table.names, (), how).surveyed((), how, exact)
         return cls(opened, TableBlock(opened.stored, roles, numeric, text, apart))
 
     @property

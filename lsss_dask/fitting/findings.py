@@ -22,7 +22,7 @@ from lsss_dask.report.words import without_folder
 from lsss_dask.settings import Settings
 from lsss_dask.tasks.classification import Classification
 from lsss_dask.tasks.task import Task
-from lsss_dask.validation.loop import part_of
+from lsss_dask.validation.loop import stratified_subsample
 
 STAGE = "comparing the sources"
 
@@ -40,7 +40,7 @@ def add_findings(
     inputs = None if given.grouped else tuple(data.name for data in given.sources)
     names = graph.add(STAGE, site_names, sample, inputs)
     found = graph.add(STAGE, _described, target, by_source, sample, names, given.terms)
-    scored = part_of(given.target, _SCORER_ROWS[1], settings.seed)
+    scored = stratified_subsample(given.target, _SCORER_ROWS[1], settings.seed)
     if len(scored) >= _SCORER_ROWS[0] and np.ptp(scored.y):
         task, codes = _own_classes(given.task, scored)
         own = replace(given, task=task, target=_recoded(scored, codes))

@@ -16,6 +16,7 @@ from lsss_dask.fitting.result import Model
 from lsss_dask.fitting.sites import graph as sites
 from lsss_dask.fitting.sites.inputs import open_sites
 from lsss_dask.learning.inputs import TransferInputs, open_with_settings
+from lsss_dask.readers.inputs import is_one_dataset
 from lsss_dask.settings import DEFAULT_SAMPLE_ROWS, require_whole
 from lsss_dask.store.files import PathLike
 
@@ -88,7 +89,8 @@ def _as_written(data: Any, given: TransferInputs) -> tuple[WrittenLabel, ...]:
     if not given.task.n_classes:
         return ()
     written = {c: w for each in given.datasets[::-1] for c, w in each.written_labels.items()}
-    if isinstance(data, tuple | list) and not is_dask_collection(data[1]):
+    is_pair = isinstance(data, tuple | list) and is_one_dataset(data)
+    if is_pair and data[1] is not None and not is_dask_collection(data[1]):
         rows, own = given.target_data.load(), np.ravel(data[1])
         codes = given.task.encoded(rows, given.target_data.name).y
         numbers = given.target_data.row_numbers(0, len(rows))

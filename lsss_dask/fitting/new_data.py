@@ -21,7 +21,7 @@ from lsss_dask.engine.plan import Plan
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
 from lsss_dask.fitting.few_rows import records_in
-from lsss_dask.fitting.oddities import Lookout, Oddities
+from lsss_dask.fitting.oddities import Oddities, OddityCounter
 from lsss_dask.names import is_numbered
 from lsss_dask.readers import formats, inputs
 from lsss_dask.store import files
@@ -77,19 +77,24 @@ def _options_for_file(
     return options
 
 
-def answers_by_block(data: Dataset, answer: Answer, lookout: Lookout) -> Answered:
+def answers_by_block(data: Dataset, answer: Answer, oddity_counter: OddityCounter) -> Answered:
     """Return the answers for all rows, in order, and what is odd in the rows."""
     rows = block_rows(data)
     if data.n_rows <= rows:
-        return _of_block(Block(data, 0, data.n_rows), answer, lookout)
+        return _of_block(Block(data, 0, data.n_rows), answer, oddity_counter)
     graph = Graph()
-    shared, blocks = (graph.constant(answer), graph.constant(lookout)), graph.blocks(data, rows)
+    shared, blocks = (
+        (graph.constant(answer), graph.constant(oddity_counter)),
+        graph.blocks(data, rows),
+    )
     tasks = [graph.add("predicting", _of_block, block, *shared) for block in blocks]
     return run(Plan(graph, graph.add("joining", list, tasks), _joined))
 
 
-def _of_block(block: Block, answer: Answer, lookout: Lookout) -> Answered:
-    return _joined([(answer(rows), lookout.count(rows, block.data.n_rows)) for rows in block])
+def _of_block(block: Block, answer: Answer, oddity_counter: OddityCounter) -> Answered:
+    return _joined(
+        [(answer(rows), oddity_counter.count(rows, block.data.n_rows)) for rows in block]
+    )
 
 
 def _joined(parts: Sequence[Answered]) -> Answered:

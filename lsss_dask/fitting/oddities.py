@@ -31,7 +31,7 @@ class Oddities:
 
 
 @dataclass(frozen=True)
-class Lookout:
+class OddityCounter:
     encoder: Encoder
     ranges: Ranges | None
     target_group: Label | None

@@ -19,7 +19,7 @@ from lsss_dask.data.spelling import folded
 from lsss_dask.encoding.encoder import Encoder
 from lsss_dask.errors import InputError
 from lsss_dask.fitting.few_rows import few_rows
-from lsss_dask.fitting.oddities import Lookout
+from lsss_dask.fitting.oddities import OddityCounter
 from lsss_dask.fitting.ranges import Ranges
 from lsss_dask.fitting.site_models import NEW_SITE, SiteModels
 from lsss_dask.labels import Coded, canonical
@@ -65,8 +65,8 @@ class Predictor:
         return {spell: {spell(c): j for j, c in enumerate(self.classes)} for spell in spellings}
 
     @cached_property
-    def lookout(self) -> Lookout:
-        return Lookout(self.encoder, self.ranges, self.target_group)
+    def oddity_counter(self) -> OddityCounter:
+        return OddityCounter(self.encoder, self.ranges, self.target_group)
 
     def predict(self, X: Any, threshold: float | None = None) -> NDArray[Any]:
         """Return the class, or the number, for each row of any kind of input."""
@@ -103,13 +103,13 @@ class Predictor:
     def answers(self, X: Any, answer: Callable[[Rows], NDArray[Any]]) -> NDArray[Any]:
         """Return `answer(encoded rows)` for any kind of input, and warn of what is odd in it."""
         if (rows := few_rows(self.encoder, X, self.group_column)) is not None:
-            found, odd = answer(rows), self.lookout.count(rows, len(rows))
+            found, odd = answer(rows), self.oddity_counter.count(rows, len(rows))
         else:
             from lsss_dask.fitting.new_data import answers_by_block, open_new
 
             data = open_new(self.encoder, X, {"group": self.group_column})
-            found, odd = answers_by_block(data, answer, self.lookout)
-        for note in self.lookout.notes(odd):
+            found, odd = answers_by_block(data, answer, self.oddity_counter)
+        for note in self.oddity_counter.notes(odd):
             warnings.warn(note, stacklevel=4)
         return found
 

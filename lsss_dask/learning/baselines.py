@@ -9,7 +9,7 @@ from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
 from lsss_dask.errors import InputError
-from lsss_dask.learning.sample import SourceSample, own_weights
+from lsss_dask.learning.sample import SourceSample
 from lsss_dask.learning.site_column import schema_with_site, with_site
 from lsss_dask.models.defaults import default_kind
 from lsss_dask.models.learner import Learner
@@ -68,7 +68,7 @@ class Baselines:
         return np.array([alone, self._pooled(split, sample) if sample else alone])
 
     def _pooled(self, split: Split, sample: SourceSample) -> Floats:
-        ours, theirs = own_weights(split.train), sample.balanced_weights
+        ours, theirs = split.train.weights_or_ones(), sample.balanced_weights
         if (split.train.weights is None) != (sample.rows.weights is None):
             ours, theirs = ours / ours.mean(), theirs / theirs.mean()  # they have no common unit
         rows = Rows.stack([split.train.assign(weight=ours), sample.rows.assign(weight=theirs)])
@@ -88,7 +88,7 @@ class Baselines:
 
 
 def _predictions(learner: Learner, train: Rows, test: Rows) -> Floats:
-    weights = own_weights(train) / own_weights(train).mean()
+    weights = train.weights_or_ones() / train.weights_or_ones().mean()
     train = train.assign(weight=weights if learner.takes_weights else None)
     predictions = learner.train(train, "be validated").predict(test)
     if learner.task.metric_name == "balanced_accuracy" and not balances(learner.model):

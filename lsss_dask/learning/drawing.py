@@ -73,7 +73,7 @@ def _stratify(task: Task, weighted: bool, rows: Rows, name: str) -> tuple[Rows, 
     """Stratify the rows. Those of weight 0 join the unknown classes, in the last stratum."""
     rows, strata = task.stratify(rows, name)
     if weighted:
-        weights = np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights, float)
+        weights = rows.weights_or_ones()
         stratum = np.where(weights.astype(np.float32) > 0, rows.extra["stratum"], strata[-1])
         rows = rows.assign(weight=weights, stratum=stratum)
     return rows, strata

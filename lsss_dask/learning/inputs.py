@@ -30,7 +30,7 @@ from lsss_dask.tasks.regression import as_numbers
 from lsss_dask.tasks.subjects import near_copies
 from lsss_dask.tasks.task import Task
 from lsss_dask.tasks.wild_labels import wild_labels
-from lsss_dask.validation.loop import own_subjects
+from lsss_dask.validation.loop import fill_missing_subjects
 
 KEYWORDS = (
     *vars(Settings()),
@@ -247,7 +247,7 @@ def _with_subjects(rows: Rows, data: Dataset) -> tuple[Rows, tuple[str, ...]]:
         subjects = None if subjects is None else subjects.astype(np.uint64) + 1  # 0 names nobody
         what = "sets of near copies"
     else:
-        subjects = own_subjects(subjects)
+        subjects = fill_missing_subjects(subjects)
     n_subjects = len(rows) if subjects is None else len(np.unique(subjects))
     if n_subjects == len(rows):
         return rows.assign(subject=subjects), ()

@@ -60,7 +60,7 @@ class SourceSample:
     @property
     def weights(self) -> Floats:
         """With these, a sum over the sample estimates the weighted sum over the sources."""
-        weights: Floats = self.rows.extra["stands_for"] * own_weights(self.rows)
+        weights: Floats = self.rows.extra["stands_for"] * self.rows.weights_or_ones()
         return weights
 
     @property
@@ -181,11 +181,6 @@ def source_learner(
     return partial(
         _learn, given.task.likelihood, categorical, seed, effort, n_at_once, given.output
     )
-
-
-def own_weights(rows: Rows) -> Floats:
-    """The user's weights, or ones."""
-    return np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights, float)
 
 
 def _usable(drawn: Sample, skipped: tuple[Label, ...], totals: Totals) -> SourceSample:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.validation import validate_data
 
-from lsss_dask.arrays import Floats, Matrix
+from lsss_dask.arrays import Floats, Matrix, to_dense
 from lsss_dask.standardising import Standardiser, nonzero_sizes
 
 _DENSE_SHARE = 0.25  # with fewer nonzero cells than this, zero means "absent", and stays zero
@@ -35,7 +35,7 @@ class LinearFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         filled = numbers.count_nonzero() if sp.issparse(numbers) else np.count_nonzero(numbers)
         self.standardiser_: Standardiser | None = None
         if filled >= _DENSE_SHARE * np.prod(numbers.shape):
-            self.standardiser_ = Standardiser.of(numbers := _dense(numbers))
+            self.standardiser_ = Standardiser.of(numbers := to_dense(numbers))
             square_length = float(np.sum(~np.isnan(numbers) & (self.standardiser_.sd > 0)))
         else:
             sizes, counts = nonzero_sizes(_sparse(numbers))
@@ -54,11 +54,11 @@ class LinearFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if not len(self.categorical):
             return X, np.empty((X.shape[0], 0))
         is_code = np.isin(np.arange(X.shape[1]), self.categorical)
-        return X[:, ~is_code], _dense(X[:, is_code])
+        return X[:, ~is_code], to_dense(X[:, is_code])
 
     def _join(self, numbers: Matrix, codes: Floats) -> Matrix:
         if self.standardiser_:
-            numbers = self.standardiser_(_dense(numbers)) / self.length_
+            numbers = self.standardiser_(to_dense(numbers)) / self.length_
         else:
             numbers = _sparse(numbers)
             numbers.data /= (self.scale_ * self.length_)[numbers.indices]
@@ -71,10 +71,6 @@ class LinearFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
-
-
-def _dense(X: Matrix) -> Matrix:
-    return X.toarray() if sp.issparse(X) else X
 
 
 def _sparse(X: Matrix) -> Matrix:

@@ -16,7 +16,7 @@ from lsss_dask.engine.graph import Graph
 from lsss_dask.engine.plan import Plan, after
 from lsss_dask.errors import InputError
 from lsss_dask.export.writing.destination import Destination
-from lsss_dask.export.writing.encoding import WrittenPart
+from lsss_dask.export.writing.file_format import WrittenPart
 from lsss_dask.fitting.oddities import Oddities
 from lsss_dask.prediction.blocks import Predicting
 from lsss_dask.prediction.one_pass import add_pass
@@ -68,15 +68,15 @@ def _part(
 
 
 def _write(block: Block, predicting: Predicting, destination: Destination) -> _Part:
-    oddities, lookout = [], predicting.predictor.lookout
+    oddities, oddity_counter = [], predicting.predictor.oddity_counter
 
     def batches() -> Iterator[Any]:
         for rows in block:
-            oddities.append(lookout.count(rows, block.data.n_rows))
+            oddities.append(oddity_counter.count(rows, block.data.n_rows))
             yield predicting.batch(block.data, rows)
 
     first = next(rest := batches())
-    written = destination.write_part(destination.encoding_for(first.schema), chain([first], rest))
+    written = destination.write_part(destination.format_for(first.schema), chain([first], rest))
     schema = np.frombuffer(first.schema.serialize(), np.uint8)
     return _Part(written, files.stamp(written.location), schema, reduce(add, oddities))
 
@@ -88,9 +88,9 @@ def _finish(
     if state.journal.status().state == "done":  # this task has run before, and the parts are gone
         return read_summary(state.location, Predictions)
     schema = _common_schema(parts)
-    written = destination.join(destination.encoding_for(schema), [each.written for each in parts])
+    written = destination.join(destination.format_for(schema), [each.written for each in parts])
     oddities = reduce(add, (each.oddities for each in parts))
-    notes = (*predicting.predictor.lookout.notes(oddities), *written.notes)
+    notes = (*predicting.predictor.oddity_counter.notes(oddities), *written.notes)
     result = Predictions(destination.location, written.n_rows, tuple(schema.names), notes)
     if keep_state:
         state.lay_out("predict", ())

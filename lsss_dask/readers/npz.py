@@ -46,6 +46,8 @@ def _from_arrays(arrays: Any, name: str, options: ReadOptions) -> Dataset:
     groups = arrays[options.group] if options.group else None
     if groups is not None and f"{options.group}_names" in arrays:
         names = [canonical(each, name) for each in arrays[f"{options.group}_names"]]
+        if groups.min() < 0 or groups.max() >= len(names):
+            raise InputError(f"{options.group} of {name} has codes that have no name")
         groups = Coded(names, groups).decoded()
     roles = {role: arrays[array] for role, array in options.roles.items() if array in arrays}
     data = with_columns(in_memory(name, X, y, groups), **roles)

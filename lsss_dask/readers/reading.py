@@ -18,6 +18,7 @@ class Reading:
     identifiers: bool = False  # give `Rows.extra["identifiers"]`
     centre: bool = False  # subtract offsets from columns that float32 would blur
     complete: bool = False  # no input may lack a column
+    optional: tuple[str, ...] = ()  # columns that it may lack even so
     every_row: bool = False  # keep those with no label or group; a table need not have groups
     every_word: bool = False  # look for categories in all rows, however many there are
     missing: tuple[str, ...] = ()

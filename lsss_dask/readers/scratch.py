@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 SENT_BYTES = 1 << 23  # rows in memory travel in the graph, which a scheduler must take whole
-_HELD_BYTES = 1 << 27
+_LOADED_BYTES = 1 << 27
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Scratch:
     @property
     def memory_limit(self) -> int:
         """The bytes of a file's rows that may stay in memory."""
-        return SENT_BYTES if self.folder else _HELD_BYTES
+        return SENT_BYTES if self.folder else _LOADED_BYTES
 
     def heartbeat(self) -> None:
         """Show that the job is alive, and raise if it has been cancelled."""

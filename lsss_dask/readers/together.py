@@ -39,7 +39,7 @@ def read_together(
         tables = JobTables.judged(opened, earlier, how)
         opened = [tables.tables.get(i, each) for i, each in enumerate(opened)]
     named = [(each.name, each.schema) for each in opened]
-    matching = match_columns(named, earlier.wanted if earlier else None, how.complete)
+    matching = match_columns(named, earlier.wanted if earlier else None, how.complete, how.optional)
     contents, notes = _in_matrices(matrices, matching), list[str]()
     if tables:
         tables, contents = tables.surveyed(matching, contents, earlier)

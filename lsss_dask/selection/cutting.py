@@ -14,7 +14,7 @@ from lsss_dask.conformal.summary import Bins
 from lsss_dask.data.sources import places_in
 from lsss_dask.engine.passes import BlockWork
 from lsss_dask.engine.plan import saved
-from lsss_dask.selection.scoring import MERIT_BINS, Scored, ScoredRows, score
+from lsss_dask.selection.scoring import RATIO_BINS, Scored, ScoredRows, score
 from lsss_dask.store.output import Output
 
 _ARRAYS = {"scores": "float64", "mask": "bool", "weights": "float32", "codes": "int16"}
@@ -82,7 +82,7 @@ def _weights(cutting: Cutting, number: int, rows: ScoredRows) -> NDArray[np.floa
     )
     before = cutting.earlier[number] if cutting.earlier else {}
     earlier = np.array([before.get(each, np.zeros(n_strata, np.int64)) for each in rows.sources])
-    values = rows.scores if rows.merits is None else rows.merits / MERIT_BINS.steps
+    values = rows.scores if rows.ratios is None else rows.ratios / RATIO_BINS.steps
     weights = weigh(cuts, values, rows.cells(n_strata), cutting.bins, earlier)
     for each in cuts:
         if each.extra and 0 <= each.extra.row - rows.start < len(weights):

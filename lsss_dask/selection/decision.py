@@ -11,21 +11,21 @@ from lsss_dask.arrays import Ints, Label
 from lsss_dask.conformal import rules
 from lsss_dask.conformal.convolution import log_p_convolution
 from lsss_dask.conformal.cut import Cut, share_out
-from lsss_dask.conformal.rules import Evidence
+from lsss_dask.conformal.rules import SourceCounts
 from lsss_dask.data.origin import Origin
 from lsss_dask.learning.scorer import allowing_for
 from lsss_dask.selection.cutting import Cutting
 from lsss_dask.selection.outcome import AutoOutcome
-from lsss_dask.selection.scoring import MERIT_BINS, Scored, Scoring, Tally
+from lsss_dask.selection.scoring import RATIO_BINS, Scored, Scoring, Tally
 from lsss_dask.selection.summary import SelectRecord, SourceSummary, SourceTest
 from lsss_dask.settings import Settings
 
 
-class Validation(Protocol):
+class CutChooser(Protocol):
     """What `auto` has learnt from the target and a sample of the sources."""
 
     def choose(self, tallies: Sequence[Tally]) -> Sequence[tuple[Cut, AutoOutcome]]:
-        """For each source, a cut of its `by_merit`, and what to say about it."""
+        """For each source, a cut of its `by_ratio`, and what to say about it."""
 
 
 @dataclass(frozen=True)
@@ -92,17 +92,19 @@ def decide(
     settings: Settings,
     scored: Scored,
     tests: Sequence[SourceTest],
-    validation: Validation | None,
+    chooser: CutChooser | None,
 ) -> Decision:
-    tallies, bins = scored.tallies, MERIT_BINS if validation else scoring.bins
+    tallies, bins = scored.tallies, RATIO_BINS if chooser else scoring.bins
     target = scoring.target_counts
     evidence = [
-        Evidence(bins, each.cut_counts, target, test.relevant, each.summary.next_row, scoring.bins)
+        SourceCounts(
+            bins, each.cut_counts, target, test.relevant, each.summary.next_row, scoring.bins
+        )
         for each, test in zip(tallies, tests, strict=True)
     ]
     chosen: Sequence[tuple[Cut, AutoOutcome | None]] = (
-        validation.choose(tallies)
-        if validation
+        chooser.choose(tallies)
+        if chooser
         else [(rules.RULES[settings.rule](each), None) for each in evidence]
     )
     cuts = _adjusted([cut for cut, _ in chosen], evidence, settings)
@@ -117,7 +119,7 @@ def record_of(layout: SelectRecord, decided: Decision) -> SelectRecord:
     return replace(layout, sources=tuple(decided.summaries))
 
 
-def _adjusted(cuts: list[Cut], sources: Sequence[Evidence], settings: Settings) -> list[Cut]:
+def _adjusted(cuts: list[Cut], sources: Sequence[SourceCounts], settings: Settings) -> list[Cut]:
     """Limit the cuts to the row budget, then balance their classes."""
     if settings.max_rows:
         cuts = rules.within_budget(cuts, sources, settings.max_rows, thin=settings.rule == "auto")
@@ -131,13 +133,13 @@ def _sum_up(
     settings: Settings,
     tally: Tally,
     test: SourceTest,
-    evidence: Evidence,
+    evidence: SourceCounts,
     cut: Cut,
     outcome: AutoOutcome | None,
 ) -> SourceSummary:
     kept = cut.kept(evidence.counts, evidence.bins)
-    if tally.with_merit is not None:  # from merits to scores; exact unless rows were thinned
-        among = tally.summary.counts[:-1] if cut.weights[:, 0].any() else tally.with_merit
+    if tally.with_ratio is not None:  # from ratios to scores; exact unless rows were thinned
+        among = tally.summary.counts[:-1] if cut.weights[:, 0].any() else tally.with_ratio
         kept = np.array(list(map(share_out, among, kept.sum(axis=1).tolist())))
     kept = scoring.bins.on_grid(kept)
     log_p = log_p_convolution(_target_histogram(scoring), kept.sum(axis=0)) if kept.any() else None

@@ -17,7 +17,7 @@ from lsss_dask.learning.sample import SourceSample
 from lsss_dask.selection.cutting import Cutting
 from lsss_dask.selection.decision import Decision
 from lsss_dask.selection.report.reported import shown_names
-from lsss_dask.selection.scoring import MERIT_BINS, Scoring
+from lsss_dask.selection.scoring import RATIO_BINS, Scoring
 from lsss_dask.selection.summary import SelectRecord
 
 _ROWS_OF_A_SOURCE, _ROWS_IN_ALL = (300, 5_000), 20_000
@@ -53,19 +53,19 @@ def explained(
 
 
 def _dropped(scoring: Scoring, cutting: Cutting, source: Label, rows: Rows) -> tuple[Bools, str]:
-    """Mark the rows that their own score or merit drops, and say what becomes of them.
+    """Mark the rows that their own score or ratio drops, and say what becomes of them.
 
     A quota drops rows that are no different from those it keeps.
     """
     values: Floats
-    if scoring.merits:
+    if scoring.ratios:
         values = (
-            scoring.merit_steps(rows, [source], np.zeros(len(rows), np.intp)) / MERIT_BINS.steps
+            scoring.ratio_steps(rows, [source], np.zeros(len(rows), np.intp)) / RATIO_BINS.steps
         )
     else:
         values = scoring.scorer.score(rows)[0]
     codes = rows.extra["stratum"].astype(np.int16)
     weights = Cut(cutting.cuts[source].weights).weigh(values, codes, cutting.bins)
-    # Weighing by merit seldom drops a row altogether.
-    dropped = weights <= (weights.mean() / 2 if scoring.merits else 0)
+    # Weighing by ratio seldom drops a row altogether.
+    dropped = weights <= (weights.mean() / 2 if scoring.ratios else 0)
     return dropped, "given little or no weight" if weights[dropped].any() else "dropped"

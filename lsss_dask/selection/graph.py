@@ -4,7 +4,6 @@ scoring ─► score each block ─► merge ─► test ─► decide ─► cu
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -50,15 +49,13 @@ class SelectGraph:
             "merging", scoring.merge, [graph.reduce("merging", scoring.merge, blocks)]
         )
 
-    def decide(self, tests: Any, validation: TaskRef | None = None) -> TaskRef:
+    def decide(self, tests: Any, chooser: TaskRef | None = None) -> TaskRef:
         """Add the task that chooses the cuts. `tests` are the `SourceTest`s, or their task."""
-        given = (self.scoring, self.settings, self.scored, tests, validation)
+        given = (self.scoring, self.settings, self.scored, tests, chooser)
         self._decided = self.graph.add(STAGE, decision.decide, *given)
         return self._decided
 
-    def finish(
-        self, record: TaskRef, assemble: Callable[..., Result], kind: str = "select"
-    ) -> Plan[Result]:
+    def finish(self, record: TaskRef, assemble: Callable[..., Result]) -> Plan[Result]:
         """Add the last pass. The result is `assemble(record, each input's arrays, the output)`."""
         cutting = self.graph.add(STAGE, attrgetter("cutting"), self._decided)
         has_quota = self.settings.rule in ("auto", "half") or self.settings.max_rows
@@ -66,9 +63,7 @@ class SelectGraph:
             self._with_quotas(cutting, each) if has_quota else cutting
             for each in self.passes.inputs
         ]
-        return replace(self.passes, work=replace(self.passes.work, kind=kind)).cut(
-            cuttings, record, assemble
-        )
+        return self.passes.cut(cuttings, record, assemble)
 
     def _with_quotas(self, cutting: TaskRef, scored: ScoredInput) -> TaskRef:
         """Add tasks that count the tied rows before each block, so that ties go in row order."""

@@ -153,7 +153,7 @@ class Selections(Sequence[Selection], Viewable, Exportable):
     @property
     def ranking(self) -> list[Selection]:
         """The sources, most useful first."""
-        return sorted(self.sources, key=lambda source: source.merit, reverse=True)
+        return sorted(self.sources, key=lambda source: source.rank_key, reverse=True)
 
     def in_input_order(self, name: str) -> Any:
         """The scores, mask or weights of every row, one input after another.
@@ -251,5 +251,4 @@ def assemble(
 
 def open_stored(location: str) -> Selection | Selections:
     record = read_summary(location, SelectRecord)
-    n_inputs = 1 if record.grouped else len(record.sources)
-    return assemble(record, stored_arrays(location, n_inputs), location)
+    return assemble(record, stored_arrays(location, record.n_inputs), location)

@@ -25,13 +25,13 @@ from lsss_dask.models.scorers import Scorer
 from lsss_dask.settings import Settings
 from lsss_dask.tasks.task import Task
 
-#: `auto`'s (encoded rows, their sources, each row's place among these) -> a merit from 0 to 1 for
-#: each row, or one for them all. A row's weight will be in proportion. The function's `stamp`
-#: stands for all that it is.
-Merits: TypeAlias = Callable[[Rows, Sequence[Label], Ints], Floats]
+#: (encoded rows, their sources, each row's place among these) -> each row's likelihood ratio, or
+#: one for them all, scaled to lie from 0 to 1. `auto` weighs rows in proportion. The function's
+#: `stamp` identifies it in checkpoints.
+LikelihoodRatios: TypeAlias = Callable[[Rows, Sequence[Label], Ints], Floats]
 
-#: Merits are rounded to this grid, so that their totals are counts, which add exactly.
-MERIT_BINS = Bins(300, 2.0, 2.0, 2.0)
+#: Ratios are rounded to this grid, so that their totals are counts, which add exactly.
+RATIO_BINS = Bins(300, 2.0, 2.0, 2.0)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Scoring:
     task: Task
     bins: Bins
     ranked_target: Floats | None  # sorted scores, if the rank-sum test is wanted
-    merits: Merits | None
+    ratios: LikelihoodRatios | None
     screen: Screen | None  # marks the target's own rows, and wild labels
     stamp: str
 
@@ -53,14 +53,14 @@ class Scoring:
         task: Task,
         settings: Settings,
         stamp: str,
-        merits: Any = None,
+        ratios: Any = None,
         screen: Screen | None = None,
     ) -> Self:
         scores = scorer.target_scores
         bins = Bins.of(scores, settings.epsilon)
         ranked = np.sort(scores) if settings.method == "ranksum" else None
-        stamp = tokenize(stamp, scores, bins, settings.method, merits and merits.stamp, screen)
-        return cls(scorer, task, bins, ranked, merits, screen, stamp)
+        stamp = tokenize(stamp, scores, bins, settings.method, ratios and ratios.stamp, screen)
+        return cls(scorer, task, bins, ranked, ratios, screen, stamp)
 
     @property
     def n_strata(self) -> int:
@@ -80,10 +80,10 @@ class Scoring:
             codes = np.where(left_out, self.n_strata, codes)
         return codes
 
-    def merit_steps(self, rows: Rows, sources: Sequence[Label], places: Ints) -> Ints:
-        """Each row's merit on the grid of `MERIT_BINS`."""
-        assert self.merits
-        steps = self.merits(rows, sources, places) * MERIT_BINS.steps + 0.5
+    def ratio_steps(self, rows: Rows, sources: Sequence[Label], places: Ints) -> Ints:
+        """Each row's ratio on the grid of `RATIO_BINS`."""
+        assert self.ratios
+        steps = self.ratios(rows, sources, places) * RATIO_BINS.steps + 0.5
         return np.broadcast_to(steps.astype(np.int16), len(rows))
 
 
@@ -101,13 +101,13 @@ class Tally:
 
     source: Label  # its group, or else its input's number
     summary: ScoreSummary
-    by_merit: Ints | None = None  # by (stratum, bin of MERIT_BINS)
-    with_merit: Ints | None = None  # by (stratum, score bin): the rows whose merit is not 0
+    by_ratio: Ints | None = None  # by (stratum, bin of RATIO_BINS)
+    with_ratio: Ints | None = None  # by (stratum, score bin): the rows whose ratio is not 0
 
     @property
     def cut_counts(self) -> Ints:
         """Row counts by stratum, and by the bins that a cut goes by."""
-        return self.summary.counts[:-1] if self.by_merit is None else self.by_merit
+        return self.summary.counts[:-1] if self.by_ratio is None else self.by_ratio
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class ScoredRows:
     codes: Ints  # strata; one more than the last for rows that can never be kept
     sources: tuple[Label, ...]
     source_of: Ints | None  # each row's place in `sources`, if there are groups
-    merits: Ints | None  # steps of MERIT_BINS
+    ratios: Ints | None  # steps of RATIO_BINS
     weights: Floats | None  # the user's own
 
     def cells(self, n_strata: int) -> Ints:
@@ -162,7 +162,7 @@ def score(scoring: Scoring, block: Block, reading: Reading) -> Scored:
         )
     scored = ScoredRows(
         block.start, joined("score", "f8"), joined("code", "i2"), sources, source_of,
-        joined("merit", "i2"), joined("weight", "f4"),
+        joined("ratio", "i2"), joined("weight", "f4"),
     )  # fmt: skip
     tallies = _tallies(scoring, scored, joined("matched", "f8"), unknown)
     tallies = [tally for tally in tallies if tally.source not in reading.skipped]
@@ -171,8 +171,8 @@ def score(scoring: Scoring, block: Block, reading: Reading) -> Scored:
 
 def _score_rows(scoring: Scoring, rows: Rows, sources: Sequence[Label], places: Ints) -> Rows:
     scores, matched = scoring.scorer.score(rows)
-    merits = scoring.merit_steps(rows, sources, places) if scoring.merits else None
-    return rows.assign(score=scores, matched=matched, code=scoring.codes(rows), merit=merits)
+    ratios = scoring.ratio_steps(rows, sources, places) if scoring.ratios else None
+    return rows.assign(score=scores, matched=matched, code=scoring.codes(rows), ratio=ratios)
 
 
 def _unknown_labels(
@@ -209,19 +209,19 @@ def _tallies(
         Tally(source, replace(counted, unknown=summary.listed(lacking[source])))
         for source, counted in zip(rows.sources, summaries, strict=True)
     ]
-    return tallies if rows.merits is None else _with_merits(scoring, rows, rows.merits, tallies)
+    return tallies if rows.ratios is None else _with_ratios(scoring, rows, rows.ratios, tallies)
 
 
-def _with_merits(
-    scoring: Scoring, rows: ScoredRows, merits: Ints, tallies: list[Tally]
+def _with_ratios(
+    scoring: Scoring, rows: ScoredRows, ratios: Ints, tallies: list[Tally]
 ) -> list[Tally]:
-    cells, dropped = rows.cells(scoring.n_strata), np.flatnonzero(merits == 0)
+    cells, dropped = rows.cells(scoring.n_strata), np.flatnonzero(ratios == 0)
     n_cells = len(tallies) * (scoring.n_strata + 1)
-    by_merit = MERIT_BINS.histogram(merits / MERIT_BINS.steps, cells, n_cells)
+    by_ratio = RATIO_BINS.histogram(ratios / RATIO_BINS.steps, cells, n_cells)
     without = scoring.bins.histogram(rows.scores[dropped], cells[dropped], n_cells)
-    parts = zip(tallies, *(np.split(n, len(tallies)) for n in (by_merit, without)), strict=True)
+    parts = zip(tallies, *(np.split(n, len(tallies)) for n in (by_ratio, without)), strict=True)
     return [
-        replace(tally, by_merit=own[:-1], with_merit=(tally.summary.counts - lost)[:-1])
+        replace(tally, by_ratio=own[:-1], with_ratio=(tally.summary.counts - lost)[:-1])
         for tally, own, lost in parts
     ]
 
@@ -242,7 +242,7 @@ def _merged(parts: Sequence[Tally]) -> Tally:
         return None if counts[0] is None else reduce(np.add, counts)
 
     counted = summary.merge([part.summary for part in parts])
-    return Tally(parts[0].source, counted, total("by_merit"), total("with_merit"))
+    return Tally(parts[0].source, counted, total("by_ratio"), total("with_ratio"))
 
 
 def _require_few(sources: Sequence[Label], n_strata: int) -> None:

@@ -39,20 +39,20 @@ def plan_selection(
     """Build the graph. One sample serves `auto`, the explanations and the search for copies."""
     graph, seed = Graph(), settings.seed
     sample = add_source_sample(graph, given, seed, *_SAMPLE_SIZE, floor_bytes=_FLOOR_BYTES)
-    merits = validation = None
+    ratios = chooser = None
     if settings.rule == "auto":
-        merits, validation = add_auto(graph, given, sample, estimator, seed)
+        ratios, chooser = add_auto(graph, given, sample, estimator, seed)
     fitted, how = add_scorer(graph, scorer, given, settings)
     stamp = tokenize(given.target, scorer, how, seed) if given.output else ""
     screen = graph.add(STAGE, attrgetter("screen"), sample)
-    scoring = graph.add(STAGE, Scoring.of, fitted, given.task, settings, stamp, merits, screen)
+    scoring = graph.add(STAGE, Scoring.of, fitted, given.task, settings, stamp, ratios, screen)
     job = SelectGraph(
         graph, scoring, settings, given.sources, given.output, given.weighted, given.skipped
     )
     if not given.skipped:
         job.passes.watch(given.target_data)
     tests = graph.add("testing", run_tests, scoring, settings, job.scored, _described(given, how))
-    decided, exported = job.decide(tests, validation), _exported(given)
+    decided, exported = job.decide(tests, chooser), _exported(given)
     terms = replace(given.terms, label=given.terms.label and exported.label)  # not as it was typed
     layout = SelectRecord(
         (), given.several, given.grouped, given.weighted, terms.schema, terms.label,

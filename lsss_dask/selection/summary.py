@@ -59,7 +59,7 @@ class SourceSummary(SourceTest):
     dropped: tuple[Rule, ...] = ()  # where the dropped rows are
 
     @property
-    def merit(self) -> tuple[float, ...]:
+    def rank_key(self) -> tuple[float, ...]:
         """Sorts sources: by the weight that `auto` gave, then by likeness to the target."""
         likeness = (-self.effect_size, self.log_p_value)
         return (sum(self.class_weights), *likeness) if self.auto else likeness

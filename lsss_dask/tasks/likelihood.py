@@ -100,7 +100,7 @@ class Classes(msgspec.Struct, frozen=True, tag=True):
         """Return the likelihood with the scale and the limits that these labels show."""
         return self
 
-    def admitting(self, y: Any) -> Self | None:
+    def widened_for(self, y: Any) -> Self | None:
         """Return it without the limits that these labels pass; None if it cannot fit them."""
         return self
 
@@ -173,7 +173,7 @@ class Numbers(msgspec.Struct, frozen=True, tag=True):
             highest = high if np.count_nonzero(y == high) >= _PILE else highest
         return replace(self, scale=self._scale_of(y) or 1.0, lowest=lowest, highest=highest)
 
-    def admitting(self, y: Any) -> Self | None:
+    def widened_for(self, y: Any) -> Self | None:
         low = float(y.min())
         lowest = max(each for each in (-np.inf, min(self.lowest, 0), self.lowest) if each <= low)
         highest = self.highest if y.max() <= self.highest else np.inf
@@ -268,8 +268,8 @@ class Amounts(Numbers, frozen=True, tag=True):
         curvatures = means ** (2 - self.power)
         return curvatures * (1 - outputs / means), curvatures
 
-    def admitting(self, y: Any) -> Self | None:
-        return super().admitting(y) if -y[y < 0].sum() <= 0.01 * y[y > 0].sum() else None
+    def widened_for(self, y: Any) -> Self | None:
+        return super().widened_for(y) if -y[y < 0].sum() <= 0.01 * y[y > 0].sum() else None
 
     def _scale_of(self, y: Any) -> float:
         return float(np.mean(y))

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Ints, Matrix, stack_rows
+from lsss_dask.arrays import Floats, Ints, Matrix, stack_rows, to_dense
 from lsss_dask.standardising import Standardiser
 
 _PROBES, _MOST_COORDINATES = 128, 24
@@ -70,7 +70,7 @@ def _scaled(X: Matrix, categorical: list[int], n_measured: int | None = None) ->
 def _projected(X: Matrix) -> Floats:
     """Project at random to a few dimensions. The gap allows for the change in distances."""
     if X.shape[1] <= _MOST_COORDINATES:
-        return np.asarray(X.toarray() if sp.issparse(X) else X)
+        return to_dense(X)
     X = X[:, np.unique(X.indices)] if sp.issparse(X) else X
     axes = np.random.default_rng(0).standard_normal((X.shape[1], _MOST_COORDINATES))
     return np.asarray(X @ axes / np.sqrt(_MOST_COORDINATES))

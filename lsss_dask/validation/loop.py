@@ -65,7 +65,7 @@ class Validation:
     @classmethod
     def of_target(cls, task: Task, target: Rows, seed: int, row_bytes: int = 1) -> Self:
         """Stratified folds of whole subjects, forward in time; of a large target, only a few."""
-        rows = part_of(target, min(rows_that_fit(task, row_bytes), _MOST_ROWS), seed)
+        rows = stratified_subsample(target, min(rows_that_fit(task, row_bytes), _MOST_ROWS), seed)
         folds = _enough_folds(task.folds(rows, seed, N_FOLDS), rows)
         return cls(task, rows, folds, len(target))
 
@@ -74,7 +74,7 @@ class Validation:
         """Folds that leave whole sites out, and their subjects; with times, they run forward."""
         folds = make_folds(len(rows), seed, n_folds, subjects=sites, times=rows.extra.get("time"))
         if "subject" in rows.extra:
-            rows = rows.assign(subject=own_subjects(rows.extra["subject"]))
+            rows = rows.assign(subject=fill_missing_subjects(rows.extra["subject"]))
             of = rows.extra["subject"]
             folds = [Fold(train[~np.isin(of[train], of[test])], test) for train, test in folds]
         return cls(task, rows, [fold for fold in folds if len(fold.train)])
@@ -153,12 +153,12 @@ def rows_that_fit(task: Task, row_bytes: int) -> int:
     return max(room, _FEWEST_ROWS)
 
 
-def own_subjects(subjects: Ints) -> Ints:
+def fill_missing_subjects(subjects: Ints) -> Ints:
     """Give each row that names no subject one of its own."""
     return np.where(subjects == NO_SUBJECT, np.arange(1, len(subjects) + 1, dtype="u8"), subjects)
 
 
-def part_of(rows: Rows, most: int, seed: int) -> Rows:
+def stratified_subsample(rows: Rows, most: int, seed: int) -> Rows:
     """Return at most so many rows: whole subjects, with each class in proportion."""
     if len(rows) <= most:
         return rows

@@ -38,7 +38,7 @@ class Case:
         ]
         merged = summary.merge(self.parts)
         target_counts = self.bins.histogram(self.target, self.target_codes, N_CLASSES)
-        self.evidence = rules.Evidence(
+        self.evidence = rules.SourceCounts(
             self.bins, merged.counts[:-1], target_counts, True, merged.next_row
         )
 
@@ -78,7 +78,7 @@ def test_lsss_is_definition_4():
 
 def test_lsss_keeps_nothing_of_a_source_that_fails_the_test():
     case = Case(0, 10)
-    failed = rules.Evidence(**vars(case.evidence) | {"relevant": False})
+    failed = rules.SourceCounts(**vars(case.evidence) | {"relevant": False})
     assert not case.weights(rules.lsss(failed)).any()
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from lsss_dask.data.dates import parse
+from lsss_dask.data.dates import from_numbers, parse
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.encoding.cells import Cells
 from lsss_dask.encoding.dates.clock import Clock
@@ -178,6 +178,12 @@ def test_the_days_between_two_dates():
     name = "sent (gap in days from 'when')"
     np.testing.assert_allclose(features(encoder, rows)[name], wait, atol=1e-3)
     assert features(encoder, rows.iloc[7].to_dict())[name][0] == pytest.approx(wait[7])
+
+
+def test_digits_that_spell_no_day_are_no_date():
+    minutes, _ = from_numbers(np.array([20240229, 20230229, 20230431], float), False)
+    assert minutes[0] == minutes_of(pd.Series([pd.Timestamp("2024-02-29")]))[0]
+    assert np.isnan(minutes[1:]).all()
 
 
 def test_the_order_of_day_and_month_shows_after_a_time_too():

@@ -42,8 +42,8 @@ ODD = pa.table(
 def written(table, path, sizes=(0, 7, 0, *[20] * 19, 13), overwrite=False):
     blocks = list(zip(np.cumsum([0, *sizes]), sizes, strict=False))
     destination = Destination.at(path, (), overwrite)
-    encoding = destination.encoding_for(table.schema)
-    done = destination.write(Graph(), encoding, lambda *s: table.slice(*s).to_batches(9), blocks)
+    file_format = destination.format_for(table.schema)
+    done = destination.write(Graph(), file_format, lambda *s: table.slice(*s).to_batches(9), blocks)
     assert (done.n_rows, list(path.parent.iterdir())) == (sum(sizes), [path])
     return path
 
@@ -129,9 +129,7 @@ def test_the_spreadsheet_guard_changes_only_formulas_and_names_their_columns(tmp
     unsafe = ["=1+1", "-1+1", "+cmd", "@x", "\n=1", "\t=1", "\uff1d1+1", "-5\n=1"]
     table = pa.table({"safe": safe, "unsafe": unsafe, "=name": range(8)})
     destination = Destination.at(tmp_path / "t.csv", (), False)
-    done = destination.write(
-        Graph(), destination.encoding_for(table.schema), table.to_batches, [()]
-    )
+    done = destination.write(Graph(), destination.format_for(table.schema), table.to_batches, [()])
     found = pd.read_csv(tmp_path / "t.csv", dtype=str)
     assert (found.safe.tolist(), found.unsafe.tolist()) == (safe, [f"'{text}" for text in unsafe])
     assert found.columns[2] == "'=name"

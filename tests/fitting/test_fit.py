@@ -131,6 +131,13 @@ def test_sparse_rows_and_a_source_of_other_classes():
     assert np.mean(model.predict(sp.csr_matrix(new)) == truth) > 0.8
 
 
+def test_a_list_of_one_source_may_hold_the_target():
+    table = pd.concat([TARGET.assign(shop="here"), SOURCES["north"].assign(shop="north")])
+    table["amount"] = np.where(table.amount > table.amount.median(), "dear", "cheap")
+    model = lsss_dask.fit(None, [table], label="amount", group="shop", target_group="here")
+    assert list(model.classes_) == ["cheap", "dear"]
+
+
 def test_a_group_of_the_source_as_the_target_and_a_source_that_is_only_sampled():
     sites = {"here": TARGET, **SOURCES, "tiny": sales(5, 4)}
     table = pd.concat([rows.assign(shop=name) for name, rows in sites.items()])

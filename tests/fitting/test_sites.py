@@ -64,7 +64,7 @@ def test_each_site_gets_the_score_and_the_intervals_that_were_stated(everyone):
         assert 0.82 < covered(everyone, new) < 0.96
 
 
-def test_a_network_of_one_site_has_a_score_but_claims_nothing_for_a_new_site():
+def test_a_network_of_one_site_has_a_score_but_claims_nothing_for_a_new_site(tmp_path):
     model = lsss_dask.fit(None, at("east", 300, 0), label="y", group="site")
     own, new = at("east", 1000, 1), at("other", 1000, 2, level=0)
     stated = model.sites[0].estimate
@@ -72,6 +72,8 @@ def test_a_network_of_one_site_has_a_score_but_claims_nothing_for_a_new_site():
     assert covered(model, own) == pytest.approx(0.9, abs=0.05)
     assert r2_score(new.y, model.predict(new)) > 0.85
     assert model.new_site is model.sites[0].as_new_site is None
+    page = Path(model.report(tmp_path / "one.html")).read_text()
+    assert "How good is it at each site?" in page
     with pytest.raises(InputError, match="support an interval"):
         model.predict_interval(new)
 

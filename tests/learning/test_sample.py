@@ -45,7 +45,7 @@ def test_stripes_stand_for_the_whole_input(monkeypatch):
 
 def test_a_sorted_table_is_sampled_fairly_from_a_few_of_its_row_groups(monkeypatch, tmp_path):
     monkeypatch.setattr(sampling, "STRIPE_ROWS", 500)
-    monkeypatch.setattr(scratch, "_HELD_BYTES", 0)
+    monkeypatch.setattr(scratch, "_LOADED_BYTES", 0)
     monkeypatch.setattr(scratch, "SENT_BYTES", 0)
     sizes = {("a", 0): 90_000, ("a", 1): 150, ("b", 0): 30, ("c", 0): 59_820, ("c", 1): 50_000}
     site, y = (np.repeat(column, list(sizes.values())) for column in zip(*sizes, strict=True))

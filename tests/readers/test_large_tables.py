@@ -28,7 +28,7 @@ N_ROWS = 600
 @pytest.fixture(autouse=True)
 def everything_is_large(monkeypatch):
     monkeypatch.setattr(scratch, "SENT_BYTES", 0)
-    monkeypatch.setattr(scratch, "_HELD_BYTES", 0)
+    monkeypatch.setattr(scratch, "_LOADED_BYTES", 0)
     monkeypatch.setattr(parts, "PART_BYTES", 2000)
     monkeypatch.setattr(parts, "_PART_ROWS", 100)
 

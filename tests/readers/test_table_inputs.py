@@ -33,7 +33,7 @@ def given(tmp_path, monkeypatch):
         path = tmp_path / f"{len(list(tmp_path.iterdir()))}.{form.split()[-1]}"
         if form.startswith("big"):
             monkeypatch.setattr(scratch, "SENT_BYTES", 0)
-            monkeypatch.setattr(scratch, "_HELD_BYTES", 0)
+            monkeypatch.setattr(scratch, "_LOADED_BYTES", 0)
             monkeypatch.setattr(parts, "PART_BYTES", 1000)
         if form.endswith("csv"):
             frame.to_csv(path, index=False)

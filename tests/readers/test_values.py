@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 
+import dask.array as da
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -262,6 +263,20 @@ def test_a_named_zone_moves_a_time():
     assert times(eastern) == [[day.timestamp() for day in DAYS]]
     with pytest.raises(InputError, match="with a zone in input 1"):
         times(DAYS, eastern)
+
+
+def test_the_order_of_day_and_month_is_one_for_all_arrays_and_their_chunks():
+    days = np.array(["01/02/1970", "03/02/1970", "25/02/1970", "26/02/1970"])
+    datasets = opened(np.ones((2, 1)), da.ones((4, 1), chunks=2))
+    ours, theirs = with_arrays(datasets, {"time": [days[:2], da.from_array(days, chunks=2)]})
+    assert (ours.load().extra["time"] / 86_400).tolist() == [31, 33]
+    assert (theirs.load().extra["time"] / 86_400).tolist() == [31, 33, 55, 56]
+
+
+def test_only_the_last_of_several_inputs_may_have_weights():
+    *others, last = with_arrays(opened(*[np.ones((2, 1))] * 3), {"weight": [None, None, [2, 3]]})
+    assert [each.load().weights for each in others] == [None, None]
+    assert last.load().weights.tolist() == [2, 3]
 
 
 def test_times_given_as_arrays_are_compared_too():

@@ -118,6 +118,13 @@ def test_a_label_must_name_something(tmp_path):
         open_inputs(both, ReadOptions(label="kind"))
 
 
+def test_a_block_reads_its_dates_in_the_order_that_the_whole_store_shows(tmp_path):
+    group = zarr.open_group(store(tmp_path, X, np.arange(4)))
+    group["day"] = np.array(["01/02/1970", "03/02/1970", "25/02/1970", "26/02/1970"], "T")
+    [block] = opened(tmp_path, time="day").read(0, 2)
+    assert (block.extra["time"] / 86_400).tolist() == [31, 33]
+
+
 def test_subjects_times_and_weights_are_arrays_of_the_store(tmp_path):
     group = zarr.open_group(store(tmp_path, X, np.arange(4)))
     group["who"], group["w"] = np.array(["a", "b", "a", "c"], "T"), np.array([1, 2, 0, 4])

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from lsss_dask.encoding.lossless import is_large
-from lsss_dask.export.writing.encoding import WrittenPart, opened
+from lsss_dask.export.writing.file_format import WrittenPart, opened
 from lsss_dask.store import files
 
 

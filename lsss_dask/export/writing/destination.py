@@ -18,7 +18,7 @@ from lsss_dask.engine.plan import Plan, after
 from lsss_dask.engine.running import run
 from lsss_dask.errors import InputError
 from lsss_dask.export.writing import folders
-from lsss_dask.export.writing.encoding import Encoding, Written, WrittenPart
+from lsss_dask.export.writing.file_format import FileFormat, Written, WrittenPart
 from lsss_dask.readers import formats
 from lsss_dask.store import files
 from lsss_dask.store.output import Output
@@ -66,7 +66,7 @@ class Destination:
     def parts(self) -> str:
         return f"{self.location}.unfinished.parts"
 
-    def encoding_for(self, schema: Any) -> Encoding:
+    def format_for(self, schema: Any) -> FileFormat:
         """Return the output's format for Arrow batches with this schema."""
         if self.suffix in (".parquet", FOLDER):
             from lsss_dask.export.writing.parquet import ParquetFile, ParquetFolder
@@ -76,9 +76,9 @@ class Destination:
             from lsss_dask.export.writing.zarr_columns import ZarrColumns
 
             return ZarrColumns(schema)
-        from lsss_dask.export.writing.text import TextEncoding
+        from lsss_dask.export.writing.text import TextFormat
 
-        return TextEncoding(schema, "\t" if self.suffix == ".tsv" else ",", self.compression)
+        return TextFormat(schema, "\t" if self.suffix == ".tsv" else ",", self.compression)
 
     def prepare(self) -> None:
         """Make the folder of parts, and remove the drafts that killed jobs left."""
@@ -94,11 +94,11 @@ class Destination:
                 if re.fullmatch(rf"{re.escape(name)}\.[0-9a-f]{{8}}\.(partial|parts)", other):
                     files.remove(f"{above}/{other}")
 
-    def write_part(self, encoding: Encoding, batches: Iterable[Any]) -> WrittenPart:
+    def write_part(self, file_format: FileFormat, batches: Iterable[Any]) -> WrittenPart:
         self.state.journal.require_permission()
-        return encoding.write_part(filter(len, batches), f"{self.parts}/{uuid.uuid4().hex}")
+        return file_format.write_part(filter(len, batches), f"{self.parts}/{uuid.uuid4().hex}")
 
-    def join(self, encoding: Encoding, parts: Sequence[WrittenPart]) -> Written:
+    def join(self, file_format: FileFormat, parts: Sequence[WrittenPart]) -> Written:
         """Join the parts, and put the result at `location`."""
         self.state.journal.require_permission()
         started = f"{self.parts}/{self.state.journal.job}"  # lets a rerun replace its own output
@@ -107,10 +107,11 @@ class Destination:
         if self.suffix == FOLDER:
             folders.require_free(self.location, overwrite)
             files.write(started, b"")
-            encoding.join(filled or parts[:1], self.location)  # an empty part still has the columns
+            # An empty part still has the columns.
+            file_format.join(filled or parts[:1], self.location)
         else:
             with replacing(self.location, (), overwrite, store=self.suffix == ".zarr") as draft:
-                encoding.join(filled, draft)
+                file_format.join(filled, draft)
                 files.write(started, b"")
         return Written.of(parts)
 
@@ -124,7 +125,7 @@ class Destination:
     def write(
         self,
         graph: Graph,
-        encoding: Encoding,
+        file_format: FileFormat,
         read: Callable[..., Iterable[Any]],
         blocks: Sequence[tuple[Any, ...]],
         client: Any = None,
@@ -136,9 +137,9 @@ class Destination:
 
         A block may refer to tasks of `graph`. `inputs` are the locations that workers must see.
         """
-        parts = [graph.add("writing", self._write_block, encoding, read, *b) for b in blocks]
+        parts = [graph.add("writing", self._write_block, file_format, read, *b) for b in blocks]
         checked = graph.add("joining", after, parts, last_check)
-        last = graph.add("joining", after, checked, self.join, encoding, parts)
+        last = graph.add("joining", after, checked, self.join, file_format, parts)
         try:
             self.state.claim()
             files.remove(self.parts)
@@ -149,9 +150,9 @@ class Destination:
             self.clean_up()
 
     def _write_block(
-        self, encoding: Encoding, read: Callable[..., Iterable[Any]], *block: Any
+        self, file_format: FileFormat, read: Callable[..., Iterable[Any]], *block: Any
     ) -> WrittenPart:
-        return self.write_part(encoding, read(*block))
+        return self.write_part(file_format, read(*block))
 
 
 def _format_of(to: files.PathLike) -> tuple[str, str | None]:

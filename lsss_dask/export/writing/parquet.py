@@ -10,7 +10,7 @@ from pyarrow import parquet
 
 from lsss_dask.export.writing import folders
 from lsss_dask.export.writing.arrow_parts import arrow_file, read_streams, write_stream
-from lsss_dask.export.writing.encoding import WrittenPart, draft_mode
+from lsss_dask.export.writing.file_format import WrittenPart, draft_mode
 
 _ROW_GROUP_BYTES = 1 << 25
 

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from lsss_dask.data.spelling import PLAIN_NUMBER
 from lsss_dask.encoding.cells import is_number, is_text
-from lsss_dask.export.writing.encoding import WrittenPart, copy, draft_mode, opened
+from lsss_dask.export.writing.file_format import WrittenPart, copy, draft_mode, opened
 
 #: A field's metadata, if its text is numbers as the input spelt them. They are not quoted.
 SPELT_NUMBERS = {b"lsss_dask": b"numbers"}
@@ -35,7 +35,7 @@ _COMPRESSORS: dict[str | None, Callable[[Any], Any]] = {
 
 
 @dataclass(frozen=True)
-class TextEncoding:
+class TextFormat:
     schema: Any
     separator: str
     compression: str | None

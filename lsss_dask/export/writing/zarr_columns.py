@@ -13,7 +13,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 
 from lsss_dask.encoding.cells import is_number
 from lsss_dask.export.writing.arrow_parts import read_streams, write_stream
-from lsss_dask.export.writing.encoding import WrittenPart
+from lsss_dask.export.writing.file_format import WrittenPart
 from lsss_dask.export.writing.text import as_text
 from lsss_dask.store import files
 from lsss_dask.store.attributes import write_attributes

@@ -44,7 +44,7 @@ def _sources(sources: Sequence[SourceFindings]) -> Table:
                 for each in source.differences[:1]
             ),
         ]
-        for source in sorted(sources, key=lambda source: source.effect_size or 1)
+        for source in sorted(sources, key=lambda s: 1 if s.effect_size is None else s.effect_size)
     ]
     header = ["source", "rows", "likeness", "p-value", "differs most in"]
     return Table("The sources", caption, header, rows)

@@ -50,14 +50,16 @@ def _table(model: ModelSummary) -> Table:
 
 
 def _worst_sites(model: ModelSummary) -> Chart:
-    shown = [(s.name, s.estimate, s.as_new_site) for s in model.sites[: style.MOST_ROWS]]
-    names, own, as_new = zip(*(each for each in shown if all(each[1:])), strict=True)
+    shown = [(s.name, s.estimate, s.as_new_site) for s in model.sites if s.estimate]
+    names, own, as_new = zip(*shown[: style.MOST_ROWS], strict=True)
 
     def draw(ax: Axes) -> None:
         rows, (values, errors) = range(len(own)), np.transpose([(e.value, e.error) for e in own])
         ax.hlines(rows, values - errors, values + errors, style.BLUE, linewidth=2)
         ax.scatter(values, rows, 35, style.BLUE, label="its own model")
-        ax.scatter([e.value for e in as_new], rows, 25, style.ORANGE, label="without its labels")
+        if any(as_new):
+            unlabelled = [e.value if e else np.nan for e in as_new]
+            ax.scatter(unlabelled, rows, 25, style.ORANGE, label="without its labels")
         ax.set(xlabel=METRICS[model.metric].title)
         style.label_rows(
             ax, list(map(words.shortened, names)), [value_text(e.value, e) for e in own]

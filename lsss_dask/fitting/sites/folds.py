@@ -17,7 +17,7 @@ from lsss_dask.learning.overlap.finding import find_overlap
 from lsss_dask.learning.sample import LearntSources, SourceSample
 from lsss_dask.seeding import row_keys
 from lsss_dask.tasks.task import Task
-from lsss_dask.validation.loop import own_subjects
+from lsss_dask.validation.loop import fill_missing_subjects
 
 _N_FOLDS, _N_FOLDS_IF_LARGE, _LARGE = 4, 3, 100_000  # with many rows, fewer folds cost little
 _TESTED_SHARE = 0.25
@@ -45,7 +45,7 @@ def with_holdout(sample: SourceSample, task: Task, folds: Ints, seed: int) -> So
     """
     rows = sample.rows
     if "subject" in rows.extra:
-        rows = rows.assign(subject=own_subjects(rows.extra["subject"]))
+        rows = rows.assign(subject=fill_missing_subjects(rows.extra["subject"]))
     own = (folds[sample.source_of] == number for number in range(folds.max() + 1))
     if "time" in rows.extra or any(_of_other_subjects(rows, each) is None for each in own):
         for train, test in task.folds(rows, seed, 1, _TESTED_SHARE):

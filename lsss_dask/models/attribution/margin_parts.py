@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Ints
+from lsss_dask.arrays import Floats, Ints, to_dense
 from lsss_dask.models.attribution.rescaling import secant
 from lsss_dask.models.attribution.tree_shap import TreeShap
 from lsss_dask.models.transfer.learners.features import product
@@ -55,7 +55,7 @@ class _MapParts:
 
     def _inputs(self, X: Floats) -> Floats:
         inputs = self._features.transform(X)
-        return np.asarray(inputs.toarray() if sp.issparse(inputs) else inputs, np.float64)
+        return np.asarray(to_dense(inputs), np.float64)
 
     def _forward(self, values: Floats) -> list[Floats]:
         """Return each layer's sums before they are rectified, and then the last one's values."""

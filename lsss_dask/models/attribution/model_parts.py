@@ -5,9 +5,8 @@ of those splits its own change. So one walk of the trees serves any class.
 """
 
 import numpy as np
-import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.arrays import Floats, Ints, Matrix, to_dense
 from lsss_dask.models.attribution.margin_parts import MarginParts
 from lsss_dask.models.attribution.rescaling import adding_up, secant
 from lsss_dask.models.attribution.tree_shap import TreeShap
@@ -46,7 +45,7 @@ class ModelParts:
 
     def _of_piece(self, X: Matrix, classes: Ints) -> Floats:
         margins, guide = self._model.margins(X), self._model.margin(X)[:, self._usual.shape[1] :]
-        X = X.toarray() if sp.issparse(X) else X
+        X = to_dense(X)
         slopes = self._slopes(margins, classes)
         parts, guide_slopes = np.zeros((len(X), self._width)), np.zeros_like(guide)
         for forest in self._forests:

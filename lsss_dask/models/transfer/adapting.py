@@ -30,7 +30,7 @@ class Adapted(NamedTuple):
 
 def adapt(source: SourceModel, rows: Rows, seed: int = 0) -> Adapted:
     """A model of the target, from its rows and from what the source taught."""
-    likelihood = source.likelihood.admitting(rows.y)
+    likelihood = source.likelihood.widened_for(rows.y)
     if likelihood is None:
         return fit_alone(rows, Numbers(), source.categorical, seed, source.effort)
     training = Training(likelihood, source.categorical, source.effort, seed)

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from lsss_dask.arrays import Floats, Ints, Matrix
 from lsss_dask.models.transfer.target import TargetModel
-from lsss_dask.models.transfer.training import some_of
+from lsss_dask.models.transfer.training import sample_indices
 
 _MOST_SHUFFLED = 200  # columns
 
@@ -18,13 +18,14 @@ def column_importances(
     Columns that have one `owners` entry are shuffled together, and their share is that column's.
     Of wide data, only the columns that the model leans on most are tried.
     """
-    X = X[some_of(X.shape[0], 500, seed)]
+    X = X[sample_indices(X.shape[0], 500, seed)]
     order, moves = np.random.default_rng(seed).permutation(X.shape[0]), np.zeros(X.shape[1])
     before, shuffled = model.predict(X), X[order]
     owners = np.arange(X.shape[1]) if owners is None else owners
     for column in np.unique(owners[_candidates(model, X)]):
         if sp.issparse(X):
-            only = sp.csr_matrix(([1], ([column], [column])), (X.shape[1],) * 2, X.dtype)
+            own = np.flatnonzero(owners == column)
+            only = sp.csr_matrix((np.ones(len(own)), (own, own)), (X.shape[1],) * 2, X.dtype)
             changed = X + (shuffled - X) @ only
         else:
             changed = np.where(owners == column, shuffled, X)

@@ -14,7 +14,7 @@ from lsss_dask.models.transfer.learners.forest import Forest, grow_forest, with_
 from lsss_dask.models.transfer.learners.linear import tuned_ridge
 from lsss_dask.models.transfer.learners.margin import LinearMap, Margin, weighted_sum
 from lsss_dask.models.transfer.source import SourceModel
-from lsss_dask.models.transfer.training import LARGE, Training, is_wide, some_of
+from lsss_dask.models.transfer.training import LARGE, Training, is_wide, sample_indices
 from lsss_dask.tasks.folds import Fold
 
 _SMALL_TREES = BoostingParams(60, 8, 0.1, least_rows=10)
@@ -112,4 +112,4 @@ class Members:
 
     def _training_rows(self, most: int) -> Ints:
         assert self.holdout
-        return self.holdout.train[some_of(len(self.holdout.train), most, self.training.seed)]
+        return self.holdout.train[sample_indices(len(self.holdout.train), most, self.training.seed)]

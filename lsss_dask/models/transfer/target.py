@@ -66,7 +66,7 @@ class TargetModel:
         unless they are set `to_shares` of the rows' classes.
         """
         likelihood = self.likelihood
-        weights = np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights, float)
+        weights = rows.weights_or_ones()
         rows = rows.assign(weight=weights / weights.mean())
         if isinstance(likelihood, Numbers):
             before = self.intervals or Intervals.even(likelihood, predictions)

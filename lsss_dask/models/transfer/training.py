@@ -107,13 +107,13 @@ class Training:
         X = rows.X
         if sp.issparse(X):
             X = sp.csr_matrix(X) if is_wide(rows) else X.toarray()
-        weights = np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights, float)
+        weights = rows.weights_or_ones()
         roles = {role: rows.extra.get(role) for role in ("site", "subject")}
         usable = np.flatnonzero(weights > 0)
         rows = Rows(X, np.asarray(rows.y)).assign(**roles, weight=weights / weights[usable].mean())
         by_cells = _MOST_CELLS * len(rows) // (X.size + 1)
         most = min(_MOST_OUTPUTS // self.likelihood.n_outputs, by_cells)
-        usable = usable[some_of(len(usable), most, self.seed)]
+        usable = usable[sample_indices(len(usable), most, self.seed)]
         return rows if len(usable) == len(rows) else rows[usable], usable
 
     def fitted_to(self, rows: Rows) -> "Training":
@@ -132,14 +132,14 @@ class Training:
         return next(iter(self.folds(rows, 1, share)), None)
 
     def at_most(self, rows: Rows, most: int) -> Rows:
-        return rows if len(rows) <= most else rows[some_of(len(rows), most, self.seed)]
+        return rows if len(rows) <= most else rows[sample_indices(len(rows), most, self.seed)]
 
 
 def is_wide(rows: Rows) -> bool:
     return bool(rows.X.shape[1] > WIDE_COLUMNS)
 
 
-def some_of(n_rows: int, most: int, seed: int) -> Ints:
+def sample_indices(n_rows: int, most: int, seed: int) -> Ints:
     """At most `most` row numbers, in order."""
     if n_rows <= most:
         return np.arange(n_rows)

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
-from lsss_dask.arrays import Bools, Floats, Ints, Matrix
+from lsss_dask.arrays import Bools, Floats, Ints, Matrix, to_dense
 from lsss_dask.compiled import borrowing, kernel, subroutine
 from lsss_dask.models.trees.batch import BATCH_VALUES, batch_rows, frozen, read_only
 from lsss_dask.models.trees.ensemble import Trees, round_down
@@ -57,7 +56,7 @@ def blocks(walk: Walk, X: Matrix, n_words: int = 1) -> Iterator[tuple[slice, Flo
     """Yield dense runs of rows. They are long, since each run reads every tree from memory."""
     for rows in batch_rows(X, BATCH_VALUES // max(len(walk.features), n_words), 1):
         block = X[rows] if X.shape[1] == len(walk.features) else X[rows][:, walk.features]
-        block = block.toarray() if sp.issparse(block) else block
+        block = to_dense(block)
         yield rows, read_only(block, walk.table.dtype["threshold"])
 
 

@@ -35,7 +35,7 @@ def surveyed(
         and (seen := table.evidence.get(mine))
         and (seen.kind != "empty" or seen.column is not None)  # skip if footers show only nulls
     ]
-    return table.shared(list(wanted), numbers, how).surveyed(words, how)
+    return table.staged_for_workers(list(wanted), numbers, how).surveyed(words, how)
 
 
 def sample_to_learn_from(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from lsss_dask.arrays import to_dense
 from lsss_dask.data.roles import as_role
 from lsss_dask.data.rows import Rows
 from lsss_dask.encoding.batch import Batch, Identity
@@ -75,7 +76,7 @@ class RowReader:
             if not parts or rows.X.dtype.itemsize > X.itemsize:
                 X, earlier = np.empty((len(table.frame), X.shape[1]), rows.X.dtype), X
                 X[:n_rows] = earlier[:n_rows]
-            X[n_rows : n_rows + len(rows)] = rows.X.toarray() if sp.issparse(rows.X) else rows.X
+            X[n_rows : n_rows + len(rows)] = to_dense(rows.X)
             parts.append(replace(rows, X=np.empty((len(rows), 0))))
             n_read, n_rows = n_read + len(cells), n_rows + len(rows)
         features = sp.csr_matrix(X[:n_rows]) if self.encoder.sparse else X[:n_rows]

@@ -93,7 +93,7 @@ class SvmlightFile:
             name=self.name, names=_COLUMNS, options=options, location=origin.location
         )
         opened = OpenTable(table=table, stored=table, roles=ColumnRoles.of(table), origin=origin)
-        opened = opened.loaded_if_small(how).shared(_COLUMNS, (), how).surveyed((), how)
+        opened = opened.loaded_if_small(how).staged_for_workers(_COLUMNS, (), how).surveyed((), how)
         stored, counts, location = opened.stored, opened.survey.counts, opened.location
         workers = Workers.of(replace(how, local=how.local or location is None))
         sizes = list(workers.map(_sizes, parts.split(stored), str(location)))

@@ -142,7 +142,9 @@ class OpenTable:
                 found[name] = replace(each, quoted=self.roles.typed and is_text(each.column.type))
         return {name: found[name] for name in names}
 
-    def shared(self, wanted: Sequence[str], numbers: Collection[str], how: Reading) -> Self:
+    def staged_for_workers(
+        self, wanted: Sequence[str], numbers: Collection[str], how: Reading
+    ) -> Self:
         """Put the rows where workers can read them. A copy has `wanted`, with `numbers` parsed."""
         self.table.require_values([name for name in wanted if name not in self.roles.unwanted])
         if isinstance(self.stored, MemoryTable):

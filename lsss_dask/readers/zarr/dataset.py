@@ -31,6 +31,7 @@ class ZarrDataset(Dataset):
     y: Column | None
     groups: Column | None
     roles: Mapping[str, StoredColumn] = field(default_factory=dict)  # subject, time and weight
+    time_forms: frozenset[str] | None = None  # of another writer's times
     #: Of the rows in the file that was ingested. Only our stores have them.
     numbers: StoredColumn | None = None
     label_found: bool = True  # false if the label that was asked for is not one of its arrays
@@ -72,7 +73,9 @@ class ZarrDataset(Dataset):
 
     def _role(self, role: str, start: int, stop: int) -> Any:
         values = self.roles[role].read(start, stop)
-        return values if self.numbers else as_role(role, values, self.name)  # ours are converted
+        if self.numbers:  # our own stores hold them converted
+            return values
+        return as_role(role, values, self.name, self.time_forms)
 
 
 def dataset_of(

@@ -13,6 +13,8 @@ from lsss_dask.arrays import Label
 from lsss_dask.data.dataset import Dataset, as_column, in_memory
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.origin import Origin
+from lsss_dask.data.roles import sampled_time_forms
+from lsss_dask.data.times import agreed_forms
 from lsss_dask.errors import InputError
 from lsss_dask.labels import as_array
 from lsss_dask.names import Names, key, listing
@@ -130,6 +132,11 @@ def _open_foreign(group: Node, name: str, options: ReadOptions) -> ZarrDataset:
     data = dataset_of(name, group.location, X, y, groups, roles)
     names = _feature_names(group, axes, data.schema.n_features)
     schema = replace(data.schema, feature_names=names, roles={r: options.roles[r] for r in roles})
+    if times := roles.get("time"):
+        forms = sampled_time_forms(
+            lambda runs: (times.read(r.start, r.stop) for r in runs), data.n_rows
+        )
+        data = replace(data, time_forms=agreed_forms({name: forms}, options.roles["time"])[name])
     return replace(data, schema=schema, label_found=bool(named) or not options.label)
 
 

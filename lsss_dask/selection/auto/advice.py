@@ -15,7 +15,7 @@ from lsss_dask.selection.auto.scales import ALONE, FULL, POOLED, worth
 from lsss_dask.selection.auto.trials import Trials, Weighted
 from lsss_dask.selection.auto.weighing import CAP, Weigher
 from lsss_dask.selection.outcome import AutoOutcome
-from lsss_dask.selection.scoring import MERIT_BINS, Tally
+from lsss_dask.selection.scoring import RATIO_BINS, Tally
 from lsss_dask.validation.estimates import Estimates, unseen_error
 
 
@@ -60,10 +60,12 @@ class Advice:
         candidate = POOLED if factors.any() else ALONE
         if candidate and all(weighted):
             scores = measured.values
-            if found := [each.believed for each in weighted if each and each.believed is not None]:
-                believed = np.vstack(found)
+            if found := [
+                each.soft_labels for each in weighted if each and each.soft_labels is not None
+            ]:
+                soft_labels = np.vstack(found)
                 scores = choice.smoothed_scores(
-                    learner.task, np.hstack(by_fold), validation.tested, believed
+                    learner.task, np.hstack(by_fold), validation.tested, soft_labels
                 )
             alike = _mostly_alike(weigher, sample, factors)
             unseen = unseen_error(learner.task, validation.tested)
@@ -78,9 +80,9 @@ class Advice:
         )
 
     def choose(self, tallies: Sequence[Tally]) -> Sequence[tuple[Cut, AutoOutcome]]:
-        """Return for each source a cut of its rows by merit, and what to say about it."""
+        """Return for each source a cut of its rows by ratio, and what to say about it."""
         cuts = [self._cut(self.factors[each.source], each.cut_counts) for each in tallies]
-        kept = [cut.kept(t.cut_counts, MERIT_BINS) for cut, t in zip(cuts, tallies, strict=True)]
+        kept = [cut.kept(t.cut_counts, RATIO_BINS) for cut, t in zip(cuts, tallies, strict=True)]
         totals = np.array([(cut.weights * n).sum() for cut, n in zip(cuts, kept, strict=True)])
         shares = (totals / (totals.sum() or 1)).tolist() if len(tallies) > 1 else [None]
         return [
@@ -93,8 +95,8 @@ class Advice:
     def _cut(self, factors: Floats, counts: Ints) -> Cut:
         if self.candidate == POOLED:
             return Cut(np.full(counts.shape, float(factors.any())))
-        by_merit = worth(CAP * MERIT_BINS.levels / MERIT_BINS.steps, self.plain)
-        table = np.outer(self.scale * factors, by_merit)
+        by_ratio = worth(CAP * RATIO_BINS.levels / RATIO_BINS.steps, self.plain)
+        table = np.outer(self.scale * factors, by_ratio)
         if not self.plain:
             return Cut(table)
         span = (counts * (table > 0)).sum(axis=1)

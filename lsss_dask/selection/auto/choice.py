@@ -9,7 +9,6 @@ import numpy as np
 
 from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
-from lsss_dask.learning.sample import own_weights
 from lsss_dask.selection.auto.scales import ALONE, FULL, LOW, MIDDLE, POOLED
 from lsss_dask.tasks.metrics import Measured
 from lsss_dask.tasks.task import Task
@@ -35,20 +34,20 @@ def choose(measured: Measured, smoothed: Floats, unseen: float, alike: bool, tre
     return int(np.argmax(np.where(eligible, scores, -np.inf)))
 
 
-def smoothed_scores(task: Task, predictions: Floats, tested: Rows, believed: Floats) -> Floats:
-    """Return each candidate's metric on a mixture of the labels and those that are `believed`."""
+def smoothed_scores(task: Task, predictions: Floats, tested: Rows, soft_labels: Floats) -> Floats:
+    """Return each candidate's metric on a mixture of the labels and a model's `soft_labels`."""
     n_effective = (
         len(np.unique(tested.extra["subject"])) if "subject" in tested.extra else len(tested)
     )
     labels: Floats | Ints
     if task.kind == "regression":
-        labels, probabilities = believed, np.ones_like(believed)
+        labels, probabilities = soft_labels, np.ones_like(soft_labels)
     else:
         n_effective *= 1 - np.bincount(tested.y).max() / len(tested)
-        likeliest = np.argsort(-believed, axis=1)[:, :_LIKELIEST_CLASSES]
-        labels, probabilities = likeliest, np.take_along_axis(believed, likeliest, axis=1)
+        likeliest = np.argsort(-soft_labels, axis=1)[:, :_LIKELIEST_CLASSES]
+        labels, probabilities = likeliest, np.take_along_axis(soft_labels, likeliest, axis=1)
     y = np.c_[tested.y, labels].ravel()
     weights = np.c_[np.full(len(tested), n_effective), _PRIOR_ROWS * probabilities]
-    weights = (weights * own_weights(tested)[:, None]).ravel()
+    weights = (weights * tested.weights_or_ones()[:, None]).ravel()
     repeated = (np.repeat(each, labels.shape[1] + 1, axis=0)[None] for each in predictions)
     return np.array([task.metric.measure(each, y, weights).values[0] for each in repeated])

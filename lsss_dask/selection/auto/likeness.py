@@ -9,7 +9,7 @@ from lsss_dask.arrays import Bools, Floats, Ints
 from lsss_dask.data.rows import Rows
 from lsss_dask.learning.sample import SourceSample
 from lsss_dask.models.transfer import Adapted, SourceModel, TargetModel
-from lsss_dask.models.transfer.training import some_of
+from lsss_dask.models.transfer.training import sample_indices
 from lsss_dask.tasks.likelihood import Classes
 from lsss_dask.tasks.metrics import METRICS
 
@@ -36,7 +36,7 @@ class Leads:
 
     @classmethod
     def of(cls, source: SourceModel, fitted: Adapted, target: Rows) -> Self:
-        some = some_of(len(fitted.test_rows), _MOST_COMPARED, 0)
+        some = sample_indices(len(fitted.test_rows), _MOST_COMPARED, 0)
         rows, likelihood = target[fitted.test_rows[some]], source.likelihood
         has_classes = isinstance(likelihood, Classes)
         metric, leads = METRICS["log_loss" if has_classes else "mae"], []

@@ -1,6 +1,6 @@
 """The tasks that `auto` adds to a selection.
 
-sample ─► learn the sources ─► adapt to the target ─┬─► merits, for the scoring pass
+sample ─► learn the sources ─► adapt to the target ─┬─► ratios, for the scoring pass
                                                     └─► try each fold ─► advice
 """
 
@@ -14,7 +14,7 @@ from lsss_dask.engine.graph import Graph
 from lsss_dask.learning.baselines import trial_learner, trial_sample
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.learning.sample import STAGE as LEARNING
-from lsss_dask.learning.sample import SourceSample, own_weights, source_learner
+from lsss_dask.learning.sample import SourceSample, source_learner
 from lsss_dask.selection.auto.advice import Advice
 from lsss_dask.selection.auto.trials import Trials, baselines, weighted
 from lsss_dask.selection.auto.weighing import Weigher
@@ -30,12 +30,14 @@ _FLOOR = 200  # rows of each class of each source
 def add_auto(
     graph: Graph, given: TransferInputs, drawn: TaskRef, estimator: Any, seed: int
 ) -> tuple[TaskRef, TaskRef]:
-    """Add the tasks that give the `Merits` and the `Advice`, from a `SourceSample`."""
+    """Add the tasks that give the `LikelihoodRatios` and the `Advice`, from a `SourceSample`."""
     data = given.target_data
     learner = trial_learner(estimator, given.task, data.schema, seed).for_target(given.target)
     validation = Validation.of_target(given.task, given.target, seed, data.row_bytes)
     shared, target = graph.constant(validation), graph.constant(validation.rows)
-    trials = graph.add(STAGE, Trials, learner, shared, float(own_weights(given.target).sum()), seed)
+    trials = graph.add(
+        STAGE, Trials, learner, shared, float(given.target.weights_or_ones().sum()), seed
+    )
 
     whole = graph.add(LEARNING, _to_learn_from, drawn)
     # The ratios say whose labels agree with the target, whatever metric will judge the estimator.

@@ -8,7 +8,7 @@ import numpy as np
 
 from lsss_dask.arrays import Floats, Ints
 from lsss_dask.data.rows import Rows
-from lsss_dask.learning.sample import SourceSample, own_weights
+from lsss_dask.learning.sample import SourceSample
 from lsss_dask.models.learner import Learner, Trained
 from lsss_dask.models.parts import grows_trees
 from lsss_dask.models.training import balances
@@ -25,7 +25,7 @@ class Weighted(NamedTuple):
     """A fold's predictions with the ratios."""
 
     candidates: Floats  # from FULL on, by (candidate, held-out row, output)
-    believed: Floats | None  # by the model that gave the ratios, if one did
+    soft_labels: Floats | None  # by the model that gave the ratios, if one did
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Trials:
         return self.validation.rows
 
     def scales(self, sample: SourceSample, factors: Floats | None = None) -> Scales:
-        used, sources = float(own_weights(self.target).sum()), float(sample.weights.sum())
+        used, sources = float(self.target.weights_or_ones().sum()), float(sample.weights.sum())
         sampled = sources * len(sample) / sample.rows.extra["stands_for"].sum()
         trusted = 0 if factors is None else sample.weights @ (factors.max(1) > 0)[sample.source_of]
         return Scales.of(self.whole_weight, used, sources, sampled, float(trusted) / sources or 1)
@@ -81,8 +81,8 @@ class Trials:
         source, plain = sample.rows, not self.learner.takes_weights
         scaled = weights * source.extra["stands_for"]
         scaled = _systematic_sample(scaled, source.extra["stratum"]) if plain else scaled
-        source = source.assign(weight=scaled * own_weights(source))[np.flatnonzero(scaled)]
-        parts = target.assign(weight=own_weights(target)), source
+        source = source.assign(weight=scaled * source.weights_or_ones())[np.flatnonzero(scaled)]
+        parts = target.assign(weight=target.weights_or_ones()), source
         rows = Rows.stack([part for part in parts if len(part)])
         return self.learner.train(rows.assign(weight=None) if plain else rows, "be validated")
 

@@ -14,7 +14,7 @@ from lsss_dask.learning.sample import LearntSources, SourceSample
 from lsss_dask.models.transfer import TargetModel, likelihood_ratios
 from lsss_dask.selection.auto.likeness import ENOUGH_ROWS, Leads, change_little
 
-CAP = 3.0  # on the ratio; a merit is the ratio over this
+CAP = 3.0  # on the likelihood ratio, which is passed on as a share of this
 
 _LEAST_RATIO = 1 / CAP
 _COSTLY_ROWS = 1_000_000  # source rows from which alike sources skip the ratios, which are slow
@@ -23,7 +23,7 @@ _MOST_CELLS = 1 << 21  # in the tables of rows x classes that are in memory at o
 
 @dataclass(frozen=True)
 class Weigher:
-    """The `Merits`: how much likelier a row's label is at the target than at its own source."""
+    """Says how much likelier a row's label is at the target than at its own source."""
 
     learnt: LearntSources
     target: TargetModel | None  # None if every row counts the same

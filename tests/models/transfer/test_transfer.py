@@ -266,7 +266,9 @@ def test_importances_find_the_columns_that_matter():
 def test_importances_of_text_find_the_telling_word():
     X, y = documents(200, 0)
     X = sp.hstack([X, 2.0 * y[:, None]], format="csr", dtype=np.float32)
-    assert column_importances(fit_alone(X, y, 2), X).argmax() == 600
+    model = fit_alone(X, y, 2)
+    assert column_importances(model, X).argmax() == 600
+    assert column_importances(model, X, owners=np.r_[:600, 7]).argmax() == 7
 
 
 def test_more_rows_help_until_unseen_rows_are_predicted_like_seen_ones():

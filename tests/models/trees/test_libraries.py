@@ -21,7 +21,7 @@ from lsss_dask.models.trees import (
     is_plain_forest,
     read_booster,
     read_trees,
-    users,
+    user_models,
 )
 from lsss_dask.models.trees.libraries import forests
 from lsss_dask.models.trees.libraries import lightgbm as lightgbm_reader
@@ -207,7 +207,7 @@ class Subclass(lightgbm.LGBMRegressor):
     ids=lambda model: type(model).__name__,
 )
 def test_what_is_not_understood_is_refused_without_the_probe(model, monkeypatch):
-    monkeypatch.setattr(users, "_check", lambda *_: None)
+    monkeypatch.setattr(user_models, "_check", lambda *_: None)
     X, signal = table()
     assert read_trees(model) is None
     assert read_trees(fitted(model, np.nan_to_num(X[:, [0, 3, 4]]), signal)) is None

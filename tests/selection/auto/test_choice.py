@@ -41,23 +41,23 @@ def test_it_takes_a_lead_to_leave_the_usual_best(alike, trees, usual):
 
 def test_a_smoothed_auc_is_that_of_the_labels_beside_rows_of_each_believed_class():
     rng, y = np.random.default_rng(0), np.repeat([0, 1], [70, 30])
-    predictions, believed = rng.dirichlet([1, 1], (2, 100)), rng.dirichlet([1, 1], 100)
-    weights = np.r_[np.full(100, 30), 150 * believed.T.ravel()]
+    predictions, soft_labels = rng.dirichlet([1, 1], (2, 100)), rng.dirichlet([1, 1], 100)
+    weights = np.r_[np.full(100, 30), 150 * soft_labels.T.ravel()]
     labels = np.r_[y, np.repeat([0, 1], 100)]
     expected = [
         roc_auc_score(labels, np.tile(p[:, 1], 3), sample_weight=weights) for p in predictions
     ]
     task, rows = Classification(classes=(0, 1)), Rows(np.zeros((100, 1)), y)
-    np.testing.assert_allclose(smoothed_scores(task, predictions, rows, believed), expected)
+    np.testing.assert_allclose(smoothed_scores(task, predictions, rows, soft_labels), expected)
 
 
 @pytest.mark.parametrize(("n_rows", "winner"), [(20, 1), (2000, 0)])
 def test_many_labels_outvote_the_model(n_rows, winner):
-    y, believed = np.random.default_rng(0).normal(size=(2, n_rows, 1))
+    y, soft_labels = np.random.default_rng(0).normal(size=(2, n_rows, 1))
     rows = Rows(y, y[:, 0])
-    scores = smoothed_scores(Regression.of(rows.y), np.array([y, believed]), rows, believed)
+    scores = smoothed_scores(Regression.of(rows.y), np.array([y, soft_labels]), rows, soft_labels)
     assert scores.argmax() == winner
     weights = np.repeat([n_rows, 150], n_rows)
     assert scores[0] == pytest.approx(
-        r2_score(np.r_[y, believed], np.r_[y, y], sample_weight=weights)
+        r2_score(np.r_[y, soft_labels], np.r_[y, y], sample_weight=weights)
     )

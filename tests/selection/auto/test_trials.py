@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.schema import Schema
-from lsss_dask.learning.sample import LearntSources, SourceSample, own_weights
+from lsss_dask.learning.sample import LearntSources, SourceSample
 from lsss_dask.models.learner import Learner
 from lsss_dask.models.transfer import fit_source
 from lsss_dask.selection.auto.trials import Trials, baselines, weighted
@@ -21,7 +21,7 @@ TASK = Classification(classes=(0, 1))
 def trials_of(X, y, **extra):
     learner = Learner.of("estimator", LogisticRegression(), TASK, Schema(X.shape[1]), 0)
     target = TASK.encoded(Rows(X, y, extra), "the target")
-    return Trials(learner, Validation.of_target(TASK, target, 0), own_weights(target).sum(), 0)
+    return Trials(learner, Validation.of_target(TASK, target, 0), target.weights_or_ones().sum(), 0)
 
 
 def sample_of(X, y, each=1, **extra):
@@ -42,7 +42,7 @@ def test_held_out_labels_shape_nothing_that_predicts_them():
             Weigher.of(learnt, target, sample, 0),
         )
         found = weighted(split, trials, sample, weigher, False)
-        return np.vstack([found.candidates, found.believed[None]])
+        return np.vstack([found.candidates, found.soft_labels[None]])
 
     np.testing.assert_array_equal(predicted(fold.test), predicted([]))
     assert (predicted(fold.train[:5]) != predicted([])).all()

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Ints, Matrix
+from lsss_dask.arrays import Floats, Ints, Matrix, to_dense
 from lsss_dask.compiled import kernel
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.transfer.learners import dense
-from lsss_dask.models.transfer.training import Training, is_wide, some_of
+from lsss_dask.models.transfer.training import Training, is_wide, sample_indices
 from lsss_dask.models.trees import Trees
 from lsss_dask.standardising import Standardiser
 
@@ -56,7 +56,7 @@ class Features:
             dense.add_product(self._tiles(X), np.ascontiguousarray(weights, float), margins)
 
     def _tiles(self, X: Matrix) -> Floats:
-        by_column = np.ascontiguousarray((X.toarray() if sp.issparse(X) else X).T)
+        by_column = np.ascontiguousarray(to_dense(X).T)
         n_tiles = -(-X.shape[0] // dense.TILE)
         tiles = np.empty((n_tiles, len(self.columns), dense.TILE), np.float32)
         dense.encode(by_column, self.columns, self.centre, self.scale, self.bend, self.codes, tiles)
@@ -76,7 +76,9 @@ def features_of(
     """
     if sp.issparse(rows.X):
         return _sparse_features(rows.X, min(100_000, 20_000_000 // training.likelihood.n_outputs))
-    X = rows.X[some_of(len(rows), min(50_000, 10_000_000 // rows.X.shape[1]), 0)].astype(float)
+    X = rows.X[sample_indices(len(rows), min(50_000, 10_000_000 // rows.X.shape[1]), 0)].astype(
+        float
+    )
     moments = Standardiser.of(X)
     centre, spread = moments.mean, moments.sd
     numeric = np.setdiff1d(np.flatnonzero(spread), training.categorical)

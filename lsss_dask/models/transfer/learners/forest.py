@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Matrix
+from lsss_dask.arrays import Floats, Matrix, to_dense
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.bagging import draw_bags
 from lsss_dask.models.transfer.learners.extra_trees import grow_extra_trees
@@ -39,7 +39,7 @@ class Forest:
 def with_guide(X: Matrix, margins: Floats) -> Floats:
     """Append another model's margins as columns; twice, so that more splits try them."""
     margins = margins.astype(np.float32)
-    return np.hstack([X.toarray() if sp.issparse(X) else X, margins, margins])
+    return np.hstack([to_dense(X), margins, margins])
 
 
 def grow_forest(

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from lsss_dask.arrays import Floats, Matrix
+from lsss_dask.arrays import Floats, Matrix, to_dense
 from lsss_dask.data.rows import Rows
 from lsss_dask.models.transfer.learners.gaussian_process import held_out_errors, inverse
 from lsss_dask.tasks.folds import Fold
@@ -94,7 +94,7 @@ def gram(features: Matrix) -> Floats:
     """Rows x rows: the products of the features, in float64, which Cholesky needs."""
     features = features.astype(float, copy=False)
     products = features @ features.T
-    return np.asarray(products.toarray() if sp.issparse(products) else products)
+    return to_dense(products)
 
 
 def topics_of(features: Matrix, n_topics: int, seed: int) -> Floats:

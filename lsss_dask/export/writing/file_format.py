@@ -33,7 +33,7 @@ class Written(NamedTuple):
         return cls(sum(part.n_rows for part in parts), (note,) if guarded else ())
 
 
-class Encoding(Protocol):
+class FileFormat(Protocol):
     def write_part(self, batches: Iterable[Any], location: str) -> WrittenPart: ...
 
     def join(self, parts: Sequence[WrittenPart], location: str) -> None: ...
