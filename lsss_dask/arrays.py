@@ -42,6 +42,11 @@ def stack_rows(parts: Sequence[Matrix]) -> Matrix:
     return np.concatenate(parts)
 
 
+def counts_up_to(counts: Ints, total: int) -> Ints:
+    """The counts, cut off where their sum reaches `total`."""
+    return np.diff(np.minimum(np.cumsum(counts), total), prepend=0)
+
+
 def earlier_alike(values: Ints) -> Ints:
     """Count, for each entry, the earlier ones that have the same value."""
     order = np.argsort(values, kind="stable")

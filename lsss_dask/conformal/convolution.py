@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from lsss_dask.arrays import Ints
+from lsss_dask.arrays import Ints, counts_up_to
 from lsss_dask.conformal.inversion import tail_by_inversion
 from lsss_dask.conformal.recurrence import tail_by_recurrence
 from lsss_dask.conformal.tilting import Coins, tilt
@@ -25,17 +25,12 @@ def log_p_convolution(target_counts: Ints, source_counts: Ints) -> float:
     levels -= levels[0]
     levels //= max(1, np.gcd.reduce(levels))
 
-    below = int((target - _first_rows(pooled, target.sum())) @ levels)
-    above = int((_first_rows(pooled[::-1], target.sum())[::-1] - target) @ levels)
+    below = int((target - counts_up_to(pooled, target.sum())) @ levels)
+    above = int((counts_up_to(pooled[::-1], target.sum())[::-1] - target) @ levels)
     if above == 0:
         return 0.0
     coins = tilt(levels, target, pooled)
     return min(0.0, coins.log_scale + math.log(_tail(coins, (below, above))))
-
-
-def _first_rows(counts: Ints, n_rows: int) -> Ints:
-    """The histogram of the first `n_rows` rows."""
-    return np.diff(np.minimum(np.cumsum(counts), n_rows), prepend=0)
 
 
 def _tail(coins: Coins, room: tuple[int, int]) -> float:

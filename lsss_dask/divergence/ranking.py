@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from lsss_dask.arrays import Floats, Ints, earlier_alike
+from lsss_dask.arrays import Floats, Ints, counts_up_to, earlier_alike
 from lsss_dask.divergence.greedy import Limits, Removal
 
 STAYS = -1  # the slot of a row that may not be removed, and the place of one that is not
@@ -71,16 +71,11 @@ def count_removals(
     counts = np.concatenate([tally.counts for tally in tallies])[order]
     sources = strata // sizes.shape[1]
     for source, quota in enumerate(limits.quotas):
-        counts[sources == source] = _up_to(quota, counts[sources == source])
+        counts[sources == source] = counts_up_to(counts[sources == source], quota)
     if limits.count is not None:
-        counts = _up_to(limits.count, counts)
+        counts = counts_up_to(counts, limits.count)
     removed = np.bincount(strata, counts, sizes.size).astype(np.int64).reshape(sizes.shape)
     by_block = np.empty((2, len(slots)), np.int64)
     by_block[:, order] = counts, np.cumsum(counts) - counts
     ends = np.cumsum([len(tally.slots) for tally in tallies[:-1]], dtype=np.intp)
     return [BlockRemovals(*part) for part in np.split(by_block, ends, axis=1)], removed
-
-
-def _up_to(total: int, counts: Ints) -> Ints:
-    """The counts, cut off where their sum reaches `total`."""
-    return np.diff(np.minimum(np.cumsum(counts), total), prepend=0)

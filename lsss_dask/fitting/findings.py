@@ -15,7 +15,7 @@ from lsss_dask.explain.leaks import leaks
 from lsss_dask.explain.terms import FEWEST_QUOTED, Terms
 from lsss_dask.fitting.summary import SourceFindings
 from lsss_dask.learning.inputs import TransferInputs
-from lsss_dask.learning.sample import SourceSample
+from lsss_dask.learning.sample import ROWS_EXPLAINED, SourceSample
 from lsss_dask.learning.scorer import add_scorer, set_test
 from lsss_dask.models.scorers import Scorer
 from lsss_dask.report.words import without_folder
@@ -26,7 +26,7 @@ from lsss_dask.validation.loop import stratified_subsample
 
 STAGE = "comparing the sources"
 
-_ROWS_OF_A_SOURCE, _ROWS_IN_ALL, _MOST_BYTES = (300, 5_000), 20_000, 1 << 24
+_MOST_BYTES = 1 << 24
 _SCORER_ROWS = (10, 2_000)  # a forest on all of a large target would take longer than the model
 
 
@@ -34,7 +34,7 @@ def add_findings(
     graph: Graph, given: TransferInputs, sample: TaskRef, settings: Settings, scorer: Any
 ) -> TaskRef:
     """Add the tasks that give the fields `sources`, `site_names` and `leaks` of the summary."""
-    budget = min(_MOST_BYTES // max(*(data.row_bytes for data in given.sources), 1), _ROWS_IN_ALL)
+    budget = min(_MOST_BYTES // max(*(data.row_bytes for data in given.sources), 1), ROWS_EXPLAINED)
     by_source = graph.add(STAGE, _plain_samples, sample, budget)
     target = graph.constant(replace(given.target, frame=None))
     inputs = None if given.grouped else tuple(data.name for data in given.sources)
@@ -60,8 +60,7 @@ def site_names(sample: SourceSample, inputs: Sequence[str] | None) -> tuple[str,
 def _plain_samples(sample: SourceSample, budget: int) -> dict[int, Rows]:
     """Return a plain sample of each source by its place, skipping the target's own group."""
     places = np.flatnonzero(sample.sizes).tolist()
-    most = int(np.clip(budget // max(len(places), 1), *_ROWS_OF_A_SOURCE))
-    return {place: sample.plain(place, most) for place in places}
+    return dict(zip(places, sample.to_explain(places, budget), strict=True))
 
 
 def _described(

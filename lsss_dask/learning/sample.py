@@ -1,6 +1,6 @@
 """Sample a job's sources and learn a model of them, as tasks. `auto` and `fit` share this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -33,6 +33,8 @@ STAGE = "learning the sources"
 
 _FEWEST_ROWS = 500
 _ROWS_WORTH_THREADS = 100_000  # on fewer, threads mostly wait for cores that other tasks have
+
+ROWS_EXPLAINED, _ROWS_EXPLAINED_OF_A_SOURCE = 20_000, (300, 5_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +79,12 @@ class SourceSample:
         """Its share of the sources' usable rows."""
         return len(self) / float(self.rows.extra["stands_for"].sum() or 1)
 
-    def plain(self, place: int, most: int) -> Rows:
-        """Return at most so many rows of one source, with no class over-sampled."""
+    def to_explain(self, places: Sequence[int], budget: int = ROWS_EXPLAINED) -> list[Rows]:
+        """Return rows of each of these sources, about `budget` in all, in their class shares."""
+        most = int(np.clip(budget // max(len(places), 1), *_ROWS_EXPLAINED_OF_A_SOURCE))
+        return [self._proportional(place, most) for place in places]
+
+    def _proportional(self, place: int, most: int) -> Rows:
         own = np.flatnonzero(self.source_of == place)
         strata, stands_for = (self.rows.extra[name][own] for name in ("stratum", "stands_for"))
         wanted = np.bincount(strata)[strata] * stands_for / stands_for.max(initial=1)

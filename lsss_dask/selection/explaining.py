@@ -20,7 +20,6 @@ from lsss_dask.selection.report.reported import shown_names
 from lsss_dask.selection.scoring import RATIO_BINS, Scoring
 from lsss_dask.selection.summary import SelectRecord
 
-_ROWS_OF_A_SOURCE, _ROWS_IN_ALL = (300, 5_000), 20_000
 _MOST_DESCRIBED = 20  # sources whose dropped rows get rules: those that drop the most
 
 
@@ -34,8 +33,7 @@ def explained(
 ) -> SelectRecord:
     """Return the record with each source's differences and dropped rows, and the leaks."""
     cuts, n_sources = decided.cutting.cuts, len(record.sources)
-    most = int(np.clip(_ROWS_IN_ALL // n_sources, *_ROWS_OF_A_SOURCE))
-    by_source = [sample.plain(place, most) for place in places_in(sample.sources, [*cuts])]
+    by_source = sample.to_explain(places_in(sample.sources, [*cuts]).tolist())
     names = shown_names(record.sources, range(n_sources), record.grouped)
     found = differences_of_each(target, by_source, terms, names=names)
     used = [source for source in record.sources if source.n_selected]

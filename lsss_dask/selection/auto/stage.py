@@ -12,6 +12,7 @@ from dask.task_spec import TaskRef
 
 from lsss_dask.engine.graph import Graph
 from lsss_dask.learning.baselines import trial_learner, trial_sample
+from lsss_dask.learning.drawing import FLOOR
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.learning.sample import STAGE as LEARNING
 from lsss_dask.learning.sample import SourceSample, source_learner
@@ -24,7 +25,6 @@ from lsss_dask.validation.loop import Validation, add_folds
 STAGE = "validating"
 
 _ROWS_A_SOURCE, _MOST_ROWS = 10_000, 20_000  # to learn from
-_FLOOR = 200  # rows of each class of each source
 
 
 def add_auto(
@@ -55,4 +55,4 @@ def add_auto(
 
 
 def _to_learn_from(sample: SourceSample) -> SourceSample:
-    return sample.thinned(min(_ROWS_A_SOURCE * len(sample.sources), _MOST_ROWS), _FLOOR)
+    return sample.thinned(min(_ROWS_A_SOURCE * len(sample.sources), _MOST_ROWS), FLOOR)
