@@ -38,12 +38,20 @@ def _closest_pairs(ours: Floats, theirs: Floats) -> tuple[Ints, Ints]:
 
     Distance is the product of the gaps in the finest columns, which a few wide gaps hardly change.
     """
-    gaps, scale = np.ones((len(ours), len(theirs)), np.float32), Standardiser.of(ours)
-    for j in np.argsort(-n_distinct_in(ours), kind="stable")[:_COLUMNS_SCORED]:
-        a, b = (np.float32((v[:, j] - scale.mean[j]) / (scale.sd[j] or 1)) for v in (ours, theirs))
-        gaps *= np.fmin(np.abs(np.subtract.outer(a, b)) + _EXACT_IN_SD, 1)
-    own = np.argsort(gaps.min(axis=1), kind="stable")[:_CLOSEST_PAIRS]
-    return own, gaps[own].argmin(axis=1)
+    finest = np.argsort(-n_distinct_in(ours), kind="stable")[:_COLUMNS_SCORED]
+    scale = Standardiser.of(ours)
+    mean, sd = scale.mean[finest], np.where(scale.sd > 0, scale.sd, 1)[finest]
+    a, b = (((side[:, finest] - mean) / sd).astype(np.float32) for side in (ours, theirs))
+    by_column = np.ascontiguousarray(b.T)
+    gaps, ones = np.empty_like(by_column), np.ones_like(by_column[0])
+    distances, nearest = np.empty(len(a)), np.empty(len(a), np.intp)
+    for i, row in enumerate(a):  # in place, so that the gaps stay in the processor's cache
+        np.abs(np.subtract(by_column, row[:, None], out=gaps), out=gaps)
+        gaps += _EXACT_IN_SD
+        products = np.fmin(gaps, ones, out=gaps).prod(axis=0)
+        distances[i], nearest[i] = products.min(), products.argmin()
+    own = np.argsort(distances, kind="stable")[:_CLOSEST_PAIRS]
+    return own, nearest[own]
 
 
 def _is_restated(ours: Floats, theirs: Floats) -> bool:
