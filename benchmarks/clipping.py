@@ -213,14 +213,14 @@ def with_false_positives(data, rng):
     return data
 
 
-def real(folder):
-    """AUC on a source that was left out, averaged over the sources."""
+def real(folder, draws=5):
+    """AUC on a source that was left out, averaged over the sources and the draws of clusters."""
     rng, rows = np.random.default_rng(0), []
     methods = {"clipping": clipped, "the paper's rule": partial(clipped, rule="paper"), **METHODS}
     for name, data in real_data(folder):
         for state in ("as it is", "planted"):
             aucs = []
-            for unseen in np.unique(data.source):
+            for unseen in np.tile(np.unique(data.source), draws if state == "planted" else 1):
                 train, test = data[data.source != unseen], data[data.source == unseen]
                 train = with_false_positives(train, rng) if state == "planted" else train
                 share = train.spurious.mean() or 0.1
