@@ -216,3 +216,13 @@ def test_codes_that_one_input_has_as_numbers_are_the_same_categories():
     declared = pd.DataFrame({"area": pd.Categorical(["01400", "31000"])})
     _, theirs = opened(declared, pd.DataFrame({"area": [31000, 1400]}))
     assert decoded(theirs, 0) == ["31000", "01400"]
+
+
+def test_a_note_says_that_groups_with_more_zeros_were_taken_as_one(csv):
+    twins = csv(x=[1, 2, 3], site=["01", "001", "2"])
+    [merged], [apart] = opened(twins, group="site"), opened(twins, group="site", text="site")
+    [plain] = opened(csv(x=[1, 2, 3], site=["01", "01", "10"]), group="site")
+    assert merged.schema.group_names == (1, 2)
+    assert "leading zeros" in " ".join(merged.notes)
+    assert len(apart.schema.group_names) == 3
+    assert apart.notes == plain.notes == ()

@@ -25,6 +25,7 @@ class Survey:
     words: dict[str, set[str]] = field(default_factory=dict)  # not added to once over the limit
     labels: set[Label] = field(default_factory=set)
     groups: set[Label] = field(default_factory=set)
+    group_words: set[str] = field(default_factory=set)  # as they are written
     written: dict[Label, Any] = field(default_factory=dict)  # as `Dataset.written_labels`
     time_forms: set[str] = field(default_factory=set)
     partial: bool = False  # some parts were not searched for words
@@ -41,12 +42,19 @@ class Survey:
                 _extend(total.words.setdefault(name, set()), words, MOST_CATEGORIES)
             _extend(total.labels, part.labels, MOST_NAMES)
             _extend(total.groups, part.groups, MOST_NAMES)
+            _extend(total.group_words, part.group_words, MOST_NAMES)
             if len(total.labels) <= MOST_NAMES:
                 total.written = part.written | total.written
             total.time_forms |= part.time_forms
             total.partial |= part.partial
             total.add_types(part.types, part.large)
         return total
+
+    @property
+    def has_padded_twins(self) -> bool:
+        """Whether two groups differ only in their leading zeros, and so were taken as one."""
+        digits = [word for word in self.group_words if word.isdecimal()]
+        return len({word.lstrip("0") for word in digits}) < len(digits)
 
     def add_types(self, types: Mapping[str, Any], large: Iterable[str]) -> None:
         self.large.update(large)
@@ -84,6 +92,9 @@ class Surveyor:
             survey.written = _as_written(cells[roles.label], y, roles.typed) | survey.written
         _extend(survey.labels, labels, MOST_NAMES)
         _extend(survey.groups, _names(groups), MOST_NAMES)
+        if roles.group and roles.group not in roles.literal:
+            words = roles.cells.distinct_words(cells[roles.group], True, MOST_NAMES)
+            _extend(survey.group_words, words, MOST_NAMES)
         for name in self.words:
             known = survey.words.setdefault(name, set())
             if len(known) <= MOST_CATEGORIES and not pa.types.is_nested(cells[name].type):

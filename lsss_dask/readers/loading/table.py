@@ -3,7 +3,7 @@
 open ─► load it, if it is small ─► sample ─► copy it, if workers cannot read it ─► survey ─► rows
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -178,14 +178,11 @@ class OpenTable:
     def dataset(self, reader: RowReader) -> Dataset:
         data, survey = self._dataset(reader), self.survey
         self.require_unchanged()
-        notes = self.table.notes_on(reader.needs)
-        lack = " or ".join(map(repr, self.roles.keys))
-        note = f"Rows of {self.name} with no {lack} were left out: {survey.n_unlabelled:,}."
         return replace(
             data,
             schema=self.schema,
             origin=self.origin,
-            notes=(*notes, note) if survey.n_unlabelled else notes,
+            notes=(*self.table.notes_on(reader.needs), *self._notes_on_keys()),
             checked=True,
             written_labels=survey.written,
         )
@@ -194,6 +191,16 @@ class OpenTable:
         origin = self.origin
         if origin and formats.stamp(origin) != origin.stamp:
             raise InputError(f"{self.name} changed while it was read")
+
+    def _notes_on_keys(self) -> Iterator[str]:
+        if n_unlabelled := self.survey.n_unlabelled:
+            lack = " or ".join(map(repr, self.roles.keys))
+            yield f"Rows of {self.name} with no {lack} were left out: {n_unlabelled:,}."
+        if self.survey.has_padded_twins:
+            yield (
+                f"In {self.roles.group!r}, groups that differ only in leading zeros were taken as "
+                "one; to keep them apart, give the column to --text."
+            )
 
     def _dataset(self, reader: RowReader) -> Dataset:
         if isinstance(self.stored, ParquetTable):
