@@ -111,6 +111,7 @@ class LearntSources:
     model: SourceModel | None  # None if no source row could be trained on
     sources: tuple[Label, ...]  # the model's sites count along these
     stamp: str
+    wild_sites: tuple[int, ...] = ()  # left out, since one in another unit would swamp the others
 
     def adapted(self, target: Rows, seed: int) -> Adapted:
         """The model of a target, from its encoded rows."""
@@ -217,12 +218,14 @@ def _learn(
 ) -> LearntSources:
     if not len(sample):
         return LearntSources(None, sample.sources, "no rows")
-    if not likelihood.n_classes:  # one site in another unit would swamp what the others teach
-        sample = sample.only(~of_wild_sites(sample.rows.y, sample.source_of))
+    wild_sites: tuple[int, ...] = ()
+    if not likelihood.n_classes:
+        wild = of_wild_sites(sample.rows.y, sample.source_of)
+        sample, wild_sites = sample.only(~wild), tuple(np.unique(sample.source_of[wild]).tolist())
     rows = Rows(sample.rows.X, sample.rows.y, {"site": sample.source_of})
     given = (rows.assign(weight=sample.balanced_weights), likelihood, categorical, seed)
     stamp = tokenize(code_stamp(), given, effort, sample.sources)
     threads = max(usable_threads() // n_at_once, 1) if len(sample) >= _ROWS_WORTH_THREADS else 1
     fit = partial(fit_source, *given, threads, effort)
     model = checkpointed(output, f"{name}.{effort}", stamp, SourceModel, fit) if output else fit()
-    return LearntSources(model, sample.sources, stamp)
+    return LearntSources(model, sample.sources, stamp, wild_sites)

@@ -47,8 +47,11 @@ def wild_classes(classes: Sequence[Label], counts: Ints) -> Bools:
 def of_wild_sites(y: Floats, sites: Ints) -> Bools:
     """Mark the rows of a minority of sites whose labels lie far from all the others' together."""
     places, by_site = zip(*rows_by_value(sites).items(), strict=True)
-    low, middle, high = np.transpose([np.quantile(y[own], [0.05, 0.5, 0.95]) for own in by_site])
-    distances, spread = abs(middle - np.median(middle)), np.median(high - low)
+    levels = [0.05, 0.25, 0.5, 0.75, 0.95]
+    low, *quartiles, high = np.transpose([np.quantile(y[own], levels) for own in by_site])
+    # Labels around 0 keep their median in any unit, so the outer quartiles count too.
+    distances = abs(quartiles - np.median(quartiles[1])).max(axis=0)
+    spread = np.median(high - low)
     ordered = np.sort(distances)[len(places) // 2 :]
     apart = ordered[1:] > np.maximum(_WIDE_GAP * ordered[:-1], _SPREADS_OF_A_WILD_SITE * spread)
     if not (spread and apart.any()):

@@ -206,3 +206,11 @@ def test_with_times_a_site_is_scored_on_its_future():
     assert later.classes_.tolist() == ["No", "Yes"]
     with pytest.raises(InputError, match="classes that the model lacks"):
         lsss_dask.fit(drifting(2).replace({"Yes": "maybe"}), model)
+
+
+def test_a_site_with_labels_in_another_unit_is_named(everyone):
+    sites = [at(site, 60, seed) for seed, site in enumerate(["north", "south", "east"])]
+    sites[1]["y"] *= 1000
+    model = lsss_dask.fit(None, pd.concat(sites), label="y", group="site")
+    assert model.verdict.startswith("The labels of 'south' lie far from all other sites'")
+    assert "another unit" not in everyone.verdict

@@ -87,3 +87,13 @@ def test_an_offset_in_the_label_changes_no_score():
         return lsss_dask.select((X[:100], y[:100]), (X[100:], y[100:]), "half").scores
 
     assert np.abs(scores(1.7e9) - scores(0)).mean() < 0.02
+
+
+@pytest.mark.parametrize(("level", "factor"), [(0, 12), (-40, 12), (-40, 1000)])
+def test_a_source_with_labels_in_another_unit_does_not_cost_the_sound_ones(level, factor):
+    target, *sources, (X, y) = (
+        (X, y + level) for X, y in map(measurements, [40, 300, 300, 300], range(4))
+    )
+    *sound, odd = lsss_dask.select(target, [*sources, (X, factor * y)])
+    assert odd.n_selected == 0
+    assert all(each.n_selected > 250 for each in sound)

@@ -88,3 +88,11 @@ def test_a_site_in_another_unit_is_wild_and_a_large_one_among_many_sizes_is_not(
     y = rng.lognormal(3, 0.3, 3000)
     np.testing.assert_array_equal(of_wild_sites(y * np.where(sites < 2, 100, 1), sites), sites < 2)
     assert not of_wild_sites(y * rng.lognormal(0, 1.5, 60)[sites], sites).any()
+
+
+def test_a_site_in_another_unit_is_wild_even_if_labels_lie_around_zero():
+    rng, sites = np.random.default_rng(0), np.arange(1000) % 5
+    y = rng.normal(size=1000)
+    y -= np.array([np.median(y[sites == site]) for site in range(5)])[sites]
+    np.testing.assert_array_equal(of_wild_sites(y * np.where(sites, 1, 1000), sites), sites == 0)
+    assert not of_wild_sites(y * np.where(sites, 1, 10), sites).any()

@@ -28,8 +28,9 @@ from lsss_dask.fitting.sites.adapting import FittedSite, SiteFitter, new_site_mo
 from lsss_dask.fitting.sites.folds import FoldSources, deal, learn_without, with_holdout
 from lsss_dask.learning.inputs import TransferInputs
 from lsss_dask.learning.sample import STAGE as LEARNING
-from lsss_dask.learning.sample import SourceSample, source_learner
+from lsss_dask.learning.sample import LearntSources, SourceSample, source_learner
 from lsss_dask.models.transfer import TargetModel
+from lsss_dask.names import listing
 from lsss_dask.settings import Settings
 from lsss_dask.store.summaries import sharing_arrays
 
@@ -66,11 +67,12 @@ def build(
     inputs = None if given.grouped else tuple(data.name for data in given.sources)
     new_site = add(new_site_model, learnt, sample, sites)
     models = add(_site_models, given.options.group or SITE_COLUMN, inputs, sample, sites)
+    warnings = add(_with_wild_sites, given.warnings, learnt, sample, inputs)
     fields = [
         add(_of_models, new_site, models, sample, given.encoder, classes, seed),
         add(_of_scores, sites, sample, inputs, given.terms),
         add(_of_folds, by_fold),
-        add(steps.of_sample, learnt, sample, schema, given.warnings),
+        add(steps.of_sample, learnt, sample, schema, warnings),
         graph.constant(
             steps.described(given, settings, sample_rows) | {"target_name": "every site"}
         ),
@@ -121,6 +123,23 @@ def _of_scores(
     ]
     found = {"sites": worst_first(scores), "new_site": new_site_score(scores)}
     return found | {"site_names": names, "leaks": leaks([sample.rows], terms)}
+
+
+def _with_wild_sites(
+    warnings: tuple[str, ...],
+    learnt: LearntSources,
+    sample: SourceSample,
+    inputs: Sequence[str] | None,
+) -> tuple[str, ...]:
+    if not learnt.wild_sites:
+        return warnings
+    names = site_names(sample, inputs)
+    warning = (
+        f"The labels of {listing([names[place] for place in learnt.wild_sites], 5)} lie far from "
+        "all other sites', as if in another unit. They teach the others nothing, and widen what "
+        "is stated for a new site; if they are faulty, mend them and run again."
+    )
+    return (*warnings, warning)
 
 
 def _of_folds(by_fold: Sequence[FoldSources]) -> Fields:

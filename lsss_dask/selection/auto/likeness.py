@@ -22,6 +22,7 @@ _MOST_COMPARED = 1_000  # target rows
 _FEW_DROPPED, _SLIGHT_SPREAD = 0.01, 0.15
 _LEAST_TRUST, _TRUST_IN_NOISE = 0.1, 0.02
 _FEWEST_ROWS_FOR_A_SLOPE = 10
+_SPREADS_OF_ANOTHER_UNIT = 3
 _MOST_CELLS = 1 << 21  # rows x classes
 
 
@@ -66,23 +67,26 @@ def change_little(ratios: Floats) -> bool:
     )
 
 
-def trust_of(sample: SourceSample, target: TargetModel | None) -> Floats:
+def trust_of(sample: SourceSample, target: TargetModel | None, label_sd: float) -> Floats:
     """Return for each source, from 0 to 1, how far its labels follow the target's model.
 
     The ratios cannot say this, since they average about 1 even over labels that are noise.
     """
     places = (np.flatnonzero(sample.source_of == place) for place in range(len(sample.sources)))
-    slopes, errors = np.transpose([_slope(sample, own, target) for own in places])
+    slopes, errors = np.transpose([_slope(sample, own, target, label_sd) for own in places])
     trust = np.clip(slopes + errors, 0, 1) + _TRUST_IN_NOISE
     trust[slopes + 2 * errors < 0] = 0
     trust /= trust.max() or 1
     return np.where(trust >= _LEAST_TRUST, trust, 0)
 
 
-def _slope(sample: SourceSample, own: Ints, target: TargetModel | None) -> tuple[float, float]:
+def _slope(
+    sample: SourceSample, own: Ints, target: TargetModel | None, label_sd: float
+) -> tuple[float, float]:
     """Return the slope of some rows' labels on the target's predictions, and its standard error.
 
     It is 1 where the labels bear the predictions out, 0 for noise, and below for the opposite.
+    Numbers in another unit count as the opposite: they follow the predictions, and ruin a model.
     """
     if not target or len(own) < _FEWEST_ROWS_FOR_A_SLOPE:
         return (1.0 if len(own) else -1.0), 0.0
@@ -90,7 +94,12 @@ def _slope(sample: SourceSample, own: Ints, target: TargetModel | None) -> tuple
     own = own[: _MOST_CELLS // likelihood.n_outputs]
     predicted = target.predict(sample.rows.X[own])[:, -likelihood.n_outputs :]
     labels, weights = sample.rows.y[own], sample.weights[own]
-    labels = likelihood.outputs(labels) if isinstance(likelihood, Classes) else labels[:, None]
+    if isinstance(likelihood, Classes):
+        labels = likelihood.outputs(labels)
+    else:
+        labels, spread = labels[:, None], max(label_sd, predicted.std())
+        if np.median(abs(labels - predicted)) > _SPREADS_OF_ANOTHER_UNIT * spread > 0:
+            return -1.0, 0.0
     x, y = (each - np.average(each, 0, weights) for each in (predicted, labels))
     sxx = float(weights @ (x * x).sum(axis=1))
     if not sxx:

@@ -64,7 +64,8 @@ class Trials:
         An estimator that balances classes sets each class's source rows against its target rows
         alone. For it, every class gets the same weight of source rows, so a rare one gains most.
         """
-        trust, n_strata = trust_of(sample, weigher.target), len(self.learner.task.strata)
+        trust = trust_of(sample, weigher.target, weigher.label_sd)
+        n_strata = len(self.learner.task.strata)
         by_stratum = np.ones(n_strata)
         if balances(self.learner.model):
             weights = sample.weights * ratios * trust[sample.source_of]

@@ -27,13 +27,14 @@ class Weigher:
 
     learnt: LearntSources
     target: TargetModel | None  # None if every row counts the same
+    label_sd: float  # of the rows that `target` was adapted to
     stamp: str = ""
     alike: frozenset[Label] = frozenset()  # the sources that cannot be told from the target
     spared: tuple[int, ...] = ()  # the sites whose rows all get the ratio 1
 
     @classmethod
     def of(cls, learnt: LearntSources, target: Rows, sample: SourceSample, seed: int) -> Self:
-        weigher = cls(learnt, None, learnt.stamp)
+        weigher = cls(learnt, None, float(np.std(target.y)), learnt.stamp)
         if learnt.model is None:
             return weigher
         fitted = learnt.adapted(target, seed)
@@ -59,7 +60,8 @@ class Weigher:
         """Return the weigher adapted to these target rows alone."""
         if not self.target:
             return self
-        return replace(self, target=self.learnt.adapted(target, seed).model)
+        model = self.learnt.adapted(target, seed).model
+        return replace(self, target=model, label_sd=float(np.std(target.y)))
 
     def __call__(self, rows: Rows, sources: Sequence[Label], places: Ints) -> Floats:
         if not self.target:
