@@ -2,17 +2,18 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.utils import column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lsss_dask.arrays import Ints
+from lsss_dask.arrays import Ints, Label
 from lsss_dask.data.options import ReadOptions
 from lsss_dask.data.rows import Rows
 from lsss_dask.data.sources import places_in
@@ -51,6 +52,16 @@ def warn_of(left_out: Iterable[str]) -> None:
         warnings.warn(sentence, stacklevel=2)
 
 
+def _with_classes(own: NDArray[Any], classes: Sequence[Label]) -> NDArray[Any]:
+    """Add to the target's classes those that only the sources have, in the same type."""
+    if not (lacked := set(classes) - set(map(canonical, own))):
+        return own
+    if isinstance(own[0], str):
+        return np.union1d(own, list(map(str, lacked)))
+    every = np.union1d(own, np.array(list(lacked)))
+    return every.astype(own.dtype) if lacked <= {0, 1} else every
+
+
 class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """A base for estimators that read inputs and train their models as `select` does."""
 
@@ -84,16 +95,22 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return X, y
 
     def _open(
-        self, target: Pair, sources: Mapping[str, Any], scorer: Any = None, **options: Any
+        self,
+        target: Pair,
+        sources: Mapping[str, Any],
+        scorer: Any = None,
+        source_classes: bool = False,
+        **options: Any,
     ) -> TransferInputs:
         if sources:
-            models = (scorer, self._model)
+            models, options["source_classes"] = (scorer, self._model), source_classes
             given = open_transfer_inputs(target, sources, models=models, task=self._task, **options)
         else:
             given = self._open_alone(target, **options)
         warn_of(given.warnings)
         self._encoder, self._schema = given.encoder, replace(given.target_data.schema, frame={})
         if is_classifier(self):
+            self.classes_ = _with_classes(self.classes_, given.task.strata)
             spelt = [canonical(label) for label in self.classes_]
             self._codes: Ints = places_in(given.task.strata, spelt)  # of each of `classes_`
         return replace(given, several=len(sources) > 1)

@@ -67,8 +67,9 @@ class _LSSS(Transfer):
             task=self._task, metric=self.metric,
         )  # fmt: skip
         given = self._open(
-            target, sources, self.scorer, label=label, metric=self.metric, subject=self.subject,
-            time=self.time, weight=self.weight,
+            target, sources, self.scorer, self._is_model_of_fit and is_classifier(self),
+            label=label, metric=self.metric, subject=self.subject, time=self.time,
+            weight=self.weight,
         )  # fmt: skip
         self._selections: tuple[Selection, ...] = ()
         if self.estimator is None:
@@ -80,9 +81,14 @@ class _LSSS(Transfer):
         self.estimator_ = self._trained.model
         self._ask_for_columns_of([self._trained])
 
+    @property
+    def _is_model_of_fit(self) -> bool:
+        chooses_rows = self.rule != "auto" or self.max_rows or self.balance
+        return self.estimator is None and not chooses_rows
+
     def _our_model(self, given: TransferInputs, settings: Settings) -> Model | Predictor:
         classes = tuple(self._labels.tolist()) if is_classifier(self) else ()
-        if given.sources and self.rule == "auto" and not (self.max_rows or self.balance):
+        if given.sources and self._is_model_of_fit:
             plan = build(given, settings, self.scorer, None, DEFAULT_SAMPLE_ROWS, classes)
             self._select(given, settings)
             return run(plan, None, False)

@@ -124,6 +124,9 @@ def _lacked_by_chance(own: tuple[Label, ...], n_rows: int, sources: LabelCounts)
     fewest = min(_FEWEST_ROWS_OF_A_CLASS, max(sources.values()) // 10 if len(own) > 1 else 1)
     lacked = [k for k, n in sources.items() if k not in own and fewest <= n <= most]
     lacked.sort(key=lambda label: -sources[label])
+    # Among numbered classes, a word is likelier "unknown" or "pending" than a class.
+    if all(isinstance(label, int) for label in own):
+        lacked = [label for label in lacked if not isinstance(label, str)]
     return [label for label in lacked if not isinstance(label, float)][: MOST_CLASSES - len(own)]
 
 

@@ -72,7 +72,9 @@ class Classes(msgspec.Struct, frozen=True, tag=True):
     def shift(self, margins: Floats, outputs: Floats, weights: Floats) -> Floats:
         """About the constant that fits best when added to the margins."""
         expected = np.average(self.mean(margins), 0, weights)
-        found = (weights @ outputs + expected) / (weights.sum() + 1)
+        # The prior has half a row of the rarer outcome: to see none of a rare class says little.
+        prior_rows = 0.5 / np.maximum(np.minimum(expected, 1 - expected), 1e-6)
+        found = (weights @ outputs + prior_rows * expected) / (weights.sum() + prior_rows)
         return self.link(found) - self.link(expected)
 
     def output_losses(self, margins: Floats, outputs: Floats) -> Floats:

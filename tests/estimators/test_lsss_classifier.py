@@ -132,6 +132,19 @@ def test_labels_come_back_as_given(names):
     np.testing.assert_array_equal(model.predict(X), names[expected], strict=True)
 
 
+@pytest.mark.parametrize("names", [[0.0, 1.0, 2.0], ["1", "2", "10"], [False, False, True]])
+def test_our_model_predicts_a_class_that_the_target_lacks_by_chance(names):
+    names, rare = np.array(names), np.arange(600) < 40
+    source = Xs + 8 * np.outer(rare, np.eye(Xs.shape[1])[-1])
+    model = LSSSClassifier().fit(
+        source, names[np.where(rare, 2, ys)], Xt=Xt[:20], yt=names[yt[:20]]
+    )
+    np.testing.assert_array_equal(model.classes_, np.unique(names), strict=True)
+    assert np.mean(model.predict(source[rare]) == names[2]) > 0.8
+    likeliest = model.classes_[model.predict_proba(source).argmax(axis=1)]
+    np.testing.assert_array_equal(likeliest, model.predict(source), strict=True)
+
+
 def test_each_domain_is_a_source_and_unknown_classes_are_left_out():
     domain = np.repeat([0, 7, -2], [300, 300, 60])
     labels = np.where(np.arange(660) < 20, 5, y)

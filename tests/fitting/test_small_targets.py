@@ -20,6 +20,15 @@ def test_a_target_with_no_positive_row(n_rows):
     assert "too few rows to measure" in model.verdict
 
 
+def test_seeing_none_of_a_rare_class_by_chance_does_not_rule_it_out():
+    rng = np.random.default_rng(0)
+    y = np.arange(3000) % 50 == 0
+    X = rng.normal(size=(3000, 3)) + np.outer(y, [2, 0, 0])
+    # Three targets in ten would have no positive among 60 rows.
+    model = lsss_dask.fit((rng.normal(size=(60, 3)), np.zeros(60, bool)), (X, y))
+    assert 0.004 < model.predict_proba(X)[:, 1].mean() < 0.02
+
+
 def test_one_whole_number_is_an_amount_if_the_sources_have_amounts():
     model = lsss_dask.fit((np.ones((1, NEW.shape[1])), [3]), (SOURCE[0], 3 * SOURCE[0][:, 0]))
     assert r2_score(3 * NEW[:, 0], model.predict(NEW)) > 0.9

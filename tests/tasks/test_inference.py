@@ -49,6 +49,11 @@ def test_a_class_stays_if_the_target_lacks_it_by_chance():
     assert task.classes == ("critical", "fine", "minor")
 
 
+def test_a_word_is_not_added_to_numbered_classes():
+    sources = {0: 3000, 1: 1500, 2: 100, "pending": 100}
+    assert task_of(np.arange(60) % 2, "it", sources=sources).classes == (0, 1, 2)
+
+
 def test_the_user_overrides_the_labels_by_name_metric_or_model():
     ratings = np.arange(50) % 5
     for given in ({"kind": "regression"}, {"metric": "mae"}, {"models": [None, Ridge()]}):
