@@ -27,7 +27,7 @@ from lsss_dask.report.words import counted
 from lsss_dask.store.output import Output
 from lsss_dask.tasks.likelihood import Likelihood
 from lsss_dask.tasks.subjects import nearest_copies
-from lsss_dask.tasks.wild_labels import of_wild_sites
+from lsss_dask.tasks.wild_labels import limits_set_by, of_wild_sites
 
 STAGE = "learning the sources"
 
@@ -156,6 +156,14 @@ def screened(
         if wild.any():
             warnings.append(wild_warning(_counted(sample, wild), sample.rows.y[wild]))
             sample = sample.only(~wild)
+        if limits := limits_set_by(target, sample.rows.y, sample.source_of):
+            screen = replace(screen, limits=limits)
+            far = screen(sample.rows)
+            warnings.append(
+                f"Left out {_counted(sample, far)} with a label far beyond any of the target's, as "
+                "if in another unit or of another kind of case."
+            )
+            sample = sample.only(~far)
     copies = np.zeros(len(sample), bool)
     if len(target) and (overlap := find_overlap(target, sample.rows, schema)):
         copies, screen = overlap.in_sample(sample.rows), replace(screen, overlap=overlap)

@@ -16,6 +16,8 @@ _FALSE_ALARMS = 1e-4  # the chance that a real tail has a gap that counts as wil
 _FAR = 30  # times the size of a few labels, or the range of prices that end in 9
 _LEAST_GAP, _WIDE_GAP = 3, 10  # times as far from the median as the next label
 _SPREADS_OF_A_WILD_SITE = 20
+_RANGES_BEYOND = 5  # times the range of the target's labels
+_SEVERAL = 4  # rows; where so many are expected, the chance of none is 2%
 
 
 def wild_labels(rows: Rows, likelihood: Likelihood) -> Bools:
@@ -57,6 +59,24 @@ def of_wild_sites(y: Floats, sites: Ints) -> Bools:
     if not (spread and apart.any()):
         return np.zeros(len(y), bool)
     return np.isin(sites, np.compress(distances > ordered[apart.argmax()], places))
+
+
+def limits_set_by(target: Rows, y: Floats, sites: Ints) -> tuple[float, float] | None:
+    """Return limits around the target's labels, if many source labels lie far outside; else None.
+
+    They must be so many that the target would have had several, were they a real tail. A site that
+    is mostly outside differs as a whole, which the model can allow for.
+    """
+    n_draws = min(
+        len(np.unique(each)) for each in (target.y, target.extra.get("subject", target.y))
+    )
+    if n_draws < _TAIL_VALUES:
+        return None
+    low, high, width = float(target.y.min()), float(target.y.max()), float(np.ptp(target.y))
+    beyond = np.maximum(low - y, y - high) / width
+    are_many = np.mean(beyond > _RANGES_BEYOND) * n_draws >= _SEVERAL
+    are_minorities = (2 * np.bincount(sites, beyond > 1) <= np.bincount(sites)).all()
+    return (low - width, high + width) if are_many and are_minorities else None
 
 
 def _codes(y: Floats) -> Floats:

@@ -97,3 +97,12 @@ def test_a_source_with_labels_in_another_unit_does_not_cost_the_sound_ones(level
     *sound, odd = lsss_dask.select(target, [*sources, (X, factor * y)])
     assert odd.n_selected == 0
     assert all(each.n_selected > 250 for each in sound)
+
+
+@pytest.mark.parametrize("n_odd", [16, 160])
+def test_some_rows_in_another_unit_do_not_cost_the_others(n_odd):
+    (X, y), odd = SOURCE, np.arange(800) < n_odd
+    result = lsss_dask.select(measurements(50, 0), (X, np.where(odd, 100 * y, y)))
+    assert not result.mask[odd].any()
+    assert result.mask[~odd].mean() > 0.9
+    assert ("Left out 160 source rows" in result.verdict) == (n_odd == 160)

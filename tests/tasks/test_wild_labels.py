@@ -3,7 +3,7 @@ import pytest
 
 from lsss_dask.data.rows import Rows
 from lsss_dask.tasks.likelihood import Classes, Numbers
-from lsss_dask.tasks.wild_labels import of_wild_sites, wild_labels
+from lsss_dask.tasks.wild_labels import limits_set_by, of_wild_sites, wild_labels
 
 KINDS = {
     "temperatures": lambda rng, n: rng.normal(10, 3, n),
@@ -96,3 +96,22 @@ def test_a_site_in_another_unit_is_wild_even_if_labels_lie_around_zero():
     y -= np.array([np.median(y[sites == site]) for site in range(5)])[sites]
     np.testing.assert_array_equal(of_wild_sites(y * np.where(sites, 1, 1000), sites), sites == 0)
     assert not of_wild_sites(y * np.where(sites, 1, 10), sites).any()
+
+
+def test_a_target_sets_limits_if_it_would_have_had_several_of_the_far_labels():
+    rng, sites = np.random.default_rng(0), np.arange(1000) % 2
+    target, y = Rows(np.empty((80, 0)), rng.normal(50, 5, 80)), rng.normal(50, 5, 1000)
+    tenth = np.where(np.arange(1000) < 100, 12 * y, y)
+    low, high = limits_set_by(target, tenth, sites)
+    np.testing.assert_array_equal((tenth < low) | (tenth > high), np.arange(1000) < 100)
+    assert not limits_set_by(target[:35], tenth, sites)
+    assert not limits_set_by(target.assign(subject=np.arange(80) % 35), tenth, sites)
+    assert not limits_set_by(target, np.where(sites, 12 * y, y), sites)
+
+
+@pytest.mark.parametrize("n_rows", [30, 100, 1000])
+def test_a_target_hardly_ever_sets_limits_to_its_own_heavy_tail(n_rows):
+    rng, sites = np.random.default_rng(0), np.zeros(5000, int)
+    draws = (rng.pareto(0.7, n_rows + 5000) for _ in range(200))
+    found = [limits_set_by(Rows(y[5000:, None], y[5000:]), y[:5000], sites) for y in draws]
+    assert sum(map(bool, found)) <= 1

@@ -14,10 +14,12 @@ def likelihood_ratios(
     y: Floats | Ints,
     sites: Ints | None = None,
     cap: float = 3.0,
+    widest_miss: float = np.inf,
 ) -> Floats:
     """How much likelier each source row's label is at the target than at its own site.
 
-    Both models are given the larger of their dispersions.
+    Both models are given the larger of their dispersions. A number that the target's model misses
+    by over `widest_miss` gets 0, though the source's may miss it by more. Amounts keep their tail.
     """
     ranks = np.zeros(len(y), np.intp) if sites is None else ranks_of(sites, source.sites)
     likelihood, ours, dispersion = source.likelihood, target.margins(X), target.dispersion
@@ -30,4 +32,6 @@ def likelihood_ratios(
         - likelihood.losses(ours, outputs)[0]
     )
     logs = gains / max(source.dispersion, dispersion)
+    if likelihood.is_additive:
+        logs[abs(ours - outputs)[:, 0] > widest_miss] = -np.inf
     return np.asarray(np.minimum(np.exp(np.minimum(logs, 700)), cap))

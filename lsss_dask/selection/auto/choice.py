@@ -15,19 +15,22 @@ from lsss_dask.tasks.task import Task
 
 _PRIOR_ROWS = 150  # at this effective sample size, the labels count as much as the model
 _LIKELIEST_CLASSES = 3  # kept for each row; the others' small probabilities are left out
-_CLEAR_LOSS, _LEAD = 2.0, 0.4  # standard errors
+_CLEAR, _LEAD = 2.0, 0.4  # standard errors
 
 
 def choose(measured: Measured, smoothed: Floats, unseen: float, alike: bool, trees: bool) -> int:
     """Return the candidate with the best `smoothed` score, of those that do not clearly harm.
 
+    The target alone is none of these if another clearly gains, whatever a poor model says.
     `unseen` is the error that a rare class adds. Pooling ignores what the model knows, so it is
     only for sources that are `alike`. It takes a lead to displace the usual best. That is higher
     for `trees`, which gain so much from more rows that even the target alone needs a lead.
     """
     gains, usual = measured.over(ALONE), FULL if alike else MIDDLE if trees else LOW
-    eligible = gains.values >= -_CLEAR_LOSS * np.hypot(gains.errors, unseen)
+    clear = _CLEAR * np.hypot(gains.errors, unseen)
+    eligible = gains.values >= -clear
     eligible[POOLED] &= alike
+    eligible[ALONE] = not (gains.values > clear)[eligible].any()
     leads = _LEAD * measured.over(usual).errors
     leads[ALONE] *= trees
     scores = measured.sign * smoothed - leads

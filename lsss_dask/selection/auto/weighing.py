@@ -17,6 +17,7 @@ from lsss_dask.selection.auto.likeness import ENOUGH_ROWS, Leads, change_little
 CAP = 3.0  # on the likelihood ratio, which is passed on as a share of this
 
 _LEAST_RATIO = 1 / CAP
+_WIDEST_MISS = 10  # standard deviations of the target's labels
 _COSTLY_ROWS = 1_000_000  # source rows from which alike sources skip the ratios, which are slow
 _MOST_CELLS = 1 << 21  # in the tables of rows x classes that are in memory at once
 
@@ -80,7 +81,9 @@ class Weigher:
         if self.spared:
             wanted = np.flatnonzero(~np.isin(sites, self.spared))
             parts = (wanted[i : i + step] for i in range(0, len(wanted), step))
+        widest_miss = _WIDEST_MISS * self.label_sd or np.inf
         for part in parts:
-            X = rows.X[part]
-            ratios[part] = likelihood_ratios(self.target, source, X, y[part], sites[part], CAP)
+            ratios[part] = likelihood_ratios(
+                self.target, source, rows.X[part], y[part], sites[part], CAP, widest_miss
+            )
         return np.where(ratios >= _LEAST_RATIO, ratios, 0)

@@ -39,6 +39,14 @@ def test_it_takes_a_lead_to_leave_the_usual_best(alike, trees, usual):
     assert choose(measured, scores + 0.03 * alone, 0, alike, trees) == ALONE
 
 
+@pytest.mark.parametrize(("gain", "chosen"), [(0.03, ALONE), (0.05, MIDDLE)])
+def test_a_poor_model_cannot_overrule_a_clear_gain(gain, chosen):
+    others = np.arange(5) != ALONE
+    influence = np.outer(others, np.resize([0.002, -0.002], 100))  # errors of 0.02
+    measured = Measured(0.5 + gain * others, influence)
+    assert choose(measured, np.array([0.5, 0.2, 0.2, 0.3, 0.2]), 0, False, True) == chosen
+
+
 def test_a_smoothed_auc_is_that_of_the_labels_beside_rows_of_each_believed_class():
     rng, y = np.random.default_rng(0), np.repeat([0, 1], [70, 30])
     predictions, soft_labels = rng.dirichlet([1, 1], (2, 100)), rng.dirichlet([1, 1], 100)
