@@ -33,9 +33,9 @@ def near_copies(X: Matrix, categorical: list[int], strata: Ints) -> Ints | None:
     rng = np.random.default_rng(0)
     features = _scaled(X, categorical)
     radius = _radius_of_copies(features, rng)
-    if radius is None:
+    subjects = _exact_copies(features) if radius is None else _linked(_projected(features), radius)
+    if subjects is None:
         return None
-    subjects = _linked(_projected(features), radius)
     sizes = np.bincount(subjects)
     # A class that is one tight cluster is no subject: leaving it out would leave nothing to learn.
     enough = len(sizes) >= max(_FEWEST_SUBJECTS, 3 * len(np.unique(strata)))
@@ -92,6 +92,25 @@ def _radius_of_copies(X: Matrix, rng: np.random.Generator) -> float | None:
             by_chance, _ = _close_pairs(_projected(rng.permuted(X, axis=0)), probes, radius)
             return float(radius) if 20 * len(by_chance) <= near.sum() else None
     return None
+
+
+def _exact_copies(X: Matrix) -> Ints | None:
+    """Number the sets of equal rows, if they are many and no coincidence.
+
+    Few columns leave no gap. But rows that coincide by chance have coarse columns, whose values
+    also repeat among the distinct rows; with two fine ones, equal rows are copies.
+    """
+    if sp.issparse(X):
+        return None
+    keys = np.einsum("ij,j->i", X, np.random.default_rng(0).standard_normal(X.shape[1]))
+    _, first, sets, sizes = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
+    # The largest set may be the rows that have nothing but zeros.
+    if sizes[sizes > 1].sum() - sizes.max() < _LEAST_SHARE_COPIED * len(X):
+        return None
+    n_fine = sum(2 * len(np.unique(column[first])) > len(first) for column in X.T)
+    return sets if n_fine >= 2 else None
 
 
 def _close_pairs(points: Floats, probes: Ints, radius: float) -> tuple[Ints, Floats]:

@@ -16,6 +16,13 @@ def test_repeated_measurements_are_found(width, noise):
     assert adjusted_rand_score(truth, near_copies(X * 50 + 1e4, [], truth % 2)) > 0.97
 
 
+@pytest.mark.parametrize("width", [2, 3, 4])
+@pytest.mark.parametrize("truth", [np.arange(200) % 20, np.r_[:200, np.arange(160) % 20]])
+def test_oversampled_rows_are_found_in_few_columns(width, truth):
+    X = np.random.default_rng(0).normal(size=(200, width)).round(2)[truth]
+    assert adjusted_rand_score(truth, near_copies(X, [], truth % 2)) > 0.99
+
+
 def test_repeated_documents_are_found():
     truth = RNG.integers(60, size=200)
     X = sp.random(60, 5000, 0.01, "csr", random_state=0)[truth]
@@ -29,6 +36,8 @@ def test_repeated_documents_are_found():
         (RNG.integers(2, size=(400, 5)), np.arange(400) % 2),
         (RNG.integers(4, size=(400, 6)), np.arange(400) % 2),
         (np.eye(30)[RNG.integers(30, size=400)], np.arange(400) % 2),
+        (np.random.default_rng(0).integers(40, size=(400, 2)), np.arange(400) % 2),
+        (np.random.default_rng(0).integers(60, size=(400, 1)), np.arange(400) % 2),
         (np.ones((50, 3)), np.arange(50) % 2),
         datasets.make_blobs(400, 8, centers=20, cluster_std=0.1, random_state=0),
         datasets.load_iris(return_X_y=True),
