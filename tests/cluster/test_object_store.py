@@ -15,6 +15,7 @@ from lsss_dask.data.options import ReadOptions
 from lsss_dask.engine.cluster import compatibility
 from lsss_dask.engine.graph import Graph, block_rows
 from lsss_dask.readers.inputs import open_inputs
+from toys import blobs
 
 pytestmark = pytest.mark.slow
 
@@ -102,3 +103,16 @@ def test_a_pass_over_parquet_fetches_little_more_than_its_columns(
     assert sum(len(rows) for block in blocks for rows in block) == frame.y.count()
     assert planning < 0.1 * needed
     assert needed <= sum(fetched) <= 1.2 * needed
+
+
+def test_a_folder_of_parts_is_written_to_s3_and_replaced_only_if_asked(bucket):
+    X, y = blobs(300)
+    model, folder = lsss_dask.fit(blobs(40, 1), (X, y)), "s3://bucket/predictions.parquet/"
+    for rows, overwrite in [(X, False), (X[:100], True)]:
+        lsss_dask.predict(model, rows, folder, overwrite=overwrite)
+        names = sorted(bucket.find("bucket"))
+        assert [name.rpartition("/")[2] for name in names] == ["_SUCCESS", "part-00000.parquet"]
+        written = pd.read_parquet(io.BytesIO(bucket.cat_file(names[1])))
+        np.testing.assert_array_equal(written.prediction, model.predict(rows))
+    with pytest.raises(lsss_dask.InputError, match="exists"):
+        lsss_dask.predict(model, X, folder)
