@@ -103,8 +103,8 @@ class OnTables(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         **options: Any,
     ) -> TransferInputs:
         if sources:
-            models, options["source_classes"] = (scorer, self._model), source_classes
-            given = open_transfer_inputs(target, sources, models=models, task=self._task, **options)
+            options |= {"models": (scorer, self._model), "source_classes": source_classes}
+            given = open_transfer_inputs(target, sources, task=self._task, **options)
         else:
             given = self._open_alone(target, **options)
         warn_of(given.warnings)

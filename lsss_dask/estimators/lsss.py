@@ -67,9 +67,9 @@ class _LSSS(Transfer):
             task=self._task, metric=self.metric,
         )  # fmt: skip
         given = self._open(
-            target, sources, self.scorer, self._is_model_of_fit and is_classifier(self),
-            label=label, metric=self.metric, subject=self.subject, time=self.time,
-            weight=self.weight,
+            target, sources, self.scorer, label=label, metric=self.metric, subject=self.subject,
+            time=self.time, weight=self.weight,
+            source_classes=self._is_model_of_fit and is_classifier(self),
         )  # fmt: skip
         self._selections: tuple[Selection, ...] = ()
         if self.estimator is None:

@@ -92,8 +92,9 @@ class Surveyor:
             survey.written = _as_written(cells[roles.label], y, roles.typed) | survey.written
         _extend(survey.labels, labels, MOST_NAMES)
         _extend(survey.groups, _names(groups), MOST_NAMES)
-        if roles.group and roles.group not in roles.literal:
-            words = roles.cells.distinct_words(cells[roles.group], True, MOST_NAMES)
+        group = roles.group
+        if group and group not in roles.literal and not is_number(cells[group].type):
+            words = roles.cells.distinct_words(cells[group], True, MOST_NAMES)
             _extend(survey.group_words, words, MOST_NAMES)
         for name in self.words:
             known = survey.words.setdefault(name, set())

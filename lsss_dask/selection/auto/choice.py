@@ -21,7 +21,7 @@ _CLEAR, _LEAD = 2.0, 0.4  # standard errors
 def choose(measured: Measured, smoothed: Floats, unseen: float, alike: bool, trees: bool) -> int:
     """Return the candidate with the best `smoothed` score, of those that do not clearly harm.
 
-    The target alone is none of these if another clearly gains, whatever a poor model says.
+    The target alone is ruled out if another clearly gains: the model that smooths may be poor.
     `unseen` is the error that a rare class adds. Pooling ignores what the model knows, so it is
     only for sources that are `alike`. It takes a lead to displace the usual best. That is higher
     for `trees`, which gain so much from more rows that even the target alone needs a lead.
